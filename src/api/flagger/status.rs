@@ -1,0 +1,76 @@
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::api::Opaque;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct CanaryStatus {
+    pub phase: String,
+    /// The percentage of traffic that the canary is given.
+    pub canary_weight: f64,
+    pub failed_checks: f64,
+    pub iterations: f64,
+    pub tracked_configs: Option<BTreeMap<String, String>>,
+    /// The revision that this status is about.
+    pub last_applied_spec: Option<String>,
+    /// The revision that was last promoted.
+    pub last_promoted_spec: Option<String>,
+    pub last_transition_time: Option<String>,
+    pub session_affinity_cookie: Option<String>,
+    pub primary_session_affinity_cookie: Option<String>,
+    pub previous_session_affinity_cookie: Option<String>,
+    pub conditions: Vec<Condition>,
+    /// The generation of the Canary that this status is about.
+    pub observed_generation: Option<i64>,
+    /// The generation of the target that this status is about.
+    pub observed_target_generation: Option<i64>,
+    /// What the Canary is waiting for. Absent at rest.
+    pub waiting_for: Option<WaitingFor>,
+    /// The operator's own record of the release. Not for clients to read or write.
+    pub state: Option<Opaque>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+    pub last_transition_time: Option<String>,
+    pub last_update_time: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct WaitingFor {
+    pub reason: String,
+    pub message: String,
+    pub since: String,
+    /// When the wait ends by itself, if it does.
+    pub until: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    Initializing,
+    Initialized,
+    Waiting,
+    Progressing,
+    WaitingTrafficIncrease,
+    WaitingPromotion,
+    Promoting,
+    Finalising,
+    Succeeded,
+    Failed,
+}
+
+impl std::fmt::Display for Phase {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Debug::fmt(self, f)
+    }
+}

@@ -1,0 +1,10 @@
+//! Wire types of the APIs that Penstock serves, and the CRDs made from them.
+//!
+//! The types are lenient on purpose. Whatever upstream's CRD admits must decode, so that a
+//! mistake can be reported on its own object, by field.
+
+pub mod crds;
+pub mod flagger;
+mod opaque;
+
+pub use opaque::Opaque;

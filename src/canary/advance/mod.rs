@@ -1,0 +1,202 @@
+//! Decides the next state.
+//!
+//! Each stage has one function. It either names the next stage, which runs in the same pass, or
+//! says why it stops. A new revision and the rollback hooks are looked at before any wait.
+
+mod analysis;
+mod hooks;
+mod promotion;
+mod readiness;
+mod sizing;
+mod stages;
+mod traffic;
+mod trial;
+
+use super::messages::{info, warning};
+use super::observe::{Observed, Scene, Subjects};
+use super::spec::Spec;
+use super::state::{Sizing, Stage, State, Traffic};
+use super::status::last_acceptance;
+use crate::api::flagger::Phase;
+use crate::model::{Object, Pass, Refusal, Wait, WaitReason};
+
+/// More stages than any real pass goes through.
+const MOST_STAGES: usize = 32;
+
+pub struct Next {
+    /// None until a Canary has first been accepted.
+    pub state: Option<State>,
+    pub wait: Option<Wait>,
+    pub refusal: Option<Refusal>,
+}
+
+impl Next {
+    pub fn phase(&self) -> Phase {
+        self.state.as_ref().map_or(Phase::Initializing, |state| state.stage.phase())
+    }
+}
+
+pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
+    let owner = &observed.owner;
+    let scene = match &observed.scene {
+        Ok(scene) => scene,
+        Err(refusal) => return refuse(observed, refusal, pass),
+    };
+    if scene.spec.suspended || owner.is_being_deleted() {
+        let wait = Wait::new(WaitReason::Resume, "spec.suspend is true: set it to false to go on");
+        if scene.spec.suspended && owner.text("/status/waitingFor/reason") != "Resume" {
+            let message = format!(
+                "skipping canary run as object is suspended {}.{}",
+                owner.name(),
+                owner.namespace()
+            );
+            pass.events.push(info(&message));
+        }
+        return Next {
+            state: paused(observed),
+            wait: scene.spec.suspended.then_some(wait),
+            refusal: None,
+        };
+    }
+    let subjects = match &scene.subjects {
+        Ok(subjects) => subjects,
+        Err(refusal) => {
+            let mut next = refuse(observed, refusal, pass);
+            if let Some(state) = &mut next.state {
+                traffic::spare_a_dead_canary(&mut state.traffic, &scene.network.route);
+            }
+            return next;
+        }
+    };
+    if last_acceptance(owner) != scene.spec.remarks.join("; ") {
+        pass.events.extend(scene.spec.remarks.iter().map(|remark| warning(remark)));
+    }
+    let state = observed.prior.clone().unwrap_or_else(|| first_state(&scene.spec, subjects));
+    Advance { owner, scene, spec: &scene.spec, subjects, pass, state }.run()
+}
+
+fn refuse(observed: &Observed, refusal: &Refusal, pass: &mut Pass<'_>) -> Next {
+    let message = refusal.to_string();
+    if last_acceptance(&observed.owner) != message {
+        pass.events.push(warning(&message));
+    }
+    let wait = Wait::new(WaitReason::Correction, message);
+    Next { state: paused(observed), wait: Some(wait), refusal: Some(refusal.clone()) }
+}
+
+fn paused(observed: &Observed) -> Option<State> {
+    let mut state = observed.prior.clone()?;
+    state.pause();
+    Some(state)
+}
+
+fn first_state(spec: &Spec, subjects: &Subjects) -> State {
+    // A primary without a state is one restored from a backup. What it holds is what was promoted.
+    let restored = subjects.primary_revision();
+    let stage = if restored.is_some() { Stage::Switching } else { Stage::Adopting };
+    let revision = restored.unwrap_or_else(|| subjects.revision.clone());
+    State {
+        binding: spec.binding(),
+        applied: revision.clone(),
+        promoted: revision,
+        stage,
+        traffic: Traffic::idle(),
+        sizing: Sizing::new(subjects.target.size()),
+        stall: None,
+        unreported: Vec::new(),
+    }
+}
+
+/// Why a stage goes no further in this pass.
+enum Halt {
+    AtRest,
+    Waiting(Wait),
+    /// The progress deadline ran out, with this still missing.
+    Overdue(String),
+    /// The stage goes round again without having moved, so the deadline keeps running.
+    Again,
+}
+
+impl From<Wait> for Halt {
+    fn from(wait: Wait) -> Self {
+        Self::Waiting(wait)
+    }
+}
+
+/// One pass over an accepted Canary.
+struct Advance<'a, 'p> {
+    owner: &'a Object,
+    scene: &'a Scene,
+    spec: &'a Spec,
+    subjects: &'a Subjects,
+    pass: &'a mut Pass<'p>,
+    state: State,
+}
+
+impl Advance<'_, '_> {
+    fn run(mut self) -> Next {
+        self.state.binding = self.spec.binding();
+        self.account_for_primary();
+        let woken = self.account_for_replicas();
+        self.account_for_route();
+        let wait = self.go_through_stages();
+        let parking = self.size_target(woken);
+        self.report_ended_releases();
+        let wait = match (wait.or(parking), self.pass.write_failure) {
+            (wait, None) => wait,
+            (None, Some(failure)) => Some(Wait::new(WaitReason::Write, failure)),
+            (Some(wait), Some(failure)) => {
+                Some(Wait { message: format!("{}; {failure}", wait.message), ..wait })
+            }
+        };
+        Next { state: Some(self.state), wait, refusal: None }
+    }
+
+    fn go_through_stages(&mut self) -> Option<Wait> {
+        for _ in 0..MOST_STAGES {
+            let mut stage = self.state.stage.clone();
+            let outcome = self.interruption(&stage).map_or_else(|| self.step(&mut stage), Ok);
+            self.state.stage = stage;
+            self.state.stage = match outcome {
+                Ok(next) => next,
+                Err(Halt::Overdue(missing)) => self.overdue(missing),
+                Err(Halt::Waiting(wait)) => return Some(wait),
+                Err(Halt::AtRest) => return None,
+                Err(Halt::Again) => continue,
+            };
+            self.state.stall = None;
+        }
+        None
+    }
+
+    fn step(&mut self, stage: &mut Stage) -> Result<Stage, Halt> {
+        match stage {
+            Stage::Adopting => self.adopt(),
+            Stage::Switching => self.switch(),
+            Stage::Confirming { since, from, closed } => self.confirm(*since, *from, closed),
+            Stage::Analysing(run) => self.analyse(run),
+            Stage::Promoting { step, ending } => self.promote(step, *ending),
+            Stage::Stranded { cause, ending } => self.stand_in(cause, *ending),
+            Stage::Finalising { ending } => self.finalise(*ending),
+            Stage::Initialized | Stage::Succeeded | Stage::Failed { .. } => self.rest(),
+        }
+    }
+
+    /// The Canary, as Flagger's messages name it.
+    fn canary(&self) -> String {
+        format!("{}.{}", self.owner.name(), self.owner.namespace())
+    }
+
+    /// The target, likewise.
+    fn target(&self) -> String {
+        format!("{}.{}", self.spec.target, self.owner.namespace())
+    }
+
+    fn say(&mut self, message: &str) {
+        self.pass.events.push(info(message));
+    }
+
+    fn warn(&mut self, message: &str) {
+        self.pass.events.push(warning(message));
+    }
+}

@@ -1,0 +1,98 @@
+//! Moving an approved revision into the primary, and the traffic after it.
+
+use super::{Advance, Halt};
+use crate::canary::state::{Ending, Promotion, Stage};
+use crate::model::{Time, Wait, WaitReason, Weight};
+
+impl Advance<'_, '_> {
+    pub(super) fn begin_promotion(&mut self, ending: Ending) -> Stage {
+        let has_gap = self.subjects.target.updates_with_a_gap() && self.spec.router.has_weights();
+        if has_gap && self.subjects.primary().is_some_and(|primary| primary.size() > 0) {
+            if self.state.traffic.weight != Weight::ALL {
+                self.say("Routing all traffic to canary");
+            }
+            return Stage::Promoting { step: Promotion::Clearing, ending };
+        }
+        self.copy(ending)
+    }
+
+    fn copy(&mut self, ending: Ending) -> Stage {
+        let (target, primary, namespace) =
+            (self.target(), self.spec.primary(), self.owner.namespace());
+        self.say(&format!("Copying {target} template spec to {primary}.{namespace}"));
+        Stage::Promoting { step: Promotion::Rolling, ending }
+    }
+
+    pub(super) fn promote(&mut self, step: &mut Promotion, ending: Ending) -> Result<Stage, Halt> {
+        match step {
+            Promotion::Clearing => {
+                let shifted = self.shift(Weight::ALL);
+                self.in_time(shifted)?;
+                self.settled_in_time()?;
+                Ok(self.copy(ending))
+            }
+            Promotion::Rolling => {
+                self.withdraw_if_superseded();
+                self.in_time(self.primary_holds_applied().and(self.primary_ready()))?;
+                self.state.promoted = self.state.applied.clone();
+                self.hand_back(ending)
+            }
+            Promotion::Returning { due } => {
+                self.withdraw_if_superseded();
+                if !self.state.traffic.is_idle() {
+                    self.pause_between_steps(due)?;
+                }
+                self.hand_back(ending)
+            }
+        }
+    }
+
+    /// Kubernetes is already rolling the canary's pods to a revision that nobody has analysed.
+    fn withdraw_if_superseded(&mut self) {
+        if self.subjects.revision != self.state.applied && self.primary_carries(Weight::ALL).is_ok()
+        {
+            self.set_weight(Weight::NONE);
+        }
+    }
+
+    fn pause_between_steps(&mut self, due: &mut Option<Time>) -> Result<(), Halt> {
+        if due.is_none() {
+            self.in_time(self.route_placed())?;
+        }
+        let due = *due.get_or_insert(self.pass.now + self.spec.interval);
+        if self.pass.reached(due) {
+            return Ok(());
+        }
+        Err(Wait::new(WaitReason::Interval, "the next step back to the primary").until(due).into())
+    }
+
+    /// Promotion ends whenever the canary's weight is 0, however it got there.
+    fn hand_back(&mut self, ending: Ending) -> Result<Stage, Halt> {
+        let before = self.state.traffic.weight;
+        let step = if ending == Ending::Analysed { self.spec.promotion_step } else { Weight::ALL };
+        let weight = before.minus(step);
+        let shifted = self.shift(weight);
+        self.in_time(shifted)?;
+        if before > Weight::NONE {
+            self.say(&match step {
+                Weight::ALL => "Routing all traffic to primary".to_owned(),
+                _ => format!("Advance {} primary weight {}", self.canary(), weight.rest()),
+            });
+        }
+        Ok(match weight {
+            Weight::NONE => Stage::Finalising { ending },
+            _ => Stage::Promoting { step: Promotion::Returning { due: None }, ending },
+        })
+    }
+
+    /// After a failed promotion the canary serves, until the primary recovers or a fix arrives.
+    pub(super) fn stand_in(&mut self, cause: &str, ending: Ending) -> Result<Stage, Halt> {
+        if self.primary_ready().is_ok() && self.route_placed().is_ok() {
+            return Ok(Stage::Promoting { step: Promotion::Rolling, ending });
+        }
+        // If the canary is not ready either, traffic is no better off there.
+        let _ = self.shift(self.all_it_can_route());
+        let message = format!("the primary to recover, or a new revision. It failed on: {cause}");
+        Err(Wait::new(WaitReason::PrimaryPods, message).into())
+    }
+}

@@ -1,0 +1,191 @@
+//! Replica counts: telling the user's writes from ours, and when the target runs.
+
+use std::time::Duration;
+
+use super::Advance;
+use crate::canary::Canaries;
+use crate::canary::messages::warning;
+use crate::canary::state::{Parking, Request, Resize, Stage};
+use crate::engine::Machine;
+use crate::model::time::backoff;
+use crate::model::{Wait, WaitReason};
+
+const FIRST_REPARK: Duration = Duration::from_secs(30);
+const LONGEST_REPARK: Duration = Duration::from_secs(30 * 60);
+
+impl Advance<'_, '_> {
+    /// Takes in what others wrote to the target's count. Returns whether someone woke the target
+    /// without meaning a new size, as a GitOps tool does.
+    pub(super) fn account_for_replicas(&mut self) -> bool {
+        let written = self.written_by_others();
+        let declared = written.filter(|count| {
+            *count > 0 && Some(*count) != self.state.sizing.declared && self.count_is_intended()
+        });
+        if let Some(count) = declared {
+            self.declare(count);
+        }
+        if written == Some(0) && self.needs_canary() {
+            let message = format!(
+                "{} was scaled to zero by {} during a release, and is scaled up again",
+                self.target(),
+                self.rival()
+            );
+            self.pass.complaints.push(warning(&message));
+        }
+        self.pass_resize_on();
+        declared.is_none() && written.is_some_and(|count| count > 0)
+    }
+
+    fn written_by_others(&mut self) -> Option<u32> {
+        let (count, generation) =
+            (self.subjects.target.size(), self.subjects.target.0.generation());
+        let sizing = &mut self.state.sizing;
+        let changed = std::mem::replace(&mut sizing.seen, count) != count;
+        match sizing.request {
+            Some(request) if request.count == count => {
+                sizing.request = None;
+                None
+            }
+            // Two generations on, our write has landed and been undone before a pass could see it.
+            Some(request) if changed || generation.saturating_sub(request.generation) >= 2 => {
+                sizing.request = None;
+                Some(count)
+            }
+            _ => changed.then_some(count),
+        }
+    }
+
+    fn count_is_intended(&self) -> bool {
+        !self.subjects.target_is_autoscaled && !self.count_is_a_default()
+    }
+
+    /// Removing `replicas` from a manifest makes `kubectl apply` reset it to 1.
+    fn count_is_a_default(&self) -> bool {
+        let target = &self.subjects.target.0;
+        let applied = target.annotation("kubectl.kubernetes.io/last-applied-configuration");
+        let applied = applied.and_then(|json| serde_json::from_str::<serde_json::Value>(json).ok());
+        self.subjects.target.size() == 1
+            && applied.is_some_and(|manifest| manifest["spec"]["replicas"].is_null())
+            && target.writers_of("replicas").all(|writer| writer == "kubectl-client-side-apply")
+    }
+
+    fn declare(&mut self, count: u32) {
+        let shrinks = self.subjects.primary().is_some_and(|primary| count < primary.size());
+        let with_template = self.subjects.revision != self.state.applied;
+        let sizing = &mut self.state.sizing;
+        sizing.declared = Some(count);
+        sizing.parking = Parking::Due { undone: 0 };
+        sizing.resize = Some(if shrinks && with_template {
+            Resize::AtPromotion(count)
+        } else {
+            Resize::Now(count)
+        });
+        self.state.stall = None;
+        if !self.subjects.primary_is_autoscaled {
+            let when = if shrinks && with_template { " at promotion" } else { "" };
+            let (primary, namespace) = (self.spec.primary(), self.owner.namespace());
+            self.say(&format!(
+                "Scaling {primary}.{namespace} to {count} replicas{when}, as declared on {}",
+                self.target()
+            ));
+        }
+    }
+
+    fn pass_resize_on(&mut self) {
+        let size = self.subjects.primary().map(|primary| primary.size());
+        let promoted = self.subjects.primary_revision().as_ref() == Some(&self.subjects.revision);
+        self.state.sizing.resize = match self.state.sizing.resize {
+            _ if self.subjects.primary_is_autoscaled => None,
+            Some(Resize::Now(count) | Resize::AtPromotion(count)) if Some(count) == size => None,
+            Some(Resize::AtPromotion(count)) if promoted => Some(Resize::Now(count)),
+            pending => pending,
+        };
+    }
+
+    fn needs_canary(&self) -> bool {
+        matches!(
+            self.state.stage,
+            Stage::Analysing(_) | Stage::Promoting { .. } | Stage::Stranded { .. }
+        )
+    }
+
+    /// The target's size during a release: its own if it has one, or else the primary's.
+    pub(super) fn running_size(&self) -> u32 {
+        let own = self.subjects.target.size();
+        if own > 0 && !self.count_is_a_default() {
+            return own;
+        }
+        match self.state.sizing.resize {
+            Some(Resize::Now(count) | Resize::AtPromotion(count)) => count,
+            None => self.subjects.primary().map_or(1, |primary| primary.size().max(1)),
+        }
+    }
+
+    /// Decides the target's count, after the stages have decided everything else.
+    pub(super) fn size_target(&mut self, woken: bool) -> Option<Wait> {
+        let size = self.subjects.target.size();
+        let idle = self.state.stage.is_at_rest()
+            || matches!(self.state.stage, Stage::Confirming { closed: Some(_), .. });
+        let mut wait = None;
+        let count = if self.needs_canary() {
+            self.state.sizing.parking = Parking::Due { undone: 0 };
+            self.running_size()
+        } else if idle && size > 0 {
+            let due = self.parking_is_due(woken).map_err(|deferred| wait = deferred).is_ok();
+            if due && self.state.traffic.is_idle() && self.drained().is_ok() { 0 } else { size }
+        } else {
+            size
+        };
+        let ongoing = self.state.sizing.request.filter(|request| request.count == count);
+        let request = Request { count, generation: self.subjects.target.0.generation() };
+        self.state.sizing.request = (count != size).then(|| ongoing.unwrap_or(request));
+        wait
+    }
+
+    /// Parking a target that a GitOps tool keeps waking would churn pods for ever.
+    fn parking_is_due(&mut self, woken: bool) -> Result<(), Option<Wait>> {
+        let failed = matches!(self.state.stage, Stage::Failed { .. })
+            && self.state.applied != self.state.promoted;
+        let mut parking = self.state.sizing.parking;
+        if let (true, Parking::Due { undone }) = (woken, parking) {
+            let until = self.pass.now + backoff(FIRST_REPARK, LONGEST_REPARK, undone);
+            parking = if failed {
+                Parking::Deferred { undone: undone.saturating_add(1), until }
+            } else {
+                Parking::Tolerated
+            };
+            let fate = if failed {
+                "it has a failed revision, so it will be parked again"
+            } else {
+                "it is left running with no traffic"
+            };
+            self.warn(&format!(
+                "{} was scaled up again by {}, and {fate}. Leave spec.replicas out of its manifest, or have \
+                 Argo CD ignore it with ignoreDifferences and RespectIgnoreDifferences=true",
+                self.target(),
+                self.rival(),
+            ));
+        }
+        self.state.sizing.parking = match parking {
+            Parking::Deferred { undone, until } if self.pass.reached(until) => {
+                Parking::Due { undone }
+            }
+            Parking::Tolerated if failed => Parking::Due { undone: 0 },
+            unchanged => unchanged,
+        };
+        match self.state.sizing.parking {
+            Parking::Due { .. } => Ok(()),
+            Parking::Tolerated => Err(None),
+            Parking::Deferred { until, .. } => {
+                let message =
+                    "the time to park the failed revision again, which someone keeps waking";
+                Err(Some(Wait::new(WaitReason::Backoff, message).until(until)))
+            }
+        }
+    }
+
+    fn rival(&self) -> &str {
+        let mut writers = self.subjects.target.0.writers_of("replicas");
+        writers.find(|writer| *writer != Canaries::MANAGER).unwrap_or("another client")
+    }
+}

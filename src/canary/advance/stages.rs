@@ -1,0 +1,178 @@
+//! How a release begins and ends, and the stages outside one.
+
+use super::hooks::{Gate, Occasion, Signal};
+use super::{Advance, Halt};
+use crate::api::flagger::Phase;
+use crate::canary::spec::HookType;
+use crate::canary::state::{ClosedGate, Ending, Position, Run, Stage};
+use crate::model::{Time, Weight};
+
+impl Advance<'_, '_> {
+    /// Keeps `promoted` true to the primary when that changed outside a promotion.
+    pub(super) fn account_for_primary(&mut self) {
+        let promoting =
+            matches!(self.state.stage, Stage::Promoting { .. } | Stage::Stranded { .. });
+        match self.subjects.primary_revision() {
+            Some(held) if !promoting && self.primary_ready().is_ok() => self.state.promoted = held,
+            None if self.subjects.primary.live.is_none() && self.spec.strategy.is_none() => {
+                self.state.promoted = self.subjects.revision.clone();
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether the primary holds a revision that never came up.
+    pub(super) fn primary_is_broken(&self) -> bool {
+        self.subjects.primary_revision().is_some_and(|held| held != self.state.promoted)
+    }
+
+    /// What takes precedence over the stage's own work.
+    pub(super) fn interruption(&mut self, stage: &Stage) -> Option<Stage> {
+        if self.subjects.revision != self.state.applied {
+            return self.take_new_revision(stage);
+        }
+        let (Stage::Confirming { since, .. } | Stage::Analysing(Run { since, .. })) = stage else {
+            return None;
+        };
+        match self.rollback_signal(Occasion::Polling(*since)) {
+            Signal::RollBack(failed) => Some(failed),
+            Signal::Pending | Signal::CarryOn => None,
+        }
+    }
+
+    fn take_new_revision(&mut self, stage: &Stage) -> Option<Stage> {
+        let revision = self.subjects.revision.clone();
+        let copied = self.subjects.primary_revision().as_ref() == Some(&self.state.applied);
+        match stage {
+            // The first deployment is not analysed, so a fix goes straight to the primary.
+            Stage::Adopting => {
+                (self.state.applied, self.state.promoted) = (revision.clone(), revision);
+                return Some(Stage::Adopting);
+            }
+            // These have only to finish, and the revision is taken up when they have.
+            Stage::Switching | Stage::Finalising { .. } => return None,
+            Stage::Promoting { .. } if copied => return None,
+            _ => {}
+        }
+        self.state.applied = revision;
+        if self.state.applied == self.state.promoted && !self.primary_is_broken() {
+            let message = format!(
+                "{} is back at the promoted revision, so there is nothing to release",
+                self.target()
+            );
+            self.say(&message);
+            let ending = Ending::Reverted;
+            return Some(if stage.is_at_rest() {
+                stage.clone()
+            } else {
+                Stage::Finalising { ending }
+            });
+        }
+        let restarting = matches!(stage, Stage::Analysing(_) | Stage::Promoting { .. });
+        if restarting {
+            self.say(&format!("New revision detected! Restarting analysis for {}", self.target()));
+        }
+        Some(match self.spec.hooks(HookType::ConfirmRollout).next() {
+            Some(_) => {
+                Stage::Confirming { since: self.pass.now, from: stage.phase(), closed: None }
+            }
+            None if restarting => self.new_run(),
+            None => self.start(),
+        })
+    }
+
+    fn start(&mut self) -> Stage {
+        self.say(&format!("New revision detected! Scaling up {}", self.target()));
+        self.new_run()
+    }
+
+    fn new_run(&self) -> Stage {
+        Stage::Analysing(Run {
+            since: self.pass.now,
+            failed_checks: 0,
+            setback: None,
+            position: Position::Starting,
+        })
+    }
+
+    pub(super) fn adopt(&mut self) -> Result<Stage, Halt> {
+        // No deadline: the target is still serving, and a new revision reaches the primary at once.
+        self.primary_holds_applied()?;
+        self.primary_ready()?;
+        self.set_weight(Weight::NONE);
+        Ok(Stage::Switching)
+    }
+
+    pub(super) fn switch(&mut self) -> Result<Stage, Halt> {
+        self.drained()?;
+        self.say(&format!("Initialization done! {}", self.canary()));
+        Ok(Stage::Initialized)
+    }
+
+    pub(super) fn confirm(
+        &mut self,
+        since: Time,
+        from: Phase,
+        closed: &mut Option<ClosedGate>,
+    ) -> Result<Stage, Halt> {
+        // The gate need not wait for this: the run that follows does.
+        let _ = self.withdraw();
+        let phase = if closed.is_some() { Phase::Waiting } else { from };
+        match self.ask_gate(HookType::ConfirmRollout, Occasion::Polling(since), phase, closed) {
+            Gate::Open => Ok(self.start()),
+            Gate::Closed(wait) | Gate::Asking(wait) => Err(wait.into()),
+        }
+    }
+
+    pub(super) fn finalise(&mut self, ending: Ending) -> Result<Stage, Halt> {
+        self.withdraw()?;
+        self.drained()?;
+        let target = self.target();
+        match ending {
+            Ending::Analysed => self.say(&format!("Promotion completed! Scaling down {target}")),
+            Ending::Skipped => {
+                self.say(&format!("Promotion completed! Canary analysis was skipped for {target}"))
+            }
+            Ending::Reverted => return Ok(Stage::Succeeded),
+        }
+        self.owe_report(Phase::Succeeded);
+        Ok(Stage::Succeeded)
+    }
+
+    pub(super) fn rest(&mut self) -> Result<Stage, Halt> {
+        self.withdraw()?;
+        if self.subjects.target.size() > 0 {
+            self.drained()?;
+        }
+        self.route_placed()?;
+        Err(Halt::AtRest)
+    }
+
+    /// Ends the release. The canary leaves the route in this pass, and is parked once drained.
+    pub(super) fn fail(&mut self, reason: &str, detail: &str) -> Stage {
+        self.warn(&format!("Rolling back {} {reason}", self.canary()));
+        self.warn(&format!("Canary failed! Scaling down {}", self.canary()));
+        self.owe_report(Phase::Failed);
+        Stage::Failed {
+            cause: if detail.is_empty() {
+                reason.to_owned()
+            } else {
+                format!("{reason}: {detail}")
+            },
+        }
+    }
+
+    pub(super) fn overdue(&mut self, missing: String) -> Stage {
+        match self.state.stage {
+            Stage::Promoting { ending, .. } if self.primary_holds_applied().is_ok() => {
+                self.warn(&format!(
+                    "Promotion of {} failed, primary not ready: {missing}",
+                    self.target()
+                ));
+                self.owe_report(Phase::Failed);
+                Stage::Stranded { cause: missing, ending }
+            }
+            _ => self.fail(&format!("progress deadline exceeded {missing}"), ""),
+        }
+    }
+}

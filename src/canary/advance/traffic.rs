@@ -1,0 +1,132 @@
+//! The only code that changes the wanted split.
+
+use std::time::Duration;
+
+use super::{Advance, Halt};
+use crate::canary::messages::warning;
+use crate::canary::state::{Placement, Stage, Traffic};
+use crate::canary::{Canaries, render};
+use crate::engine::Machine;
+use crate::model::{Child, Wait, WaitReason, Weight};
+use crate::routing::Route;
+
+/// How long a bad canary may keep its traffic while the primary gets ready to take it.
+const LONGEST_RETREAT: Duration = Duration::from_secs(60);
+
+/// A canary with no ready pod can only fail requests. Its step stays stored, to be resumed.
+pub fn spare_a_dead_canary(traffic: &mut Traffic, route: &Route) {
+    if route.canary.ready_endpoints == 0 && !traffic.is_idle() {
+        *traffic = Traffic::idle();
+    }
+}
+
+impl Advance<'_, '_> {
+    pub(super) fn account_for_route(&mut self) {
+        if matches!(self.state.stage, Stage::Adopting) {
+            return;
+        }
+        spare_a_dead_canary(&mut self.state.traffic, &self.scene.network.route);
+        if self.subjects.target.size() == 0 {
+            self.set_weight(Weight::NONE);
+        }
+        let misrouted = self.misrouted();
+        if self.state.traffic.placement != Placement::Moving {
+            misrouted.iter().for_each(|child| self.name_the_rival(child));
+        }
+        self.state.traffic.track(misrouted.is_empty(), self.spec.drain_delay, self.pass.now);
+    }
+
+    fn misrouted(&self) -> Vec<Child> {
+        render::misrouted(self.scene, self.subjects, self.state.traffic.weight)
+    }
+
+    fn name_the_rival(&mut self, child: &Child) {
+        let key = &child.key;
+        let message = match &child.live {
+            None => format!("{key} was missing, and is restored"),
+            Some(live) => {
+                let changed =
+                    ["selector", "weighted"].into_iter().flat_map(|field| live.writers_of(field));
+                let Some(rival) = changed.into_iter().find(|writer| *writer != Canaries::MANAGER)
+                else {
+                    return;
+                };
+                format!(
+                    "{key} was changed by {rival}, and is restored: leave its routing out of what {rival} applies"
+                )
+            }
+        };
+        self.pass.complaints.push(warning(&message));
+    }
+
+    /// Changes the split with no questions asked.
+    pub(super) fn set_weight(&mut self, weight: Weight) {
+        if self.state.traffic.weight != weight || matches!(self.state.stage, Stage::Adopting) {
+            self.state.traffic = Traffic { weight, ..Traffic::idle() };
+            let in_place = self.misrouted().is_empty();
+            self.state.traffic.track(in_place, self.spec.drain_delay, self.pass.now);
+        }
+    }
+
+    /// Changes the split if the side that gains can carry it.
+    pub(super) fn shift(&mut self, weight: Weight) -> Result<(), Wait> {
+        match weight.cmp(&self.state.traffic.weight) {
+            std::cmp::Ordering::Greater => self.canary_ready()?,
+            std::cmp::Ordering::Less => self.primary_carries(weight.rest())?,
+            std::cmp::Ordering::Equal => {}
+        }
+        self.set_weight(weight);
+        Ok(())
+    }
+
+    /// Takes all traffic off the canary, waiting a bounded time for the primary's capacity.
+    pub(super) fn withdraw(&mut self) -> Result<(), Wait> {
+        let Err(wait) = self.shift(Weight::NONE) else { return Ok(()) };
+        // A primary with no pod, or the broken one that this canary is here to fix, is no refuge.
+        let fixing = self.primary_is_broken() && !self.state.stage.is_at_rest();
+        if fixing || self.scene.network.route.stable.ready_endpoints == 0 {
+            return Err(wait);
+        }
+        let since = *self.state.traffic.retreating_since.get_or_insert(self.pass.now);
+        let deadline = since + LONGEST_RETREAT.min(self.spec.progress_deadline);
+        if !self.pass.reached(deadline) {
+            return Err(wait.until(deadline));
+        }
+        self.set_weight(Weight::NONE);
+        Ok(())
+    }
+
+    /// The most that the router can send to the canary.
+    pub(super) fn all_it_can_route(&self) -> Weight {
+        if self.spec.router.has_weights() { Weight::ALL } else { Weight::NONE }
+    }
+
+    pub(super) fn route_placed(&self) -> Result<(), Wait> {
+        if matches!(self.state.traffic.placement, Placement::Placed { .. }) {
+            return Ok(());
+        }
+        let objects: Vec<String> =
+            self.misrouted().iter().map(|child| child.key.to_string()).collect();
+        let message =
+            format!("{} to give the canary {}%", objects.join(" and "), self.state.traffic.weight);
+        Err(Wait::new(WaitReason::Route, message))
+    }
+
+    /// Whether the route is in place, and has been for long enough that every proxy follows it.
+    pub(super) fn drained(&mut self) -> Result<(), Wait> {
+        self.route_placed()?;
+        match self.state.traffic.settles_at(self.spec.drain_delay) {
+            Some(time) if !self.pass.reached(time) => {
+                Err(Wait::new(WaitReason::Drain, "proxies to stop following the route before")
+                    .until(time))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The same, for a release that fails if its route cannot be placed.
+    pub(super) fn settled_in_time(&mut self) -> Result<(), Halt> {
+        self.in_time(self.route_placed())?;
+        Ok(self.drained()?)
+    }
+}

@@ -1,0 +1,204 @@
+//! One step of a run: put it in place, let an interval pass, check, and ask the gates.
+
+use super::hooks::{Calls, Gate, Occasion, Signal, waiting_for_gate};
+use super::{Advance, Halt};
+use crate::analysis::Verdict;
+use crate::api::flagger::Phase;
+use crate::canary::messages;
+use crate::canary::spec::{HookType, Strategy};
+use crate::canary::state::{ClosedGate, Ending, Hold, Position, Run, Stage, Step, Trial};
+use crate::model::{Time, Wait, WaitReason, Weight};
+
+enum Checked {
+    Passed,
+    Failed(String),
+    /// There was no data, but it is too early to hold that against the canary.
+    TooEarly(String),
+}
+
+impl Advance<'_, '_> {
+    pub(super) fn try_step(
+        &mut self,
+        strategy: &Strategy,
+        run: &mut Run,
+        trial: &mut Trial,
+    ) -> Result<Stage, Halt> {
+        let (since, due) = self.place(trial)?;
+        if !self.pass.reached(due) {
+            return Err(match &trial.hold {
+                Some(hold) if run.setback.is_none() => hold.wait(),
+                _ => self.until_next_check(run, due),
+            }
+            .into());
+        }
+        // The canary is checked whenever it has traffic. Only moving on needs every pod.
+        let unready = match self.in_time(self.both_ready()) {
+            Ok(()) => None,
+            Err(Halt::Waiting(wait)) => Some(wait),
+            Err(overdue) => return Err(overdue),
+        };
+        match self.check(since, due).map_err(|wait| unready.clone().unwrap_or(wait))? {
+            Checked::Passed => run.setback = None,
+            Checked::Failed(message) => self.count_failure(run, message),
+            Checked::TooEarly(message) => run.setback = Some(message),
+        }
+        let next_check = self.pass.now + self.spec.interval;
+        match (unready, run.setback.is_none()) {
+            // The pass stands for one interval, after which the canary is checked again.
+            (Some(wait), true) if !self.pass.reached(due + self.spec.interval) => {
+                return Err(wait.into());
+            }
+            (Some(_), true) => trial.due = Some(self.pass.now),
+            (Some(_), false) => trial.due = Some(next_check),
+            (None, passed) => {
+                if passed && let Some(stage) = self.move_on(strategy, run, trial, due)? {
+                    return Ok(stage);
+                }
+                self.state.stall = None;
+                trial.due = Some(next_check);
+            }
+        }
+        Err(Halt::Again)
+    }
+
+    /// Gives the canary the step's traffic. Returns since when it is measured, and the next check.
+    fn place(&mut self, trial: &mut Trial) -> Result<(Time, Time), Halt> {
+        let weight = match trial.step {
+            Step::Weight(weight) => weight,
+            Step::Iteration(_) => Weight::NONE,
+            Step::Cutover => Weight::ALL,
+        };
+        let weight = if self.primary_is_broken() && self.primary_carries(weight.rest()).is_err() {
+            self.all_it_can_route()
+        } else {
+            weight
+        };
+        if self.state.traffic.weight != weight {
+            trial.due = None;
+            let shifted = self.shift(weight);
+            self.in_time(shifted)?;
+        }
+        let after_an_interval = self.pass.now + self.spec.interval;
+        if trial.due.is_none() {
+            self.in_time(self.route_placed())?;
+        }
+        // The minimum lets a shortened interval take effect at once.
+        let due =
+            trial.due.insert(trial.due.map_or(after_an_interval, |due| due.min(after_an_interval)));
+        Ok((*trial.since.get_or_insert(self.pass.now), *due))
+    }
+
+    /// The rollout hooks in order, then all metrics at once.
+    fn check(&mut self, since: Time, due: Time) -> Result<Checked, Wait> {
+        let canary = self.canary();
+        match self.call(HookType::Rollout, Occasion::Once(due), Phase::Progressing) {
+            Calls::Pending(wait) => return Err(wait),
+            Calls::Failed(ClosedGate { hook, reply }) => {
+                return Ok(Checked::Failed(format!(
+                    "Halt {canary} advancement external check {hook} failed {reply}"
+                )));
+            }
+            Calls::Passed => {}
+        }
+        let (mut outcome, mut pending) = (Checked::Passed, false);
+        for (index, check) in self.subjects.checks.iter().enumerate() {
+            let id = self.probe_id("metric", index, Occasion::Once(due));
+            let Some(verdict) = check.judge(id, due.since(since), self.pass) else {
+                pending = true;
+                continue;
+            };
+            match (messages::setback(check, &verdict, &canary), verdict) {
+                (Some(message), Verdict::NoData { warming_up: true, .. }) => {
+                    outcome = Checked::TooEarly(message)
+                }
+                (Some(message), _) => return Ok(Checked::Failed(message)),
+                (None, _) => {}
+            }
+        }
+        if pending { Err(self.while_checking()) } else { Ok(outcome) }
+    }
+
+    /// The stage after a passed check, unless a gate is closed.
+    fn move_on(
+        &mut self,
+        strategy: &Strategy,
+        run: &Run,
+        trial: &mut Trial,
+        due: Time,
+    ) -> Result<Option<Stage>, Wait> {
+        let next = strategy.after(Some(trial.step));
+        // As upstream, the traffic gate is asked once more at the last weight.
+        let weighted = matches!(next.unwrap_or(trial.step), Step::Weight(_));
+        let past_traffic_gate = next.is_none() && matches!(trial.hold, Some(Hold::Promotion(_)));
+        let mut gates = Vec::new();
+        if weighted && !past_traffic_gate {
+            gates.push(HookType::ConfirmTrafficIncrease);
+        }
+        if next.is_none() && trial.step != Step::Cutover {
+            gates.push(HookType::ConfirmPromotion);
+        }
+        for gate in &gates {
+            if !self.pass_gate(*gate, trial, due)? {
+                return Ok(None);
+            }
+        }
+        if next.is_none() {
+            // The regular poll may be most of an interval old, and promotion cannot be undone.
+            match self.rollback_signal(Occasion::Once(due)) {
+                Signal::Pending => return Err(self.while_checking()),
+                Signal::RollBack(failed) => return Ok(Some(failed)),
+                Signal::CarryOn => {}
+            }
+        }
+        gates.into_iter().for_each(|gate| self.say_passed(gate));
+        let cuts_over = matches!(trial.step, Step::Iteration(_)) && self.spec.router.has_weights();
+        Ok(Some(match next {
+            Some(step) => self.move_to(run, step, trial.since),
+            None if cuts_over => self.move_to(run, Step::Cutover, trial.since),
+            None => self.begin_promotion(Ending::Analysed),
+        }))
+    }
+
+    fn pass_gate(&mut self, kind: HookType, trial: &mut Trial, due: Time) -> Result<bool, Wait> {
+        let known = trial.hold.as_ref().map(Hold::gate).filter(|(held, _)| *held == kind);
+        let mut closed = known.map(|(_, gate)| gate.clone());
+        match self.poll_gate(kind, Occasion::Once(due), Phase::Progressing, &mut closed) {
+            Gate::Open => Ok(true),
+            Gate::Asking(_) => Err(self.while_checking()),
+            Gate::Closed(_) => {
+                let hold = if kind == HookType::ConfirmPromotion {
+                    Hold::Promotion
+                } else {
+                    Hold::TrafficIncrease
+                };
+                trial.hold = closed.map(hold);
+                Ok(false)
+            }
+        }
+    }
+
+    /// A held release goes on naming its gate while it is checked.
+    fn while_checking(&self) -> Wait {
+        match &self.state.stage {
+            Stage::Analysing(Run {
+                position: Position::OnTrial(Trial { hold: Some(hold), .. }),
+                ..
+            }) => hold.wait(),
+            _ => Wait::new(WaitReason::Checks, "the answers of the metrics and gates"),
+        }
+    }
+}
+
+impl Hold {
+    fn gate(&self) -> (HookType, &ClosedGate) {
+        match self {
+            Self::TrafficIncrease(gate) => (HookType::ConfirmTrafficIncrease, gate),
+            Self::Promotion(gate) => (HookType::ConfirmPromotion, gate),
+        }
+    }
+
+    fn wait(&self) -> Wait {
+        let (kind, gate) = self.gate();
+        waiting_for_gate(kind, gate)
+    }
+}

@@ -1,0 +1,83 @@
+//! Wording that clients match on. Flagger gives every event the reason `Synced`, so the text is
+//! all that tells them apart.
+
+use super::spec::HookType;
+use super::state::Stage;
+use crate::analysis::{Breach, Builtin, Check, Verdict};
+use crate::model::{Event, EventType};
+
+pub fn info(message: &str) -> Event {
+    Event::new(EventType::Normal, "Synced", message)
+}
+
+pub fn warning(message: &str) -> Event {
+    Event::new(EventType::Warning, "Synced", message)
+}
+
+/// The message of the `Promoted` condition.
+pub fn promoted(stage: &Stage, kind: &str) -> String {
+    use crate::api::flagger::Phase;
+    match (stage, stage.phase()) {
+        (Stage::Failed { cause }, _) => {
+            format!("Canary analysis failed, {kind} scaled to zero. Cause: {cause}")
+        }
+        (Stage::Stranded { cause, .. }, _) => {
+            format!("Promotion failed, primary not ready: {cause}")
+        }
+        (_, Phase::Initializing) => format!("New {kind} detected, starting initialization."),
+        (_, Phase::Initialized) => format!("{kind} initialization completed."),
+        (_, Phase::Waiting | Phase::WaitingTrafficIncrease | Phase::WaitingPromotion) => {
+            "Waiting for approval.".to_owned()
+        }
+        (_, Phase::Promoting) => {
+            "Canary analysis completed, starting primary rolling update.".to_owned()
+        }
+        (_, Phase::Finalising) => {
+            "Canary analysis completed, routing all traffic to primary.".to_owned()
+        }
+        (_, Phase::Succeeded) => {
+            "Canary analysis completed successfully, promotion finished.".to_owned()
+        }
+        (_, Phase::Progressing | Phase::Failed) => {
+            "New revision detected, progressing canary analysis.".to_owned()
+        }
+    }
+}
+
+pub fn hook_passed(kind: HookType, hook: &str) -> String {
+    let mut message = format!("{} check {hook} passed", kind.name());
+    if let Some(first) = message.get_mut(..1) {
+        first.make_ascii_uppercase();
+    }
+    message
+}
+
+pub fn gate_closed(kind: HookType, canary: &str, hook: &str) -> String {
+    let approval = match kind {
+        HookType::ConfirmTrafficIncrease => "traffic increase approval",
+        HookType::ConfirmPromotion => "promotion approval",
+        _ => "approval",
+    };
+    format!("Halt {canary} advancement waiting for {approval} {hook}")
+}
+
+/// Why a check did not pass, if it did not.
+pub fn setback(check: &Check, verdict: &Verdict, canary: &str) -> Option<String> {
+    let name = &check.name;
+    Some(match verdict {
+        Verdict::Pass => return None,
+        Verdict::Breach(Breach { value, relation, limit }) => match check.builtin() {
+            Some(Builtin::SuccessRate) => {
+                format!("Halt {canary} advancement success rate {value:.2}% {relation} {limit}%")
+            }
+            Some(Builtin::Duration) => {
+                format!("Halt {canary} advancement request duration {value}ms {relation} {limit}ms")
+            }
+            None => format!("Halt {canary} advancement {name} {value:.2} {relation} {limit}"),
+        },
+        Verdict::NoData { why, .. } => {
+            format!("Halt advancement no values found for metric {name}, {why}")
+        }
+        Verdict::Error(cause) => format!("Prometheus query failed for {name}: {cause}"),
+    })
+}

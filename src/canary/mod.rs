@@ -1,0 +1,63 @@
+//! The state machine of Flagger's `Canary`.
+//!
+//! The *target* is the user's workload, and runs the canary pods. The *primary* is the generated
+//! copy that serves the last promoted revision.
+
+mod advance;
+mod messages;
+mod observe;
+mod render;
+mod spec;
+mod state;
+mod status;
+mod webhook;
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use self::advance::Next;
+use self::observe::Observed;
+use crate::engine::Machine;
+use crate::model::{Cluster, Endpoint, Event, Kind, Object, Pass, Probe, Time, Wanted, kind};
+
+/// The machine, with the settings that all Canaries share.
+#[derive(Clone, Debug)]
+pub struct Canaries {
+    /// The router of Canaries that name none.
+    pub mesh_provider: String,
+    pub metrics_server: Endpoint,
+    /// The first of these in a target's selector tells its pods from the primary's.
+    pub selector_labels: Vec<String>,
+    /// How long proxies may keep following a route after it has changed.
+    pub drain_delay: Duration,
+}
+
+impl Machine for Canaries {
+    type Observed = Observed;
+    type Next = Next;
+
+    const KIND: &'static Kind = &kind::CANARY;
+    // Users' GitOps rules and event filters know Flagger by this name.
+    const MANAGER: &'static str = "flagger";
+
+    fn observe(&self, owner: &Object, cluster: &dyn Cluster) -> Option<Observed> {
+        observe::observe(self, owner, cluster)
+    }
+
+    fn advance(&self, observed: &Observed, pass: &mut Pass<'_>) -> Next {
+        advance::advance(observed, pass)
+    }
+
+    fn status(&self, observed: &Observed, next: &Next, now: Time) -> Value {
+        status::status(observed, next, now)
+    }
+
+    fn render(&self, observed: &Observed, next: &Next) -> Vec<Wanted> {
+        render::render(observed, next)
+    }
+
+    fn forward(&self, observed: &Observed, next: &Next, event: &Event, now: Time) -> Vec<Probe> {
+        webhook::forward(observed, next, event, now)
+    }
+}

@@ -1,0 +1,68 @@
+use std::time::Duration;
+
+use super::values::{any_duration, endpoint, whole};
+use crate::api::flagger::Webhook;
+use crate::model::{Endpoint, Labels, Refusal};
+
+#[derive(Clone, Debug)]
+pub struct Hook {
+    pub name: String,
+    pub kind: HookType,
+    pub endpoint: Endpoint,
+    pub timeout: Duration,
+    pub retries: u32,
+    pub metadata: Labels,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HookType {
+    ConfirmRollout,
+    PreRollout,
+    Rollout,
+    ConfirmTrafficIncrease,
+    ConfirmPromotion,
+    PostRollout,
+    Rollback,
+    Event,
+}
+
+const TYPES: [(&str, HookType); 8] = [
+    ("confirm-rollout", HookType::ConfirmRollout),
+    ("pre-rollout", HookType::PreRollout),
+    ("rollout", HookType::Rollout),
+    ("confirm-traffic-increase", HookType::ConfirmTrafficIncrease),
+    ("confirm-promotion", HookType::ConfirmPromotion),
+    ("post-rollout", HookType::PostRollout),
+    ("rollback", HookType::Rollback),
+    ("event", HookType::Event),
+];
+
+impl HookType {
+    pub fn name(self) -> &'static str {
+        TYPES.iter().find(|(_, kind)| *kind == self).map_or("", |(name, _)| name)
+    }
+
+    fn parse(name: Option<&str>, field: &str) -> Result<Self, Refusal> {
+        let name = name.filter(|name| !name.is_empty()).unwrap_or("rollout");
+        TYPES.iter().find(|(known, _)| *known == name).map(|(_, kind)| *kind).ok_or_else(|| {
+            let cure = format!("use one of {}", TYPES.map(|(name, _)| name).join(", "));
+            Refusal::invalid(field, format!("is {name:?}"), &cure)
+        })
+    }
+}
+
+impl Hook {
+    pub(super) fn parse(wire: &Webhook, field: &str) -> Result<Self, Refusal> {
+        Ok(Self {
+            name: wire.name.clone(),
+            kind: HookType::parse(wire.kind.as_deref(), &format!("{field}.type"))?,
+            endpoint: endpoint(&format!("{field}.url"), &wire.url)?
+                .verifying_tls(!wire.disable_tls),
+            timeout: any_duration(&format!("{field}.timeout"), wire.timeout.as_deref())?
+                .filter(|timeout| !timeout.is_zero())
+                .unwrap_or(Duration::from_secs(10)),
+            retries: whole(&format!("{field}.retries"), wire.retries)?.unwrap_or(0),
+            metadata: wire.metadata.clone(),
+        })
+    }
+}

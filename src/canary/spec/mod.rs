@@ -1,0 +1,111 @@
+//! A Canary's spec, checked and with its defaults filled in.
+
+mod hooks;
+mod metrics;
+mod service;
+mod strategy;
+mod support;
+mod values;
+
+use std::time::Duration;
+
+pub use hooks::{Hook, HookType};
+pub use metrics::Metric;
+pub use service::Service;
+pub use strategy::Strategy;
+
+use self::values::{duration, endpoint, weight, whole};
+use super::Canaries;
+use crate::api::flagger::{Analysis, CanarySpec};
+use crate::model::{Endpoint, Object, Refusal, Weight};
+use crate::routing::{self, Router};
+
+pub struct Spec {
+    pub target: String,
+    pub router: &'static dyn Router,
+    pub service: Service,
+    /// None when analysis is skipped.
+    pub strategy: Option<Strategy>,
+    pub interval: Duration,
+    /// The number of failed checks that ends a release.
+    pub threshold: u32,
+    /// What each step of a promotion hands back to the primary.
+    pub promotion_step: Weight,
+    pub primary_ready: Weight,
+    pub canary_ready: Weight,
+    pub progress_deadline: Duration,
+    pub drain_delay: Duration,
+    pub metrics_server: Endpoint,
+    pub metrics: Vec<Metric>,
+    hooks: Vec<Hook>,
+    pub suspended: bool,
+    /// Fields that are valid but do not do what they seem to.
+    pub remarks: Vec<String>,
+}
+
+impl Spec {
+    pub fn parse(owner: &Object, settings: &Canaries) -> Result<Self, Refusal> {
+        let wire: CanarySpec = owner.decode("spec")?;
+        let router = match wire.provider.as_deref().filter(|name| !name.is_empty()) {
+            Some(name) => routing::named(name, "spec.provider")?,
+            None => routing::named(
+                &settings.mesh_provider,
+                "spec.provider is unset, and --mesh-provider",
+            )?,
+        };
+        let mut remarks = support::check(owner, router)?;
+        let skipped = wire.skip_analysis || wire.analysis.is_none();
+        let analysis: Analysis = wire.analysis.unwrap_or_default();
+        let strategy = Strategy::parse(&analysis, router, skipped, &mut remarks)?;
+        let deadline = whole("spec.progressDeadlineSeconds", wire.progress_deadline_seconds)?;
+        let ready = |name: &str, percent: Option<f64>| -> Result<Weight, Refusal> {
+            Ok(weight(&format!("spec.analysis.{name}"), percent)?.unwrap_or(Weight::ALL))
+        };
+        Ok(Self {
+            service: Service::parse(wire.service, &wire.target_ref.name)?,
+            target: wire.target_ref.name,
+            router,
+            strategy,
+            interval: duration("spec.analysis.interval", analysis.interval.as_deref())?
+                .unwrap_or(Duration::from_secs(60)),
+            threshold: whole("spec.analysis.threshold", analysis.threshold)?.unwrap_or(1).max(1),
+            promotion_step: weight(
+                "spec.analysis.stepWeightPromotion",
+                analysis.step_weight_promotion,
+            )?
+            .filter(|step| *step > Weight::NONE)
+            .unwrap_or(Weight::ALL),
+            primary_ready: ready("primaryReadyThreshold", analysis.primary_ready_threshold)?,
+            canary_ready: ready("canaryReadyThreshold", analysis.canary_ready_threshold)?,
+            progress_deadline: Duration::from_secs(
+                deadline.filter(|s| *s > 0).unwrap_or(600).into(),
+            ),
+            drain_delay: settings.drain_delay,
+            metrics_server: match wire.metrics_server.as_deref() {
+                None | Some("") => settings.metrics_server.clone(),
+                Some(url) => endpoint("spec.metricsServer", url)?,
+            },
+            metrics: each(&analysis.metrics, "spec.analysis.metrics", Metric::parse)?,
+            hooks: each(&analysis.webhooks, "spec.analysis.webhooks", Hook::parse)?,
+            suspended: wire.suspend,
+            remarks,
+        })
+    }
+
+    pub fn primary(&self) -> String {
+        format!("{}-primary", self.target)
+    }
+
+    pub fn hooks(&self, kind: HookType) -> impl Iterator<Item = &Hook> {
+        self.hooks.iter().filter(move |hook| hook.kind == kind)
+    }
+}
+
+/// Parses a list, giving each item its own field path.
+fn each<W, T>(
+    list: &[W],
+    field: &str,
+    parse: impl Fn(&W, &str) -> Result<T, Refusal>,
+) -> Result<Vec<T>, Refusal> {
+    list.iter().enumerate().map(|(index, item)| parse(item, &format!("{field}[{index}]"))).collect()
+}

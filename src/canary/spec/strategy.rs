@@ -1,0 +1,93 @@
+use super::values::{weight, whole};
+use crate::api::flagger::Analysis;
+use crate::canary::state::Step;
+use crate::model::{Refusal, Weight};
+use crate::routing::Router;
+
+/// The steps that a revision goes through.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Strategy {
+    /// Rising shares of the traffic. Never empty.
+    Weights(Vec<Weight>),
+    /// A number of checks with no live traffic.
+    BlueGreen { iterations: u32 },
+}
+
+impl Strategy {
+    /// The step that follows `step`, or the first. None means that promotion is next.
+    ///
+    /// The spec may have been edited since `step` was stored, so it need not be one of ours.
+    pub fn after(&self, step: Option<Step>) -> Option<Step> {
+        match (self, step) {
+            (_, Some(Step::Cutover)) => None,
+            (Self::Weights(weights), Some(Step::Weight(current))) => {
+                weights.iter().copied().find(|weight| *weight > current).map(Step::Weight)
+            }
+            (Self::Weights(weights), _) => weights.first().copied().map(Step::Weight),
+            (Self::BlueGreen { iterations }, Some(Step::Iteration(done))) => {
+                (done < *iterations).then(|| Step::Iteration(done + 1))
+            }
+            (Self::BlueGreen { .. }, _) => Some(Step::Iteration(1)),
+        }
+    }
+
+    pub fn iterations(&self) -> u32 {
+        match self {
+            Self::Weights(_) => 0,
+            Self::BlueGreen { iterations } => *iterations,
+        }
+    }
+
+    pub(super) fn parse(
+        analysis: &Analysis,
+        router: &dyn Router,
+        skipped: bool,
+        remarks: &mut Vec<String>,
+    ) -> Result<Option<Self>, Refusal> {
+        let iterations = whole("spec.analysis.iterations", analysis.iterations)?.filter(|n| *n > 0);
+        let mut given = Vec::new();
+        given.extend(iterations.map(|iterations| Self::BlueGreen { iterations }));
+        given.extend(linear(analysis)?.map(Self::Weights));
+        given.extend(listed(&analysis.step_weights)?.map(Self::Weights));
+        let cure = "set exactly one of stepWeight, stepWeights and iterations above 0";
+        match given.as_slice() {
+            _ if skipped => Ok(None),
+            [] | [Self::Weights(_)] if !router.has_weights() => {
+                remarks.push(format!(
+                    "Progressive traffic is not supported when using the {} provider, so 10 \
+                     iterations are run: set spec.analysis.iterations",
+                    router.name(),
+                ));
+                Ok(Some(Self::BlueGreen { iterations: 10 }))
+            }
+            [strategy] => Ok(Some(strategy.clone())),
+            [] => Err(Refusal::invalid("spec.analysis", "has no steps", cure)),
+            _ => Err(Refusal::invalid("spec.analysis", "names more than one strategy", cure)),
+        }
+    }
+}
+
+/// As upstream, the last step may overshoot: steps of 15 up to 50 end at 60.
+fn linear(analysis: &Analysis) -> Result<Option<Vec<Weight>>, Refusal> {
+    let above_zero = |weight: &Weight| *weight > Weight::NONE;
+    let max = weight("spec.analysis.maxWeight", analysis.max_weight)?.filter(above_zero);
+    let step = weight("spec.analysis.stepWeight", analysis.step_weight)?.filter(above_zero);
+    Ok(step.map(|step| {
+        let next = |last: &Weight| (*last < max.unwrap_or(Weight::ALL)).then(|| last.plus(step));
+        std::iter::successors(Some(step), next).collect()
+    }))
+}
+
+fn listed(numbers: &[f64]) -> Result<Option<Vec<Weight>>, Refusal> {
+    let mut weights: Vec<Weight> = Vec::new();
+    for (index, number) in numbers.iter().enumerate() {
+        let field = format!("spec.analysis.stepWeights[{index}]");
+        let floor = weights.last().copied().unwrap_or(Weight::NONE);
+        let Some(weight) = weight(&field, Some(*number))?.filter(|weight| *weight > floor) else {
+            let problem = format!("is {number}, which is not above {floor}");
+            return Err(Refusal::invalid(&field, problem, "list rising percentages from 1 to 100"));
+        };
+        weights.push(weight);
+    }
+    Ok((!weights.is_empty()).then_some(weights))
+}

@@ -1,0 +1,59 @@
+//! Single values of a spec. Each error names the field that it is given.
+
+use std::time::Duration;
+
+use crate::model::time::parse_duration;
+use crate::model::{Endpoint, Refusal, Weight};
+
+pub fn whole(field: &str, number: Option<f64>) -> Result<Option<u32>, Refusal> {
+    whole_up_to(field, number, u32::MAX, "use a whole number, 0 or more")
+}
+
+pub fn weight(field: &str, number: Option<f64>) -> Result<Option<Weight>, Refusal> {
+    let percent = whole_up_to(field, number, 100, "use a whole percentage, at most 100")?;
+    Ok(percent.and_then(|percent| percent.try_into().ok()))
+}
+
+pub fn whole_up_to(
+    field: &str,
+    number: Option<f64>,
+    most: u32,
+    cure: &str,
+) -> Result<Option<u32>, Refusal> {
+    match number {
+        Some(n) if n.fract() != 0.0 || !(0.0..=f64::from(most)).contains(&n) => {
+            Err(Refusal::invalid(field, format!("is {n}"), cure))
+        }
+        _ => Ok(number.map(|n| n as u32)),
+    }
+}
+
+/// An interval or a window, which is at least a second.
+pub fn duration(field: &str, text: Option<&str>) -> Result<Option<Duration>, Refusal> {
+    match any_duration(field, text)? {
+        Some(short) if short < Duration::from_secs(1) => Err(Refusal::invalid(
+            field,
+            format!("is {}", text.unwrap_or_default()),
+            "use 1s or more",
+        )),
+        duration => Ok(duration),
+    }
+}
+
+pub fn any_duration(field: &str, text: Option<&str>) -> Result<Option<Duration>, Refusal> {
+    let Some(text) = text.filter(|text| !text.is_empty()) else { return Ok(None) };
+    parse_duration(text)
+        .map(Some)
+        .map_err(|cure| Refusal::invalid(field, format!("is {text:?}"), &cure.to_string()))
+}
+
+/// The error does not repeat the URL, which may hold a token.
+pub fn endpoint(field: &str, url: &str) -> Result<Endpoint, Refusal> {
+    Endpoint::parse(url).map_err(|cause| {
+        Refusal::invalid(
+            field,
+            format!("is no usable URL ({cause})"),
+            "write it as http://host:port/path",
+        )
+    })
+}

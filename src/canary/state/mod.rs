@@ -1,0 +1,226 @@
+//! What a Canary stores in `status.state`: its position and its decisions, and no facts that can
+//! be observed again.
+//!
+//! This format lives in users' clusters. A change needs a new [`VERSION`] and a migration.
+
+mod sizing;
+mod traffic;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+pub use sizing::{Parking, Request, Resize, Sizing};
+pub use traffic::{Placement, Traffic};
+
+use crate::api::flagger::Phase;
+use crate::model::{Refusal, Revision, Time, Weight};
+
+const VERSION: u64 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct State {
+    pub binding: Binding,
+    /// The target's revision when it was last acted on. Every stage is about this revision.
+    pub applied: Revision,
+    pub promoted: Revision,
+    pub stage: Stage,
+    pub traffic: Traffic,
+    pub sizing: Sizing,
+    pub stall: Option<Stall>,
+    /// Ended releases whose post-rollout hooks are still to be called.
+    #[serde(default)]
+    pub unreported: Vec<Report>,
+}
+
+/// The objects that the state is about.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Binding {
+    pub target: String,
+    pub service: String,
+    pub provider: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "name", rename_all_fields = "camelCase")]
+pub enum Stage {
+    /// The primary is starting. Traffic still goes wherever it went before.
+    Adopting,
+    /// Traffic has been sent to the primary, and the target is draining.
+    Switching,
+    Initialized,
+    /// The confirm-rollout gates are being asked.
+    Confirming {
+        since: Time,
+        from: Phase,
+        closed: Option<ClosedGate>,
+    },
+    Analysing(Run),
+    Promoting {
+        step: Promotion,
+        ending: Ending,
+    },
+    /// The primary did not come up on the new revision, so the canary is serving in its place.
+    Stranded {
+        cause: String,
+        ending: Ending,
+    },
+    /// The canary is draining.
+    Finalising {
+        ending: Ending,
+    },
+    Succeeded,
+    Failed {
+        cause: String,
+    },
+}
+
+/// One attempt to release one revision.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    pub since: Time,
+    pub failed_checks: u32,
+    /// Why the latest check did not pass, if it did not.
+    pub setback: Option<String>,
+    pub position: Position,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "name")]
+pub enum Position {
+    Starting,
+    PreRollout {
+        due: Time,
+    },
+    /// Before the first step. The canary has no traffic, so nothing is measured.
+    Entering {
+        closed: Option<ClosedGate>,
+    },
+    /// The only position that is measured.
+    OnTrial(Trial),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trial {
+    pub step: Step,
+    /// When the canary's first step, or its first with live traffic, was in place.
+    pub since: Option<Time>,
+    /// The next check. None until the step is in place.
+    pub due: Option<Time>,
+    pub hold: Option<Hold>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Step {
+    Weight(Weight),
+    Iteration(u32),
+    /// All traffic, at the end of a blue/green release.
+    Cutover,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Hold {
+    TrafficIncrease(ClosedGate),
+    Promotion(ClosedGate),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClosedGate {
+    pub hook: String,
+    pub reply: String,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(tag = "name")]
+pub enum Promotion {
+    /// Traffic is leaving a primary that will have no pod while it updates.
+    Clearing,
+    Rolling,
+    /// Traffic is going back to the primary. `due` is None until a step is in place.
+    Returning {
+        due: Option<Time>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Ending {
+    Analysed,
+    Skipped,
+    /// The target went back to the promoted revision, so there was nothing to promote.
+    Reverted,
+}
+
+/// A wait that the progress deadline bounds.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Stall {
+    pub since: Time,
+    /// The most progress seen. Only beating it restarts the clock, so flapping does not.
+    pub best: u32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub at: Time,
+    pub phase: Phase,
+    pub revision: Revision,
+}
+
+impl State {
+    pub fn load(stored: &Value) -> Result<Option<Self>, Refusal> {
+        if stored.is_null() {
+            return Ok(None);
+        }
+        if stored["version"].as_u64().is_some_and(|version| version > VERSION) {
+            let problem = "was written by a newer Penstock";
+            return Err(Refusal::unsupported("status.state", problem, "upgrade the operator"));
+        }
+        Self::deserialize(stored).map(Some).map_err(|error| {
+            let cure = "remove it, and the Canary starts over from its primary";
+            Refusal::invalid("status.state", format!("cannot be read ({error})"), cure)
+        })
+    }
+
+    pub fn store(&self) -> Value {
+        crate::model::fields::keeping(&json!({"version": VERSION}), &json!(self))
+    }
+
+    /// Stops the clocks, so that time spent suspended or refused is neither an observed interval
+    /// nor a missed deadline.
+    pub fn pause(&mut self) {
+        self.stall = None;
+        self.traffic.retreating_since = None;
+        match &mut self.stage {
+            Stage::Analysing(Run { position: Position::OnTrial(Trial { due, .. }), .. })
+            | Stage::Promoting { step: Promotion::Returning { due }, .. } => *due = None,
+            _ => {}
+        }
+    }
+}
+
+impl Stage {
+    pub fn phase(&self) -> Phase {
+        match self {
+            Self::Adopting | Self::Switching => Phase::Initializing,
+            Self::Initialized => Phase::Initialized,
+            Self::Confirming { .. } => Phase::Waiting,
+            Self::Analysing(run) => match &run.position {
+                Position::Entering { closed: Some(_) }
+                | Position::OnTrial(Trial { hold: Some(Hold::TrafficIncrease(_)), .. }) => {
+                    Phase::WaitingTrafficIncrease
+                }
+                Position::OnTrial(Trial { hold: Some(Hold::Promotion(_)), .. }) => {
+                    Phase::WaitingPromotion
+                }
+                _ => Phase::Progressing,
+            },
+            Self::Promoting { .. } => Phase::Promoting,
+            Self::Finalising { .. } => Phase::Finalising,
+            Self::Succeeded => Phase::Succeeded,
+            Self::Failed { .. } | Self::Stranded { .. } => Phase::Failed,
+        }
+    }
+
+    pub fn is_at_rest(&self) -> bool {
+        matches!(self, Self::Initialized | Self::Succeeded | Self::Failed { .. })
+    }
+}

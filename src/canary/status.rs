@@ -1,0 +1,145 @@
+//! The status that clients read, derived from the state.
+
+use serde_json::{Value, json};
+
+use super::advance::Next;
+use super::messages;
+use super::observe::Observed;
+use super::state::{Position, Run, Stage, Step};
+use crate::api::Opaque;
+use crate::api::flagger::{CanaryStatus, Condition, Phase, WaitingFor};
+use crate::model::{Object, Time, fields, text};
+
+/// Says whether the spec is being acted on, and if not, why.
+const ACCEPTED: &str = "Accepted";
+const PROMOTED: &str = "Promoted";
+
+pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
+    let owner = &observed.owner;
+    let before: CanaryStatus = owner.decode("status").unwrap_or_default();
+    let now = now.whole_seconds().to_string();
+    let mut status = progress(observed, next).unwrap_or_else(|| CanaryStatus {
+        // With no state of ours, whatever is there may be another controller's record. It stays.
+        phase: if before.phase.is_empty() {
+            next.phase().to_string()
+        } else {
+            before.phase.clone()
+        },
+        ..before.clone()
+    });
+
+    let position =
+        |s: &CanaryStatus| (s.phase.clone(), s.canary_weight, s.failed_checks, s.iterations);
+    let unmoved =
+        before.last_transition_time.clone().filter(|_| position(&status) == position(&before));
+    status.last_transition_time = unmoved.or(Some(now.clone()));
+    status.observed_generation = Some(owner.generation());
+    status.waiting_for = next.wait.as_ref().map(|wait| {
+        let reason = format!("{:?}", wait.reason);
+        let ongoing = before.waiting_for.as_ref().filter(|earlier| earlier.reason == reason);
+        WaitingFor {
+            since: ongoing.map_or(&now, |earlier| &earlier.since).clone(),
+            reason,
+            message: text::excerpt(&wait.message, 2000),
+            until: wait.until.map(|time| time.whole_seconds().to_string()),
+        }
+    });
+
+    let kept = before.conditions.iter().find(|c| c.kind == PROMOTED && next.state.is_none());
+    let ours = [kept.cloned().unwrap_or_else(|| promoted(owner, next)), accepted(observed, next)];
+    let others = before.conditions.iter().filter(|c| c.kind != PROMOTED && c.kind != ACCEPTED);
+    status.conditions = ours
+        .into_iter()
+        .map(|c| dated(c, &before.conditions, &now))
+        .chain(others.cloned())
+        .collect();
+    whole_numbers(fields::without_nulls(&json!(status)))
+}
+
+fn progress(observed: &Observed, next: &Next) -> Option<CanaryStatus> {
+    let state = next.state.as_ref()?;
+    let scene = observed.scene.as_ref().ok();
+    let run = match &state.stage {
+        Stage::Analysing(run) => Some(run),
+        _ => None,
+    };
+    let iterations = match run {
+        Some(Run { position: Position::OnTrial(trial), .. }) => match trial.step {
+            Step::Iteration(count) => count,
+            Step::Cutover => {
+                scene.and_then(|s| s.spec.strategy.as_ref()).map_or(0, |s| s.iterations())
+            }
+            Step::Weight(_) => 0,
+        },
+        _ => 0,
+    };
+    // The status speaks for the target's generation only once it has taken in that revision.
+    let subjects = scene.and_then(|scene| scene.subjects.as_ref().ok());
+    let generation =
+        subjects.filter(|s| s.revision == state.applied).map(|s| s.target.0.generation());
+    Some(CanaryStatus {
+        phase: state.stage.phase().to_string(),
+        canary_weight: state.traffic.weight.percent().into(),
+        failed_checks: run.map_or(0, |run| run.failed_checks).into(),
+        iterations: iterations.into(),
+        last_applied_spec: Some(state.applied.to_string()),
+        last_promoted_spec: Some(state.promoted.to_string()),
+        observed_target_generation: generation
+            .or(observed.owner.at("/status/observedTargetGeneration").as_i64()),
+        state: Some(Opaque(state.store())),
+        ..CanaryStatus::default()
+    })
+}
+
+fn promoted(owner: &Object, next: &Next) -> Condition {
+    let status = match next.phase() {
+        Phase::Initialized | Phase::Succeeded => "True",
+        Phase::Failed => "False",
+        _ => "Unknown",
+    };
+    let stage = next.state.as_ref().map_or(&Stage::Adopting, |state| &state.stage);
+    let message = messages::promoted(stage, owner.text("/spec/targetRef/kind"));
+    condition(PROMOTED, status, &next.phase().to_string(), message)
+}
+
+fn accepted(observed: &Observed, next: &Next) -> Condition {
+    match (&next.refusal, &observed.scene) {
+        (Some(refusal), _) | (None, Err(refusal)) => {
+            condition(ACCEPTED, "False", refusal.reason(), refusal.to_string())
+        }
+        (None, Ok(scene)) => condition(ACCEPTED, "True", ACCEPTED, scene.spec.remarks.join("; ")),
+    }
+}
+
+/// The message of the stored `Accepted` condition.
+pub fn last_acceptance(owner: &Object) -> &str {
+    let stored = owner.list("/status/conditions").iter().find(|c| c["type"] == ACCEPTED);
+    stored.and_then(|condition| condition["message"].as_str()).unwrap_or_default()
+}
+
+fn condition(kind: &str, status: &str, reason: &str, message: String) -> Condition {
+    let [kind, status, reason] = [kind, status, reason].map(str::to_owned);
+    Condition { kind, status, reason, message, ..Condition::default() }
+}
+
+/// Carries timestamps over, so that an unchanged condition causes no write.
+fn dated(condition: Condition, before: &[Condition], now: &str) -> Condition {
+    let same_status =
+        before.iter().find(|c| c.kind == condition.kind && c.status == condition.status);
+    let same_words =
+        same_status.filter(|c| c.reason == condition.reason && c.message == condition.message);
+    let or_now = |time: Option<String>| time.or_else(|| Some(now.to_owned()));
+    Condition {
+        last_transition_time: or_now(same_status.and_then(|c| c.last_transition_time.clone())),
+        last_update_time: or_now(same_words.and_then(|c| c.last_update_time.clone())),
+        ..condition
+    }
+}
+
+/// Go clients decode these into integers, and fail on `10.0`.
+fn whole_numbers(mut status: Value) -> Value {
+    for field in ["canaryWeight", "failedChecks", "iterations"] {
+        status[field] = json!(status[field].as_f64().unwrap_or_default() as i64);
+    }
+    status
+}

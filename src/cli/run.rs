@@ -1,0 +1,58 @@
+use std::time::Duration;
+
+use clap::Args;
+use tracing::Level;
+
+use crate::canary::Canaries;
+use crate::model::Endpoint;
+use crate::model::time::parse_duration;
+use crate::runtime;
+
+#[derive(Args)]
+pub struct Flags {
+    /// The router of Canaries that set no spec.provider
+    #[arg(long, value_name = "NAME", default_value = "istio")]
+    mesh_provider: String,
+    /// The Prometheus for builtin metrics
+    #[arg(long, value_name = "URL", default_value = "http://prometheus:9090", value_parser = Endpoint::parse)]
+    metrics_server: Endpoint,
+    /// Watch only this namespace [default: all]
+    #[arg(long, value_name = "NAME")]
+    namespace: Option<String>,
+    /// The labels by which a target may select its pods, in order of preference
+    #[arg(
+        long,
+        value_name = "LABELS",
+        value_delimiter = ',',
+        default_value = "app,name,app.kubernetes.io/name"
+    )]
+    selector_labels: Vec<String>,
+    /// The port of /healthz, /readyz and /metrics
+    #[arg(long, default_value_t = 8080)]
+    port: u16,
+    /// error, warn, info, debug or trace
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: Level,
+    /// How long pods are kept after their traffic has been routed away
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = parse_duration)]
+    drain_delay: Duration,
+}
+
+pub fn run(flags: Flags) -> Result<(), runtime::Error> {
+    let canaries = Canaries {
+        mesh_provider: flags.mesh_provider,
+        metrics_server: flags.metrics_server,
+        selector_labels: flags
+            .selector_labels
+            .iter()
+            .map(|label| label.trim().to_owned())
+            .collect(),
+        drain_delay: flags.drain_delay,
+    };
+    let options = runtime::Options {
+        namespace: flags.namespace.filter(|name| !name.is_empty()),
+        port: flags.port,
+        log_level: flags.log_level,
+    };
+    runtime::run(options, canaries)
+}

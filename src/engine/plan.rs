@@ -1,0 +1,89 @@
+//! The writes of one pass, and the rules for what a failed write holds back.
+
+use std::collections::VecDeque;
+
+use crate::model::{Ask, Change, Event, Key, Order, Probe, Time};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Write {
+    pub key: Key,
+    pub change: Change,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum WriteError {
+    /// The precondition failed. The cache is behind, and catching up starts another pass.
+    Stale,
+    /// The write was refused, or its fate is unknown.
+    Failed(String),
+}
+
+/// Work for the caller: take each write from [`next`](Self::next), [`report`](Self::report) how
+/// it went, then give the plan to [`Driver::finish`](super::Driver::finish).
+#[derive(Default)]
+pub struct Plan {
+    /// The status first, which has no order, then the children.
+    pub(super) queue: VecDeque<(Option<Order>, Write)>,
+    /// What goes out only if the status is stored.
+    pub(super) decided: Option<Decided>,
+    pub(super) trouble: Option<Trouble>,
+    /// Patches that the API server took, with the version that each led to.
+    pub(super) accepted: Vec<(Write, String)>,
+}
+
+pub(super) struct Decided {
+    pub asks: Vec<Ask>,
+    pub events: Vec<Event>,
+    pub complaints: Vec<String>,
+    pub notices: Vec<Probe>,
+    pub wake: Option<Time>,
+}
+
+pub(super) enum Trouble {
+    Stale,
+    /// The status could not be stored.
+    Commit(String),
+    Child(String),
+    Panic(String),
+}
+
+impl Plan {
+    pub fn next(&self) -> Option<&Write> {
+        self.queue.front().map(|(_, write)| write)
+    }
+
+    /// Takes the `resourceVersion` that the write led to.
+    pub fn report(&mut self, result: Result<String, WriteError>) {
+        let Some((order, write)) = self.queue.pop_front() else { return };
+        let error = match result {
+            Ok(version) => {
+                if matches!(write.change, Change::Patch(_)) {
+                    self.accepted.push((write, version));
+                }
+                return;
+            }
+            Err(error) => error,
+        };
+        match order {
+            // Children follow only from a stored decision.
+            None => {
+                self.queue.clear();
+                self.decided = None;
+            }
+            // Traffic may still reach the pods that were about to go.
+            Some(Order::Route) => self.queue.retain(|(order, _)| *order != Some(Order::Shrink)),
+            // A failed grow must not hold back an abort's route change.
+            Some(Order::Grow | Order::Shrink) => {}
+        }
+        let trouble = match error {
+            WriteError::Stale => Trouble::Stale,
+            WriteError::Failed(cause) => {
+                let message = format!("cannot write {}: {cause}", write.key);
+                if order.is_some() { Trouble::Child(message) } else { Trouble::Commit(message) }
+            }
+        };
+        if matches!(self.trouble, None | Some(Trouble::Stale)) {
+            self.trouble = Some(trouble);
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! The engine's own rules, on a machine that knows nothing of releases.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::model::kind::{CANARY, SERVICE};
+use crate::model::{Answer, Ask, Child, Endpoint, EventType, Key, MetricQuery, Order, Unreadable};
+
+/// Wants `{"spec": {"v": 1}}` in three children, polls one probe, and panics if told to.
+struct Toy;
+
+impl Machine for Toy {
+    type Observed = Vec<Child>;
+    type Next = ();
+
+    const KIND: &'static Kind = &CANARY;
+    const MANAGER: &'static str = "toy";
+
+    fn observe(&self, owner: &Object, cluster: &dyn Cluster) -> Option<Vec<Child>> {
+        assert!(owner.name() != "cursed", "a bug");
+        ["shrink", "route", "grow"]
+            .iter()
+            .map(|name| cluster.child(Key::new(&SERVICE, "n", name)).ok())
+            .collect()
+    }
+
+    fn advance(&self, _: &Vec<Child>, pass: &mut Pass<'_>) {
+        let probe = Probe::Metric(MetricQuery {
+            server: Endpoint::parse("http://p").unwrap(),
+            query: "up".into(),
+        });
+        pass.ask(Ask { id: "poll".into(), probe, repeat: Some(Duration::from_secs(10)) });
+        pass.events.push(Event::new(EventType::Normal, "Moved", "moved"));
+    }
+
+    fn status(&self, _: &Vec<Child>, (): &(), _: Time) -> Value {
+        json!({"phase": "Done"})
+    }
+
+    fn render(&self, children: &Vec<Child>, (): &()) -> Vec<Wanted> {
+        let orders = [Order::Shrink, Order::Route, Order::Grow];
+        children
+            .iter()
+            .zip(orders)
+            .map(|(child, order)| child.with(order, json!({"spec": {"v": 1}})))
+            .collect()
+    }
+
+    fn forward(&self, _: &Vec<Child>, (): &(), _: &Event, _: Time) -> Vec<Probe> {
+        Vec::new()
+    }
+}
+
+/// Every child exists at this version, and never takes our field.
+struct Stubborn(&'static str);
+
+impl Cluster for Stubborn {
+    fn get(&self, _: &Key) -> Result<Option<Object>, Unreadable> {
+        Ok(Some(json!({"metadata": {"resourceVersion": self.0}, "spec": {"v": 2}}).into()))
+    }
+
+    fn related(&self, _: &'static Kind, _: &str, _: &str) -> Result<Vec<Object>, Unreadable> {
+        Ok(Vec::new())
+    }
+}
+
+fn at(seconds: i64) -> Time {
+    Time::from_unix_millis(seconds * 1000)
+}
+
+/// The names written, and the effects, when the write of `failing` fails.
+fn pass(
+    driver: &mut Driver,
+    owner: &str,
+    version: &'static str,
+    failing: &str,
+    now: Time,
+) -> (Vec<String>, Effects) {
+    let owner = json!({"metadata": {"name": owner, "resourceVersion": "1"}}).into();
+    let mut plan = driver.plan(&Toy, &owner, &Stubborn(version), now);
+    let mut names = Vec::new();
+    while let Some(write) = plan.next() {
+        names.push(write.key.name.clone());
+        plan.report(if write.key.name == failing {
+            Err(WriteError::Failed("no".into()))
+        } else {
+            Ok("2".into())
+        });
+    }
+    (names, driver.finish(plan, now))
+}
+
+fn first_pass(failing: &str) -> (Vec<String>, Effects) {
+    pass(&mut Driver::default(), "owner", "1", failing, at(0))
+}
+
+#[test]
+fn writes_go_status_grow_route_shrink() {
+    assert_eq!(first_pass("").0, ["owner", "grow", "route", "shrink"]);
+}
+
+#[test]
+fn nothing_follows_from_a_status_that_was_not_stored() {
+    let (names, effects) = first_pass("owner");
+    assert_eq!(names, ["owner"]);
+    assert!(effects.start.is_empty() && effects.wake.is_some());
+    assert!(effects.events.iter().all(|event| event.reason == "WriteFailed"));
+}
+
+#[test]
+fn a_failed_grow_does_not_block_the_route_but_a_failed_route_blocks_the_shrink() {
+    assert_eq!(first_pass("grow").0, ["owner", "grow", "route", "shrink"]);
+    assert_eq!(first_pass("route").0, ["owner", "grow", "route"]);
+}
+
+#[test]
+fn a_field_that_admission_rewrites_is_not_sent_again_until_the_object_changes() {
+    let mut driver = Driver::default();
+    pass(&mut driver, "owner", "1", "", at(0));
+    assert_eq!(pass(&mut driver, "owner", "2", "", at(0)).0, ["owner"]);
+    assert_eq!(pass(&mut driver, "owner", "3", "", at(0)).0.len(), 4);
+}
+
+#[test]
+fn a_poll_repeats_an_interval_after_its_answer_and_never_overlaps() {
+    let mut driver = Driver::default();
+    let (ticket, _) = pass(&mut driver, "owner", "1", "", at(0)).1.start.remove(0);
+    assert!(pass(&mut driver, "owner", "1", "", at(50)).1.start.is_empty());
+    driver.answer(ticket, Answer::Delivery(Ok(())), at(50));
+    let waiting = pass(&mut driver, "owner", "1", "", at(51)).1;
+    assert_eq!((waiting.start.len(), waiting.wake), (0, Some(at(60))));
+    assert_eq!(pass(&mut driver, "owner", "1", "", at(60)).1.start.len(), 1);
+}
+
+#[test]
+fn a_panic_becomes_one_warning_and_a_retry() {
+    let mut driver = Driver::default();
+    let (names, effects) = pass(&mut driver, "cursed", "1", "", at(0));
+    assert!(names.is_empty() && effects.wake.is_some());
+    assert!(effects.events[0].message.contains("a bug"));
+    assert!(pass(&mut driver, "cursed", "1", "", at(1)).1.events.is_empty());
+}

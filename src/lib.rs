@@ -1,0 +1,15 @@
+//! Penstock, a Kubernetes operator for progressive delivery.
+//!
+//! The product is the `penstock` binary. The library exposes only its entry point and the
+//! simulator. `docs/architecture.md` describes the layers.
+
+mod analysis;
+mod api;
+mod canary;
+pub mod cli;
+mod engine;
+mod model;
+mod probe;
+mod routing;
+mod runtime;
+pub mod sim;

@@ -1,0 +1,29 @@
+use std::fmt;
+
+use super::text;
+
+/// A line for the owner's Kubernetes events.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    pub kind: EventType,
+    pub reason: &'static str,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EventType {
+    Normal,
+    Warning,
+}
+
+impl Event {
+    pub fn new(kind: EventType, reason: &'static str, message: &str) -> Self {
+        Self { kind, reason, message: text::excerpt(message, 1000) }
+    }
+}
+
+impl fmt::Display for EventType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}

@@ -1,0 +1,52 @@
+//! The kinds of object that Penstock reads and writes.
+
+use std::fmt;
+
+/// One resource at one API version.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Kind {
+    pub api_version: &'static str,
+    pub name: &'static str,
+    pub plural: &'static str,
+    /// A JSON pointer to the text by which [`Cluster::related`](super::Cluster::related) finds
+    /// objects of this kind.
+    pub index: Option<&'static str>,
+}
+
+impl Kind {
+    pub const fn new(api_version: &'static str, name: &'static str, plural: &'static str) -> Self {
+        Self { api_version, name, plural, index: None }
+    }
+
+    const fn indexed_by(self, pointer: &'static str) -> Self {
+        Self { index: Some(pointer), ..self }
+    }
+
+    /// The API group and the version.
+    pub fn group_version(&self) -> (&'static str, &'static str) {
+        self.api_version.split_once('/').unwrap_or(("", self.api_version))
+    }
+
+    /// The name of the CRD that would define this kind.
+    pub fn crd_name(&self) -> String {
+        format!("{}.{}", self.plural, self.group_version().0)
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.name, self.api_version)
+    }
+}
+
+pub static CANARY: Kind =
+    Kind::new("flagger.app/v1beta1", "Canary", "canaries").indexed_by("/spec/targetRef/name");
+pub static DEPLOYMENT: Kind = Kind::new("apps/v1", "Deployment", "deployments");
+pub static SERVICE: Kind = Kind::new("v1", "Service", "services");
+pub static EVENT: Kind = Kind::new("v1", "Event", "events");
+pub static ENDPOINT_SLICE: Kind =
+    Kind::new("discovery.k8s.io/v1", "EndpointSlice", "endpointslices")
+        .indexed_by("/metadata/labels/kubernetes.io~1service-name");
+pub static HPA: Kind =
+    Kind::new("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
+        .indexed_by("/spec/scaleTargetRef/name");

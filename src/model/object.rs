@@ -1,0 +1,166 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::{Kind, Labels, Refusal};
+
+/// The address of one object.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Key {
+    pub kind: &'static Kind,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Key {
+    pub fn new(kind: &'static Kind, namespace: &str, name: &str) -> Self {
+        Self { kind, namespace: namespace.to_owned(), name: name.to_owned() }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}.{}", self.kind.name, self.name, self.namespace)
+    }
+}
+
+/// An object as the API server holds it. It stays raw JSON, because a typed round trip would drop
+/// fields newer than this build.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Object(Arc<Value>);
+
+impl From<Value> for Object {
+    fn from(value: Value) -> Self {
+        Self(Arc::new(value))
+    }
+}
+
+impl Object {
+    /// Never fails: a field that cannot be parsed becomes the text of the error, so that the rest
+    /// stays readable and typed decoding names the field.
+    pub fn parse(json: &str) -> Self {
+        fn salvage(json: &str, levels: u8) -> Value {
+            serde_json::from_str(json).unwrap_or_else(|error| {
+                match serde_json::from_str::<BTreeMap<String, &RawValue>>(json) {
+                    Ok(fields) if levels > 0 => fields
+                        .into_iter()
+                        .map(|(name, raw)| (name, salvage(raw.get(), levels - 1)))
+                        .collect(),
+                    _ => Value::String(error.to_string()),
+                }
+            })
+        }
+        salvage(json, 2).into()
+    }
+
+    pub fn json(&self) -> &Value {
+        &self.0
+    }
+
+    /// The value at a JSON pointer, or null.
+    pub fn at(&self, pointer: &str) -> &Value {
+        self.0.pointer(pointer).unwrap_or(&Value::Null)
+    }
+
+    /// The text at a JSON pointer, or none at all.
+    pub fn text(&self, pointer: &str) -> &str {
+        self.at(pointer).as_str().unwrap_or_default()
+    }
+
+    /// The count at a JSON pointer. Kubernetes leaves zeros out.
+    pub fn count(&self, pointer: &str) -> u32 {
+        self.at(pointer).as_u64().map_or(0, |n| u32::try_from(n).unwrap_or(u32::MAX))
+    }
+
+    pub fn list(&self, pointer: &str) -> &[Value] {
+        super::fields::items(self.at(pointer))
+    }
+
+    pub fn labels_at(&self, pointer: &str) -> Labels {
+        let entries = self.at(pointer).as_object().into_iter().flatten();
+        entries.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
+    }
+
+    /// Decodes a top-level field, naming the part of it that does not fit.
+    pub fn decode<T: DeserializeOwned>(&self, field: &str) -> Result<T, Refusal> {
+        serde_path_to_error::deserialize(&self.0[field]).map_err(|error| {
+            let path = format!("{field}.{}", error.path());
+            let problem = format!("cannot be read: {}", error.inner());
+            Refusal::invalid(path.trim_end_matches('.'), problem, "correct or remove it")
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        self.text("/metadata/name")
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.text("/metadata/namespace")
+    }
+
+    pub fn uid(&self) -> &str {
+        self.text("/metadata/uid")
+    }
+
+    pub fn resource_version(&self) -> &str {
+        self.text("/metadata/resourceVersion")
+    }
+
+    pub fn generation(&self) -> i64 {
+        self.at("/metadata/generation").as_i64().unwrap_or_default()
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.at("/metadata/annotations")[key].as_str()
+    }
+
+    pub fn is_being_deleted(&self) -> bool {
+        !self.at("/metadata/deletionTimestamp").is_null()
+    }
+
+    /// The owner reference of whatever controls this object.
+    pub fn controller(&self) -> Option<&Value> {
+        self.list("/metadata/ownerReferences").iter().find(|owner| owner["controller"] == true)
+    }
+
+    /// The reference that makes a child belong to this object.
+    pub fn as_controller(&self, kind: &Kind) -> Value {
+        json!({
+            "apiVersion": kind.api_version,
+            "kind": kind.name,
+            "name": self.name(),
+            "uid": self.uid(),
+            "controller": true,
+            "blockOwnerDeletion": true,
+        })
+    }
+
+    /// The field managers that last set `spec.<field>` or something inside it.
+    pub fn writers_of(&self, field: &str) -> impl Iterator<Item = &str> {
+        let field = format!("f:{field}");
+        self.list("/metadata/managedFields")
+            .iter()
+            .filter(move |entry| !entry["fieldsV1"]["f:spec"][&field].is_null())
+            .filter_map(|entry| entry["manager"].as_str())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_field_nested_too_deeply_spoils_only_itself() {
+        let deep = format!("{}{}", "[".repeat(5000), "]".repeat(5000));
+        let object = Object::parse(&format!(
+            r#"{{"metadata":{{"name":"a"}},"spec":{{"x":{deep},"y":[]}}}}"#
+        ));
+        assert_eq!(object.name(), "a");
+        let refusal = object.decode::<BTreeMap<String, Vec<Value>>>("spec").unwrap_err();
+        assert!(refusal.to_string().starts_with("spec.x cannot be read"), "{refusal}");
+    }
+}

@@ -1,0 +1,64 @@
+use std::time::Duration;
+
+use super::{Answer, Event, Probe, Time};
+
+/// The answers that have come in for an object's probes.
+pub trait Answers {
+    fn answer(&self, id: &str) -> Option<&Answer>;
+}
+
+/// A probe that a pass wants. It is made once for its id, and forgotten, answer and all, as soon
+/// as a pass no longer asks for it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ask {
+    pub id: String,
+    pub probe: Probe,
+    /// Make it again this long after each answer. Polling this way needs no status write.
+    pub repeat: Option<Duration>,
+}
+
+/// What a state machine may know and ask for during one pass, besides the cluster.
+pub struct Pass<'a> {
+    pub now: Time,
+    /// Why the last pass could not write a child.
+    pub write_failure: Option<&'a str>,
+    answers: &'a dyn Answers,
+    pub asks: Vec<Ask>,
+    /// These go with a change of status, and are published once it is stored.
+    pub events: Vec<Event>,
+    /// These may come up on every pass, and are published now and then.
+    pub complaints: Vec<Event>,
+    /// Probes that nothing waits for. They are made once, in order.
+    pub notices: Vec<Probe>,
+    pub wake: Option<Time>,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(now: Time, answers: &'a dyn Answers, write_failure: Option<&'a str>) -> Self {
+        Self {
+            now,
+            write_failure,
+            answers,
+            asks: Vec::new(),
+            events: Vec::new(),
+            complaints: Vec::new(),
+            notices: Vec::new(),
+            wake: None,
+        }
+    }
+
+    /// The latest answer, if there is one. Its arrival starts a pass.
+    pub fn ask(&mut self, ask: Ask) -> Option<&'a Answer> {
+        let answer = self.answers.answer(&ask.id);
+        self.asks.push(ask);
+        answer
+    }
+
+    /// Whether `time` has come. If not, a pass starts when it does.
+    pub fn reached(&mut self, time: Time) -> bool {
+        if time > self.now {
+            self.wake = Some(self.wake.map_or(time, |wake| wake.min(time)));
+        }
+        time <= self.now
+    }
+}

@@ -1,0 +1,77 @@
+use std::fmt;
+
+use super::{Unreadable, text};
+
+/// Why an object is not acted on: the field, what is wrong with it, and the cure.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    reason: &'static str,
+    message: String,
+}
+
+impl Refusal {
+    fn new(reason: &'static str, field: &str, problem: impl fmt::Display, cure: &str) -> Self {
+        // The problem quotes the user's value, whose length must not push the cure out.
+        let problem = text::excerpt(&problem.to_string(), 400);
+        Self { reason, message: format!("{field} {problem}: {cure}") }
+    }
+
+    pub fn invalid(field: &str, problem: impl fmt::Display, cure: &str) -> Self {
+        Self::new("InvalidSpec", field, problem, cure)
+    }
+
+    pub fn unsupported(field: &str, problem: impl fmt::Display, cure: &str) -> Self {
+        Self::new("Unsupported", field, problem, cure)
+    }
+
+    pub fn missing(field: &str, problem: impl fmt::Display, cure: &str) -> Self {
+        Self::new("NotFound", field, problem, cure)
+    }
+
+    pub fn conflict(field: &str, problem: impl fmt::Display, cure: &str) -> Self {
+        Self::new("Conflict", field, problem, cure)
+    }
+
+    /// The `reason` of the condition that reports it.
+    pub fn reason(&self) -> &'static str {
+        self.reason
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+/// What keeps an observation from completing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    Loading,
+    Refused(Refusal),
+}
+
+impl From<Refusal> for Obstacle {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<Unreadable> for Obstacle {
+    fn from(unreadable: Unreadable) -> Self {
+        match unreadable {
+            Unreadable::Loading => Self::Loading,
+            Unreadable::NotServed(kind) => Self::Refused(Refusal::missing(
+                &kind.to_string(),
+                "is not served by this cluster",
+                &format!("install the CRD {}", kind.crd_name()),
+            )),
+            Unreadable::Forbidden(kind) => Self::Refused(Refusal::new(
+                "Forbidden",
+                &kind.to_string(),
+                "may not be read by the operator",
+                &format!("grant its ServiceAccount get, list and watch on {}", kind.plural),
+            )),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Handling of text that comes from outside.
+
+use sha2::{Digest, Sha256};
+
+/// One line of at most `limit` characters, fit for a status, an event or a log.
+pub fn excerpt(text: &str, limit: usize) -> String {
+    let mut chars = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
+    let mut line: String = chars.by_ref().take(limit).collect();
+    if chars.next().is_some() {
+        line.push('…');
+    }
+    line
+}
+
+/// The first eight bytes of the SHA-256, in hex.
+pub fn digest(text: &str) -> String {
+    Sha256::digest(text).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// A regular expression that matches `text` literally.
+pub fn regex_literal(text: &str) -> String {
+    let mut pattern = String::new();
+    for c in text.chars() {
+        if r"\.+*?()|[]{}^$".contains(c) {
+            pattern.push('\\');
+        }
+        pattern.push(c);
+    }
+    pattern
+}
+
+/// A double-quoted string, as PromQL and JSON both read it.
+pub fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+/// Whether `name` can name a Service or a port.
+pub fn is_dns_label(name: &str) -> bool {
+    (1..=63).contains(&name.len())
+        && name.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-')
+        && !name.starts_with('-')
+        && !name.ends_with('-')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_excerpt_is_one_bounded_line() {
+        assert_eq!(excerpt(" a\nb\u{1b}ü€x ", 6), "a b ü€…");
+    }
+
+    #[test]
+    fn a_name_cannot_break_out_of_a_matcher() {
+        assert_eq!(quoted(&regex_literal(r#"a.b"}"#)), r#""a\\.b\"\\}""#);
+    }
+}

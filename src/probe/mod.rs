@@ -1,0 +1,27 @@
+//! Outbound HTTP. A probe never fails: whatever goes wrong is its answer.
+
+mod http;
+mod prometheus;
+#[cfg(test)]
+mod test_server;
+mod webhook;
+
+use self::http::Http;
+use crate::model::{Answer, Probe};
+
+pub struct Prober {
+    http: Http,
+}
+
+impl Prober {
+    pub fn new() -> Result<Self, reqwest::Error> {
+        Ok(Self { http: Http::new()? })
+    }
+
+    pub async fn perform(&self, probe: &Probe) -> Answer {
+        match probe {
+            Probe::Webhook(call) => Answer::Delivery(webhook::call(&self.http, call).await),
+            Probe::Metric(query) => Answer::Metric(prometheus::measure(&self.http, query).await),
+        }
+    }
+}

@@ -1,0 +1,87 @@
+use super::http::{Http, Limits};
+use crate::model::WebhookCall;
+
+pub async fn call(http: &Http, call: &WebhookCall) -> Result<(), String> {
+    let limits = Limits { timeout: call.timeout, retries: call.retries, body_bytes: 4096 };
+    let url = call.endpoint.url();
+    let reply = http
+        .exchange(&call.endpoint, limits, |client| client.post(url.clone()).json(&call.payload))
+        .await?;
+    // Flagger takes 204 for a no, and a gate that is closed today must stay closed.
+    if reply.status.as_u16() <= 202 { Ok(()) } else { Err(reply.summary()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::probe::test_server::{Canned, TestServer};
+
+    async fn post(server: &TestServer, retries: u32, timeout: Duration) -> Result<(), String> {
+        let endpoint = server.endpoint("/hook?token=hunter2");
+        call(
+            &Http::new().unwrap(),
+            &WebhookCall { endpoint, payload: json!({"name": "a"}), timeout, retries },
+        )
+        .await
+    }
+
+    const PATIENT: Duration = Duration::from_secs(30);
+
+    #[tokio::test]
+    async fn success_ends_at_202() {
+        for (status, expected) in [(200, Ok(())), (202, Ok(())), (204, Err("HTTP 204".to_owned()))]
+        {
+            let server = TestServer::replying([Canned::new(status, "")]).await;
+            assert_eq!(post(&server, 0, PATIENT).await, expected);
+            assert_eq!(server.requests()[0].json(), json!({"name": "a"}));
+        }
+    }
+
+    #[tokio::test]
+    async fn only_transient_failures_are_retried() {
+        for (status, attempts) in [(429, 2), (500, 2), (503, 2), (501, 1), (403, 1)] {
+            let server =
+                TestServer::replying([Canned::new(status, "no\nway").header("retry-after", "0")])
+                    .await;
+            assert_eq!(post(&server, 1, PATIENT).await, Err(format!("HTTP {status}: no way")));
+            assert_eq!(server.requests().len(), attempts, "{status}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_retry_can_succeed() {
+        let server = TestServer::replying([
+            Canned::new(503, "").header("retry-after", "0"),
+            Canned::new(200, ""),
+        ])
+        .await;
+        assert_eq!(post(&server, 5, PATIENT).await, Ok(()));
+        assert_eq!(server.requests().len(), 2);
+    }
+
+    #[tokio::test]
+    async fn a_silent_server_times_out() {
+        let server = TestServer::replying([]).await;
+        assert_eq!(
+            post(&server, 0, Duration::from_millis(50)).await,
+            Err("no reply within 50ms".to_owned())
+        );
+    }
+
+    #[tokio::test]
+    async fn a_long_reply_is_cut_short() {
+        let server = TestServer::replying([Canned::new(400, &"x".repeat(1 << 22))]).await;
+        assert_eq!(post(&server, 0, PATIENT).await, Err(format!("HTTP 400: {}…", "x".repeat(200))));
+    }
+
+    #[tokio::test]
+    async fn an_error_does_not_show_the_url() {
+        let redirect = Canned::new(307, "").header("location", "/hook?token=hunter2");
+        let server = TestServer::replying([redirect]).await;
+        assert_eq!(post(&server, 0, PATIENT).await, Err("too many redirects".to_owned()));
+    }
+}

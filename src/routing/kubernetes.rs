@@ -1,0 +1,46 @@
+//! No router at all: the main Service selects the primary, and tests go to the canary's Service.
+
+use super::{Route, Router};
+use crate::model::text::{quoted, regex_literal};
+use crate::model::{Child, Cluster, Obstacle, Series, Wanted, Weight};
+
+pub struct Kubernetes;
+
+impl Router for Kubernetes {
+    fn name(&self) -> &'static str {
+        "kubernetes"
+    }
+
+    fn has_weights(&self) -> bool {
+        false
+    }
+
+    fn observe(&self, _: &Route, _: &dyn Cluster) -> Result<Vec<Child>, Obstacle> {
+        Ok(Vec::new())
+    }
+
+    fn render(&self, _: &Route, _: &[Child], _: Weight) -> Vec<Wanted> {
+        Vec::new()
+    }
+
+    fn series(&self, route: &Route) -> Series {
+        application_series(route)
+    }
+}
+
+/// With no proxy to count requests, the application's own histogram has to.
+pub(super) fn application_series(route: &Route) -> Series {
+    // Generated suffixes have no vowels, so this cannot match the pods of `<name>-primary`.
+    let pods = format!("{}(-[b-df-hj-np-tv-xz0-9]+){{1,2}}", regex_literal(&route.canary.workload));
+    let (namespace, pods) = (quoted(&route.namespace), quoted(&pods));
+    Series {
+        requests: "http_request_duration_seconds_count",
+        status_label: "status",
+        latency: "http_request_duration_seconds_bucket",
+        latency_scale: 1000,
+        matchers: vec![
+            format!("kubernetes_namespace={namespace},kubernetes_pod_name=~{pods}"),
+            format!("kubernetes_namespace=\"\",namespace={namespace},pod=~{pods}"),
+        ],
+    }
+}

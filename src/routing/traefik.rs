@@ -1,0 +1,84 @@
+//! Traefik: a weighted TraefikService, which the user's IngressRoute points at.
+
+use serde_json::{Value, json};
+
+use super::{Route, Router};
+use crate::model::text::{quoted, regex_literal};
+use crate::model::{
+    Child, Cluster, Kind, Obstacle, Order, Refusal, Series, Wanted, Weight, fields,
+};
+
+pub struct Traefik;
+
+/// Traefik 3 serves only the first, and Traefik before 2.10 only the second.
+static KINDS: [Kind; 2] = [
+    Kind::new("traefik.io/v1alpha1", "TraefikService", "traefikservices"),
+    Kind::new("traefik.containo.us/v1alpha1", "TraefikService", "traefikservices"),
+];
+
+impl Router for Traefik {
+    fn name(&self) -> &'static str {
+        "traefik"
+    }
+
+    fn observe(&self, route: &Route, cluster: &dyn Cluster) -> Result<Vec<Child>, Obstacle> {
+        let service = route.find(cluster, &KINDS, &route.name)?;
+        let mut types = service.at("/spec").as_object().into_iter().flatten();
+        if let Some((other, _)) = types.find(|(name, _)| *name != "weighted") {
+            let problem = format!("has spec.{other}, but only a weighted one can split traffic");
+            let cure = "rename it, or set spec.service.name to another name";
+            return Err(Refusal::conflict(&service.key.to_string(), problem, cure).into());
+        }
+        Ok(vec![service])
+    }
+
+    fn render(&self, route: &Route, objects: &[Child], canary: Weight) -> Vec<Wanted> {
+        let render = |service: &Child| {
+            let services =
+                backends(route, fields::items(service.at("/spec/weighted/services")), canary);
+            let spec = json!({"weighted": {"services": services}});
+            service.with(Order::Route, json!({"metadata": route.metadata(), "spec": spec}))
+        };
+        objects.iter().map(render).collect()
+    }
+
+    fn series(&self, route: &Route) -> Series {
+        let service = regex_literal(&format!("{}-{}", route.namespace, route.canary.service));
+        let pattern =
+            quoted(&format!("{service}-({}|{})@kubernetescrd", route.port, route.port_name));
+        Series {
+            requests: "traefik_service_request_duration_seconds_count",
+            status_label: "code",
+            latency: "traefik_service_request_duration_seconds_bucket",
+            latency_scale: 1000,
+            // A ServiceMonitor takes the label `service` for itself, and renames Traefik's.
+            matchers: vec![format!("service=~{pattern}"), format!("exported_service=~{pattern}")],
+        }
+    }
+}
+
+/// Traefik answers 404 to every request while it lists a Service with no endpoints, whatever that
+/// one's weight. So a backend is listed only while it has both a share and endpoints.
+fn backends(route: &Route, live: &[Value], canary: Weight) -> Vec<Value> {
+    let mut shares = Vec::from(route.shares(canary));
+    shares.retain(|(_, weight)| *weight > Weight::NONE);
+    if shares.iter().any(|(backend, _)| backend.ready_endpoints > 0) {
+        shares.retain(|(backend, _)| backend.ready_endpoints > 0);
+    }
+    let alone = shares.len() == 1;
+    shares
+        .into_iter()
+        .map(|(backend, weight)| {
+            let ours = json!({
+                "name": backend.service,
+                "namespace": route.namespace,
+                "port": route.port,
+                "weight": if alone { Weight::ALL } else { weight },
+            });
+            // A backend that joins needs the same `scheme` or `sticky` as the one that is there.
+            let own = live.iter().find(|entry| entry["name"] == backend.service.as_str());
+            let model = own.or_else(|| live.iter().find(|entry| entry["kind"] != "TraefikService"));
+            fields::keeping(&ours, model.unwrap_or(&Value::Null))
+        })
+        .collect()
+}

@@ -1,0 +1,184 @@
+//! All cached kinds, and who is to be woken when something in them changes.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use kube::runtime::watcher::Event;
+use tokio::sync::{Notify, mpsc};
+
+use super::raw::Raw;
+use super::shelf::{Address, Shelf, Topic};
+use crate::model::{Cluster, Key, Kind, Object, Unreadable};
+
+type Subject = (&'static Kind, Topic);
+
+pub struct Cache {
+    inner: Mutex<Inner>,
+    /// Kinds that have been read for the first time, and need a watch.
+    wanted: mpsc::UnboundedSender<&'static Kind>,
+}
+
+#[derive(Default)]
+struct Inner {
+    shelves: HashMap<&'static Kind, Shelf>,
+    readers: HashMap<Subject, Vec<Arc<Notify>>>,
+    /// Told of every change to the objects of a kind.
+    supervisors: HashMap<&'static Kind, mpsc::UnboundedSender<Arrival>>,
+}
+
+pub enum Arrival {
+    Object(Key),
+    Loaded,
+}
+
+/// What one task last read.
+#[derive(Default)]
+pub struct Subscription {
+    pub changed: Arc<Notify>,
+    subjects: HashSet<Subject>,
+}
+
+impl Cache {
+    pub fn new() -> (Self, mpsc::UnboundedReceiver<&'static Kind>) {
+        let (wanted, receiver) = mpsc::unbounded_channel();
+        (Self { inner: Mutex::default(), wanted }, receiver)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Inner> {
+        self.inner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Lends one consistent view, and subscribes to exactly what is read from it.
+    pub fn read<T>(
+        &self,
+        subscription: &mut Subscription,
+        pass: impl FnOnce(&dyn Cluster) -> T,
+    ) -> T {
+        let mut inner = self.lock();
+        let view = View { shelves: &inner.shelves, read: RefCell::default() };
+        let result = pass(&view);
+        let read = view.read.into_inner();
+        for subject in subscription.subjects.difference(&read) {
+            if let Some(readers) = inner.readers.get_mut(subject) {
+                readers.retain(|reader| !Arc::ptr_eq(reader, &subscription.changed));
+                if readers.is_empty() {
+                    inner.readers.remove(subject);
+                }
+            }
+        }
+        for subject in read.difference(&subscription.subjects) {
+            self.want(&mut inner, subject.0);
+            inner.readers.entry(subject.clone()).or_default().push(subscription.changed.clone());
+        }
+        subscription.subjects = read;
+        result
+    }
+
+    fn want(&self, inner: &mut Inner, kind: &'static Kind) {
+        inner.shelves.entry(kind).or_insert_with(|| {
+            let _ = self.wanted.send(kind);
+            Shelf::new(kind, Unreadable::Loading)
+        });
+    }
+
+    /// Every object of a kind, those to come included. One may arrive more than once.
+    pub fn arrivals(&self, kind: &'static Kind) -> mpsc::UnboundedReceiver<Arrival> {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        let mut inner = self.lock();
+        self.want(&mut inner, kind);
+        inner.supervisors.insert(kind, sender);
+        inner.announce(kind);
+        receiver
+    }
+
+    pub fn holds(&self, key: &Key) -> bool {
+        self.lock().shelves.get(key.kind).is_some_and(|shelf| shelf.get(&address(key)).is_some())
+    }
+
+    pub fn is_loaded(&self, kind: &'static Kind) -> bool {
+        self.lock().shelves.get(kind).is_some_and(|shelf| shelf.availability.is_ok())
+    }
+
+    pub fn watched(&self, kind: &'static Kind, event: Event<Raw>) {
+        self.lock().update(kind, |shelf| shelf.watched(event));
+    }
+
+    pub fn written(&self, kind: &'static Kind, raw: Raw) {
+        self.lock().update(kind, |shelf| shelf.written(raw));
+    }
+
+    pub fn unavailable(&self, kind: &'static Kind, why: Unreadable) {
+        self.lock().update(kind, |shelf| {
+            *shelf = Shelf::new(kind, why);
+            Vec::new()
+        });
+    }
+}
+
+impl Inner {
+    fn update(&mut self, kind: &'static Kind, change: impl FnOnce(&mut Shelf) -> Vec<Topic>) {
+        let Some(shelf) = self.shelves.get_mut(kind) else { return };
+        let before = shelf.availability.clone();
+        let topics = change(shelf);
+        if shelf.availability != before {
+            let of_kind = self.readers.iter().filter(|((read, _), _)| *read == kind);
+            of_kind.flat_map(|(_, readers)| readers).for_each(|reader| reader.notify_one());
+            return self.announce(kind);
+        }
+        for topic in topics.into_iter().filter(|_| before.is_ok()) {
+            if let (Topic::Object((namespace, name)), Some(supervisor)) =
+                (&topic, self.supervisors.get(kind))
+            {
+                let _ = supervisor.send(Arrival::Object(Key::new(kind, namespace, name)));
+            }
+            self.readers
+                .get(&(kind, topic))
+                .into_iter()
+                .flatten()
+                .for_each(|reader| reader.notify_one());
+        }
+    }
+
+    fn announce(&self, kind: &'static Kind) {
+        let loaded = self.shelves.get(kind).filter(|shelf| shelf.availability.is_ok());
+        let (Some(shelf), Some(supervisor)) = (loaded, self.supervisors.get(kind)) else { return };
+        for (namespace, name) in shelf.addresses() {
+            let _ = supervisor.send(Arrival::Object(Key::new(kind, namespace, name)));
+        }
+        let _ = supervisor.send(Arrival::Loaded);
+    }
+}
+
+fn address(key: &Key) -> Address {
+    (key.namespace.clone(), key.name.clone())
+}
+
+struct View<'a> {
+    shelves: &'a HashMap<&'static Kind, Shelf>,
+    read: RefCell<HashSet<Subject>>,
+}
+
+impl View<'_> {
+    fn shelf(&self, kind: &'static Kind, topic: Topic) -> Result<&Shelf, Unreadable> {
+        self.read.borrow_mut().insert((kind, topic));
+        let shelf = self.shelves.get(kind).ok_or(Unreadable::Loading)?;
+        shelf.availability.clone().map(|()| shelf)
+    }
+}
+
+impl Cluster for View<'_> {
+    fn get(&self, key: &Key) -> Result<Option<Object>, Unreadable> {
+        Ok(self.shelf(key.kind, Topic::Object(address(key)))?.get(&address(key)))
+    }
+
+    fn related(
+        &self,
+        kind: &'static Kind,
+        namespace: &str,
+        value: &str,
+    ) -> Result<Vec<Object>, Unreadable> {
+        let address = (namespace.to_owned(), value.to_owned());
+        Ok(self.shelf(kind, Topic::Related(address.clone()))?.related(&address))
+    }
+}

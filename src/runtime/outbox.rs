@@ -1,0 +1,101 @@
+//! One object's events and notices. They go out in order for each destination, and no pass waits
+//! for them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use serde_json::json;
+use tokio::task::JoinHandle;
+
+use super::{Shared, now};
+use crate::engine::{Machine, Write};
+use crate::model::kind::EVENT;
+use crate::model::{Answer, Change, Event, Key, Object, Probe};
+
+/// Beyond this backlog a destination is taken to be down, and further messages are dropped.
+const LONGEST_QUEUE: usize = 64;
+
+#[derive(Default)]
+pub struct Outbox {
+    queues: HashMap<String, Queue>,
+}
+
+#[derive(Default)]
+struct Queue {
+    last: Option<JoinHandle<()>>,
+    /// Each queued message holds a clone.
+    backlog: Arc<()>,
+}
+
+impl Outbox {
+    pub fn record<M: Machine>(&mut self, shared: &Arc<Shared>, owner: &Object, event: &Event) {
+        let prefix: String = owner.name().chars().take(200).collect();
+        let name = format!("{}.{:x}", prefix.trim_end_matches(['-', '.']), next_serial());
+        let time = now().whole_seconds();
+        // The core API, because that is where `source` and `kubectl describe` look.
+        let body = json!({
+            "apiVersion": EVENT.api_version,
+            "kind": EVENT.name,
+            "metadata": {"name": name},
+            "involvedObject": {
+                "apiVersion": M::KIND.api_version,
+                "kind": M::KIND.name,
+                "namespace": owner.namespace(),
+                "name": owner.name(),
+                "uid": owner.uid(),
+            },
+            "type": event.kind.to_string(),
+            "reason": event.reason,
+            "message": event.message,
+            "source": {"component": M::MANAGER},
+            "reportingComponent": M::MANAGER,
+            "firstTimestamp": time,
+            "lastTimestamp": time,
+            "count": 1,
+        });
+        let write =
+            Write { key: Key::new(&EVENT, owner.namespace(), &name), change: Change::Create(body) };
+        let shared = shared.clone();
+        self.push("the API server".to_owned(), async move {
+            let error = shared.writer.write(&write, M::MANAGER).await.err();
+            shared.metrics.write(&EVENT, error.as_ref());
+            if let Some(error) = error {
+                tracing::warn!(event = %write.key, ?error, "cannot record an event");
+            }
+        });
+    }
+
+    pub fn send(&mut self, shared: &Arc<Shared>, owner: &Key, notice: Probe) {
+        let (shared, owner) = (shared.clone(), owner.clone());
+        self.push(notice.endpoint().to_string(), async move {
+            shared.metrics.probe(&notice);
+            if let Answer::Delivery(Err(error)) = shared.prober.perform(&notice).await {
+                tracing::warn!(object = %owner, to = %notice.endpoint(), error, "cannot deliver a notice");
+            }
+        });
+    }
+
+    fn push(&mut self, destination: String, delivery: impl Future<Output = ()> + Send + 'static) {
+        self.queues.retain(|_, queue| Arc::strong_count(&queue.backlog) > 1);
+        let queue = self.queues.entry(destination.clone()).or_default();
+        if Arc::strong_count(&queue.backlog) > LONGEST_QUEUE {
+            return tracing::warn!(destination, "dropping a message: too many are waiting");
+        }
+        let (earlier, place) = (queue.last.take(), queue.backlog.clone());
+        queue.last = Some(tokio::spawn(async move {
+            if let Some(earlier) = earlier {
+                let _ = earlier.await;
+            }
+            delivery.await;
+            drop(place);
+        }));
+    }
+}
+
+/// Rises with time, so that events of one second still sort in order by name.
+fn next_serial() -> i64 {
+    static LAST: AtomicI64 = AtomicI64::new(0);
+    LAST.fetch_max(now().unix_millis().saturating_mul(1_000_000), Ordering::Relaxed);
+    LAST.fetch_add(1, Ordering::Relaxed)
+}

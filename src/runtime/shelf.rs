@@ -1,0 +1,216 @@
+//! The cached objects of one kind, fed by its watch and by the replies to our own writes.
+//!
+//! The two race, so each entry keeps the higher `resourceVersion`. That way a pass never sees an
+//! object older than the operator's own last write to it.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use kube::runtime::watcher::Event;
+
+use super::raw::Raw;
+use crate::model::{Kind, Object, Unreadable};
+
+/// A namespace, and a name or an indexed value in it.
+pub type Address = (String, String);
+
+/// Something that a pass can read.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Topic {
+    Object(Address),
+    Related(Address),
+}
+
+pub struct Shelf {
+    kind: &'static Kind,
+    pub availability: Result<(), Unreadable>,
+    entries: HashMap<Address, Entry>,
+    index: HashMap<Address, BTreeSet<String>>,
+    /// The highest version that the watch has shown.
+    horizon: u64,
+    /// While a list is coming in, the objects known to exist since it began.
+    listed: Option<HashSet<Address>>,
+}
+
+struct Entry {
+    version: u64,
+    indexed: Option<String>,
+    json: Box<str>,
+}
+
+fn identify(raw: &Raw) -> (Address, u64) {
+    let text = |field: &Option<String>| field.clone().unwrap_or_default();
+    let version = text(&raw.meta.resource_version).parse().unwrap_or_default();
+    ((text(&raw.meta.namespace), text(&raw.meta.name)), version)
+}
+
+impl Shelf {
+    pub fn new(kind: &'static Kind, availability: Unreadable) -> Self {
+        Self {
+            kind,
+            availability: Err(availability),
+            entries: HashMap::new(),
+            index: HashMap::new(),
+            horizon: 0,
+            listed: None,
+        }
+    }
+
+    pub fn get(&self, address: &Address) -> Option<Object> {
+        self.entries.get(address).map(|entry| Object::parse(&entry.json))
+    }
+
+    pub fn related(&self, address: &Address) -> Vec<Object> {
+        let names = self.index.get(address).into_iter().flatten();
+        names.filter_map(|name| self.get(&(address.0.clone(), name.clone()))).collect()
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = &Address> {
+        self.entries.keys()
+    }
+
+    /// Takes an event from the watch, and returns what it changed.
+    pub fn watched(&mut self, event: Event<Raw>) -> Vec<Topic> {
+        match event {
+            Event::Init => {
+                // A restored etcd starts its versions over, so a list outranks all before it.
+                (self.listed, self.horizon) = (Some(HashSet::new()), 0);
+                Vec::new()
+            }
+            Event::InitApply(raw) | Event::Apply(raw) => {
+                self.horizon = self.horizon.max(identify(&raw).1);
+                self.put(raw)
+            }
+            Event::Delete(raw) => {
+                let (address, version) = identify(&raw);
+                self.horizon = self.horizon.max(version);
+                if self.version_of(&address) > Some(version) {
+                    Vec::new()
+                } else {
+                    self.remove(&address)
+                }
+            }
+            Event::InitDone => {
+                self.availability = Ok(());
+                let listed = self.listed.take().unwrap_or_default();
+                let gone: Vec<Address> =
+                    self.addresses().filter(|a| !listed.contains(a)).cloned().collect();
+                gone.iter().flat_map(|address| self.remove(address)).collect()
+            }
+        }
+    }
+
+    /// Takes the reply to a write, unless the watch is already past it: the object may have been
+    /// deleted since.
+    pub fn written(&mut self, raw: Raw) -> Vec<Topic> {
+        if identify(&raw).1 > self.horizon || self.listed.is_some() {
+            self.put(raw)
+        } else {
+            Vec::new()
+        }
+    }
+
+    fn version_of(&self, address: &Address) -> Option<u64> {
+        self.entries.get(address).map(|entry| entry.version)
+    }
+
+    fn put(&mut self, raw: Raw) -> Vec<Topic> {
+        let (address, version) = identify(&raw);
+        let first_of_list =
+            self.listed.as_mut().is_some_and(|listed| listed.insert(address.clone()));
+        match self.version_of(&address) {
+            Some(known) if known == version || known > version && !first_of_list => {
+                return Vec::new();
+            }
+            _ => {}
+        }
+        let mut changed = self.remove(&address);
+        let indexed =
+            self.kind.index.map(|pointer| Object::parse(&raw.json).text(pointer).to_owned());
+        if let Some(value) = &indexed {
+            let related = (address.0.clone(), value.clone());
+            self.index.entry(related.clone()).or_default().insert(address.1.clone());
+            changed.push(Topic::Related(related));
+        }
+        self.entries.insert(address.clone(), Entry { version, indexed, json: raw.json });
+        changed.push(Topic::Object(address));
+        changed
+    }
+
+    fn remove(&mut self, address: &Address) -> Vec<Topic> {
+        let Some(entry) = self.entries.remove(address) else { return Vec::new() };
+        let related = entry.indexed.map(|value| (address.0.clone(), value));
+        if let Some(related) = &related
+            && let Some(names) = self.index.get_mut(related)
+        {
+            names.remove(&address.1);
+            if names.is_empty() {
+                self.index.remove(related);
+            }
+        }
+        related.map(Topic::Related).into_iter().chain([Topic::Object(address.clone())]).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::kind::CANARY;
+
+    fn canary(name: &str, version: u64, target: &str) -> Raw {
+        let metadata =
+            format!(r#"{{"name":"{name}","namespace":"n","resourceVersion":"{version}"}}"#);
+        serde_json::from_str(&format!(
+            r#"{{"metadata":{metadata},"spec":{{"targetRef":{{"name":"{target}"}}}}}}"#
+        ))
+        .unwrap()
+    }
+
+    fn at(name: &str) -> Address {
+        ("n".to_owned(), name.to_owned())
+    }
+
+    fn loaded() -> Shelf {
+        let mut shelf = Shelf::new(&CANARY, Unreadable::Loading);
+        for event in [Event::Init, Event::InitApply(canary("a", 1, "x")), Event::InitDone] {
+            shelf.watched(event);
+        }
+        shelf
+    }
+
+    #[test]
+    fn a_lagging_watch_does_not_undo_our_write() {
+        let mut shelf = loaded();
+        shelf.written(canary("a", 5, "x"));
+        assert_eq!(shelf.watched(Event::Apply(canary("a", 4, "x"))), []);
+        assert_eq!(shelf.version_of(&at("a")), Some(5));
+    }
+
+    #[test]
+    fn a_late_reply_does_not_revive_a_deleted_object() {
+        let mut shelf = loaded();
+        shelf.watched(Event::Delete(canary("a", 6, "x")));
+        shelf.written(canary("a", 5, "x"));
+        assert_eq!(shelf.get(&at("a")), None);
+    }
+
+    #[test]
+    fn a_new_list_drops_what_it_lacks_but_not_what_was_written_meanwhile() {
+        let mut shelf = loaded();
+        shelf.watched(Event::Init);
+        shelf.written(canary("b", 9, "y"));
+        shelf.watched(Event::InitApply(canary("b", 8, "y")));
+        assert!(shelf.watched(Event::InitDone).contains(&Topic::Object(at("a"))));
+        assert_eq!((shelf.version_of(&at("a")), shelf.version_of(&at("b"))), (None, Some(9)));
+    }
+
+    #[test]
+    fn the_index_follows_an_object_and_tells_both_sides() {
+        let mut shelf = loaded();
+        let changed = shelf.watched(Event::Apply(canary("a", 2, "y")));
+        assert!(
+            changed.contains(&Topic::Related(at("x")))
+                && changed.contains(&Topic::Related(at("y")))
+        );
+        assert_eq!((shelf.related(&at("x")).len(), shelf.related(&at("y")).len()), (0, 1));
+    }
+}

@@ -1,0 +1,122 @@
+//! The life of one object: a pass, then sleep until there is a reason for another.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::future::OptionFuture;
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::sleep;
+
+use super::cache::Subscription;
+use super::outbox::Outbox;
+use super::{Shared, now};
+use crate::engine::{Driver, Effects, Machine, Plan, Ticket};
+use crate::model::{Answer, EventType, Key, Object, Time};
+
+/// Returns when the object is gone, or has been replaced by another of the same name.
+pub async fn work<M: Machine>(machine: Arc<M>, shared: Arc<Shared>, key: Key) {
+    let mut worker = Worker {
+        machine,
+        shared,
+        key,
+        uid: None,
+        driver: Driver::default(),
+        subscription: Subscription::default(),
+        probes: JoinSet::new(),
+        running: HashMap::new(),
+        outbox: Outbox::default(),
+    };
+    while let Some((owner, plan)) = worker.plan() {
+        // Boxed, so that a sleeping worker does not hold the memory of a write.
+        let effects = Box::pin(worker.write(plan)).await;
+        let wake = worker.follow_up(owner, effects);
+        worker.sleep(wake).await;
+    }
+}
+
+struct Worker<M> {
+    machine: Arc<M>,
+    shared: Arc<Shared>,
+    key: Key,
+    uid: Option<String>,
+    driver: Driver,
+    subscription: Subscription,
+    probes: JoinSet<(Ticket, Answer)>,
+    running: HashMap<Ticket, AbortHandle>,
+    outbox: Outbox,
+}
+
+impl<M: Machine> Worker<M> {
+    fn plan(&mut self) -> Option<(Object, Plan)> {
+        self.shared.metrics.pass(M::KIND);
+        self.shared.cache.read(&mut self.subscription, |cluster| {
+            let owner = cluster.get(&self.key).ok()??;
+            let same = self.uid.get_or_insert_with(|| owner.uid().to_owned()) == owner.uid();
+            same.then(|| (owner.clone(), self.driver.plan(&*self.machine, &owner, cluster, now())))
+        })
+    }
+
+    async fn write(&mut self, mut plan: Plan) -> Effects {
+        while let Some(write) = plan.next() {
+            let result = self.shared.writer.write(write, M::MANAGER).await;
+            tracing::debug!(owner = %self.key, object = %write.key, error = ?result.as_ref().err(), "write");
+            self.shared.metrics.write(write.key.kind, result.as_ref().err());
+            let kind = write.key.kind;
+            plan.report(result.map(|stored| {
+                let version = stored.meta.resource_version.clone().unwrap_or_default();
+                self.shared.cache.written(kind, stored);
+                version
+            }));
+        }
+        self.driver.finish(plan, now())
+    }
+
+    fn follow_up(&mut self, owner: Object, effects: Effects) -> Option<Time> {
+        if let Some(error) = effects.error {
+            tracing::error!(object = %self.key, "{error}");
+        }
+        for ticket in effects.cancel {
+            self.running.remove(&ticket).inspect(|probe| probe.abort());
+        }
+        for (ticket, probe) in effects.start {
+            let shared = self.shared.clone();
+            shared.metrics.probe(&probe);
+            let task =
+                self.probes.spawn(async move { (ticket, shared.prober.perform(&probe).await) });
+            self.running.insert(ticket, task);
+        }
+        for event in effects.events {
+            match event.kind {
+                EventType::Normal => tracing::info!(object = %self.key, "{}", event.message),
+                EventType::Warning => tracing::warn!(object = %self.key, "{}", event.message),
+            }
+            self.outbox.record::<M>(&self.shared, &owner, &event);
+        }
+        for notice in effects.notices {
+            self.outbox.send(&self.shared, &self.key, notice);
+        }
+        effects.wake
+    }
+
+    async fn sleep(&mut self, wake: Option<Time>) {
+        let timer = OptionFuture::from(wake.map(|time| sleep(time.since(now()))));
+        tokio::select! {
+            // Answers first, so that a stream of changes cannot starve them.
+            biased;
+            Some(ended) = self.probes.join_next() => {
+                if let Ok((ticket, answer)) = ended {
+                    self.running.remove(&ticket);
+                    self.driver.answer(ticket, answer, now());
+                }
+            }
+            () = self.subscription.changed.notified() => {}
+            Some(()) = timer => {}
+        }
+    }
+}
+
+impl<M> Drop for Worker<M> {
+    fn drop(&mut self) {
+        self.shared.cache.read(&mut self.subscription, |_| ());
+    }
+}

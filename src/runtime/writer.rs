@@ -1,0 +1,58 @@
+//! Sends writes to the API server.
+
+use std::time::Duration;
+
+use kube::api::{Patch, PatchParams, PostParams};
+use kube::core::Request;
+use kube::{Client, Resource};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+
+use super::raw::Raw;
+use crate::engine::{Write, WriteError};
+use crate::model::{Change, text};
+
+const DEADLINE: Duration = Duration::from_secs(15);
+const MOST_IN_FLIGHT: usize = 32;
+
+pub struct Writer {
+    client: Client,
+    permits: Semaphore,
+}
+
+impl Writer {
+    pub fn new(client: Client) -> Self {
+        Self { client, permits: Semaphore::new(MOST_IN_FLIGHT) }
+    }
+
+    /// The object as the write left it.
+    pub async fn write(&self, write: &Write, manager: &str) -> Result<Raw, WriteError> {
+        let failed = |cause: &dyn std::fmt::Display| {
+            WriteError::Failed(text::excerpt(&cause.to_string(), 500))
+        };
+        let Write { key, change } = write;
+        let resource = Request::new(Raw::url_path(key.kind, Some(&key.namespace)));
+        let field_manager = Some(manager.to_owned());
+        let patching =
+            PatchParams { field_manager: field_manager.clone(), ..PatchParams::default() };
+        let request = match change {
+            Change::Create(object) => resource
+                .create(&PostParams { field_manager, dry_run: false }, object.to_string().into()),
+            Change::Patch(patch) => resource.patch(&key.name, &patching, &Patch::Merge(patch)),
+            Change::PatchStatus(patch) => {
+                resource.patch_subresource("status", &key.name, &patching, &Patch::Merge(patch))
+            }
+        };
+        let request = request.map_err(|error| failed(&error))?;
+        let _permit = self.permits.acquire().await;
+        match timeout(DEADLINE, self.client.request::<Raw>(request)).await {
+            Ok(Ok(stored)) => Ok(stored),
+            Ok(Err(kube::Error::Api(status))) => Err(match (status.code, change) {
+                (409, _) | (404, Change::Patch(_) | Change::PatchStatus(_)) => WriteError::Stale,
+                _ => failed(&status.message),
+            }),
+            Ok(Err(error)) => Err(failed(&error)),
+            Err(_) => Err(failed(&"the API server did not answer in time")),
+        }
+    }
+}

@@ -1,0 +1,264 @@
+//! The invariants of `docs/architecture.md`, judged from outside: from objects, pods and answers,
+//! never from the state that the machine stores.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use serde_json::Value;
+
+use super::nodes::{Nodes, image};
+use super::store::Store;
+use super::{DRAIN_DELAY, proxy};
+use crate::model::{Answer, Measurement, Object, Time};
+
+/// A broken invariant.
+#[derive(Debug, thiserror::Error)]
+#[error("invariant {invariant} is broken: {detail}")]
+pub struct Violation {
+    /// Its number in `docs/architecture.md`, or 0 for a panic.
+    pub invariant: u8,
+    detail: String,
+}
+
+impl Violation {
+    pub(super) fn new(invariant: u8, detail: impl Display) -> Self {
+        Self { invariant, detail: detail.to_string() }
+    }
+}
+
+fn ensure(holds: bool, invariant: u8, detail: impl FnOnce() -> String) -> Result<(), Violation> {
+    if holds { Ok(()) } else { Err(Violation::new(invariant, detail())) }
+}
+
+#[derive(Default)]
+pub struct Invariants {
+    /// By Canary.
+    histories: BTreeMap<String, History>,
+    /// The last count above 0 that a user gave each workload.
+    declared: BTreeMap<String, u32>,
+}
+
+#[derive(Default)]
+struct History {
+    /// Each split, and when it began. The last is the current one.
+    splits: Vec<Split>,
+    /// The images that gave each measurement since the last step.
+    measured: Vec<String>,
+    /// The image that was measured when promotion began.
+    approved: Option<String>,
+    /// When a rollback said that it would stop waiting for the primary.
+    patience_ends: Option<Time>,
+}
+
+struct Split {
+    since: Time,
+    by_user: bool,
+    shares: BTreeMap<String, u32>,
+}
+
+/// One write of the operator, for one Canary.
+struct Scene<'a> {
+    store: &'a Store,
+    nodes: &'a Nodes,
+    canary: &'a Object,
+    before: Option<&'a Object>,
+    after: &'a Object,
+    now: Time,
+}
+
+impl Invariants {
+    pub fn after_user_write(
+        &mut self,
+        store: &Store,
+        kind: &str,
+        name: &str,
+        patch: &Value,
+        now: Time,
+    ) {
+        let count = Object::from(patch.clone()).count("/spec/replicas");
+        if kind == "Deployment" && count > 0 {
+            self.declared.insert(name.to_owned(), count);
+        }
+        for canary in store.all("Canary") {
+            let history = self.histories.entry(canary.name().to_owned()).or_default();
+            history.record(Split {
+                since: now,
+                by_user: true,
+                shares: proxy::shares(store, canary),
+            });
+        }
+    }
+
+    pub fn note_answer(&mut self, canary: &str, answer: &Answer, serving: Option<&Value>) {
+        if let (Answer::Metric(Measurement::Value(_)), Some(template)) = (answer, serving) {
+            self.histories
+                .entry(canary.to_owned())
+                .or_default()
+                .measured
+                .push(image(template).to_owned());
+        }
+    }
+
+    pub fn after_operator_write(
+        &mut self,
+        store: &Store,
+        nodes: &Nodes,
+        canary: &str,
+        before: Option<&Object>,
+        after: &Object,
+        now: Time,
+    ) -> Result<(), Violation> {
+        let Some(canary) = store.find("Canary", canary) else { return Ok(()) };
+        let scene = Scene { store, nodes, canary, before, after, now };
+        let history = self.histories.entry(canary.name().to_owned()).or_default();
+        let shares = proxy::shares(store, canary);
+        history.traffic_needs_pods(&scene, &shares)?;
+        history.record(Split { since: now, by_user: false, shares });
+        match after.text("/kind") {
+            "Canary" => history.steps_need_measurements(&scene),
+            "Deployment" => {
+                history.pods_outlive_traffic(
+                    &scene,
+                    self.declared.get(proxy::target(canary)).copied(),
+                )?;
+                history.only_the_analysed_is_promoted(&scene)
+            }
+            "TraefikService" => weights_add_up(&scene),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl History {
+    fn record(&mut self, split: Split) {
+        if self.splits.last().is_none_or(|last| last.shares != split.shares) {
+            self.splits.push(split);
+        }
+    }
+
+    fn traffic_needs_pods(
+        &self,
+        scene: &Scene<'_>,
+        shares: &BTreeMap<String, u32>,
+    ) -> Result<(), Violation> {
+        let target = proxy::target(scene.canary);
+        let primary = format!("{target}-primary");
+        let size = |name: &str| {
+            scene.store.find("Deployment", name).map_or(0, |w| w.count("/spec/replicas"))
+        };
+        let sides = [(target, primary.as_str(), "canary"), (&primary, target, "primary")];
+        for (workload, other, side) in sides {
+            let share = shares.get(workload).copied().unwrap_or(0);
+            let raised = share
+                > self.splits.last().and_then(|s| s.shares.get(workload)).copied().unwrap_or(0);
+            let no_choice = scene.nodes.ready(other).is_empty() || size(other) == 0;
+            let waited =
+                side == "primary" && self.patience_ends.is_some_and(|end| end <= scene.now);
+            if !raised || no_choice || waited {
+                continue;
+            }
+            let threshold = scene
+                .canary
+                .at(&format!("/spec/analysis/{side}ReadyThreshold"))
+                .as_u64()
+                .unwrap_or(100);
+            let size = u64::from(size(workload));
+            let needed =
+                (size * u64::from(share)).div_ceil(100).min((size * threshold / 100).max(1));
+            let ready = scene.nodes.ready(workload).len() as u64;
+            ensure(ready >= needed, 1, || {
+                format!("{workload} was given {share}% with {ready} of {size} pods ready")
+            })?;
+        }
+        Ok(())
+    }
+
+    fn pods_outlive_traffic(
+        &self,
+        scene: &Scene<'_>,
+        declared: Option<u32>,
+    ) -> Result<(), Violation> {
+        let (workload, size) = (scene.after.name(), scene.after.count("/spec/replicas"));
+        if scene.before.is_none_or(|before| size >= before.count("/spec/replicas")) {
+            return Ok(());
+        }
+        // A rival that keeps changing the route cannot be waited out.
+        let fought = self
+            .splits
+            .iter()
+            .filter(|s| s.by_user && s.since + DRAIN_DELAY * 4 >= scene.now)
+            .count()
+            > 3;
+        let ends = self.splits.iter().skip(1).map(|next| next.since).chain([scene.now]);
+        let recent = self
+            .splits
+            .iter()
+            .zip(ends)
+            .filter(|(s, end)| *end + DRAIN_DELAY > scene.now && !(fought && s.by_user));
+        let share =
+            recent.filter_map(|(split, _)| split.shares.get(workload).copied()).max().unwrap_or(0);
+        let needed = (declared.unwrap_or(1) * share).div_ceil(100);
+        ensure(size >= needed, 2, || {
+            format!("{workload} was shrunk to {size} though it lately had {share}%")
+        })
+    }
+
+    fn steps_need_measurements(&mut self, scene: &Scene<'_>) -> Result<(), Violation> {
+        let Some(before) = scene.before else { return Ok(()) };
+        let after = scene.after;
+        if after.text("/status/waitingFor/reason") == "PrimaryPods" {
+            self.patience_ends = Time::parse(after.text("/status/waitingFor/until"));
+        }
+        let in_analysis = |canary: &Object| {
+            ["Progressing", "WaitingTrafficIncrease", "WaitingPromotion"]
+                .contains(&canary.text("/status/phase"))
+        };
+        let weights = [before, after].map(|canary| canary.count("/status/canaryWeight"));
+        let stepped =
+            in_analysis(before) && in_analysis(after) && 0 < weights[0] && weights[0] < weights[1];
+        let promoted = in_analysis(before) && after.text("/status/phase") == "Promoting";
+        if !stepped && !promoted {
+            return Ok(());
+        }
+        let measured = std::mem::take(&mut self.measured);
+        let target = scene.store.find("Deployment", proxy::target(after));
+        let current = target.map_or("", |target| image(target.at("/spec/template")));
+        if promoted {
+            self.approved = Some(current.to_owned());
+        }
+        let count = measured.iter().filter(|image| *image == current).count();
+        let skipped = after.at("/spec/skipAnalysis") == true;
+        let enough = skipped || count >= after.list("/spec/analysis/metrics").len();
+        ensure(enough, 5, || {
+            format!("{current} moved on from {}% after {count} measurements", weights[0])
+        })
+    }
+
+    fn only_the_analysed_is_promoted(&self, scene: &Scene<'_>) -> Result<(), Violation> {
+        let new = image(scene.after.at("/spec/template"));
+        let changed = scene.before.is_some_and(|before| image(before.at("/spec/template")) != new);
+        let exempt = scene.canary.text("/status/phase") == "Initializing"
+            || scene.canary.at("/spec/skipAnalysis") == true;
+        ensure(!changed || exempt || self.approved.as_deref() == Some(new), 4, || {
+            format!("{new} was promoted, but {:?} was analysed", self.approved)
+        })
+    }
+}
+
+fn weights_add_up(scene: &Scene<'_>) -> Result<(), Violation> {
+    let backends = proxy::backends(scene.store, scene.canary).unwrap_or_default();
+    let whole = backends.iter().all(|(_, weight)| *weight >= 0)
+        && backends.iter().map(|(_, w)| w).sum::<i64>() == 100;
+    ensure(whole, 3, || format!("the weights are {backends:?}"))?;
+    // Traefik fails every request if one listed Service is empty.
+    let empty = |service: &str| {
+        proxy::workload(scene.store, service).is_none_or(|w| scene.nodes.ready(w).is_empty())
+    };
+    let empties = backends.iter().filter(|(service, _)| empty(service)).count();
+    ensure(empties == 0 || empties == backends.len(), 1, || {
+        format!("a Service with no endpoints is listed in {backends:?}")
+    })
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,78 @@
+//! Each check can fail: these make the writes that a broken operator would.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::sim::Sim;
+
+fn template(image: &str) -> Value {
+    json!({"spec": {"template": {"spec": {"containers": [{"name": "shop", "image": image}]}}}})
+}
+
+fn route(primary: i64, canary: i64) -> Value {
+    let services = json!([{"name": "shop-primary", "weight": primary}, {"name": "shop-canary", "weight": canary}]);
+    json!({"spec": {"weighted": {"services": services}}})
+}
+
+fn at_first_step() -> Sim {
+    let mut sim = Sim::default();
+    sim.apply(include_str!("../../../tests/data/shop.yaml")).unwrap();
+    sim.run_for(Duration::from_secs(60)).unwrap();
+    sim.patch("Deployment", "shop", &template("shop:2"));
+    assert!(sim.run_until(Duration::from_secs(60), |sim| sim.share("shop", "shop") == 10).unwrap());
+    sim
+}
+
+fn broken_by(mut sim: Sim, kind: &str, name: &str, patch: Value) -> Option<u8> {
+    let before = sim.store.find(kind, name).cloned();
+    let after = sim.store.merge(kind, name, &patch, "flagger", sim.now);
+    let result = sim.invariants.after_operator_write(
+        &sim.store,
+        &sim.nodes,
+        "shop",
+        before.as_ref(),
+        &after,
+        sim.now,
+    );
+    result.err().map(|violation| violation.invariant)
+}
+
+#[test]
+fn traffic_beyond_the_ready_pods_is_caught() {
+    assert_eq!(broken_by(at_first_step(), "TraefikService", "shop", route(10, 90)), None);
+    let mut sim = at_first_step();
+    sim.limit_ready_pods("shop", Some(1));
+    sim.run_for(Duration::from_secs(1)).unwrap();
+    assert_eq!(broken_by(sim, "TraefikService", "shop", route(10, 90)), Some(1));
+}
+
+#[test]
+fn parking_without_a_drain_is_caught() {
+    let mut sim = at_first_step();
+    sim.patch("Deployment", "shop", &template("shop:1"));
+    sim.run_for(Duration::from_secs(5)).unwrap();
+    assert_eq!(sim.share("shop", "shop"), 0);
+    assert_eq!(broken_by(sim, "Deployment", "shop", json!({"spec": {"replicas": 0}})), Some(2));
+}
+
+#[test]
+fn weights_that_do_not_add_up_are_caught() {
+    assert_eq!(broken_by(at_first_step(), "TraefikService", "shop", route(100, 100)), Some(3));
+}
+
+#[test]
+fn promoting_the_unanalysed_is_caught() {
+    assert_eq!(
+        broken_by(at_first_step(), "Deployment", "shop-primary", template("shop:2")),
+        Some(4)
+    );
+}
+
+#[test]
+fn a_step_without_a_measurement_is_caught() {
+    assert_eq!(
+        broken_by(at_first_step(), "Canary", "shop", json!({"status": {"canaryWeight": 20}})),
+        Some(5)
+    );
+}

@@ -1,0 +1,124 @@
+//! The Deployment and EndpointSlice controllers, and the pods that they run.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::POD_START;
+use super::store::Store;
+use crate::model::{Labels, Object, Time};
+
+#[derive(Default)]
+pub struct Nodes {
+    workloads: BTreeMap<String, Fleet>,
+}
+
+#[derive(Default)]
+struct Fleet {
+    pods: Vec<Pod>,
+    started: usize,
+    ready_limit: Option<usize>,
+}
+
+struct Pod {
+    name: String,
+    template: Object,
+    born: Time,
+    ready: bool,
+}
+
+pub fn image(template: &Value) -> &str {
+    template["spec"]["containers"][0]["image"].as_str().unwrap_or_default()
+}
+
+pub fn selects(selector: &Labels, labels: &Labels) -> bool {
+    !selector.is_empty() && selector.iter().all(|(key, value)| labels.get(key) == Some(value))
+}
+
+impl Nodes {
+    pub fn limit(&mut self, workload: &str, ready: Option<usize>) {
+        self.workloads.entry(workload.to_owned()).or_default().ready_limit = ready;
+    }
+
+    pub fn started(&self, workload: &str) -> usize {
+        self.workloads.get(workload).map_or(0, |fleet| fleet.started)
+    }
+
+    /// The templates of a workload's ready pods.
+    pub fn ready(&self, workload: &str) -> Vec<&Value> {
+        let pods = self.workloads.get(workload).into_iter().flat_map(|fleet| &fleet.pods);
+        pods.filter(|pod| pod.ready).map(|pod| pod.template.json()).collect()
+    }
+
+    pub fn next_change(&self, now: Time) -> Option<Time> {
+        self.pods().map(|pod| pod.born + POD_START).filter(|time| *time > now).min()
+    }
+
+    fn pods(&self) -> impl Iterator<Item = &Pod> {
+        self.workloads.values().flat_map(|fleet| &fleet.pods)
+    }
+
+    pub fn reconcile(&mut self, store: &mut Store, now: Time) {
+        for (name, fleet) in &mut self.workloads {
+            if store.find("Deployment", name).is_none() {
+                fleet.pods.clear();
+            }
+        }
+        for deployment in store.all("Deployment").cloned().collect::<Vec<_>>() {
+            let status = self
+                .workloads
+                .entry(deployment.name().to_owned())
+                .or_default()
+                .roll(&deployment, now);
+            store.merge("Deployment", deployment.name(), &json!({"status": status}), "kube", now);
+        }
+        for service in store.all("Service").cloned().collect::<Vec<_>>() {
+            let selector = service.labels_at("/spec/selector");
+            let endpoints: Vec<Value> = self
+                .pods()
+                .filter(|pod| selects(&selector, &pod.template.labels_at("/metadata/labels")))
+                .map(|pod| json!({"targetRef": {"name": pod.name}, "conditions": {"ready": pod.ready}}))
+                .collect();
+            let metadata = json!({
+                "labels": {"kubernetes.io/service-name": service.name()},
+                "ownerReferences": [{"uid": service.uid(), "controller": true}],
+            });
+            let slice = json!({"metadata": metadata, "ports": service.at("/spec/ports"), "endpoints": endpoints});
+            store.merge("EndpointSlice", service.name(), &slice, "kube", now);
+        }
+    }
+}
+
+impl Fleet {
+    /// Brings the pods a step closer to the spec, and returns the status.
+    fn roll(&mut self, deployment: &Object, now: Time) -> Value {
+        let template = Object::from(deployment.at("/spec/template").clone());
+        let size = deployment.count("/spec/replicas") as usize;
+        let mut allowed = self.ready_limit.unwrap_or(usize::MAX);
+        for pod in &mut self.pods {
+            pod.ready = allowed > 0
+                && pod.born + POD_START <= now
+                && !image(pod.template.json()).contains("crash");
+            allowed -= usize::from(pod.ready);
+        }
+        let (mut new, mut old): (Vec<Pod>, Vec<Pod>) =
+            self.pods.drain(..).partition(|pod| pod.template == template);
+        new.truncate(size);
+        // A rolling update keeps an old pod for each new one that is not ready.
+        let recreates = deployment.text("/spec/strategy/type") == "Recreate";
+        old.retain(|pod| pod.ready && !recreates);
+        old.truncate(size - new.iter().filter(|pod| pod.ready).count());
+        while new.len() < size {
+            self.started += 1;
+            let name = format!("{}-{}", deployment.name(), self.started);
+            new.push(Pod { name, template: template.clone(), born: now, ready: false });
+        }
+        self.pods = old.into_iter().chain(new).collect();
+        json!({
+            "observedGeneration": deployment.generation(),
+            "replicas": self.pods.len(),
+            "updatedReplicas": size,
+            "availableReplicas": self.pods.iter().filter(|pod| pod.ready).count(),
+        })
+    }
+}

@@ -1,0 +1,155 @@
+//! The API server: versions, generations, preconditions, field managers and garbage collection.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use crate::engine::{Write, WriteError};
+use crate::model::{Change, Cluster, Key, Kind, Object, Time, Unreadable, fields};
+
+pub const NAMESPACE: &str = "default";
+
+/// A kind and a name.
+type Address = (String, String);
+
+fn address(kind: &str, name: &str) -> Address {
+    (kind.to_owned(), name.to_owned())
+}
+
+#[derive(Default)]
+pub struct Store {
+    objects: BTreeMap<Address, Object>,
+    refused: BTreeSet<Address>,
+    version: u64,
+}
+
+impl Store {
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    pub fn find(&self, kind: &str, name: &str) -> Option<&Object> {
+        self.objects.get(&address(kind, name))
+    }
+
+    pub fn all(&self, kind: &str) -> impl Iterator<Item = &Object> {
+        self.objects.iter().filter(move |((k, _), _)| k == kind).map(|(_, object)| object)
+    }
+
+    pub fn refuse(&mut self, kind: &str, name: &str, refuse: bool) {
+        if refuse {
+            self.refused.insert(address(kind, name));
+        } else {
+            self.refused.remove(&address(kind, name));
+        }
+    }
+
+    /// A write by the operator, under its precondition.
+    pub fn write(&mut self, write: &Write, manager: &str, now: Time) -> Result<Object, WriteError> {
+        let (kind, name) = (write.key.kind.name, write.key.name.as_str());
+        if self.refused.contains(&address(kind, name)) {
+            return Err(WriteError::Failed("denied by an admission webhook".to_owned()));
+        }
+        let body = match (&write.change, self.find(kind, name)) {
+            (Change::Create(object), None) => object,
+            (Change::Patch(patch) | Change::PatchStatus(patch), Some(live))
+                if patch["metadata"]["resourceVersion"] == live.resource_version() =>
+            {
+                patch
+            }
+            _ => return Err(WriteError::Stale),
+        };
+        Ok(self.merge(kind, name, body, manager, now))
+    }
+
+    /// Applies a merge patch, creating the object if need be.
+    pub fn merge(
+        &mut self,
+        kind: &str,
+        name: &str,
+        patch: &Value,
+        manager: &str,
+        now: Time,
+    ) -> Object {
+        let before = self.find(kind, name).cloned();
+        let mut object =
+            before.as_ref().map_or_else(|| self.blank(kind, name, now), |live| live.json().clone());
+        merge_patch(&mut object, patch);
+        merge_patch(&mut object, &json!({"metadata": {"namespace": NAMESPACE}}));
+        let old = before.as_ref().map_or(&Value::Null, Object::json);
+        if let Some(unchanged) = before.as_ref().filter(|_| object == *old) {
+            return unchanged.clone();
+        }
+        self.version += 1;
+        let generation = old["metadata"]["generation"].as_i64().unwrap_or(0)
+            + i64::from(object["spec"] != old["spec"]);
+        let metadata = json!({
+            "resourceVersion": self.version.to_string(),
+            "generation": generation,
+            "managedFields": managed_fields(old, &object, manager),
+        });
+        merge_patch(&mut object, &json!({"metadata": metadata}));
+        let object = Object::from(object);
+        self.objects.insert(address(kind, name), object.clone());
+        object
+    }
+
+    fn blank(&self, kind: &str, name: &str, now: Time) -> Value {
+        let uid = format!("uid-{}", self.version);
+        let metadata = json!({"name": name, "uid": uid, "creationTimestamp": now.whole_seconds()});
+        let spec = if kind == "Deployment" { json!({"replicas": 1}) } else { json!({}) };
+        json!({"kind": kind, "metadata": metadata, "spec": spec})
+    }
+
+    pub fn delete(&mut self, kind: &str, name: &str) {
+        let Some(gone) = self.objects.remove(&address(kind, name)) else { return };
+        self.version += 1;
+        self.objects
+            .retain(|_, object| object.controller().is_none_or(|owner| owner["uid"] != gone.uid()));
+    }
+}
+
+/// Tracks who last changed each field of the spec.
+fn managed_fields(old: &Value, new: &Value, manager: &str) -> Vec<Value> {
+    let entry = |field: &String| {
+        let key = format!("f:{field}");
+        let earlier = fields::items(&old["metadata"]["managedFields"])
+            .iter()
+            .find(|e| !e["fieldsV1"]["f:spec"][&key].is_null());
+        let kept = earlier.filter(|_| old["spec"][field] == new["spec"][field]).cloned();
+        kept.unwrap_or_else(|| json!({"manager": manager, "fieldsV1": {"f:spec": {key: {}}}}))
+    };
+    new["spec"].as_object().into_iter().flatten().map(|(field, _)| entry(field)).collect()
+}
+
+fn merge_patch(target: &mut Value, patch: &Value) {
+    match (target, patch) {
+        (Value::Object(target), Value::Object(changes)) => {
+            for (name, change) in changes {
+                if change.is_null() {
+                    target.remove(name);
+                } else {
+                    merge_patch(target.entry(name).or_insert(Value::Null), change);
+                }
+            }
+        }
+        (target, _) => *target = fields::without_nulls(patch),
+    }
+}
+
+impl Cluster for Store {
+    fn get(&self, key: &Key) -> Result<Option<Object>, Unreadable> {
+        Ok(self.find(key.kind.name, &key.name).cloned())
+    }
+
+    fn related(
+        &self,
+        kind: &'static Kind,
+        _: &str,
+        value: &str,
+    ) -> Result<Vec<Object>, Unreadable> {
+        let related =
+            |object: &&Object| kind.index.is_some_and(|pointer| object.text(pointer) == value);
+        Ok(self.all(kind.name).filter(related).cloned().collect())
+    }
+}

@@ -1,0 +1,11 @@
+//! Canaries in the simulator, which also checks the invariants after every write.
+
+mod adoption;
+mod bad_input;
+mod f1_traffic_gate;
+mod f2_route_repair;
+mod f3_replicas;
+mod failures;
+mod release;
+mod revisions;
+mod webhooks;
