@@ -1,0 +1,123 @@
+//! The command line, and the way from it into a running lab.
+
+mod demo;
+mod shell;
+mod test;
+
+use std::{env, path::PathBuf, process::ExitCode};
+
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand, ValueEnum};
+use tokio::runtime::Runtime;
+
+use crate::{
+    cluster::Cluster,
+    kit::Operator,
+    process, programs,
+    sandbox::{self, RunFolder},
+    workspace,
+};
+
+/// A real local Kubernetes cluster with simulated nodes, Traefik and Prometheus.
+#[derive(Parser)]
+#[command(name = "cargo lab", bin_name = "cargo lab")]
+struct Cli {
+    #[arg(long, hide = true, value_enum, default_value_t)]
+    stage: Stage,
+    #[command(subcommand)]
+    command: Command,
+}
+
+/// The program runs three times over with the same arguments; [`sandbox`] says why.
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Stage {
+    #[default]
+    Launcher,
+    Init,
+    Session,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Promote a good release and roll back a bad one, under load
+    Demo,
+    /// Run every test of the workspace inside a lab
+    Test(test::Args),
+    /// Open a shell in a lab, with kubectl and helm ready and the operator running
+    Shell(shell::Args),
+    /// Fetch the lab's programs, which the other commands do when they need to
+    Install,
+}
+
+pub fn run() -> Result<ExitCode> {
+    let Cli { stage, command } = Cli::parse();
+    match (stage, command) {
+        (_, Command::Install) => {
+            Runtime::new()?.block_on(programs::install())?;
+            Ok(ExitCode::SUCCESS)
+        }
+        (Stage::Launcher, command) => launch(&command),
+        (Stage::Init, _) => sandbox::init::run(again("session")),
+        (Stage::Session, Command::Demo) => in_cluster(demo::run),
+        (Stage::Session, Command::Test(args)) => in_cluster(async |_| test::run(args).await),
+        (Stage::Session, Command::Shell(args)) => {
+            in_cluster(async |folder| shell::run(folder, args).await)
+        }
+    }
+}
+
+/// Does all that needs the network, then enters the sandbox.
+fn launch(command: &Command) -> Result<ExitCode> {
+    if !programs::folder()?.exists() {
+        // In a process of its own, because downloading starts threads.
+        let status = sandbox::this_program()
+            .arg("install")
+            .status()
+            .context("cannot start the installer")?;
+        if !status.success() {
+            return Ok(process::exit_code(status));
+        }
+    }
+    let mut init = again("init");
+    if let Some(operator) = build(command)? {
+        init.env(Operator::VARIABLE, operator);
+    }
+    sandbox::launch(init)
+}
+
+/// Builds what `command` needs, and returns the operator's binary if that is part of it.
+fn build(command: &Command) -> Result<Option<PathBuf>> {
+    match command {
+        Command::Install
+        | Command::Shell(shell::Args {
+            no_operator: true, ..
+        }) => Ok(None),
+        Command::Demo | Command::Shell(_) => workspace::build(&["--bins"]).map(Some),
+        Command::Test(_) => workspace::build(&["--bins", "--tests"]).map(Some),
+    }
+}
+
+/// This program with the user's arguments, at another stage.
+fn again(stage: &str) -> std::process::Command {
+    let given = env::args_os()
+        .skip(1)
+        .skip_while(|arg| arg.to_string_lossy().starts_with("--stage="));
+    let mut command = sandbox::this_program();
+    command.arg(format!("--stage={stage}")).args(given);
+    command
+}
+
+fn in_cluster(work: impl AsyncFnOnce(&RunFolder) -> Result<ExitCode>) -> Result<ExitCode> {
+    let folder = RunFolder::current()?;
+    let runtime = Runtime::new()?;
+    let outcome = runtime.block_on(async {
+        eprintln!("Starting etcd, Kubernetes, Traefik and Prometheus");
+        let started = std::time::Instant::now();
+        let mut cluster = Cluster::start(folder.clone()).await?;
+        eprintln!("The lab is up after {:.1?}", started.elapsed());
+        anyhow::Ok((cluster.watching(work(&folder)).await, cluster))
+    });
+    // The simulated nodes go first, or they would complain about the cluster going away.
+    drop(runtime);
+    outcome?.0
+}

@@ -1,0 +1,69 @@
+//! `cargo lab shell`.
+
+use std::{env, ffi::OsString, process::ExitCode};
+
+use anyhow::{Context, Result};
+
+use crate::{
+    addresses::TRAEFIK,
+    api::Api,
+    kit::{Operator, prometheus},
+    process, programs,
+    sandbox::RunFolder,
+    workspace,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Neither build nor start the operator
+    #[arg(long)]
+    pub no_operator: bool,
+    /// Run this instead of a shell, and exit with its code
+    #[arg(last = true)]
+    pub command: Vec<OsString>,
+}
+
+pub async fn run(folder: &RunFolder, args: Args) -> Result<ExitCode> {
+    let _operator = if args.no_operator {
+        None
+    } else {
+        let api = Api::connect(&folder.kubeconfig(), "kube-system").await?;
+        Some(Operator::start(folder, &api, &[]).await?)
+    };
+
+    let shell = env::var_os("SHELL").unwrap_or("/bin/sh".into());
+    let (program, rest) = args.command.split_first().unwrap_or((&shell, &[]));
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    let path = [programs::folder()?]
+        .into_iter()
+        .chain(env::split_paths(&inherited));
+    let mut command = tokio::process::Command::new(program);
+    workspace::forget_cargo_run(command.as_std_mut());
+    command
+        .args(rest)
+        .env("PATH", env::join_paths(path)?)
+        .env("KUBECONFIG", folder.kubeconfig())
+        .env("KUBECACHEDIR", folder.state("kubectl"));
+
+    let interactive = args.command.is_empty();
+    if interactive {
+        eprintln!(
+            "kubectl and helm point at the lab, which ends when you leave this shell.
+  Traefik     http://{TRAEFIK}
+  Prometheus  {}
+  Logs        $PENSTOCK_LAB/logs
+  To begin    kubectl apply -f examples/traefik",
+            prometheus::url()
+        );
+    }
+    let status = command
+        .status()
+        .await
+        .with_context(|| format!("cannot start {}", program.display()))?;
+    // An interactive shell exits with the code of whatever was typed last.
+    Ok(if interactive {
+        ExitCode::SUCCESS
+    } else {
+        process::exit_code(status)
+    })
+}

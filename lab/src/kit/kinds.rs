@@ -1,0 +1,22 @@
+//! The kinds that tests name often. Any other is `Kind("group/version", "Name")`.
+
+use super::Kind;
+
+pub const CONFIG_MAP: Kind = Kind("v1", "ConfigMap");
+pub const EVENT: Kind = Kind("v1", "Event");
+pub const NAMESPACE: Kind = Kind("v1", "Namespace");
+pub const NODE: Kind = Kind("v1", "Node");
+pub const POD: Kind = Kind("v1", "Pod");
+pub const SECRET: Kind = Kind("v1", "Secret");
+pub const SERVICE: Kind = Kind("v1", "Service");
+pub const SERVICE_ACCOUNT: Kind = Kind("v1", "ServiceAccount");
+pub const CRD: Kind = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+pub const DAEMON_SET: Kind = Kind("apps/v1", "DaemonSet");
+pub const DEPLOYMENT: Kind = Kind("apps/v1", "Deployment");
+pub const REPLICA_SET: Kind = Kind("apps/v1", "ReplicaSet");
+pub const STATEFUL_SET: Kind = Kind("apps/v1", "StatefulSet");
+pub const CANARY: Kind = Kind("flagger.app/v1beta1", "Canary");
+pub const GATEWAY: Kind = Kind("gateway.networking.k8s.io/v1", "Gateway");
+pub const HTTP_ROUTE: Kind = Kind("gateway.networking.k8s.io/v1", "HTTPRoute");
+pub const INGRESS_ROUTE: Kind = Kind("traefik.io/v1alpha1", "IngressRoute");
+pub const TRAEFIK_SERVICE: Kind = Kind("traefik.io/v1alpha1", "TraefikService");

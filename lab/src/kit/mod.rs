@@ -1,0 +1,39 @@
+//! The test kit. A cluster test starts with [`Namespace::new`], which hands out the rest.
+//!
+//! What a test calls panics on failure instead of returning an error, and a [`Namespace`] that is
+//! dropped by a panic prints what was in it.
+
+mod audit;
+mod event;
+pub mod kinds;
+mod load;
+pub mod manifests;
+mod namespace;
+mod operator;
+pub mod prometheus;
+mod rbac;
+mod recorder;
+mod report;
+mod webhooks;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use audit::{ApiRequest, AuditLog};
+pub use event::Event;
+pub use load::{Dropped, Load, Mark, Tally};
+pub use namespace::Namespace;
+pub use operator::Operator;
+pub use recorder::Recorder;
+pub use webhooks::{Answer, Call, Webhooks};
+
+pub use crate::api::{Kind, has_condition};
+
+/// Fails the test with the error's whole chain of causes.
+fn must<T>(result: anyhow::Result<T>) -> T {
+    result.unwrap_or_else(|error| panic!("{error:#}"))
+}
+
+/// Ignores poisoning: the panic behind it has failed the test already.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,86 @@
+//! What an image's tag makes a container do.
+
+use std::time::Duration;
+
+/// The faults named by the words of a tag, as in `app:v2-slow300-fail20`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Behaviour {
+    pub start: Start,
+    /// The percentage of requests answered with 500.
+    pub failing: u64,
+    pub latency: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Start {
+    ReadyAfter(Duration),
+    Crash,
+    CannotPull,
+}
+
+impl Default for Start {
+    fn default() -> Self {
+        Self::ReadyAfter(Duration::ZERO)
+    }
+}
+
+impl Behaviour {
+    pub fn of(image: &str) -> Self {
+        let without_digest = image.split('@').next().unwrap_or_default();
+        let name = without_digest.rsplit('/').next().unwrap_or_default();
+        let tag = name.split_once(':').map_or("", |(_, tag)| tag);
+
+        let mut behaviour = Self::default();
+        for word in tag.split('-') {
+            let fault = word.trim_end_matches(|it: char| it.is_ascii_digit());
+            let amount = |default| {
+                word[fault.len()..]
+                    .parse::<u32>()
+                    .map_or(default, u64::from)
+            };
+            match fault {
+                "fail" => behaviour.failing = amount(100).min(100),
+                "slow" => behaviour.latency = Duration::from_millis(amount(600)),
+                "slowstart" => behaviour.start = Start::ReadyAfter(Duration::from_secs(amount(5))),
+                "crash" => behaviour.start = Start::Crash,
+                "missing" => behaviour.start = Start::CannotPull,
+                _ => {}
+            }
+        }
+        behaviour
+    }
+
+    /// Spreads the failures evenly, so that any window shows the same rate.
+    pub fn fails(&self, request: u64) -> bool {
+        (request + 1) * self.failing / 100 > request * self.failing / 100
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_words_of_the_tag_count() {
+        for image in [
+            "crash",
+            "crash:v1",
+            "fail:5000/app",
+            "app:failsafe",
+            "app@sha256:fail",
+        ] {
+            assert_eq!(Behaviour::of(image), Behaviour::default(), "{image}");
+        }
+    }
+
+    #[test]
+    fn words_combine_and_take_amounts() {
+        let behaviour = Behaviour::of("host:5000/app:v2-slow300-fail20-slowstart7");
+        assert_eq!(behaviour.latency, Duration::from_millis(300));
+        assert_eq!(behaviour.start, Start::ReadyAfter(Duration::from_secs(7)));
+        assert_eq!(
+            (3..13).filter(|&request| behaviour.fails(request)).count(),
+            2
+        );
+    }
+}

@@ -1,0 +1,96 @@
+//! The pod status that a kubelet would report.
+
+use std::net::Ipv4Addr;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::container::{Container, State};
+use crate::addresses::NODE;
+
+pub struct Reporter {
+    address: Ipv4Addr,
+    started: String,
+    /// Readiness and since when, which `minReadySeconds` counts from.
+    ready: (bool, String),
+}
+
+impl Reporter {
+    pub fn new(address: Ipv4Addr) -> Self {
+        Self {
+            address,
+            started: now(),
+            ready: (false, now()),
+        }
+    }
+
+    /// A strategic merge patch's `status`, which leaves other writers' conditions alone.
+    pub fn status(
+        &mut self,
+        containers: &[Container],
+        states: &[State],
+        terminating: bool,
+    ) -> Value {
+        let ready = !terminating && states.iter().all(|state| *state == State::Serving);
+        if ready != self.ready.0 {
+            self.ready = (ready, now());
+        }
+        let pulling = states
+            .iter()
+            .any(|it| matches!(it, State::PullFailed | State::PullBackOff));
+        let readiness = |kind| {
+            json!({
+                "type": kind,
+                "status": if ready { "True" } else { "False" },
+                "reason": (!ready).then_some("ContainersNotReady"),
+                "lastTransitionTime": self.ready.1,
+            })
+        };
+        let statuses = containers
+            .iter()
+            .zip(states)
+            .map(|(it, state)| self.container(it, *state, terminating));
+        json!({
+            "phase": if pulling { "Pending" } else { "Running" },
+            "startTime": self.started,
+            "hostIP": NODE,
+            "podIP": self.address,
+            "podIPs": [{ "ip": self.address }],
+            "conditions": [
+                { "type": "Initialized", "status": "True", "lastTransitionTime": self.started },
+                readiness("ContainersReady"),
+                readiness("Ready"),
+            ],
+            "containerStatuses": statuses.collect::<Vec<_>>(),
+        })
+    }
+
+    fn container(&self, container: &Container, state: State, terminating: bool) -> Value {
+        let mut status = json!({
+            "name": container.name,
+            "image": container.image,
+            "imageID": "",
+            "ready": state == State::Serving && !terminating,
+            "started": matches!(state, State::Starting | State::Serving),
+            "restartCount": 0,
+        });
+        let waiting = |reason, problem| json!({ "waiting": { "reason": reason, "message": format!("image {} {problem}", container.image) } });
+        status["state"] = match state {
+            State::PullFailed => waiting("ErrImagePull", "was not found"),
+            State::PullBackOff => waiting("ImagePullBackOff", "was not found"),
+            State::Starting | State::Serving => json!({ "running": { "startedAt": self.started } }),
+            State::CrashLoop { restarts } => {
+                status["restartCount"] = restarts.into();
+                status["lastState"] = json!({
+                    "terminated": { "exitCode": 1, "reason": "Error", "startedAt": now(), "finishedAt": now() },
+                });
+                waiting("CrashLoopBackOff", "exits as soon as it starts")
+            }
+        };
+        status
+    }
+}
+
+fn now() -> String {
+    format!("{:.0}", Timestamp::now())
+}

@@ -1,0 +1,3 @@
+//! Every test that needs a cluster, in one binary to keep linking short. Run: `cargo lab test`.
+
+mod lab;
