@@ -40,10 +40,7 @@ pub fn parse(manifests: &str) -> Result<Vec<Value>> {
 /// Whether an object's status has the condition `kind` at `True`.
 pub fn has_condition(object: &Value, kind: &str) -> bool {
     let conditions = object["status"]["conditions"].as_array();
-    conditions
-        .into_iter()
-        .flatten()
-        .any(|it| it["type"] == kind && it["status"] == "True")
+    conditions.into_iter().flatten().any(|it| it["type"] == kind && it["status"] == "True")
 }
 
 /// A client that works in one namespace, and on cluster-scoped kinds.
@@ -105,20 +102,12 @@ impl Api {
         let name = object["metadata"]["name"].as_str();
         let name = name.with_context(|| format!("the object has no metadata.name: {object}"))?;
         let params = PatchParams::apply(manager).force();
-        let applied = self
-            .objects(kind)
-            .await?
-            .patch(name, &params, &Patch::Apply(object))
-            .await;
+        let applied = self.objects(kind).await?.patch(name, &params, &Patch::Apply(object)).await;
         raw(applied.with_context(|| format!("cannot apply {} {name}", kind.1))?)
     }
 
     pub async fn patch(&self, kind: Kind<'_>, name: &str, patch: &Patch<Value>) -> Result<Value> {
-        let patched = self
-            .objects(kind)
-            .await?
-            .patch(name, &PatchParams::default(), patch)
-            .await;
+        let patched = self.objects(kind).await?.patch(name, &PatchParams::default(), patch).await;
         raw(patched.with_context(|| format!("cannot patch {} {name}", kind.1))?)
     }
 
@@ -128,11 +117,8 @@ impl Api {
         name: &str,
         patch: &Patch<Value>,
     ) -> Result<Value> {
-        let patched = self
-            .objects(kind)
-            .await?
-            .patch_status(name, &PatchParams::default(), patch)
-            .await;
+        let patched =
+            self.objects(kind).await?.patch_status(name, &PatchParams::default(), patch).await;
         raw(patched.with_context(|| format!("cannot patch the status of {} {name}", kind.1))?)
     }
 
@@ -140,9 +126,7 @@ impl Api {
     pub async fn set_image(&self, kind: Kind<'_>, name: &str, image: &str) -> Result<Value> {
         let mut containers =
             self.get(kind, name).await?["spec"]["template"]["spec"]["containers"].take();
-        containers
-            .get_mut(0)
-            .with_context(|| format!("{} {name} has no container", kind.1))?["image"] =
+        containers.get_mut(0).with_context(|| format!("{} {name} has no container", kind.1))?["image"] =
             image.into();
         let patch = json!({ "spec": { "template": { "spec": { "containers": containers } } } });
         self.patch(kind, name, &Patch::Merge(patch)).await
@@ -150,10 +134,7 @@ impl Api {
 
     pub async fn find(&self, kind: Kind<'_>, name: &str) -> Result<Option<Value>> {
         let found = self.objects(kind).await?.get_opt(name).await;
-        found
-            .with_context(|| format!("cannot get {} {name}", kind.1))?
-            .map(raw)
-            .transpose()
+        found.with_context(|| format!("cannot get {} {name}", kind.1))?.map(raw).transpose()
     }
 
     pub async fn get(&self, kind: Kind<'_>, name: &str) -> Result<Value> {
@@ -163,11 +144,7 @@ impl Api {
 
     /// The objects that match a label selector; the empty selector matches all.
     pub async fn list(&self, kind: Kind<'_>, selector: &str) -> Result<Vec<Value>> {
-        let list = self
-            .objects(kind)
-            .await?
-            .list(&ListParams::default().labels(selector))
-            .await;
+        let list = self.objects(kind).await?.list(&ListParams::default().labels(selector)).await;
         let list = list.with_context(|| format!("cannot list {}", kind.1))?;
         list.into_iter().map(raw).collect()
     }
@@ -177,18 +154,11 @@ impl Api {
         let request = hyper::Request::post(path)
             .header("content-type", "application/json")
             .body(serde_json::to_vec(body)?)?;
-        self.client
-            .request(request)
-            .await
-            .with_context(|| format!("cannot post to {path}"))
+        self.client.request(request).await.with_context(|| format!("cannot post to {path}"))
     }
 
     pub async fn delete(&self, kind: Kind<'_>, name: &str) -> Result<()> {
-        let deleted = self
-            .objects(kind)
-            .await?
-            .delete(name, &DeleteParams::background())
-            .await;
+        let deleted = self.objects(kind).await?.delete(name, &DeleteParams::background()).await;
         deleted.with_context(|| format!("cannot delete {} {name}", kind.1))?;
         Ok(())
     }

@@ -47,10 +47,7 @@ pub async fn serve<F>(
 }
 
 /// Tells rustls which provider to use. It has to happen before any client is built.
-#[expect(
-    deprecated,
-    reason = "kube uses ring, and a second provider would make rustls panic"
-)]
+#[expect(deprecated, reason = "kube uses ring, and a second provider would make rustls panic")]
 pub fn use_ring() {
     // An error only says that it is installed already.
     let _ = rustls::crypto::ring::default_provider().install_default();

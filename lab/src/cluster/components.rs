@@ -18,12 +18,8 @@ use crate::{
 const KEY: &str = "apiserver.key";
 
 /// The default of 20 requests a second would queue one test's pods behind another's.
-const CONTROLLER_FLAGS: [&str; 4] = [
-    "--kube-api-qps=500",
-    "--kube-api-burst=1000",
-    "--leader-elect=false",
-    "--secure-port=0",
-];
+const CONTROLLER_FLAGS: [&str; 4] =
+    ["--kube-api-qps=500", "--kube-api-burst=1000", "--leader-elect=false", "--secure-port=0"];
 
 pub fn etcd(command: &mut Command, _: &RunFolder) -> Result<()> {
     command
@@ -55,10 +51,7 @@ pub fn api_server(command: &mut Command, folder: &RunFolder) -> Result<()> {
             "--audit-log-maxsize=100000",
         ])
         .arg("--audit-policy-file")
-        .arg(folder.write(
-            "audit-policy.yaml",
-            include_str!("../../config/audit-policy.yaml"),
-        )?)
+        .arg(folder.write("audit-policy.yaml", include_str!("../../config/audit-policy.yaml"))?)
         .arg("--audit-log-path")
         .arg(folder.log("audit"));
     Ok(())
@@ -79,9 +72,7 @@ pub fn controller_manager(command: &mut Command, folder: &RunFolder) -> Result<(
 }
 
 pub fn scheduler(command: &mut Command, _: &RunFolder) -> Result<()> {
-    command
-        .args(CONTROLLER_FLAGS)
-        .arg("--kubeconfig=kube-scheduler.kubeconfig");
+    command.args(CONTROLLER_FLAGS).arg("--kubeconfig=kube-scheduler.kubeconfig");
     Ok(())
 }
 

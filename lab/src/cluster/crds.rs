@@ -16,10 +16,7 @@ use crate::{
 const VARIABLE: &str = "PENSTOCK_LAB_CRDS";
 
 pub async fn install(folder: &RunFolder, api: &Api) -> Result<()> {
-    let routers = match env::var_os(VARIABLE)
-        .filter(|it| !it.is_empty())
-        .map(PathBuf::from)
-    {
+    let routers = match env::var_os(VARIABLE).filter(|it| !it.is_empty()).map(PathBuf::from) {
         Some(named) => {
             ensure!(
                 named.is_dir(),

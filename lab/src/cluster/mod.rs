@@ -32,10 +32,7 @@ impl Cluster {
     /// Returns once every part works.
     pub async fn start(folder: RunFolder) -> Result<Self> {
         credentials::write(&folder)?;
-        let mut cluster = Self {
-            folder: folder.clone(),
-            daemons: Vec::new(),
-        };
+        let mut cluster = Self { folder: folder.clone(), daemons: Vec::new() };
         cluster.spawn("etcd", components::etcd)?;
         cluster.spawn("kube-apiserver", components::api_server)?;
         // Early, because Prometheus waits five seconds before its first scrape.
@@ -83,11 +80,7 @@ impl Cluster {
         // These programs take settings from variables too, and the user's must not leak in.
         command.env_clear().current_dir(self.folder.state(""));
         configure(&mut command, &self.folder)?;
-        self.daemons.push(Daemon::start(
-            program,
-            &mut command,
-            self.folder.log(program),
-        )?);
+        self.daemons.push(Daemon::start(program, &mut command, self.folder.log(program))?);
         Ok(())
     }
 }
@@ -96,9 +89,7 @@ async fn api_server_ready(folder: &RunFolder) -> Result<Api> {
     wait::until("the API server", wait::TIMEOUT, async || {
         // Connecting fails until the server has written its certificate.
         let api = Api::connect(&folder.kubeconfig(), "default").await?;
-        api.client()
-            .request_text(hyper::Request::get("/readyz").body(Vec::new())?)
-            .await?;
+        api.client().request_text(hyper::Request::get("/readyz").body(Vec::new())?).await?;
         api.get(kinds::NAMESPACE, "default").await?;
         Ok(api)
     })
@@ -113,10 +104,7 @@ async fn everything_ready(api: &Api) -> Result<()> {
     wait::until("Traefik", wait::TIMEOUT, async || {
         http::get(&format!("http://{TRAEFIK_ADMIN}/ping")).await?;
         let gateway = api.get(kinds::GATEWAY, "traefik").await?;
-        ensure!(
-            api::has_condition(&gateway, "Programmed"),
-            "its Gateway is not programmed"
-        );
+        ensure!(api::has_condition(&gateway, "Programmed"), "its Gateway is not programmed");
         Ok(())
     })
     .await?;

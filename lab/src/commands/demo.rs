@@ -43,30 +43,18 @@ pub async fn run(folder: &RunFolder) -> Result<ExitCode> {
     }
     wait::until("the Canary to be initialized", wait::TIMEOUT, async || {
         let canary = api.get(kinds::CANARY, APP).await?;
-        ensure!(
-            canary["status"]["phase"] == "Initialized",
-            "its status is {}",
-            canary["status"]
-        );
+        ensure!(canary["status"]["phase"] == "Initialized", "its status is {}", canary["status"]);
         Ok(())
     })
     .await?;
-    let demo = Demo {
-        load: Load::start(HOST, &[]).await?,
-        api,
-        started: Instant::now(),
-    };
+    let demo = Demo { load: Load::start(HOST, &[]).await?, api, started: Instant::now() };
 
     demo.release("A good release", GOOD, "Succeeded").await?;
-    demo.release("A bad release, which answers 500", BAD, "Failed")
-        .await?;
+    demo.release("A bad release, which answers 500", BAD, "Failed").await?;
 
     let tally = demo.load.stop().await;
     println!("\n{} requests: {}", tally.total(), describe(&tally));
-    ensure!(
-        tally.served_by(BAD) > 0,
-        "the bad release failed before it served a request"
-    );
+    ensure!(tally.served_by(BAD) > 0, "the bad release failed before it served a request");
     ensure!(
         tally.drops.is_empty(),
         "requests were dropped, starting with {:?}",
@@ -95,27 +83,18 @@ impl Demo {
         self.api.set_image(kinds::DEPLOYMENT, APP, image).await?;
 
         let mut begun = false;
-        wait::until(
-            &format!("the release of {image} to end"),
-            LONGEST_RELEASE,
-            async || {
-                let view = self.view().await?;
-                if view != shown {
-                    mark = self.show(&view, mark);
-                    shown = view;
-                }
-                let at_rest =
-                    matches!(shown.phase.as_str(), "Initialized" | "Succeeded" | "Failed");
-                begun |= !at_rest;
-                // A rollback may still be moving traffic when the phase already says so.
-                ensure!(
-                    begun && at_rest && shown.canary == 0,
-                    "the phase is {}",
-                    shown.phase
-                );
-                Ok(())
-            },
-        )
+        wait::until(&format!("the release of {image} to end"), LONGEST_RELEASE, async || {
+            let view = self.view().await?;
+            if view != shown {
+                mark = self.show(&view, mark);
+                shown = view;
+            }
+            let at_rest = matches!(shown.phase.as_str(), "Initialized" | "Succeeded" | "Failed");
+            begun |= !at_rest;
+            // A rollback may still be moving traffic when the phase already says so.
+            ensure!(begun && at_rest && shown.canary == 0, "the phase is {}", shown.phase);
+            Ok(())
+        })
         .await?;
         ensure!(
             shown.phase == expected,
@@ -124,9 +103,9 @@ impl Demo {
         );
 
         self.load.next(SETTLING_REQUESTS).await;
-        let mark = self.show(&shown, mark);
-        let after = self.load.next(SAMPLED_REQUESTS).await;
         self.show(&shown, mark);
+        let after = self.load.next(SAMPLED_REQUESTS).await;
+        println!("Now: {}", describe(&after));
         ensure!(
             after.served_by(GOOD) == after.total(),
             "{GOOD} should serve everything now, but: {}",
@@ -149,20 +128,9 @@ impl Demo {
     /// Prints a line with the requests since `mark`, and returns the mark for the next.
     fn show(&self, view: &View, mark: Mark) -> Mark {
         let (tally, next) = (self.load.since(mark), self.load.mark());
-        let View {
-            phase,
-            primary,
-            canary,
-            failed_checks,
-        } = view;
-        let (seconds, split) = (
-            self.started.elapsed().as_secs(),
-            format!("{primary}/{canary}"),
-        );
-        println!(
-            "{seconds:>4}s  {phase:<12} {split:<15} {failed_checks:<14} {}",
-            describe(&tally)
-        );
+        let View { phase, primary, canary, failed_checks } = view;
+        let (seconds, split) = (self.started.elapsed().as_secs(), format!("{primary}/{canary}"));
+        println!("{seconds:>4}s  {phase:<12} {split:<15} {failed_checks:<14} {}", describe(&tally));
         next
     }
 }
@@ -177,14 +145,8 @@ struct View {
 
 fn weight(route: &Value, side: &str) -> u64 {
     let name = format!("{APP}-{side}");
-    let mut services = route["spec"]["weighted"]["services"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    services
-        .find(|it| it["name"] == name)
-        .and_then(|it| it["weight"].as_u64())
-        .unwrap_or_default()
+    let mut services = route["spec"]["weighted"]["services"].as_array().into_iter().flatten();
+    services.find(|it| it["name"] == name).and_then(|it| it["weight"].as_u64()).unwrap_or_default()
 }
 
 fn describe(tally: &Tally) -> String {
@@ -195,9 +157,5 @@ fn describe(tally: &Tally) -> String {
             _ => format!("{count} by {tag} ({status}), "),
         }
     });
-    format!(
-        "{}{} dropped",
-        served.collect::<String>(),
-        tally.drops.len()
-    )
+    format!("{}{} dropped", served.collect::<String>(), tally.drops.len())
 }

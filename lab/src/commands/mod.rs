@@ -88,10 +88,7 @@ fn launch(command: &Command) -> Result<ExitCode> {
 /// Builds what `command` needs, and returns the operator's binary if that is part of it.
 fn build(command: &Command) -> Result<Option<PathBuf>> {
     match command {
-        Command::Install
-        | Command::Shell(shell::Args {
-            no_operator: true, ..
-        }) => Ok(None),
+        Command::Install | Command::Shell(shell::Args { no_operator: true, .. }) => Ok(None),
         Command::Demo | Command::Shell(_) => workspace::build(&["--bins"]).map(Some),
         Command::Test(_) => workspace::build(&["--bins", "--tests"]).map(Some),
     }
@@ -99,9 +96,8 @@ fn build(command: &Command) -> Result<Option<PathBuf>> {
 
 /// This program with the user's arguments, at another stage.
 fn again(stage: &str) -> std::process::Command {
-    let given = env::args_os()
-        .skip(1)
-        .skip_while(|arg| arg.to_string_lossy().starts_with("--stage="));
+    let given =
+        env::args_os().skip(1).skip_while(|arg| arg.to_string_lossy().starts_with("--stage="));
     let mut command = sandbox::this_program();
     command.arg(format!("--stage={stage}")).args(given);
     command

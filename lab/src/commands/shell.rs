@@ -34,9 +34,7 @@ pub async fn run(folder: &RunFolder, args: Args) -> Result<ExitCode> {
     let shell = env::var_os("SHELL").unwrap_or("/bin/sh".into());
     let (program, rest) = args.command.split_first().unwrap_or((&shell, &[]));
     let inherited = env::var_os("PATH").unwrap_or_default();
-    let path = [programs::folder()?]
-        .into_iter()
-        .chain(env::split_paths(&inherited));
+    let path = [programs::folder()?].into_iter().chain(env::split_paths(&inherited));
     let mut command = tokio::process::Command::new(program);
     workspace::forget_cargo_run(command.as_std_mut());
     command
@@ -56,14 +54,8 @@ pub async fn run(folder: &RunFolder, args: Args) -> Result<ExitCode> {
             prometheus::url()
         );
     }
-    let status = command
-        .status()
-        .await
-        .with_context(|| format!("cannot start {}", program.display()))?;
+    let status =
+        command.status().await.with_context(|| format!("cannot start {}", program.display()))?;
     // An interactive shell exits with the code of whatever was typed last.
-    Ok(if interactive {
-        ExitCode::SUCCESS
-    } else {
-        process::exit_code(status)
-    })
+    Ok(if interactive { ExitCode::SUCCESS } else { process::exit_code(status) })
 }

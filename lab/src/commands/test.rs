@@ -21,13 +21,8 @@ pub async fn run(Args { args }: Args) -> Result<ExitCode> {
     cargo
         .args(["test", "--workspace", "--offline", "--no-fail-fast", "--"])
         .args(args.iter().filter(|arg| *arg != "--"))
-        .env(
-            "RUST_TEST_THREADS",
-            env::var_os("RUST_TEST_THREADS").unwrap_or(THREADS.into()),
-        );
-    let status = tokio::process::Command::from(cargo)
-        .status()
-        .await
-        .context("cannot start cargo")?;
+        .env("RUST_TEST_THREADS", env::var_os("RUST_TEST_THREADS").unwrap_or(THREADS.into()));
+    let status =
+        tokio::process::Command::from(cargo).status().await.context("cannot start cargo")?;
     Ok(process::exit_code(status))
 }

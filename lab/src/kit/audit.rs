@@ -43,18 +43,10 @@ impl ApiRequest {
     }
 
     fn parse(event: &Value) -> Result<Self> {
-        let text = |pointer| {
-            event
-                .pointer(pointer)
-                .and_then(Value::as_str)
-                .unwrap_or_default()
-                .to_owned()
-        };
-        let resource = format!(
-            "{}/{}",
-            text("/objectRef/resource"),
-            text("/objectRef/subresource")
-        );
+        let text =
+            |pointer| event.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned();
+        let resource =
+            format!("{}/{}", text("/objectRef/resource"), text("/objectRef/subresource"));
         Ok(Self {
             received: text("/requestReceivedTimestamp").parse()?,
             verb: text("/verb"),
@@ -70,9 +62,7 @@ impl ApiRequest {
 impl AuditLog {
     pub(super) fn from_now(folder: &RunFolder) -> Result<Self> {
         let path = folder.log("audit");
-        let offset = fs::metadata(&path)
-            .context("cannot find the audit log")?
-            .len();
+        let offset = fs::metadata(&path).context("cannot find the audit log")?.len();
         Ok(Self { path, offset })
     }
 

@@ -57,9 +57,7 @@ pub struct Tally {
 impl Load {
     /// Waits until a pod answers for `host`, then starts counting.
     pub async fn start(host: &str, headers: &[(&str, &str)]) -> Result<Self> {
-        let mut request = http::client()?
-            .get(format!("http://{TRAEFIK}/"))
-            .header("host", host);
+        let mut request = http::client()?.get(format!("http://{TRAEFIK}/")).header("host", host);
         for (name, value) in headers {
             request = request.header(*name, *value);
         }
@@ -69,11 +67,7 @@ impl Load {
         let outcomes = Arc::<Mutex<_>>::default();
         let (stop, stopped) = oneshot::channel();
         let task = tokio::spawn(run(Arc::new(request), Arc::clone(&outcomes), stopped));
-        Ok(Self {
-            outcomes,
-            stop,
-            task,
-        })
+        Ok(Self { outcomes, stop, task })
     }
 
     pub fn mark(&self) -> Mark {
@@ -128,10 +122,7 @@ async fn run(
         let (request, outcomes) = (request.clone(), outcomes.clone());
         in_flight.spawn(async move {
             let outcome = exchange(&request).await.unwrap_or_else(|error| {
-                Outcome::Dropped(Dropped {
-                    at: Timestamp::now(),
-                    reason: format!("{error:#}"),
-                })
+                Outcome::Dropped(Dropped { at: Timestamp::now(), reason: format!("{error:#}") })
             });
             lock(&outcomes).push(outcome);
         });
@@ -142,20 +133,13 @@ async fn run(
 
 /// Succeeds when a pod answered, with whatever status.
 async fn exchange(request: &RequestBuilder) -> Result<Outcome> {
-    let response = request
-        .try_clone()
-        .context("a header is not valid")?
-        .send()
-        .await?;
+    let response = request.try_clone().context("a header is not valid")?.send().await?;
     let status = response.status();
     let image = response.headers().get(IMAGE_HEADER).cloned();
     // Reading to the end frees the connection for the next request.
     response.bytes().await?;
     let image = image.with_context(|| format!("Traefik answered {status}"))?;
-    Ok(Outcome::Served {
-        image: image.to_str()?.to_owned(),
-        status: status.as_u16(),
-    })
+    Ok(Outcome::Served { image: image.to_str()?.to_owned(), status: status.as_u16() })
 }
 
 impl Tally {
@@ -179,20 +163,12 @@ impl Tally {
 
     /// Answers from pods of `image`, with any status.
     pub fn served_by(&self, image: &str) -> usize {
-        self.served
-            .iter()
-            .filter(|((by, _), _)| by == image)
-            .map(|(_, count)| count)
-            .sum()
+        self.served.iter().filter(|((by, _), _)| by == image).map(|(_, count)| count).sum()
     }
 
     /// The pods' own 5xx answers.
     pub fn pod_errors(&self) -> usize {
-        self.served
-            .iter()
-            .filter(|((_, status), _)| *status >= 500)
-            .map(|(_, count)| count)
-            .sum()
+        self.served.iter().filter(|((_, status), _)| *status >= 500).map(|(_, count)| count).sum()
     }
 
     /// Also fails if there was no request, which would prove nothing.

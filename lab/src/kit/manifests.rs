@@ -45,9 +45,8 @@ pub fn service(name: &str) -> Value {
 
 /// Splits by weight over port 80 of the named Services.
 pub fn traefik_service(name: &str, weights: &[(&str, u32)]) -> Value {
-    let services = weights
-        .iter()
-        .map(|(name, weight)| json!({ "name": name, "port": 80, "weight": weight }));
+    let services =
+        weights.iter().map(|(name, weight)| json!({ "name": name, "port": 80, "weight": weight }));
     json!({
         "apiVersion": "traefik.io/v1alpha1",
         "kind": "TraefikService",

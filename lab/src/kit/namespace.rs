@@ -86,11 +86,7 @@ impl Namespace {
 
     /// A JSON merge patch of the status subresource, written as `{"status": ...}`.
     pub async fn patch_status(&self, kind: Kind<'_>, name: &str, patch: Value) -> Value {
-        must(
-            self.api
-                .patch_status(kind, name, &Patch::Merge(patch))
-                .await,
-        )
+        must(self.api.patch_status(kind, name, &Patch::Merge(patch)).await)
     }
 
     /// Changes the image of a workload's first container, and nothing else.
@@ -126,8 +122,7 @@ impl Namespace {
 
     /// Fails the test unless `condition` comes true within a minute.
     pub async fn wait_for(&self, description: &str, condition: impl AsyncFnMut() -> bool) {
-        self.wait_within(wait::TIMEOUT, description, condition)
-            .await;
+        self.wait_within(wait::TIMEOUT, description, condition).await;
     }
 
     pub async fn wait_within(
@@ -157,12 +152,7 @@ impl Namespace {
             Ok(object)
         };
         must(
-            wait::until(
-                &format!("{} {name}: {description}", kind.1),
-                wait::TIMEOUT,
-                attempt,
-            )
-            .await,
+            wait::until(&format!("{} {name}: {description}", kind.1), wait::TIMEOUT, attempt).await,
         )
     }
 
@@ -188,10 +178,7 @@ impl Namespace {
         let started = Instant::now();
         loop {
             let elapsed = started.elapsed();
-            assert!(
-                condition().await,
-                "no longer true after {elapsed:?}: {description}"
-            );
+            assert!(condition().await, "no longer true after {elapsed:?}: {description}");
             if elapsed >= period {
                 return;
             }
@@ -239,9 +226,7 @@ impl Drop for Namespace {
         };
         // The test's runtime cannot make progress during a drop, so this brings its own.
         let on_own_runtime = || {
-            let runtime = tokio::runtime::Builder::new_current_thread()
-                .enable_all()
-                .build()?;
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             runtime.block_on(async { tokio::time::timeout(wait::TIMEOUT, finish).await? })
         };
         if let Ok(Err(error)) = thread::scope(|scope| scope.spawn(on_own_runtime).join()) {

@@ -39,10 +39,10 @@ impl Operator {
         let account = rbac::account(api, &format!("penstock-{port}")).await?;
 
         let mut command = Command::new(binary);
-        command.arg("run").args(args).env(
-            "KUBECONFIG",
-            credentials::write_kubeconfig(folder, &name, &account.token)?,
-        );
+        command
+            .arg("run")
+            .args(args)
+            .env("KUBECONFIG", credentials::write_kubeconfig(folder, &name, &account.token)?);
         for (flag, value) in [
             ("--mesh-provider", "traefik".to_owned()),
             ("--metrics-server", prometheus::url()),
@@ -55,13 +55,8 @@ impl Operator {
         }
         command.args(["--port", &port.to_string()]);
 
-        let mut operator = Self {
-            command,
-            process: None,
-            user: account.user,
-            port,
-            log: folder.log(&name),
-        };
+        let mut operator =
+            Self { command, process: None, user: account.user, port, log: folder.log(&name) };
         operator.spawn().await?;
         Ok(operator)
     }
@@ -77,9 +72,7 @@ impl Operator {
     }
 
     pub fn is_running(&mut self) -> bool {
-        self.process
-            .as_mut()
-            .is_some_and(|process| process.check().is_ok())
+        self.process.as_mut().is_some_and(|process| process.check().is_ok())
     }
 
     /// SIGKILL: it gets no chance to tidy up.
@@ -128,14 +121,10 @@ impl Operator {
             self.log.clone(),
         )?);
         // The inner error is an exit, which no amount of waiting cures.
-        wait::until(
-            "the operator to be ready",
-            wait::TIMEOUT,
-            async || match process.check() {
-                Ok(()) => http::get(&readyz).await.map(|_| Ok(())),
-                exited => Ok(exited),
-            },
-        )
+        wait::until("the operator to be ready", wait::TIMEOUT, async || match process.check() {
+            Ok(()) => http::get(&readyz).await.map(|_| Ok(())),
+            exited => Ok(exited),
+        })
         .await?
     }
 }

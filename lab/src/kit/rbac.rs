@@ -46,28 +46,16 @@ pub async fn account(api: &Api, name: &str) -> Result<Account> {
     let user = format!("system:serviceaccount:{namespace}:{name}");
     wait_until_allowed(api, &user, &role["rules"][0]).await?;
     let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token");
-    let issued = api
-        .post(
-            &path,
-            &json!({ "spec": { "expirationSeconds": TOKEN_SECONDS } }),
-        )
-        .await?;
-    let token = issued["status"]["token"]
-        .as_str()
-        .context("the API server issued no token")?;
-    Ok(Account {
-        user,
-        token: token.to_owned(),
-    })
+    let issued =
+        api.post(&path, &json!({ "spec": { "expirationSeconds": TOKEN_SECONDS } })).await?;
+    let token = issued["status"]["token"].as_str().context("the API server issued no token")?;
+    Ok(Account { user, token: token.to_owned() })
 }
 
 async fn render_role() -> Result<Value> {
     let mut helm = Command::new(programs::folder()?.join("helm"));
-    helm.args(["template", "penstock"])
-        .arg(workspace::path("charts/penstock"));
-    let rendered = process::output(&mut helm)
-        .await
-        .context("cannot render charts/penstock")?;
+    helm.args(["template", "penstock"]).arg(workspace::path("charts/penstock"));
+    let rendered = process::output(&mut helm).await.context("cannot render charts/penstock")?;
     api::parse(&rendered)?
         .into_iter()
         .find(|it| it["kind"] == "ClusterRole" && it["metadata"]["name"] == ROLE)
@@ -82,19 +70,11 @@ async fn wait_until_allowed(api: &Api, user: &str, rule: &Value) -> Result<()> {
         "name": rule["resourceNames"][0],
         "verb": rule["verbs"][0],
     } } });
-    wait::until(
-        &format!("the rights of {user}"),
-        wait::TIMEOUT,
-        async || {
-            let verdict = api
-                .post(
-                    "/apis/authorization.k8s.io/v1/subjectaccessreviews",
-                    &review,
-                )
-                .await?;
-            ensure!(verdict["status"]["allowed"] == true, "it is refused {rule}");
-            Ok(())
-        },
-    )
+    wait::until(&format!("the rights of {user}"), wait::TIMEOUT, async || {
+        let verdict =
+            api.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).await?;
+        ensure!(verdict["status"]["allowed"] == true, "it is refused {rule}");
+        Ok(())
+    })
     .await
 }

@@ -29,28 +29,17 @@ impl Recorder {
     pub(super) async fn start(api: &Api, kind: Kind<'_>, name: &str) -> Result<Self> {
         let objects = api.objects(kind).await?;
         let selector = format!("metadata.name={name}");
-        let list = objects
-            .list(&ListParams::default().fields(&selector))
-            .await?;
-        let from = list
-            .metadata
-            .resource_version
-            .context("the list has no version")?;
+        let list = objects.list(&ListParams::default().fields(&selector)).await?;
+        let from = list.metadata.resource_version.context("the list has no version")?;
         let versions = list.items.into_iter().map(raw).collect::<Result<_>>()?;
-        let history = Arc::new(Mutex::new(History {
-            versions,
-            broken: None,
-        }));
+        let history = Arc::new(Mutex::new(History { versions, broken: None }));
 
         let (mut watch, shared) = (JoinSet::new(), history.clone());
         watch.spawn(async move {
             let error = follow(objects, &selector, from, &shared).await.err();
             lock(&shared).broken = error;
         });
-        Ok(Self {
-            history,
-            _watch: watch,
-        })
+        Ok(Self { history, _watch: watch })
     }
 
     /// Oldest first, with `null` for a deletion. It lags the API server by a moment, so wait
@@ -66,11 +55,8 @@ impl Recorder {
     /// The values that a JSON pointer such as `/status/phase` took, without direct repeats.
     /// Versions that lack the field are left out.
     pub fn values(&self, pointer: &str) -> Vec<Value> {
-        let mut values: Vec<_> = self
-            .versions()
-            .iter()
-            .filter_map(|it| it.pointer(pointer).cloned())
-            .collect();
+        let mut values: Vec<_> =
+            self.versions().iter().filter_map(|it| it.pointer(pointer).cloned()).collect();
         values.dedup();
         values
     }

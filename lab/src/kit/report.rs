@@ -27,13 +27,7 @@ pub async fn describe(folder: &RunFolder, api: &Api) -> String {
     let custom: Vec<_> = crds.iter().filter_map(namespaced_kind).collect();
     let custom = custom.iter().map(|(version, kind)| Kind(version, kind));
     for kind in custom.chain(BUILT_IN) {
-        for object in api
-            .list(kind, "")
-            .await
-            .unwrap_or_default()
-            .iter()
-            .take(MOST_OBJECTS)
-        {
+        for object in api.list(kind, "").await.unwrap_or_default().iter().take(MOST_OBJECTS) {
             let name = object["metadata"]["name"].as_str().unwrap_or_default();
             lines.push(format!("{}/{name}: {}", kind.1, summary(kind, object)));
         }
@@ -42,12 +36,7 @@ pub async fn describe(folder: &RunFolder, api: &Api) -> String {
     lines.push("--- events".into());
     let events = Event::list(api).await.unwrap_or_default();
     for event in &events[events.len().saturating_sub(MOST_EVENTS)..] {
-        let Event {
-            object,
-            warning,
-            reason,
-            message,
-        } = event;
+        let Event { object, warning, reason, message } = event;
         let level = if *warning { "Warning" } else { "Normal" };
         lines.push(format!("{level} {object} {reason}: {message}"));
     }
@@ -64,21 +53,14 @@ pub async fn describe(folder: &RunFolder, api: &Api) -> String {
 
 fn namespaced_kind(crd: &Value) -> Option<(String, &str)> {
     let spec = Some(&crd["spec"]).filter(|spec| spec["scope"] == "Namespaced")?;
-    let stored = spec["versions"]
-        .as_array()?
-        .iter()
-        .find(|it| it["storage"] == true)?;
+    let stored = spec["versions"].as_array()?.iter().find(|it| it["storage"] == true)?;
     let version = format!("{}/{}", spec["group"].as_str()?, stored["name"].as_str()?);
     Some((version, spec["names"]["kind"].as_str()?))
 }
 
 fn summary(kind: Kind, object: &Value) -> String {
     let (spec, status) = (&object["spec"], &object["status"]);
-    let deleting = if object["metadata"]["deletionTimestamp"].is_null() {
-        ""
-    } else {
-        "deleting "
-    };
+    let deleting = if object["metadata"]["deletionTimestamp"].is_null() { "" } else { "deleting " };
     let details = match kind.1 {
         "Pod" => {
             let container = &status["containerStatuses"][0];

@@ -50,17 +50,11 @@ impl Answer {
     pub fn status(code: u16) -> Self {
         let status =
             must(StatusCode::from_u16(code).with_context(|| format!("{code} is no HTTP status")));
-        Self {
-            status,
-            ..Self::default()
-        }
+        Self { status, ..Self::default() }
     }
 
     pub fn body(self, body: impl ToString) -> Self {
-        Self {
-            body: body.to_string(),
-            ..self
-        }
+        Self { body: body.to_string(), ..self }
     }
 
     pub fn after(self, delay: Duration) -> Self {
@@ -70,22 +64,13 @@ impl Answer {
 
 impl Webhooks {
     pub async fn start() -> Self {
-        let listener = must(
-            TcpListener::bind("127.0.0.1:0")
-                .await
-                .context("cannot listen for webhooks"),
-        );
+        let listener =
+            must(TcpListener::bind("127.0.0.1:0").await.context("cannot listen for webhooks"));
         let base = format!("http://{}", must(listener.local_addr().map_err(Into::into)));
         let script = Arc::<Mutex<Script>>::default();
         let (mut server, shared) = (JoinSet::new(), script.clone());
-        server.spawn(http::serve(listener, move |request| {
-            handle(shared.clone(), request)
-        }));
-        Self {
-            base,
-            script,
-            _server: server,
-        }
+        server.spawn(http::serve(listener, move |request| handle(shared.clone(), request)));
+        Self { base, script, _server: server }
     }
 
     /// The URL of a path such as `/gate`.
@@ -99,10 +84,7 @@ impl Webhooks {
     }
 
     pub fn calls(&self, path: &str) -> Vec<Call> {
-        self.all_calls()
-            .into_iter()
-            .filter(|call| call.path == path)
-            .collect()
+        self.all_calls().into_iter().filter(|call| call.path == path).collect()
     }
 
     /// In order of arrival.
@@ -113,11 +95,7 @@ impl Webhooks {
 
 async fn handle(script: Arc<Mutex<Script>>, request: Request<Incoming>) -> Reply {
     let (head, body) = request.into_parts();
-    let body = body
-        .collect()
-        .await
-        .map(|it| it.to_bytes())
-        .unwrap_or_default();
+    let body = body.collect().await.map(|it| it.to_bytes()).unwrap_or_default();
     let answer = {
         let mut script = lock(&script);
         script.calls.push(Call {
@@ -127,11 +105,7 @@ async fn handle(script: Arc<Mutex<Script>>, request: Request<Incoming>) -> Reply
             body: serde_json::from_slice(&body).unwrap_or_default(),
             at: Instant::now(),
         });
-        script
-            .answers
-            .get(head.uri.path())
-            .cloned()
-            .unwrap_or_default()
+        script.answers.get(head.uri.path()).cloned().unwrap_or_default()
     };
     tokio::time::sleep(answer.delay).await;
     http::reply(answer.status, answer.body)
@@ -148,12 +122,7 @@ mod tests {
         let hooks = Webhooks::start().await;
         let client = http::client().unwrap();
         let post = async |path| {
-            client
-                .post(hooks.url(path))
-                .json(&json!({ "n": 1 }))
-                .send()
-                .await
-                .unwrap()
+            client.post(hooks.url(path)).json(&json!({ "n": 1 })).send().await.unwrap()
         };
         assert_eq!(post("/gate").await.status(), 200);
 

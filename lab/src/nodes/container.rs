@@ -29,18 +29,13 @@ pub struct Container {
 impl Container {
     pub fn new(spec: &core::Container) -> Self {
         let image = spec.image.clone().unwrap_or_default();
-        let tcp = spec
-            .ports
-            .iter()
-            .flatten()
-            .filter(|port| port.protocol.as_deref() == Some("TCP"));
+        let tcp =
+            spec.ports.iter().flatten().filter(|port| port.protocol.as_deref() == Some("TCP"));
         Self {
             name: spec.name.clone(),
             behaviour: Behaviour::of(&image),
             image,
-            ports: tcp
-                .filter_map(|port| port.container_port.try_into().ok())
-                .collect(),
+            ports: tcp.filter_map(|port| port.container_port.try_into().ok()).collect(),
             pre_stop: pre_stop(spec).unwrap_or_default(),
         }
     }
@@ -54,10 +49,7 @@ impl Container {
             Start::CannotPull => (State::PullBackOff, None),
             Start::Crash => {
                 let restarts = age.div_duration_f64(BACK_OFF) as u32;
-                (
-                    State::CrashLoop { restarts },
-                    Some(BACK_OFF * (restarts + 1)),
-                )
+                (State::CrashLoop { restarts }, Some(BACK_OFF * (restarts + 1)))
             }
         }
     }
@@ -70,9 +62,7 @@ fn pre_stop(spec: &core::Container) -> Option<Duration> {
     }
     // Covers both ["sleep", "3"] and ["sh", "-c", "/bin/sleep 3s; ..."].
     let line = hook.exec.as_ref()?.command.as_ref()?.join(" ");
-    let mut words = line
-        .split([' ', ';', '&', '\n'])
-        .filter(|word| !word.is_empty());
+    let mut words = line.split([' ', ';', '&', '\n']).filter(|word| !word.is_empty());
     words.find(|word| word.rsplit('/').next() == Some("sleep"))?;
     Duration::try_from_secs_f64(words.next()?.trim_end_matches('s').parse().ok()?).ok()
 }

@@ -33,11 +33,7 @@ impl Behaviour {
         let mut behaviour = Self::default();
         for word in tag.split('-') {
             let fault = word.trim_end_matches(|it: char| it.is_ascii_digit());
-            let amount = |default| {
-                word[fault.len()..]
-                    .parse::<u32>()
-                    .map_or(default, u64::from)
-            };
+            let amount = |default| word[fault.len()..].parse::<u32>().map_or(default, u64::from);
             match fault {
                 "fail" => behaviour.failing = amount(100).min(100),
                 "slow" => behaviour.latency = Duration::from_millis(amount(600)),
@@ -62,13 +58,7 @@ mod tests {
 
     #[test]
     fn only_whole_words_of_the_tag_count() {
-        for image in [
-            "crash",
-            "crash:v1",
-            "fail:5000/app",
-            "app:failsafe",
-            "app@sha256:fail",
-        ] {
+        for image in ["crash", "crash:v1", "fail:5000/app", "app:failsafe", "app@sha256:fail"] {
             assert_eq!(Behaviour::of(image), Behaviour::default(), "{image}");
         }
     }
@@ -78,9 +68,6 @@ mod tests {
         let behaviour = Behaviour::of("host:5000/app:v2-slow300-fail20-slowstart7");
         assert_eq!(behaviour.latency, Duration::from_millis(300));
         assert_eq!(behaviour.start, Start::ReadyAfter(Duration::from_secs(7)));
-        assert_eq!(
-            (3..13).filter(|&request| behaviour.fails(request)).count(),
-            2
-        );
+        assert_eq!((3..13).filter(|&request| behaviour.fails(request)).count(), 2);
     }
 }

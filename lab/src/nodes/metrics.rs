@@ -16,9 +16,7 @@ use tokio::net::TcpListener;
 use crate::http;
 
 const NAME: &str = "http_request_duration_seconds";
-const BOUNDS: [f64; 11] = [
-    0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0,
-];
+const BOUNDS: [f64; 11] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0];
 
 /// A pod's series go away with the pod.
 #[derive(Clone, Default)]
@@ -42,18 +40,12 @@ impl Metrics {
             labels: format!(r#"kubernetes_namespace="{namespace}",kubernetes_pod_name="{pod}""#),
             by_status: Mutex::default(),
         });
-        self.0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push(Arc::downgrade(&metrics));
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(&metrics));
         metrics
     }
 
     pub async fn serve(self, listener: TcpListener) {
-        http::serve(listener, move |_| {
-            ready(http::reply(StatusCode::OK, self.render()))
-        })
-        .await;
+        http::serve(listener, move |_| ready(http::reply(StatusCode::OK, self.render()))).await;
     }
 
     fn render(&self) -> String {
@@ -69,10 +61,7 @@ impl Metrics {
 
 impl PodMetrics {
     pub fn observe(&self, status: StatusCode, took: Duration) {
-        let mut by_status = self
-            .by_status
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut by_status = self.by_status.lock().unwrap_or_else(PoisonError::into_inner);
         let histogram = by_status.entry(status.as_u16()).or_default();
         let seconds = took.as_secs_f64();
         histogram.count += 1;
@@ -83,19 +72,8 @@ impl PodMetrics {
     }
 
     fn render(&self, text: &mut String) {
-        let by_status = self
-            .by_status
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        for (
-            status,
-            Histogram {
-                buckets,
-                count,
-                sum,
-            },
-        ) in by_status.iter()
-        {
+        let by_status = self.by_status.lock().unwrap_or_else(PoisonError::into_inner);
+        for (status, Histogram { buckets, count, sum }) in by_status.iter() {
             let labels = format!(r#"{},status="{status}""#, self.labels);
             for (bucket, bound) in buckets.iter().zip(BOUNDS) {
                 *text += &format!("{NAME}_bucket{{{labels},le=\"{bound}\"}} {bucket}\n");

@@ -53,9 +53,8 @@ pub fn node(name: &str) -> Value {
 
 /// Runs every scheduled pod, in the background.
 pub(crate) async fn start(client: Client) -> Result<()> {
-    let listener = TcpListener::bind(POD_METRICS)
-        .await
-        .context("cannot listen for scrapes of the pods")?;
+    let listener =
+        TcpListener::bind(POD_METRICS).await.context("cannot listen for scrapes of the pods")?;
     let metrics = Metrics::default();
     tokio::spawn(metrics.clone().serve(listener));
     tokio::spawn(run_pods(client, metrics));

@@ -32,12 +32,8 @@ pub struct RunningPod {
 impl RunningPod {
     pub fn start(client: Client, pod: &Pod, address: Ipv4Addr, metrics: Metrics) -> Self {
         let namespace = pod.namespace().unwrap_or_default();
-        let containers: Vec<_> = pod
-            .spec
-            .iter()
-            .flat_map(|it| &it.containers)
-            .map(Container::new)
-            .collect();
+        let containers: Vec<_> =
+            pod.spec.iter().flat_map(|it| &it.containers).map(Container::new).collect();
         let life = Life {
             api: Api::namespaced(client, &namespace),
             name: pod.name_any(),
@@ -60,8 +56,7 @@ impl RunningPod {
 
     pub fn update(&self, pod: &Pod) {
         let seconds = pod.metadata.deletion_grace_period_seconds;
-        self.grace
-            .send_replace(seconds.map(|it| Duration::from_secs(it.unsigned_abs())));
+        self.grace.send_replace(seconds.map(|it| Duration::from_secs(it.unsigned_abs())));
     }
 }
 
@@ -119,26 +114,18 @@ impl Life {
 
         let params = DeleteParams::default()
             .grace_period(0)
-            .preconditions(Preconditions {
-                uid: self.uid.clone(),
-                resource_version: None,
-            });
+            .preconditions(Preconditions { uid: self.uid.clone(), resource_version: None });
         while should_retry(&self.name, self.api.delete(&self.name, &params).await.err()).await {}
     }
 
     async fn report(&mut self, terminating: bool) {
-        let status = self
-            .reporter
-            .status(&self.containers, &self.states, terminating);
+        let status = self.reporter.status(&self.containers, &self.states, terminating);
         // The UID keeps a late report off a StatefulSet's next pod of the same name.
         let patch = Patch::Strategic(json!({ "metadata": { "uid": self.uid }, "status": status }));
         let params = PatchParams::default();
         while should_retry(
             &self.name,
-            self.api
-                .patch_status(&self.name, &params, &patch)
-                .await
-                .err(),
+            self.api.patch_status(&self.name, &params, &patch).await.err(),
         )
         .await
         {}

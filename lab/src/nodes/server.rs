@@ -29,11 +29,7 @@ pub struct Server {
 
 impl Server {
     pub fn new(pod: String, address: Ipv4Addr, metrics: Arc<PodMetrics>) -> Self {
-        Self {
-            pod,
-            address,
-            metrics,
-        }
+        Self { pod, address, metrics }
     }
 
     /// Serves on the container's ports until the result is dropped.
@@ -79,14 +75,8 @@ struct App {
 impl App {
     async fn answer(self: Arc<Self>) -> Reply {
         let started = Instant::now();
-        let fails = self
-            .behaviour
-            .fails(self.requests.fetch_add(1, Ordering::Relaxed));
-        let status = if fails {
-            StatusCode::INTERNAL_SERVER_ERROR
-        } else {
-            StatusCode::OK
-        };
+        let fails = self.behaviour.fails(self.requests.fetch_add(1, Ordering::Relaxed));
+        let status = if fails { StatusCode::INTERNAL_SERVER_ERROR } else { StatusCode::OK };
         if !self.behaviour.latency.is_zero() {
             tokio::time::sleep(self.behaviour.latency).await;
         }

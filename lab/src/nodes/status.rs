@@ -17,11 +17,7 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn new(address: Ipv4Addr) -> Self {
-        Self {
-            address,
-            started: now(),
-            ready: (false, now()),
-        }
+        Self { address, started: now(), ready: (false, now()) }
     }
 
     /// A strategic merge patch's `status`, which leaves other writers' conditions alone.
@@ -35,9 +31,7 @@ impl Reporter {
         if ready != self.ready.0 {
             self.ready = (ready, now());
         }
-        let pulling = states
-            .iter()
-            .any(|it| matches!(it, State::PullFailed | State::PullBackOff));
+        let pulling = states.iter().any(|it| matches!(it, State::PullFailed | State::PullBackOff));
         let readiness = |kind| {
             json!({
                 "type": kind,

@@ -22,10 +22,7 @@ fn take_programs(package: &Package, tar: impl Read, bin: &Path) -> Result<()> {
     for entry in tar::Archive::new(tar).entries()? {
         let mut entry = entry?;
         let path = entry.path()?;
-        let wanted = package
-            .programs
-            .iter()
-            .find(|program| path == Path::new("bin").join(program));
+        let wanted = package.programs.iter().find(|program| path == Path::new("bin").join(program));
         if let Some(program) = wanted {
             entry.unpack(bin.join(program))?;
         }

@@ -29,24 +29,18 @@ pub async fn install(staging: &Path, bin: &Path) -> Result<()> {
         .read_timeout(Duration::from_secs(120))
         .build()
         .context("cannot set up HTTPS; install the system's CA certificates")?;
-    let channel = Channel::from_name(
-        CHANNEL,
-        &ChannelConfig::default_with_root_dir(PathBuf::new()),
-    );
+    let channel =
+        Channel::from_name(CHANNEL, &ChannelConfig::default_with_root_dir(PathBuf::new()));
 
     let mut unpacking = JoinSet::new();
     for package in &PACKAGES {
-        let url = channel
-            .base_url
-            .url()
-            .join(&format!("{PLATFORM}/{}", package.file_name()))?;
+        let url = channel.base_url.url().join(&format!("{PLATFORM}/{}", package.file_name()))?;
         let file = staging.join(package.file_name());
         let mut attempt = 1;
         while let Err(error) = fetch(&client, url.as_str(), package, &file).await {
             if attempt == ATTEMPTS {
-                return Err(error.context(format!(
-                    "cannot download {url}; check the network and run again"
-                )));
+                return Err(error
+                    .context(format!("cannot download {url}; check the network and run again")));
             }
             eprintln!("  {}: {error:#}; trying again", package.name);
             tokio::time::sleep(Duration::from_secs(attempt.into())).await;
@@ -65,9 +59,7 @@ pub async fn install(staging: &Path, bin: &Path) -> Result<()> {
 async fn fetch(client: &reqwest::Client, url: &str, package: &Package, to: &Path) -> Result<()> {
     let label = format!("{} {}", package.name, package.version);
     let mut response = client.get(url).send().await?.error_for_status()?;
-    let size = response
-        .content_length()
-        .map_or("?".into(), |size| (size / MEGABYTE).to_string());
+    let size = response.content_length().map_or("?".into(), |size| (size / MEGABYTE).to_string());
     eprintln!("  {label}: downloading {size} MB");
 
     let mut file = File::create(to)?;
@@ -83,11 +75,7 @@ async fn fetch(client: &reqwest::Client, url: &str, package: &Package, to: &Path
         }
     }
     let sha256 = format!("{:x}", hash.finalize());
-    ensure!(
-        sha256 == package.sha256,
-        "its SHA-256 is {sha256}, not the pinned {}",
-        package.sha256
-    );
+    ensure!(sha256 == package.sha256, "its SHA-256 is {sha256}, not the pinned {}", package.sha256);
     Ok(())
 }
 
@@ -106,13 +94,8 @@ mod tests {
             http::reply(StatusCode::OK, "other bytes")
         }));
 
-        let result = fetch(
-            &http::client().unwrap(),
-            &url,
-            &PACKAGES[0],
-            Path::new("/dev/null"),
-        )
-        .await;
+        let result =
+            fetch(&http::client().unwrap(), &url, &PACKAGES[0], Path::new("/dev/null")).await;
 
         assert!(result.unwrap_err().to_string().contains("not the pinned"));
     }

@@ -12,10 +12,7 @@ use serde_json::Value;
 use super::pins::{CHANNEL, PACKAGES};
 
 pub fn is_on_path() -> bool {
-    Command::new("micromamba")
-        .arg("--version")
-        .output()
-        .is_ok_and(|it| it.status.success())
+    Command::new("micromamba").arg("--version").output().is_ok_and(|it| it.status.success())
 }
 
 pub fn install(staging: &Path, bin: &Path) -> Result<()> {
@@ -23,23 +20,12 @@ pub fn install(staging: &Path, bin: &Path) -> Result<()> {
     let root = staging.join(format!("micromamba-{}", std::process::id()));
     let prefix = root.join("env");
     let status = Command::new("micromamba")
-        .args([
-            "create",
-            "--yes",
-            "--no-deps",
-            "--override-channels",
-            "--channel",
-            CHANNEL,
-        ])
+        .args(["create", "--yes", "--no-deps", "--override-channels", "--channel", CHANNEL])
         .arg("--root-prefix")
         .arg(&root)
         .arg("--prefix")
         .arg(&prefix)
-        .args(
-            PACKAGES
-                .iter()
-                .map(|it| format!("{}={}={}", it.name, it.version, it.build)),
-        )
+        .args(PACKAGES.iter().map(|it| format!("{}={}={}", it.name, it.version, it.build)))
         // Its package cache goes away with the staging folder.
         .env("CONDA_PKGS_DIRS", root.join("pkgs"))
         .stdin(Stdio::null())

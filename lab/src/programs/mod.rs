@@ -17,11 +17,7 @@ use pins::PACKAGES;
 
 /// The folder that holds the programs and the runs.
 pub fn cache() -> Result<PathBuf> {
-    let var = |name| {
-        env::var_os(name)
-            .filter(|it| !it.is_empty())
-            .map(PathBuf::from)
-    };
+    let var = |name| env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
     let cache = var("PENSTOCK_LAB_CACHE")
         .or_else(|| Some(var("XDG_CACHE_HOME")?.join("penstock-lab")))
         .or_else(|| Some(var("HOME")?.join(".cache/penstock-lab")))
@@ -42,10 +38,7 @@ pub async fn install() -> Result<()> {
     );
     let (cache, folder) = (cache()?, folder()?);
     let _lock = lock(&cache).with_context(|| {
-        format!(
-            "cannot write to {}; set PENSTOCK_LAB_CACHE to another folder",
-            cache.display()
-        )
+        format!("cannot write to {}; set PENSTOCK_LAB_CACHE to another folder", cache.display())
     })?;
     if folder.exists() {
         return Ok(());
@@ -57,10 +50,7 @@ pub async fn install() -> Result<()> {
     }
     let bin = staging.join("bin");
     fs::create_dir_all(&bin)?;
-    eprintln!(
-        "Installing the lab's programs from conda-forge into {}",
-        folder.display()
-    );
+    eprintln!("Installing the lab's programs from conda-forge into {}", folder.display());
     let fetched = if micromamba::is_on_path() {
         micromamba::install(&staging, &bin)
     } else {

@@ -67,11 +67,7 @@ pub static PACKAGES: [Package; 6] = [
         build: "h6950dcc_0",
         format: Format::Conda,
         sha256: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
-        programs: &[
-            "kube-apiserver",
-            "kube-controller-manager",
-            "kube-scheduler",
-        ],
+        programs: &["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
     },
     Package {
         name: "kubernetes-client",

@@ -20,10 +20,7 @@ use super::RunFolder;
 
 /// Runs `session` and reaps orphans until it ends or the launcher dies.
 pub fn run(mut session: Command) -> Result<ExitCode> {
-    ensure!(
-        std::process::id() == 1,
-        "only the lab itself starts this stage"
-    );
+    ensure!(std::process::id() == 1, "only the lab itself starts this stage");
     let folder = RunFolder::current()?;
     // Only `ps` needs this, and containers that mask parts of /proc refuse it.
     let _ = mount_proc();
@@ -35,10 +32,7 @@ pub fn run(mut session: Command) -> Result<ExitCode> {
         std::process::exit(1);
     });
 
-    let session = session
-        .spawn()
-        .context("cannot start the lab's session")?
-        .id();
+    let session = session.spawn().context("cannot start the lab's session")?.id();
     let session = Pid::from_raw(session.try_into()?);
     loop {
         match wait().context("cannot wait for the lab's session")? {

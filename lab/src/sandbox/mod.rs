@@ -60,10 +60,8 @@ pub fn launch(mut init: Command) -> Result<ExitCode> {
             init.env_remove(name);
         }
     }
-    let status = init
-        .env(RunFolder::VARIABLE, folder.path())
-        .status()
-        .context("cannot start the lab")?;
+    let status =
+        init.env(RunFolder::VARIABLE, folder.path()).status().context("cannot start the lab")?;
     if status.success() {
         folder.discard();
     } else if let Some(logs) = folder.keep_logs() {

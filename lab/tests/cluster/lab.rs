@@ -18,11 +18,7 @@ use tokio::{
 async fn pod_of(ns: &Namespace, app: &str, condition: impl Fn(&Value) -> bool) -> Value {
     let mut found = None;
     ns.wait_for(&format!("the pod of {app}"), async || {
-        found = ns
-            .list(POD, &format!("app={app}"))
-            .await
-            .pop()
-            .filter(&condition);
+        found = ns.list(POD, &format!("app={app}")).await.pop().filter(&condition);
         found.is_some()
     })
     .await;
@@ -47,10 +43,7 @@ async fn connect(pod: &Value) -> std::io::Result<TcpStream> {
 
 /// One request on a connection that stays open. Returns the whole answer.
 async fn ask(connection: &mut TcpStream) -> String {
-    connection
-        .write_all(b"GET / HTTP/1.1\r\nhost: pod\r\n\r\n")
-        .await
-        .unwrap();
+    connection.write_all(b"GET / HTTP/1.1\r\nhost: pod\r\n\r\n").await.unwrap();
     let mut answer = String::new();
     while !answer.ends_with("}\n") {
         answer.push(connection.read_u8().await.unwrap().into());
@@ -65,10 +58,7 @@ async fn expose(ns: &Namespace, workloads: &[(Value, u32)]) {
         ns.apply(&service(name(workload))).await;
         ns.wait_for_rollout(name(workload)).await;
     }
-    let weights: Vec<_> = workloads
-        .iter()
-        .map(|(it, weight)| (name(it), *weight))
-        .collect();
+    let weights: Vec<_> = workloads.iter().map(|(it, weight)| (name(it), *weight)).collect();
     ns.apply(&traefik_service("split", &weights)).await;
     ns.apply(&ingress_route("split", &ns.host())).await;
 }
@@ -84,10 +74,7 @@ async fn running_pods_answer_as_their_image_says() {
         let answer = ask(&mut connect(&pod).await.unwrap()).await;
 
         assert!(asked.elapsed() >= Duration::from_millis(latency));
-        assert!(
-            answer.starts_with(&format!("HTTP/1.1 {status}")),
-            "{answer}"
-        );
+        assert!(answer.starts_with(&format!("HTTP/1.1 {status}")), "{answer}");
         let body = json!({ "pod": name(&pod), "image": format!("app:{app}") });
         assert!(answer.contains(&body.to_string()), "{answer}");
     }
@@ -100,17 +87,12 @@ async fn broken_images_never_become_ready() {
     ns.apply(&deployment("missing", "app:v2-missing", 1)).await;
     let reason = |pod: &Value| container(pod)["state"]["waiting"]["reason"].clone();
 
-    let crashing = pod_of(&ns, "crash", |pod| {
-        container(pod)["restartCount"].as_u64() >= Some(2)
-    })
-    .await;
+    let crashing =
+        pod_of(&ns, "crash", |pod| container(pod)["restartCount"].as_u64() >= Some(2)).await;
     let unpulled = pod_of(&ns, "missing", |pod| reason(pod) == "ImagePullBackOff").await;
 
     assert_eq!(reason(&crashing), "CrashLoopBackOff");
-    assert_eq!(
-        container(&crashing)["lastState"]["terminated"]["exitCode"],
-        1
-    );
+    assert_eq!(container(&crashing)["lastState"]["terminated"]["exitCode"], 1);
     assert_eq!(unpulled["status"]["phase"], "Pending");
     for pod in [crashing, unpulled] {
         assert!(!is_ready(&pod));
@@ -130,8 +112,7 @@ async fn a_slow_starter_runs_before_it_is_ready() {
     .await;
 
     let readiness = || history.values("/status/containerStatuses/0/ready");
-    ns.wait_for("readiness", async || readiness().contains(&json!(true)))
-        .await;
+    ns.wait_for("readiness", async || readiness().contains(&json!(true))).await;
 
     assert!(created.elapsed() >= Duration::from_secs(2));
     assert_eq!(readiness(), [false, true]);
@@ -147,12 +128,7 @@ async fn a_slow_starter_runs_before_it_is_ready() {
 async fn daemon_sets_and_stateful_sets_roll() {
     let ns = Namespace::new("sets").await;
     for (kind, app, updated, ready) in [
-        (
-            DAEMON_SET,
-            "daemon",
-            "updatedNumberScheduled",
-            "numberReady",
-        ),
+        (DAEMON_SET, "daemon", "updatedNumberScheduled", "numberReady"),
         (STATEFUL_SET, "stateful", "updatedReplicas", "readyReplicas"),
     ] {
         let mut workload = deployment(app, "app:v1", 3);
@@ -170,15 +146,10 @@ async fn daemon_sets_and_stateful_sets_roll() {
         ns.wait_for_object(kind, app, "three pods", rolled).await;
 
         ns.set_image(kind, app, "app:v2").await;
-        ns.wait_for_object(kind, app, "three new pods", rolled)
-            .await;
+        ns.wait_for_object(kind, app, "three new pods", rolled).await;
 
         for pod in ns.list(POD, &format!("app={app}")).await {
-            assert!(
-                ask(&mut connect(&pod).await.unwrap())
-                    .await
-                    .contains("app:v2")
-            );
+            assert!(ask(&mut connect(&pod).await.unwrap()).await.contains("app:v2"));
         }
     }
 }
@@ -193,18 +164,14 @@ async fn pre_stop_is_honoured(hook: Value) {
 
     let deleted = Instant::now();
     ns.delete(POD, name(&pod)).await;
-    ns.wait_for_object(POD, name(&pod), "not ready", |pod| !is_ready(pod))
-        .await;
+    ns.wait_for_object(POD, name(&pod), "not ready", |pod| !is_ready(pod)).await;
     assert!(ask(&mut connection).await.starts_with("HTTP/1.1 200"));
 
     // Well inside the grace period of 30 seconds, which must not be what ends the pod.
     let closed = tokio::time::timeout(Duration::from_secs(20), connection.read_u8()).await;
     assert!(closed.expect("the connection stayed open").is_err());
     assert!(deleted.elapsed() >= Duration::from_secs(5));
-    ns.wait_for("the pod to go", async || {
-        ns.find(POD, name(&pod)).await.is_none()
-    })
-    .await;
+    ns.wait_for("the pod to go", async || ns.find(POD, name(&pod)).await.is_none()).await;
     assert!(connect(&pod).await.is_err());
 }
 
@@ -221,23 +188,14 @@ async fn a_pod_serves_through_a_pre_stop_command() {
 #[tokio::test]
 async fn traefik_splits_by_weight_and_prometheus_sees_it() {
     let ns = Namespace::new("split").await;
-    expose(
-        &ns,
-        &[
-            (deployment("good", "app:v1", 1), 75),
-            (deployment("bad", "app:fail", 1), 25),
-        ],
-    )
-    .await;
+    expose(&ns, &[(deployment("good", "app:v1", 1), 75), (deployment("bad", "app:fail", 1), 25)])
+        .await;
     let load = ns.load().await;
 
     let tally = load.next(200).await;
 
     tally.assert_no_drops();
-    assert!(
-        (45..=55).contains(&tally.served_by("app:fail")),
-        "{tally:?}"
-    );
+    assert!((45..=55).contains(&tally.served_by("app:fail")), "{tally:?}");
     assert_eq!(tally.pod_errors(), tally.served_by("app:fail"));
     let namespace = ns.name();
     for series in [
@@ -249,10 +207,7 @@ async fn traefik_splits_by_weight_and_prometheus_sees_it() {
         ),
     ] {
         let rate = format!("rate({series}[3s])");
-        ns.wait_for(&rate, async || {
-            prometheus::query(&rate).await.unwrap() > Some(5.0)
-        })
-        .await;
+        ns.wait_for(&rate, async || prometheus::query(&rate).await.unwrap() > Some(5.0)).await;
     }
 }
 
@@ -283,8 +238,7 @@ spec:
     .await;
     let load = ns.load().await;
     // One backend can be live before Traefik has seen the other's endpoints.
-    ns.wait_for("both backends", async || load.tally().served.len() == 2)
-        .await;
+    ns.wait_for("both backends", async || load.tally().served.len() == 2).await;
 
     let tally = load.next(100).await;
 
@@ -299,15 +253,9 @@ async fn drops_are_counted_when_the_last_pod_goes() {
     let load = ns.load().await;
     load.next(20).await.assert_no_drops();
 
-    ns.patch(DEPLOYMENT, "app", json!({ "spec": { "replicas": 0 } }))
-        .await;
+    ns.patch(DEPLOYMENT, "app", json!({ "spec": { "replicas": 0 } })).await;
 
-    let has_404 = async || {
-        load.tally()
-            .drops
-            .iter()
-            .any(|it| it.reason.contains("404"))
-    };
+    let has_404 = async || load.tally().drops.iter().any(|it| it.reason.contains("404"));
     ns.wait_for("Traefik to withdraw the route", has_404).await;
     let tally = load.next(20).await;
     assert_eq!((tally.drops.len(), tally.pod_errors()), (20, 0));
@@ -316,19 +264,12 @@ async fn drops_are_counted_when_the_last_pod_goes() {
 #[tokio::test]
 async fn a_rolling_update_with_a_pre_stop_sleep_drops_nothing() {
     let ns = Namespace::new("rolling").await;
-    expose(
-        &ns,
-        &[(with_pre_stop(deployment("app", "app:v1", 2), 4), 1)],
-    )
-    .await;
+    expose(&ns, &[(with_pre_stop(deployment("app", "app:v1", 2), 4), 1)]).await;
     let load = ns.load().await;
 
     ns.set_image(DEPLOYMENT, "app", "app:v2").await;
     ns.wait_for_rollout("app").await;
-    ns.wait_for("the old pods to go", async || {
-        ns.list(POD, "").await.len() == 2
-    })
-    .await;
+    ns.wait_for("the old pods to go", async || ns.list(POD, "").await.len() == 2).await;
 
     assert_eq!(load.next(25).await.served_by("app:v2"), 25);
     load.stop().await.assert_no_drops();
@@ -347,23 +288,13 @@ async fn the_audit_log_has_one_line_per_request() {
     let seen = || {
         let requests = audit.by("admin").into_iter();
         let ours = requests.filter(|it| it.namespace == ns.name() && it.resource == "configmaps");
-        let mut lines: Vec<_> = ours
-            .map(|it| format!("{} {} {}", it.verb, it.name, it.code))
-            .collect();
+        let mut lines: Vec<_> =
+            ours.map(|it| format!("{} {} {}", it.verb, it.name, it.code)).collect();
         lines.sort();
         lines
     };
-    ns.wait_for("four requests", async || seen().len() >= 4)
-        .await;
-    assert_eq!(
-        seen(),
-        [
-            "get absent 404",
-            "list seen 200",
-            "patch seen 201",
-            "watch seen 200"
-        ]
-    );
+    ns.wait_for("four requests", async || seen().len() >= 4).await;
+    assert_eq!(seen(), ["get absent 404", "list seen 200", "patch seen 201", "watch seen 200"]);
     assert!(audit.by("nobody").is_empty());
 }
 
@@ -386,20 +317,15 @@ async fn a_description_has_status_and_events() {
     let ns = Namespace::new("describe").await;
     expose(&ns, &[(deployment("app", "app:v1", 1), 1)]).await;
     let scaled = async || {
-        ns.events(DEPLOYMENT, "app")
-            .await
-            .iter()
-            .any(|it| it.reason == "ScalingReplicaSet")
+        ns.events(DEPLOYMENT, "app").await.iter().any(|it| it.reason == "ScalingReplicaSet")
     };
     ns.wait_for("the Deployment's event", scaled).await;
 
     let description = ns.describe().await;
 
-    for part in [
-        "TraefikService/split: spec=",
-        r#""readyReplicas":1"#,
-        "Deployment/app ScalingReplicaSet",
-    ] {
+    for part in
+        ["TraefikService/split: spec=", r#""readyReplicas":1"#, "Deployment/app ScalingReplicaSet"]
+    {
         assert!(description.contains(part), "no {part} in {description}");
     }
 }
@@ -408,6 +334,27 @@ async fn a_description_has_status_and_events() {
 #[should_panic(expected = "waiting for the impossible")]
 async fn a_wait_that_runs_out_fails_the_test() {
     let ns = Namespace::new("timeout").await;
-    ns.wait_within(Duration::from_millis(300), "the impossible", async || false)
-        .await;
+    ns.wait_within(Duration::from_millis(300), "the impossible", async || false).await;
+}
+
+#[tokio::test]
+async fn an_operator_has_its_own_account_and_can_be_restarted() {
+    let ns = Namespace::new("operator").await;
+    let audit = ns.audit_log();
+    let mut operator = ns.operator(&[]).await;
+    assert!(operator.user().contains(ns.name()));
+    let allowed = async || {
+        audit.by(operator.user()).iter().any(|it| it.code == 200 && !it.resource.is_empty())
+    };
+    ns.wait_for("a request from the operator", allowed).await;
+
+    operator.kill();
+    let address = operator.url("").replace("http://", "");
+    assert!(TcpStream::connect(&address).await.is_err());
+
+    operator.restart().await;
+    assert!(TcpStream::connect(&address).await.is_ok());
+
+    drop(operator);
+    assert!(TcpStream::connect(&address).await.is_err());
 }
