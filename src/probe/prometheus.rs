@@ -38,7 +38,9 @@ fn read(reply: &Reply) -> Measurement {
         (Some("vector"), []) => return Measurement::NoSeries,
         (Some("vector"), [series]) => &series["value"],
         _ => {
-            return Measurement::BadQuery("its result is not one value, so aggregate it".to_owned());
+            return Measurement::BadQuery(
+                "its result is not one value, so aggregate it".to_owned(),
+            );
         }
     };
     match sample[1].as_str().and_then(|number| number.parse::<f64>().ok()) {

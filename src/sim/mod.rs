@@ -181,7 +181,7 @@ impl Sim {
                 return Ok(());
             }
         }
-        Err(Violation::new(7, "the operator keeps working while no time passes"))
+        Err(Violation::new(6, "the operator keeps working while no time passes"))
     }
 }
 

@@ -59,7 +59,9 @@ pub fn run() -> Result<ExitCode> {
         (Stage::Launcher, command) => launch(&command),
         (Stage::Init, _) => sandbox::init::run(again("session")),
         (Stage::Session, Command::Demo) => in_cluster(demo::run),
-        (Stage::Session, Command::Test(args)) => in_cluster(async |_| test::run(args).await),
+        (Stage::Session, Command::Test(args)) => {
+            in_cluster(async |folder| test::run(folder, args).await)
+        }
         (Stage::Session, Command::Shell(args)) => {
             in_cluster(async |folder| shell::run(folder, args).await)
         }
@@ -101,6 +103,17 @@ fn again(stage: &str) -> std::process::Command {
     let mut command = sandbox::this_program();
     command.arg(format!("--stage={stage}")).args(given);
     command
+}
+
+/// What makes kubectl and helm available, and points them at the lab.
+fn client_environment(folder: &RunFolder) -> Result<[(&'static str, std::ffi::OsString); 3]> {
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    let path = [programs::folder()?].into_iter().chain(env::split_paths(&inherited));
+    Ok([
+        ("PATH", env::join_paths(path)?),
+        ("KUBECONFIG", folder.kubeconfig().into()),
+        ("KUBECACHEDIR", folder.state("kubectl").into()),
+    ])
 }
 
 fn in_cluster(work: impl AsyncFnOnce(&RunFolder) -> Result<ExitCode>) -> Result<ExitCode> {

@@ -8,7 +8,7 @@ use crate::{
     addresses::TRAEFIK,
     api::Api,
     kit::{Operator, prometheus},
-    process, programs,
+    process,
     sandbox::RunFolder,
     workspace,
 };
@@ -33,15 +33,9 @@ pub async fn run(folder: &RunFolder, args: Args) -> Result<ExitCode> {
 
     let shell = env::var_os("SHELL").unwrap_or("/bin/sh".into());
     let (program, rest) = args.command.split_first().unwrap_or((&shell, &[]));
-    let inherited = env::var_os("PATH").unwrap_or_default();
-    let path = [programs::folder()?].into_iter().chain(env::split_paths(&inherited));
     let mut command = tokio::process::Command::new(program);
     workspace::forget_cargo_run(command.as_std_mut());
-    command
-        .args(rest)
-        .env("PATH", env::join_paths(path)?)
-        .env("KUBECONFIG", folder.kubeconfig())
-        .env("KUBECACHEDIR", folder.state("kubectl"));
+    command.args(rest).envs(super::client_environment(folder)?);
 
     let interactive = args.command.is_empty();
     if interactive {

@@ -1,3 +1,6 @@
 //! Every test that needs a cluster, in one binary to keep linking short. Run: `cargo lab test`.
 
+mod canary;
+mod install;
 mod lab;
+mod shop;

@@ -18,7 +18,7 @@ use super::spec::Spec;
 use super::state::{Sizing, Stage, State, Traffic};
 use super::status::last_acceptance;
 use crate::api::flagger::Phase;
-use crate::model::{Object, Pass, Refusal, Wait, WaitReason};
+use crate::model::{Object, Pass, Refusal, Time, Wait, WaitReason};
 
 /// More stages than any real pass goes through.
 const MOST_STAGES: usize = 32;
@@ -180,6 +180,12 @@ impl Advance<'_, '_> {
             Stage::Finalising { ending } => self.finalise(*ending),
             Stage::Initialized | Stage::Succeeded | Stage::Failed { .. } => self.rest(),
         }
+    }
+
+    /// When an interval ends. It starts now if it has not yet, and a shortened one applies at once.
+    fn schedule(&self, due: &mut Option<Time>) -> Time {
+        let latest = self.pass.now + self.spec.interval;
+        *due.insert(due.map_or(latest, |due| due.min(latest)))
     }
 
     /// The Canary, as Flagger's messages name it.

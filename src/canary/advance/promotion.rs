@@ -59,7 +59,7 @@ impl Advance<'_, '_> {
         if due.is_none() {
             self.in_time(self.route_placed())?;
         }
-        let due = *due.get_or_insert(self.pass.now + self.spec.interval);
+        let due = self.schedule(due);
         if self.pass.reached(due) {
             return Ok(());
         }

@@ -78,14 +78,10 @@ impl Advance<'_, '_> {
             let shifted = self.shift(weight);
             self.in_time(shifted)?;
         }
-        let after_an_interval = self.pass.now + self.spec.interval;
         if trial.due.is_none() {
             self.in_time(self.route_placed())?;
         }
-        // The minimum lets a shortened interval take effect at once.
-        let due =
-            trial.due.insert(trial.due.map_or(after_an_interval, |due| due.min(after_an_interval)));
-        Ok((*trial.since.get_or_insert(self.pass.now), *due))
+        Ok((*trial.since.get_or_insert(self.pass.now), self.schedule(&mut trial.due)))
     }
 
     /// The rollout hooks in order, then all metrics at once.

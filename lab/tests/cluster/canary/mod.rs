@@ -1,0 +1,4 @@
+mod bad_input;
+mod founding_failures;
+mod release;
+mod webhooks;
