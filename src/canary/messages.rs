@@ -45,7 +45,11 @@ pub fn promoted(stage: &Stage, kind: &str) -> String {
 }
 
 pub fn hook_passed(kind: HookType, hook: &str) -> String {
-    let mut message = format!("{} check {hook} passed", kind.name());
+    capitalised(&format!("{} check {hook} passed", kind.name()))
+}
+
+pub fn capitalised(text: &str) -> String {
+    let mut message = text.to_owned();
     if let Some(first) = message.get_mut(..1) {
         first.make_ascii_uppercase();
     }
@@ -59,6 +63,14 @@ pub fn gate_closed(kind: HookType, canary: &str, hook: &str) -> String {
         _ => "approval",
     };
     format!("Halt {canary} advancement waiting for {approval} {hook}")
+}
+
+pub fn gate_alert(kind: HookType) -> &'static str {
+    match kind {
+        HookType::ConfirmTrafficIncrease => "Canary traffic increase is waiting for approval.",
+        HookType::ConfirmPromotion => "Canary promotion is waiting for approval.",
+        _ => "Canary is waiting for approval.",
+    }
 }
 
 /// Why a check did not pass, if it did not.

@@ -20,6 +20,7 @@ use self::advance::Next;
 use self::observe::Observed;
 use crate::engine::Machine;
 use crate::model::{Cluster, Endpoint, Event, Kind, Object, Pass, Probe, Time, Wanted, kind};
+use crate::routing;
 
 /// The machine, with the settings that all Canaries share.
 #[derive(Clone, Debug)]
@@ -31,6 +32,7 @@ pub struct Canaries {
     pub selector_labels: Vec<String>,
     /// How long proxies may keep following a route after it has changed.
     pub drain_delay: Duration,
+    pub routing: routing::Settings,
 }
 
 impl Machine for Canaries {

@@ -8,7 +8,8 @@ use super::observe::Observed;
 use super::state::{Position, Run, Stage, Step};
 use crate::api::Opaque;
 use crate::api::flagger::{CanaryStatus, Condition, Phase, WaitingFor};
-use crate::model::{Object, Time, fields, text};
+use crate::model::{Object, Time, Weight, fields, text};
+use crate::routing::Split;
 
 /// Says whether the spec is being acted on, and if not, why.
 const ACCEPTED: &str = "Accepted";
@@ -69,9 +70,19 @@ fn progress(observed: &Observed, next: &Next) -> Option<CanaryStatus> {
             Step::Cutover => {
                 scene.and_then(|s| s.spec.strategy.as_ref()).map_or(0, |s| s.iterations())
             }
-            Step::Weight(_) => 0,
+            Step::Mirror | Step::Weight(_) => 0,
         },
         _ => 0,
+    };
+    // An A/B test has no weight: it takes whatever matches.
+    let weight = match state.traffic.split {
+        Split::Audience(..) if iterations > 0 => Weight::NONE,
+        split => split.weight(),
+    };
+    let affinity = scene.and_then(|scene| scene.spec.audience.affinity.as_ref());
+    let cookie = |name: Option<&String>| match state.traffic.split {
+        Split::Audience(_, session) => name.map(|name| session.cookie(name)),
+        Split::Everyone(_) | Split::Mirrored => None,
     };
     // The status speaks for the target's generation only once it has taken in that revision.
     let subjects = scene.and_then(|scene| scene.subjects.as_ref().ok());
@@ -79,7 +90,11 @@ fn progress(observed: &Observed, next: &Next) -> Option<CanaryStatus> {
         subjects.filter(|s| s.revision == state.applied).map(|s| s.target.0.generation());
     Some(CanaryStatus {
         phase: state.stage.phase().to_string(),
-        canary_weight: state.traffic.weight.percent().into(),
+        canary_weight: weight.percent().into(),
+        session_affinity_cookie: cookie(affinity.map(|affinity| &affinity.canary_cookie)),
+        primary_session_affinity_cookie: cookie(
+            affinity.and_then(|affinity| affinity.stable_cookie.as_ref()),
+        ),
         failed_checks: run.map_or(0, |run| run.failed_checks).into(),
         iterations: iterations.into(),
         last_applied_spec: Some(state.applied.to_string()),

@@ -6,6 +6,7 @@ use tracing::Level;
 use crate::canary::Canaries;
 use crate::model::Endpoint;
 use crate::model::time::parse_duration;
+use crate::routing;
 use crate::runtime;
 
 #[derive(Args)]
@@ -36,6 +37,12 @@ pub struct Flags {
     /// How long pods are kept after their traffic has been routed away
     #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = parse_duration)]
     drain_delay: Duration,
+    /// The ingress class of generated Contour routes
+    #[arg(long, value_name = "NAME")]
+    ingress_class: Option<String>,
+    /// The prefix of the NGINX controller's annotations
+    #[arg(long, value_name = "PREFIX", default_value = "nginx.ingress.kubernetes.io")]
+    ingress_annotations_prefix: String,
 }
 
 pub fn run(flags: Flags) -> Result<(), runtime::Error> {
@@ -48,6 +55,10 @@ pub fn run(flags: Flags) -> Result<(), runtime::Error> {
             .map(|label| label.trim().to_owned())
             .collect(),
         drain_delay: flags.drain_delay,
+        routing: routing::Settings {
+            ingress_class: flags.ingress_class.filter(|class| !class.is_empty()),
+            ingress_annotations_prefix: flags.ingress_annotations_prefix,
+        },
     };
     let options = runtime::Options {
         namespace: flags.namespace.filter(|name| !name.is_empty()),

@@ -8,6 +8,15 @@ pub struct Event {
     pub kind: EventType,
     pub reason: &'static str,
     pub message: String,
+    /// What people should be told of it, if anything.
+    pub alert: Option<(Severity, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    Info,
+    Warn,
+    Error,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +27,11 @@ pub enum EventType {
 
 impl Event {
     pub fn new(kind: EventType, reason: &'static str, message: &str) -> Self {
-        Self { kind, reason, message: text::excerpt(message, 1000) }
+        Self { kind, reason, message: text::excerpt(message, 1000), alert: None }
+    }
+
+    pub fn alerting(self, severity: Severity, message: &str) -> Self {
+        Self { alert: Some((severity, text::excerpt(message, 1000))), ..self }
     }
 }
 

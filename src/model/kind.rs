@@ -43,6 +43,8 @@ pub static CANARY: Kind =
     Kind::new("flagger.app/v1beta1", "Canary", "canaries").indexed_by("/spec/targetRef/name");
 pub static DEPLOYMENT: Kind = Kind::new("apps/v1", "Deployment", "deployments");
 pub static SERVICE: Kind = Kind::new("v1", "Service", "services");
+pub static CONFIG_MAP: Kind = Kind::new("v1", "ConfigMap", "configmaps");
+pub static SECRET: Kind = Kind::new("v1", "Secret", "secrets");
 pub static EVENT: Kind = Kind::new("v1", "Event", "events");
 pub static ENDPOINT_SLICE: Kind =
     Kind::new("discovery.k8s.io/v1", "EndpointSlice", "endpointslices")

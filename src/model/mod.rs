@@ -19,7 +19,7 @@ mod weight;
 mod workload;
 
 pub use cluster::{Cluster, Unreadable};
-pub use event::{Event, EventType};
+pub use event::{Event, EventType, Severity};
 pub use kind::Kind;
 pub use object::{Key, Object};
 pub use pass::{Answers, Ask, Pass};

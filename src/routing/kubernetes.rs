@@ -1,8 +1,8 @@
 //! No router at all: the main Service selects the primary, and tests go to the canary's Service.
 
-use super::{Route, Router};
+use super::{Ability, Route, Router, Split};
 use crate::model::text::{quoted, regex_literal};
-use crate::model::{Child, Cluster, Obstacle, Series, Wanted, Weight};
+use crate::model::{Child, Cluster, Obstacle, Series, Wanted};
 
 pub struct Kubernetes;
 
@@ -11,15 +11,15 @@ impl Router for Kubernetes {
         "kubernetes"
     }
 
-    fn has_weights(&self) -> bool {
-        false
+    fn abilities(&self) -> &'static [Ability] {
+        &[]
     }
 
     fn observe(&self, _: &Route, _: &dyn Cluster) -> Result<Vec<Child>, Obstacle> {
         Ok(Vec::new())
     }
 
-    fn render(&self, _: &Route, _: &[Child], _: Weight) -> Vec<Wanted> {
+    fn render(&self, _: &Route, _: &[Child], _: Split) -> Vec<Wanted> {
         Vec::new()
     }
 
@@ -31,7 +31,10 @@ impl Router for Kubernetes {
 /// With no proxy to count requests, the application's own histogram has to.
 pub(super) fn application_series(route: &Route) -> Series {
     // Generated suffixes have no vowels, so this cannot match the pods of `<name>-primary`.
-    let pods = format!("{}(-[b-df-hj-np-tv-xz0-9]+){{1,2}}", regex_literal(&route.canary.workload));
+    let pods = format!(
+        "{}(-[b-df-hj-np-tv-xz0-9]+){{1,2}}",
+        regex_literal(route.canary.workload.as_ref().unwrap_or(&route.name))
+    );
     let (namespace, pods) = (quoted(&route.namespace), quoted(&pods));
     Series {
         requests: "http_request_duration_seconds_count",

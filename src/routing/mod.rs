@@ -4,31 +4,56 @@
 //! "in place" when that render needs no write.
 
 mod kubernetes;
+mod route;
+mod split;
 mod traefik;
 
-use serde_json::{Value, json};
+pub use route::{Affinity, Backend, Route, Settings};
+pub use split::{Session, Split};
 
-use crate::model::{
-    Child, Cluster, Key, Kind, Labels, Obstacle, Refusal, Series, Unreadable, Wanted, Weight,
-};
+use crate::model::{Child, Cluster, Obstacle, Refusal, Series, Wanted};
 
 pub trait Router: Sync {
     /// Its name in `spec.provider`.
     fn name(&self) -> &'static str;
 
-    /// Whether it can send a share of the traffic to the canary.
-    fn has_weights(&self) -> bool {
-        true
+    fn abilities(&self) -> &'static [Ability];
+
+    /// The optional fields of a Canary's spec that it acts on, such as `service.timeout`.
+    fn fields(&self) -> &'static [&'static str] {
+        &[]
     }
 
-    /// Finds the objects that it manages, and refuses those that it cannot.
+    /// Finds the objects that it needs, and refuses a route that it cannot express.
     fn observe(&self, route: &Route, cluster: &dyn Cluster) -> Result<Vec<Child>, Obstacle>;
 
-    /// The wanted value of each object that `observe` found.
-    fn render(&self, route: &Route, objects: &[Child], canary: Weight) -> Vec<Wanted>;
+    /// The wanted value of each object that it manages. A backend with no share is left out, so
+    /// that its pods and its Service can go.
+    fn render(&self, route: &Route, objects: &[Child], split: Split) -> Vec<Wanted>;
+
+    /// Why the proxy refuses the objects as they are now, if it says that it does.
+    fn rejection(&self, _objects: &[Child]) -> Option<String> {
+        None
+    }
 
     /// Where its requests are counted, for the builtin metrics.
     fn series(&self, route: &Route) -> Series;
+
+    fn can(&self, ability: Ability) -> bool {
+        self.abilities().contains(&ability)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ability {
+    /// Sending the canary a share of all requests.
+    Weights,
+    /// Sending it all the requests that match.
+    Matching,
+    /// Sending it a share of the requests that match.
+    WeightedMatching,
+    Mirroring,
+    Affinity,
 }
 
 static ROUTERS: &[&dyn Router] = &[&kubernetes::Kubernetes, &traefik::Traefik];
@@ -42,52 +67,7 @@ pub fn named(name: &str, field: &str) -> Result<&'static dyn Router, Refusal> {
     })
 }
 
-/// One application's traffic, and the two Services between which it is split.
-#[derive(Clone, Debug)]
-pub struct Route {
-    pub namespace: String,
-    /// The name of the main Service, and of generated routes.
-    pub name: String,
-    pub port: u16,
-    pub port_name: String,
-    pub stable: Backend,
-    pub canary: Backend,
-    /// For generated routes.
-    pub labels: Labels,
-    pub annotations: Labels,
-}
-
-#[derive(Clone, Debug)]
-pub struct Backend {
-    pub service: String,
-    pub workload: String,
-    pub ready_endpoints: u32,
-}
-
-impl Route {
-    fn metadata(&self) -> Value {
-        json!({"labels": self.labels, "annotations": self.annotations})
-    }
-
-    /// Each backend with its share of the traffic.
-    fn shares(&self, canary: Weight) -> [(&Backend, Weight); 2] {
-        [(&self.stable, canary.rest()), (&self.canary, canary)]
-    }
-
-    /// The object called `name`, under the first of `kinds` that the cluster serves.
-    fn find(
-        &self,
-        cluster: &dyn Cluster,
-        kinds: &'static [Kind],
-        name: &str,
-    ) -> Result<Child, Unreadable> {
-        let mut unserved = None;
-        for kind in kinds {
-            match cluster.child(Key::new(kind, &self.namespace, name)) {
-                Err(missing @ Unreadable::NotServed(_)) => unserved = unserved.or(Some(missing)),
-                found => return found,
-            }
-        }
-        Err(unserved.unwrap_or(Unreadable::Loading))
-    }
+/// The names of the routers that have an ability.
+pub fn able_to(ability: Ability) -> Vec<&'static str> {
+    ROUTERS.iter().filter(|router| router.can(ability)).map(|router| router.name()).collect()
 }

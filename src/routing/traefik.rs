@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Route, Router};
+use super::{Ability, Route, Router, Split};
 use crate::model::text::{quoted, regex_literal};
 use crate::model::{
     Child, Cluster, Kind, Obstacle, Order, Refusal, Series, Wanted, Weight, fields,
@@ -21,6 +21,10 @@ impl Router for Traefik {
         "traefik"
     }
 
+    fn abilities(&self) -> &'static [Ability] {
+        &[Ability::Weights]
+    }
+
     fn observe(&self, route: &Route, cluster: &dyn Cluster) -> Result<Vec<Child>, Obstacle> {
         let service = route.find(cluster, &KINDS, &route.name)?;
         let mut types = service.at("/spec").as_object().into_iter().flatten();
@@ -32,10 +36,13 @@ impl Router for Traefik {
         Ok(vec![service])
     }
 
-    fn render(&self, route: &Route, objects: &[Child], canary: Weight) -> Vec<Wanted> {
+    fn render(&self, route: &Route, objects: &[Child], split: Split) -> Vec<Wanted> {
         let render = |service: &Child| {
-            let services =
-                backends(route, fields::items(service.at("/spec/weighted/services")), canary);
+            let services = backends(
+                route,
+                fields::items(service.at("/spec/weighted/services")),
+                split.weight(),
+            );
             let spec = json!({"weighted": {"services": services}});
             service.with(Order::Route, json!({"metadata": route.metadata(), "spec": spec}))
         };
@@ -60,8 +67,7 @@ impl Router for Traefik {
 /// Traefik answers 404 to every request while it lists a Service with no endpoints, whatever that
 /// one's weight. So a backend is listed only while it has both a share and endpoints.
 fn backends(route: &Route, live: &[Value], canary: Weight) -> Vec<Value> {
-    let mut shares = Vec::from(route.shares(canary));
-    shares.retain(|(_, weight)| *weight > Weight::NONE);
+    let mut shares = route.shares(canary);
     if shares.iter().any(|(backend, _)| backend.ready_endpoints > 0) {
         shares.retain(|(backend, _)| backend.ready_endpoints > 0);
     }

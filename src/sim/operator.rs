@@ -42,6 +42,10 @@ fn machine() -> Result<Canaries, Violation> {
             .map_err(|cause| Violation::new(0, cause))?,
         selector_labels: ["app", "name", "app.kubernetes.io/name"].map(str::to_owned).into(),
         drain_delay: DRAIN_DELAY,
+        routing: crate::routing::Settings {
+            ingress_class: None,
+            ingress_annotations_prefix: "nginx.ingress.kubernetes.io".to_owned(),
+        },
     })
 }
 

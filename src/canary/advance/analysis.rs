@@ -6,6 +6,7 @@ use crate::api::flagger::Phase;
 use crate::canary::spec::{HookType, Strategy};
 use crate::canary::state::{ClosedGate, Ending, Position, Run, Stage, Step, Trial};
 use crate::model::{Time, Wait, WaitReason};
+use crate::routing::Split;
 
 impl Advance<'_, '_> {
     pub(super) fn analyse(&mut self, run: &mut Run) -> Result<Stage, Halt> {
@@ -42,6 +43,7 @@ impl Advance<'_, '_> {
         let withdrawn = self.withdraw();
         let withdrawn =
             withdrawn.or_else(|wait| if self.primary_is_broken() { Ok(()) } else { Err(wait) });
+        self.subjects.checks.as_ref().map_err(super::correction)?;
         self.in_time(withdrawn.and(self.both_ready()))
     }
 
@@ -85,7 +87,7 @@ impl Advance<'_, '_> {
     ) -> Result<Step, Halt> {
         self.prepare()?;
         let first = strategy.after(None).unwrap_or(Step::Cutover);
-        if !matches!(first, Step::Weight(_)) {
+        if matches!(first, Step::Iteration(_)) {
             return Ok(first);
         }
         match self.ask_gate(
@@ -108,9 +110,13 @@ impl Advance<'_, '_> {
         let canary = self.canary();
         let iterations = self.spec.strategy.as_ref().map_or(0, Strategy::iterations);
         self.say(&match step {
+            Step::Mirror => format!("Start traffic mirroring to {}", self.target()),
             Step::Weight(weight) => format!("Advance {canary} canary weight {weight}"),
             Step::Iteration(count) => {
                 format!("Advance {canary} canary iteration {count}/{iterations}")
+            }
+            Step::Cutover if self.state.traffic.split == Split::Mirrored => {
+                "Stop traffic mirroring and route all traffic to canary".to_owned()
             }
             Step::Cutover => "Routing all traffic to canary".to_owned(),
         });

@@ -5,7 +5,7 @@ use crate::api::flagger::Phase;
 use crate::canary::spec::{Hook, HookType};
 use crate::canary::state::{ClosedGate, Report, Stage};
 use crate::canary::{messages, webhook};
-use crate::model::{Answer, Ask, Revision, Time, Wait, WaitReason};
+use crate::model::{Answer, Ask, Revision, Severity, Time, Wait, WaitReason};
 
 /// Releases can end faster than a hanging post-rollout hook answers. The status must stay small.
 const MOST_UNREPORTED: usize = 8;
@@ -115,6 +115,9 @@ impl<'p> Advance<'_, 'p> {
             Calls::Failed(gate) => {
                 if closed.as_ref().is_none_or(|before| before.hook != gate.hook) {
                     self.warn(&messages::gate_closed(kind, &self.canary(), &gate.hook));
+                    if self.spec.hooks(kind).any(|hook| hook.name == gate.hook && !hook.muted) {
+                        self.alert(Severity::Warn, messages::gate_alert(kind));
+                    }
                 }
                 Gate::Closed(waiting_for_gate(kind, closed.insert(gate)))
             }

@@ -18,7 +18,7 @@ use super::spec::Spec;
 use super::state::{Sizing, Stage, State, Traffic};
 use super::status::last_acceptance;
 use crate::api::flagger::Phase;
-use crate::model::{Object, Pass, Refusal, Time, Wait, WaitReason};
+use crate::model::{Object, Pass, Refusal, Severity, Time, Wait, WaitReason};
 
 /// More stages than any real pass goes through.
 const MOST_STAGES: usize = 32;
@@ -68,20 +68,33 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
             return next;
         }
     };
-    if last_acceptance(owner) != scene.spec.remarks.join("; ") {
+    if let Err(refusal) = &subjects.checks {
+        announce(observed, refusal, pass);
+    } else if last_acceptance(owner) != scene.spec.remarks.join("; ") {
         pass.events.extend(scene.spec.remarks.iter().map(|remark| warning(remark)));
     }
     let state = observed.prior.clone().unwrap_or_else(|| first_state(&scene.spec, subjects));
     Advance { owner, scene, spec: &scene.spec, subjects, pass, state }.run()
 }
 
-fn refuse(observed: &Observed, refusal: &Refusal, pass: &mut Pass<'_>) -> Next {
+fn announce(observed: &Observed, refusal: &Refusal, pass: &mut Pass<'_>) {
     let message = refusal.to_string();
     if last_acceptance(&observed.owner) != message {
         pass.events.push(warning(&message));
     }
-    let wait = Wait::new(WaitReason::Correction, message);
-    Next { state: paused(observed), wait: Some(wait), refusal: Some(refusal.clone()) }
+}
+
+fn correction(refusal: &Refusal) -> Wait {
+    Wait::new(WaitReason::Correction, refusal.to_string())
+}
+
+fn refuse(observed: &Observed, refusal: &Refusal, pass: &mut Pass<'_>) -> Next {
+    announce(observed, refusal, pass);
+    Next {
+        state: paused(observed),
+        wait: Some(correction(refusal)),
+        refusal: Some(refusal.clone()),
+    }
 }
 
 fn paused(observed: &Observed) -> Option<State> {
@@ -149,7 +162,11 @@ impl Advance<'_, '_> {
                 Some(Wait { message: format!("{}; {failure}", wait.message), ..wait })
             }
         };
-        Next { state: Some(self.state), wait, refusal: None }
+        Next {
+            state: Some(self.state),
+            wait,
+            refusal: self.subjects.checks.as_ref().err().cloned(),
+        }
     }
 
     fn go_through_stages(&mut self) -> Option<Wait> {
@@ -200,6 +217,12 @@ impl Advance<'_, '_> {
 
     fn say(&mut self, message: &str) {
         self.pass.events.push(info(message));
+    }
+
+    /// Has the event just published also sent as an alert.
+    fn alert(&mut self, severity: Severity, message: &str) {
+        let event = self.pass.events.pop().map(|event| event.alerting(severity, message));
+        self.pass.events.extend(event);
     }
 
     fn warn(&mut self, message: &str) {

@@ -1,14 +1,17 @@
 //! Moving an approved revision into the primary, and the traffic after it.
 
 use super::{Advance, Halt};
+use crate::canary::spec::Strategy;
 use crate::canary::state::{Ending, Promotion, Stage};
 use crate::model::{Time, Wait, WaitReason, Weight};
+use crate::routing::{Ability, Split};
 
 impl Advance<'_, '_> {
     pub(super) fn begin_promotion(&mut self, ending: Ending) -> Stage {
-        let has_gap = self.subjects.target.updates_with_a_gap() && self.spec.router.has_weights();
+        let has_gap =
+            self.subjects.target.updates_with_a_gap() && self.spec.router.can(Ability::Weights);
         if has_gap && self.subjects.primary().is_some_and(|primary| primary.size() > 0) {
-            if self.state.traffic.weight != Weight::ALL {
+            if self.state.traffic.split != Split::Everyone(Weight::ALL) {
                 self.say("Routing all traffic to canary");
             }
             return Stage::Promoting { step: Promotion::Clearing, ending };
@@ -26,7 +29,7 @@ impl Advance<'_, '_> {
     pub(super) fn promote(&mut self, step: &mut Promotion, ending: Ending) -> Result<Stage, Halt> {
         match step {
             Promotion::Clearing => {
-                let shifted = self.shift(Weight::ALL);
+                let shifted = self.shift(Split::Everyone(Weight::ALL));
                 self.in_time(shifted)?;
                 self.settled_in_time()?;
                 Ok(self.copy(ending))
@@ -51,7 +54,7 @@ impl Advance<'_, '_> {
     fn withdraw_if_superseded(&mut self) {
         if self.subjects.revision != self.state.applied && self.primary_carries(Weight::ALL).is_ok()
         {
-            self.set_weight(Weight::NONE);
+            self.set_split(Split::IDLE);
         }
     }
 
@@ -68,12 +71,17 @@ impl Advance<'_, '_> {
 
     /// Promotion ends whenever the canary's weight is 0, however it got there.
     fn hand_back(&mut self, ending: Ending) -> Result<Stage, Halt> {
-        let before = self.state.traffic.weight;
-        let step = if ending == Ending::Analysed { self.spec.promotion_step } else { Weight::ALL };
-        let weight = before.minus(step);
-        let shifted = self.shift(weight);
+        let before = self.state.traffic.split;
+        let weighted = !matches!(self.spec.strategy, Some(Strategy::AbTest { .. }));
+        let step = if ending == Ending::Analysed && weighted {
+            self.spec.promotion_step
+        } else {
+            Weight::ALL
+        };
+        let weight = before.weight().minus(step);
+        let shifted = self.shift(before.at(weight));
         self.in_time(shifted)?;
-        if before > Weight::NONE {
+        if before != Split::IDLE {
             self.say(&match step {
                 Weight::ALL => "Routing all traffic to primary".to_owned(),
                 _ => format!("Advance {} primary weight {}", self.canary(), weight.rest()),

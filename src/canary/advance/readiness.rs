@@ -17,7 +17,13 @@ struct Side<'a> {
 
 impl Side<'_> {
     fn wait(&self, missing: &str) -> Wait {
-        Wait::new(self.reason, format!("pods of {}: {missing}", self.backend.workload))
+        Wait::new(
+            self.reason,
+            format!(
+                "pods of {}: {missing}",
+                self.backend.workload.as_ref().unwrap_or(&self.backend.service)
+            ),
+        )
     }
 
     fn pods(&self) -> Result<Pods, Wait> {

@@ -3,9 +3,11 @@
 use super::hooks::{Gate, Occasion, Signal};
 use super::{Advance, Halt};
 use crate::api::flagger::Phase;
+use crate::canary::messages;
 use crate::canary::spec::HookType;
 use crate::canary::state::{ClosedGate, Ending, Position, Run, Stage};
-use crate::model::{Time, Weight};
+use crate::model::{Severity, Time};
+use crate::routing::Split;
 
 impl Advance<'_, '_> {
     /// Keeps `promoted` true to the primary when that changed outside a promotion.
@@ -83,6 +85,7 @@ impl Advance<'_, '_> {
 
     fn start(&mut self) -> Stage {
         self.say(&format!("New revision detected! Scaling up {}", self.target()));
+        self.alert(Severity::Info, "New revision detected, progressing canary analysis.");
         self.new_run()
     }
 
@@ -99,13 +102,15 @@ impl Advance<'_, '_> {
         // No deadline: the target is still serving, and a new revision reaches the primary at once.
         self.primary_holds_applied()?;
         self.primary_ready()?;
-        self.set_weight(Weight::NONE);
+        self.set_split(Split::IDLE);
         Ok(Stage::Switching)
     }
 
     pub(super) fn switch(&mut self) -> Result<Stage, Halt> {
         self.drained()?;
         self.say(&format!("Initialization done! {}", self.canary()));
+        let kind = self.owner.text("/spec/targetRef/kind");
+        self.alert(Severity::Info, &format!("New {kind} detected, initialization completed."));
         Ok(Stage::Initialized)
     }
 
@@ -129,9 +134,16 @@ impl Advance<'_, '_> {
         self.drained()?;
         let target = self.target();
         match ending {
-            Ending::Analysed => self.say(&format!("Promotion completed! Scaling down {target}")),
+            Ending::Analysed => {
+                self.say(&format!("Promotion completed! Scaling down {target}"));
+                self.alert(
+                    Severity::Info,
+                    "Canary analysis completed successfully, promotion finished.",
+                );
+            }
             Ending::Skipped => {
-                self.say(&format!("Promotion completed! Canary analysis was skipped for {target}"))
+                self.say(&format!("Promotion completed! Canary analysis was skipped for {target}"));
+                self.alert(Severity::Info, "Canary analysis was skipped, promotion finished.");
             }
             Ending::Reverted => return Ok(Stage::Succeeded),
         }
@@ -152,14 +164,11 @@ impl Advance<'_, '_> {
     pub(super) fn fail(&mut self, reason: &str, detail: &str) -> Stage {
         self.warn(&format!("Rolling back {} {reason}", self.canary()));
         self.warn(&format!("Canary failed! Scaling down {}", self.canary()));
+        let cause =
+            if detail.is_empty() { reason.to_owned() } else { format!("{reason}: {detail}") };
+        self.alert(Severity::Error, &messages::capitalised(&cause));
         self.owe_report(Phase::Failed);
-        Stage::Failed {
-            cause: if detail.is_empty() {
-                reason.to_owned()
-            } else {
-                format!("{reason}: {detail}")
-            },
-        }
+        Stage::Failed { cause }
     }
 
     pub(super) fn overdue(&mut self, missing: String) -> Stage {
@@ -169,6 +178,10 @@ impl Advance<'_, '_> {
                     "Promotion of {} failed, primary not ready: {missing}",
                     self.target()
                 ));
+                self.alert(
+                    Severity::Error,
+                    &format!("Promotion failed, primary not ready: {missing}"),
+                );
                 self.owe_report(Phase::Failed);
                 Stage::Stranded { cause: missing, ending }
             }

@@ -8,10 +8,15 @@ use crate::canary::state::{Placement, Stage, Traffic};
 use crate::canary::{Canaries, render};
 use crate::engine::Machine;
 use crate::model::{Child, Wait, WaitReason, Weight};
-use crate::routing::Route;
+use crate::routing::{Ability, Route, Split};
 
 /// How long a bad canary may keep its traffic while the primary gets ready to take it.
 const LONGEST_RETREAT: Duration = Duration::from_secs(60);
+
+pub struct Shares {
+    pub primary: Weight,
+    pub canary: Weight,
+}
 
 /// A canary with no ready pod can only fail requests. Its step stays stored, to be resumed.
 pub fn spare_a_dead_canary(traffic: &mut Traffic, route: &Route) {
@@ -27,17 +32,23 @@ impl Advance<'_, '_> {
         }
         spare_a_dead_canary(&mut self.state.traffic, &self.scene.network.route);
         if self.subjects.target.size() == 0 {
-            self.set_weight(Weight::NONE);
+            self.set_split(Split::IDLE);
         }
         let misrouted = self.misrouted();
         if self.state.traffic.placement != Placement::Moving {
             misrouted.iter().for_each(|child| self.name_the_rival(child));
         }
-        self.state.traffic.track(misrouted.is_empty(), self.spec.drain_delay, self.pass.now);
+        let rejection = self.rejection();
+        self.pass.complaints.extend(rejection.as_deref().map(warning));
+        self.state.traffic.track(
+            misrouted.is_empty() && rejection.is_none(),
+            self.spec.drain_delay,
+            self.pass.now,
+        );
     }
 
     fn misrouted(&self) -> Vec<Child> {
-        render::misrouted(self.scene, self.subjects, self.state.traffic.weight)
+        render::misrouted(self.scene, self.subjects, self.state.traffic.split)
     }
 
     fn name_the_rival(&mut self, child: &Child) {
@@ -45,10 +56,10 @@ impl Advance<'_, '_> {
         let message = match &child.live {
             None => format!("{key} was missing, and is restored"),
             Some(live) => {
-                let changed =
-                    ["selector", "weighted"].into_iter().flat_map(|field| live.writers_of(field));
-                let Some(rival) = changed.into_iter().find(|writer| *writer != Canaries::MANAGER)
-                else {
+                // The fields that hold a selector or a weight, in a Service and in each route.
+                let routing = ["selector", "weighted", "routes", "rules", "http", "tcp"];
+                let mut writers = routing.into_iter().flat_map(|field| live.writers_of(field));
+                let Some(rival) = writers.find(|writer| *writer != Canaries::MANAGER) else {
                     return;
                 };
                 format!(
@@ -60,28 +71,52 @@ impl Advance<'_, '_> {
     }
 
     /// Changes the split with no questions asked.
-    pub(super) fn set_weight(&mut self, weight: Weight) {
-        if self.state.traffic.weight != weight || matches!(self.state.stage, Stage::Adopting) {
-            self.state.traffic = Traffic { weight, ..Traffic::idle() };
-            let in_place = self.misrouted().is_empty();
+    pub(super) fn set_split(&mut self, split: Split) {
+        if self.state.traffic.split != split || matches!(self.state.stage, Stage::Adopting) {
+            self.state.traffic = Traffic { split, ..Traffic::idle() };
+            let in_place = self.misrouted().is_empty() && self.rejection().is_none();
             self.state.traffic.track(in_place, self.spec.drain_delay, self.pass.now);
         }
     }
 
-    /// Changes the split if the side that gains can carry it.
-    pub(super) fn shift(&mut self, weight: Weight) -> Result<(), Wait> {
-        match weight.cmp(&self.state.traffic.weight) {
-            std::cmp::Ordering::Greater => self.canary_ready()?,
-            std::cmp::Ordering::Less => self.primary_carries(weight.rest())?,
-            std::cmp::Ordering::Equal => {}
+    /// The most that each side may have to serve.
+    pub(super) fn shares(&self, split: Split) -> Shares {
+        match split {
+            Split::Mirrored => {
+                Shares { primary: Weight::ALL, canary: self.spec.audience.mirror_weight }
+            }
+            // Nobody knows how many requests will match.
+            Split::Audience(canary, _) if !self.spec.audience.matches.is_empty() => {
+                Shares { primary: Weight::ALL, canary }
+            }
+            Split::Everyone(canary) | Split::Audience(canary, _) => {
+                Shares { primary: canary.rest(), canary }
+            }
         }
-        self.set_weight(weight);
+    }
+
+    /// Changes the split if each side that gains can carry it.
+    pub(super) fn shift(&mut self, split: Split) -> Result<(), Wait> {
+        let current = self.state.traffic.split;
+        let (before, after) = (self.shares(current), self.shares(split));
+        if after.canary > before.canary || split.weight() > current.weight() {
+            self.canary_ready()?;
+        }
+        if after.primary > before.primary {
+            self.primary_carries(after.primary)?;
+        }
+        self.set_split(split);
         Ok(())
+    }
+
+    /// Why the proxy refuses the route as it stands, if it does.
+    pub(super) fn rejection(&self) -> Option<String> {
+        self.spec.router.rejection(&self.scene.network.router_objects)
     }
 
     /// Takes all traffic off the canary, waiting a bounded time for the primary's capacity.
     pub(super) fn withdraw(&mut self) -> Result<(), Wait> {
-        let Err(wait) = self.shift(Weight::NONE) else { return Ok(()) };
+        let Err(wait) = self.shift(Split::IDLE) else { return Ok(()) };
         // A primary with no pod, or the broken one that this canary is here to fix, is no refuge.
         let fixing = self.primary_is_broken() && !self.state.stage.is_at_rest();
         if fixing || self.scene.network.route.stable.ready_endpoints == 0 {
@@ -92,23 +127,36 @@ impl Advance<'_, '_> {
         if !self.pass.reached(deadline) {
             return Err(wait.until(deadline));
         }
-        self.set_weight(Weight::NONE);
+        self.set_split(Split::IDLE);
         Ok(())
     }
 
     /// The most that the router can send to the canary.
-    pub(super) fn all_it_can_route(&self) -> Weight {
-        if self.spec.router.has_weights() { Weight::ALL } else { Weight::NONE }
+    pub(super) fn all_it_can_route(&self) -> Split {
+        if self.spec.router.can(Ability::Weights) {
+            Split::Everyone(Weight::ALL)
+        } else {
+            Split::IDLE
+        }
     }
 
     pub(super) fn route_placed(&self) -> Result<(), Wait> {
         if matches!(self.state.traffic.placement, Placement::Placed { .. }) {
             return Ok(());
         }
+        if let Some(rejection) = self.rejection() {
+            return Err(Wait::new(
+                WaitReason::Route,
+                format!("the router to accept the route: {rejection}"),
+            ));
+        }
         let objects: Vec<String> =
             self.misrouted().iter().map(|child| child.key.to_string()).collect();
-        let message =
-            format!("{} to give the canary {}%", objects.join(" and "), self.state.traffic.weight);
+        let message = format!(
+            "{} to give the canary {}%",
+            objects.join(" and "),
+            self.state.traffic.split.weight()
+        );
         Err(Wait::new(WaitReason::Route, message))
     }
 

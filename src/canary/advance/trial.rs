@@ -8,6 +8,7 @@ use crate::canary::messages;
 use crate::canary::spec::{HookType, Strategy};
 use crate::canary::state::{ClosedGate, Ending, Hold, Position, Run, Stage, Step, Trial};
 use crate::model::{Time, Wait, WaitReason, Weight};
+use crate::routing::{Ability, Session, Split};
 
 enum Checked {
     Passed,
@@ -23,7 +24,7 @@ impl Advance<'_, '_> {
         run: &mut Run,
         trial: &mut Trial,
     ) -> Result<Stage, Halt> {
-        let (since, due) = self.place(trial)?;
+        let (since, due) = self.place(self.split_for(strategy, run, trial.step), trial)?;
         if !self.pass.reached(due) {
             return Err(match &trial.hold {
                 Some(hold) if run.setback.is_none() => hold.wait(),
@@ -61,21 +62,32 @@ impl Advance<'_, '_> {
         Err(Halt::Again)
     }
 
+    fn split_for(&self, strategy: &Strategy, run: &Run, step: Step) -> Split {
+        let session = Session(run.since);
+        let split = match (step, strategy) {
+            (Step::Cutover, _) => Split::Everyone(Weight::ALL),
+            (Step::Weight(weight), _) if self.spec.audience.is_everyone() => {
+                Split::Everyone(weight)
+            }
+            (Step::Weight(weight), _) => Split::Audience(weight, session),
+            (
+                _,
+                Strategy::Weights { mirror_first: true, .. }
+                | Strategy::BlueGreen { mirror: true, .. },
+            ) => Split::Mirrored,
+            (Step::Iteration(_), Strategy::AbTest { .. }) => Split::Audience(Weight::ALL, session),
+            (Step::Iteration(_) | Step::Mirror, _) => Split::IDLE,
+        };
+        let nowhere_else =
+            self.primary_is_broken() && self.primary_carries(self.shares(split).primary).is_err();
+        if nowhere_else { self.all_it_can_route() } else { split }
+    }
+
     /// Gives the canary the step's traffic. Returns since when it is measured, and the next check.
-    fn place(&mut self, trial: &mut Trial) -> Result<(Time, Time), Halt> {
-        let weight = match trial.step {
-            Step::Weight(weight) => weight,
-            Step::Iteration(_) => Weight::NONE,
-            Step::Cutover => Weight::ALL,
-        };
-        let weight = if self.primary_is_broken() && self.primary_carries(weight.rest()).is_err() {
-            self.all_it_can_route()
-        } else {
-            weight
-        };
-        if self.state.traffic.weight != weight {
+    fn place(&mut self, split: Split, trial: &mut Trial) -> Result<(Time, Time), Halt> {
+        if self.state.traffic.split != split || self.rejection().is_some() {
             trial.due = None;
-            let shifted = self.shift(weight);
+            let shifted = self.shift(split);
             self.in_time(shifted)?;
         }
         if trial.due.is_none() {
@@ -97,7 +109,13 @@ impl Advance<'_, '_> {
             Calls::Passed => {}
         }
         let (mut outcome, mut pending) = (Checked::Passed, false);
-        for (index, check) in self.subjects.checks.iter().enumerate() {
+        let checks = match &self.subjects.checks {
+            Ok(checks) => checks,
+            Err(refusal) => {
+                return Ok(Checked::Failed(format!("Halt {canary} advancement {refusal}")));
+            }
+        };
+        for (index, check) in checks.iter().enumerate() {
             let id = self.probe_id("metric", index, Occasion::Once(due));
             let Some(verdict) = check.judge(id, due.since(since), self.pass) else {
                 pending = true;
@@ -147,7 +165,9 @@ impl Advance<'_, '_> {
             }
         }
         gates.into_iter().for_each(|gate| self.say_passed(gate));
-        let cuts_over = matches!(trial.step, Step::Iteration(_)) && self.spec.router.has_weights();
+        let cuts_over =
+            matches!((strategy, trial.step), (Strategy::BlueGreen { .. }, Step::Iteration(_)))
+                && self.spec.router.can(Ability::Weights);
         Ok(Some(match next {
             Some(step) => self.move_to(run, step, trial.since),
             None if cuts_over => self.move_to(run, Step::Cutover, trial.since),

@@ -10,7 +10,8 @@ use super::advance::Next;
 use super::observe::{Observed, Scene, Subjects};
 use super::state::{Stage, State};
 use crate::model::kind::CANARY;
-use crate::model::{Child, Key, Order, Wanted, Weight, fields};
+use crate::model::{Child, Key, Order, Wanted, fields};
+use crate::routing::Split;
 
 pub fn render(observed: &Observed, next: &Next) -> Vec<Wanted> {
     let (Ok(scene), Some(state)) = (&observed.scene, &next.state) else { return Vec::new() };
@@ -26,23 +27,23 @@ pub fn render(observed: &Observed, next: &Next) -> Vec<Wanted> {
         wanted.extend(routed.then(|| services::apex(scene, subjects)));
     }
     if routed {
-        wanted.extend(routes(scene, state.traffic.weight));
+        wanted.extend(routes(scene, state.traffic.split));
     }
     let controller = observed.owner.as_controller(&CANARY);
     wanted.into_iter().map(|child| child.created_for(&controller)).collect()
 }
 
-fn routes(scene: &Scene, weight: Weight) -> Vec<Wanted> {
-    scene.spec.router.render(&scene.network.route, &scene.network.router_objects, weight)
+fn routes(scene: &Scene, split: Split) -> Vec<Wanted> {
+    scene.spec.router.render(&scene.network.route, &scene.network.router_objects, split)
 }
 
-/// The objects that do not yet send traffic where `weight` says.
-pub fn misrouted(scene: &Scene, subjects: &Subjects, weight: Weight) -> Vec<Child> {
+/// The objects that do not yet send traffic where `split` says.
+pub fn misrouted(scene: &Scene, subjects: &Subjects, split: Split) -> Vec<Child> {
     let apex = &scene.network.apex;
     let selector = apex.at("/spec/selector");
     let astray =
         fields::patch(&fields::exactly(&json!(subjects.primary_selector()), selector), selector);
-    let routes = routes(scene, weight).into_iter().filter(|route| route.change().is_some());
+    let routes = routes(scene, split).into_iter().filter(|route| route.change().is_some());
     astray.map(|_| apex.clone()).into_iter().chain(routes.map(|route| route.child)).collect()
 }
 

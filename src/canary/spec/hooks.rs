@@ -12,6 +12,8 @@ pub struct Hook {
     pub timeout: Duration,
     pub retries: u32,
     pub metadata: Labels,
+    /// Whether a closed gate sends no alert.
+    pub muted: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +65,7 @@ impl Hook {
                 .unwrap_or(Duration::from_secs(10)),
             retries: whole(&format!("{field}.retries"), wire.retries)?.unwrap_or(0),
             metadata: wire.metadata.clone(),
+            muted: wire.mute_alert,
         })
     }
 }

@@ -1,5 +1,6 @@
 //! A Canary's spec, checked and with its defaults filled in.
 
+mod audience;
 mod hooks;
 mod metrics;
 mod service;
@@ -9,6 +10,7 @@ mod values;
 
 use std::time::Duration;
 
+pub use audience::Audience;
 pub use hooks::{Hook, HookType};
 pub use metrics::Metric;
 pub use service::Service;
@@ -26,6 +28,8 @@ pub struct Spec {
     pub service: Service,
     /// None when analysis is skipped.
     pub strategy: Option<Strategy>,
+    pub audience: Audience,
+    pub ingress: Option<String>,
     pub interval: Duration,
     /// The number of failed checks that ends a release.
     pub threshold: u32,
@@ -66,6 +70,8 @@ impl Spec {
             target: wire.target_ref.name,
             router,
             strategy,
+            audience: Audience::parse(&analysis, router)?,
+            ingress: wire.ingress_ref.map(|ingress| ingress.name),
             interval: duration("spec.analysis.interval", analysis.interval.as_deref())?
                 .unwrap_or(Duration::from_secs(60)),
             threshold: whole("spec.analysis.threshold", analysis.threshold)?.unwrap_or(1).max(1),

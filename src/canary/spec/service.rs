@@ -13,6 +13,8 @@ pub struct Service {
     pub port: u16,
     pub port_name: Option<String>,
     pub target_port: IntOrString,
+    /// The rest, which needs no checking or is a router's to check.
+    pub options: ServiceSpec,
 }
 
 impl Service {
@@ -21,6 +23,7 @@ impl Service {
         let wire = wire.ok_or_else(|| Refusal::invalid("spec.service.port", "is missing", cure))?;
         let port = port_number("spec.service.port", wire.port)?;
         let service = Self {
+            options: wire.clone(),
             name: wire.name.filter(|name| !name.is_empty()).unwrap_or_else(|| target.to_owned()),
             port,
             port_name: wire.port_name.filter(|name| !name.is_empty()),

@@ -2,15 +2,17 @@ use super::values::{weight, whole};
 use crate::api::flagger::Analysis;
 use crate::canary::state::Step;
 use crate::model::{Refusal, Weight};
-use crate::routing::Router;
+use crate::routing::{Ability, Router};
 
 /// The steps that a revision goes through.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Strategy {
-    /// Rising shares of the traffic. Never empty.
-    Weights(Vec<Weight>),
-    /// A number of checks with no live traffic.
-    BlueGreen { iterations: u32 },
+    /// Rising shares of the traffic, of which there is at least one.
+    Weights { weights: Vec<Weight>, mirror_first: bool },
+    /// A number of checks with no live traffic, and then all of it.
+    BlueGreen { iterations: u32, mirror: bool },
+    /// A number of checks on the requests that match.
+    AbTest { iterations: u32 },
 }
 
 impl Strategy {
@@ -20,21 +22,22 @@ impl Strategy {
     pub fn after(&self, step: Option<Step>) -> Option<Step> {
         match (self, step) {
             (_, Some(Step::Cutover)) => None,
-            (Self::Weights(weights), Some(Step::Weight(current))) => {
+            (Self::Weights { weights, .. }, Some(Step::Weight(current))) => {
                 weights.iter().copied().find(|weight| *weight > current).map(Step::Weight)
             }
-            (Self::Weights(weights), _) => weights.first().copied().map(Step::Weight),
-            (Self::BlueGreen { iterations }, Some(Step::Iteration(done))) => {
-                (done < *iterations).then(|| Step::Iteration(done + 1))
+            (Self::Weights { mirror_first: true, .. }, None) => Some(Step::Mirror),
+            (Self::Weights { weights, .. }, _) => weights.first().copied().map(Step::Weight),
+            (_, Some(Step::Iteration(done))) => {
+                (done < self.iterations()).then(|| Step::Iteration(done + 1))
             }
-            (Self::BlueGreen { .. }, _) => Some(Step::Iteration(1)),
+            _ => Some(Step::Iteration(1)),
         }
     }
 
     pub fn iterations(&self) -> u32 {
         match self {
-            Self::Weights(_) => 0,
-            Self::BlueGreen { iterations } => *iterations,
+            Self::Weights { .. } => 0,
+            Self::BlueGreen { iterations, .. } | Self::AbTest { iterations } => *iterations,
         }
     }
 
@@ -46,19 +49,24 @@ impl Strategy {
     ) -> Result<Option<Self>, Refusal> {
         let iterations = whole("spec.analysis.iterations", analysis.iterations)?.filter(|n| *n > 0);
         let mut given = Vec::new();
-        given.extend(iterations.map(|iterations| Self::BlueGreen { iterations }));
-        given.extend(linear(analysis)?.map(Self::Weights));
-        given.extend(listed(&analysis.step_weights)?.map(Self::Weights));
+        let mirror = analysis.mirror;
+        given.extend(iterations.map(|iterations| match analysis.matches.as_slice() {
+            [] => Self::BlueGreen { iterations, mirror },
+            _ => Self::AbTest { iterations },
+        }));
+        let weighted = |weights: Vec<Weight>| Self::Weights { weights, mirror_first: mirror };
+        given.extend(linear(analysis)?.map(weighted));
+        given.extend(listed(&analysis.step_weights)?.map(weighted));
         let cure = "set exactly one of stepWeight, stepWeights and iterations above 0";
         match given.as_slice() {
             _ if skipped => Ok(None),
-            [] | [Self::Weights(_)] if !router.has_weights() => {
+            [] | [Self::Weights { .. }] if !router.can(Ability::Weights) => {
                 remarks.push(format!(
                     "Progressive traffic is not supported when using the {} provider, so 10 \
                      iterations are run: set spec.analysis.iterations",
                     router.name(),
                 ));
-                Ok(Some(Self::BlueGreen { iterations: 10 }))
+                Ok(Some(Self::BlueGreen { iterations: 10, mirror }))
             }
             [strategy] => Ok(Some(strategy.clone())),
             [] => Err(Refusal::invalid("spec.analysis", "has no steps", cure)),

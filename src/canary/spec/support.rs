@@ -10,9 +10,6 @@ const NOT_BUILT: &[&str] = &[
     "autoscalerRef",
     "revertOnDeletion",
     "analysis.alerts",
-    "analysis.match",
-    "analysis.mirror",
-    "analysis.sessionAffinity",
     "service.apex",
     "service.appProtocol",
     "service.canary",
@@ -28,7 +25,6 @@ const ROUTER_FIELDS: &[&str] = &[
     "ingressRef",
     "routeRef",
     "upstreamRef",
-    "analysis.mirrorWeight",
     "service.backendTimeout",
     "service.backends",
     "service.corsPolicy",
@@ -59,7 +55,11 @@ pub fn check(owner: &Object, router: &dyn Router) -> Result<Vec<String>, Refusal
     }
     let remark =
         |field: &&str| format!("spec.{field} has no effect with the {} provider", router.name());
-    Ok(ROUTER_FIELDS.iter().filter(is_set).map(remark).collect())
+    Ok(ROUTER_FIELDS
+        .iter()
+        .filter(|field| is_set(field) && !router.fields().contains(field))
+        .map(remark)
+        .collect())
 }
 
 fn is_unset(value: &Value) -> bool {

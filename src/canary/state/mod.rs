@@ -112,6 +112,8 @@ pub struct Trial {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Step {
+    /// Copies of requests, before the first weight.
+    Mirror,
     Weight(Weight),
     Iteration(u32),
     /// All traffic, at the end of a blue/green release.

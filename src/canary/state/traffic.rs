@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Time, Weight};
+use crate::model::Time;
+use crate::routing::Split;
 
 /// A rival that keeps undoing the route can stretch a drain to this many delays, and no further.
 const LONGEST_DRAIN: u32 = 4;
@@ -12,8 +13,7 @@ const LONGEST_DRAIN: u32 = 4;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Traffic {
-    /// The canary's share.
-    pub weight: Weight,
+    pub split: Split,
     pub placement: Placement,
     /// Since when traffic has waited for the primary to be able to take it back.
     pub retreating_since: Option<Time>,
@@ -36,11 +36,11 @@ pub enum Placement {
 
 impl Traffic {
     pub fn idle() -> Self {
-        Self { weight: Weight::NONE, placement: Placement::Moving, retreating_since: None }
+        Self { split: Split::IDLE, placement: Placement::Moving, retreating_since: None }
     }
 
     pub fn is_idle(&self) -> bool {
-        self.weight == Weight::NONE
+        self.split == Split::IDLE
     }
 
     /// Notes whether the route shows the wanted split.

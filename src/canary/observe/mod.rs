@@ -1,12 +1,14 @@
 //! Reads what one pass needs, and refuses what cannot be acted on.
 
+mod checks;
+
 use serde_json::Value;
 
 use super::Canaries;
 use super::render::REVISION;
 use super::spec::Spec;
 use super::state::{Binding, Stage, State};
-use crate::analysis::{Check, Source};
+use crate::analysis::Check;
 use crate::model::kind::{CANARY, DEPLOYMENT, ENDPOINT_SLICE, HPA, SERVICE};
 use crate::model::{
     Child, Cluster, Key, Labels, Object, Obstacle, Refusal, Revision, Workload, ready_endpoints,
@@ -48,7 +50,8 @@ pub struct Subjects {
     pub primary: Child,
     pub target_is_autoscaled: bool,
     pub primary_is_autoscaled: bool,
-    pub checks: Vec<Check>,
+    /// A release cannot pass without them, but all else goes on.
+    pub checks: Result<Vec<Check>, Refusal>,
 }
 
 impl Subjects {
@@ -168,7 +171,11 @@ impl Reader<'_> {
         let namespace = self.owner.namespace();
         let backend = |service: String, workload: String| -> Result<Backend, Obstacle> {
             let slices = self.cluster.related(&ENDPOINT_SLICE, namespace, &service)?;
-            Ok(Backend { service, workload, ready_endpoints: ready_endpoints(&slices) })
+            Ok(Backend {
+                service,
+                workload: Some(workload),
+                ready_endpoints: ready_endpoints(&slices),
+            })
         };
         let route = Route {
             namespace: namespace.to_owned(),
@@ -178,6 +185,12 @@ impl Reader<'_> {
             stable: backend(spec.service.primary(), spec.primary())?,
             canary: backend(spec.service.canary(), spec.target.clone())?,
             labels: Labels::new(),
+            matches: spec.audience.matches.clone(),
+            affinity: spec.audience.affinity.clone(),
+            mirror_weight: spec.audience.mirror_weight,
+            ingress: spec.ingress.clone(),
+            options: spec.service.options.clone(),
+            settings: self.settings.routing.clone(),
             annotations: GITOPS_OPT_OUT.map(|key| (key.to_owned(), "disabled".to_owned())).into(),
         };
         let service = |name: &str| self.cluster.child(Key::new(&SERVICE, namespace, name));
@@ -219,9 +232,12 @@ impl Reader<'_> {
             primary: self.cluster.child(Key::new(&DEPLOYMENT, namespace, &spec.primary()))?,
             target_is_autoscaled: is_autoscaled(&spec.target)?,
             primary_is_autoscaled: is_autoscaled(&spec.primary())?,
-            checks: checks(spec, route),
+            checks: once_loaded(checks::checks(self.owner, spec, route, self.cluster))?,
         };
         self.check_primary(spec, &subjects)?;
+        if let (Err(refusal), None) = (&subjects.checks, self.prior) {
+            return Err(refusal.clone().into());
+        }
         Ok(subjects)
     }
 
@@ -298,18 +314,4 @@ fn taken(field: &str, child: &Child, controller: &Value, cure: &str) -> Refusal 
         format!("leads to {}, which belongs to {kind} {name}", child.key),
         cure,
     )
-}
-
-fn checks(spec: &Spec, route: &Route) -> Vec<Check> {
-    let check = |metric: &super::spec::Metric| Check {
-        name: metric.name.clone(),
-        source: Source::Builtin {
-            builtin: metric.builtin,
-            series: spec.router.series(route),
-            server: spec.metrics_server.clone(),
-        },
-        window: metric.window,
-        limits: metric.limits,
-    };
-    spec.metrics.iter().map(check).collect()
 }

@@ -1,0 +1,83 @@
+use serde_json::{Value, json};
+
+use crate::api::flagger::{RequestMatch, ServiceSpec};
+use crate::model::{Child, Cluster, Key, Kind, Labels, Unreadable, Weight};
+
+/// One application's traffic, and the two Services between which it is split.
+#[derive(Clone, Debug)]
+pub struct Route {
+    pub namespace: String,
+    /// The name of the main Service, and of generated routes.
+    pub name: String,
+    pub port: u16,
+    pub port_name: String,
+    pub stable: Backend,
+    pub canary: Backend,
+    /// For generated routes.
+    pub labels: Labels,
+    pub annotations: Labels,
+    /// A request that meets any one is in the canary's audience. With none, every request is.
+    pub matches: Vec<RequestMatch>,
+    pub affinity: Option<Affinity>,
+    /// The share of requests that mirroring copies.
+    pub mirror_weight: Weight,
+    /// The user's Ingress, for routers that work beside one.
+    pub ingress: Option<String>,
+    /// Hosts, timeouts, retries and the like, of which each router takes what it can express.
+    pub options: ServiceSpec,
+    pub settings: Settings,
+}
+
+/// What the operator's flags say about all routes.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub ingress_class: Option<String>,
+    pub ingress_annotations_prefix: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Backend {
+    pub service: String,
+    /// None when the Service itself is what is released.
+    pub workload: Option<String>,
+    pub ready_endpoints: u32,
+}
+
+/// The cookies that keep a client on one side.
+#[derive(Clone, Debug)]
+pub struct Affinity {
+    pub canary_cookie: String,
+    pub stable_cookie: Option<String>,
+    pub max_age: u32,
+    /// Such as `; Path=/; Secure`.
+    pub attributes: String,
+}
+
+impl Route {
+    pub(super) fn metadata(&self) -> Value {
+        json!({"labels": self.labels, "annotations": self.annotations})
+    }
+
+    /// Each backend that has a share of the traffic, with that share.
+    pub(super) fn shares(&self, canary: Weight) -> Vec<(&Backend, Weight)> {
+        let both = [(&self.stable, canary.rest()), (&self.canary, canary)];
+        both.into_iter().filter(|(_, weight)| *weight > Weight::NONE).collect()
+    }
+
+    /// The object called `name`, under the first of `kinds` that the cluster serves.
+    pub(super) fn find(
+        &self,
+        cluster: &dyn Cluster,
+        kinds: &'static [Kind],
+        name: &str,
+    ) -> Result<Child, Unreadable> {
+        let mut unserved = None;
+        for kind in kinds {
+            match cluster.child(Key::new(kind, &self.namespace, name)) {
+                Err(missing @ Unreadable::NotServed(_)) => unserved = unserved.or(Some(missing)),
+                found => return found,
+            }
+        }
+        Err(unserved.unwrap_or(Unreadable::Loading))
+    }
+}
