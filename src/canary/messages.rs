@@ -24,6 +24,7 @@ pub fn promoted(stage: &Stage, kind: &str) -> String {
         (Stage::Stranded { cause, .. }, _) => {
             format!("Promotion failed, primary not ready: {cause}")
         }
+        (_, Phase::Terminating) => format!("Handing traffic back to the {kind} before deletion."),
         (_, Phase::Initializing) => format!("New {kind} detected, starting initialization."),
         (_, Phase::Initialized) => format!("{kind} initialization completed."),
         (_, Phase::Waiting | Phase::WaitingTrafficIncrease | Phase::WaitingPromotion) => {

@@ -4,13 +4,16 @@
 //! copy that serves the last promoted revision.
 
 mod advance;
+mod config;
 mod messages;
 mod observe;
 mod render;
+mod scaler;
 mod spec;
 mod state;
 mod status;
 mod webhook;
+mod workload;
 
 use std::time::Duration;
 
@@ -32,6 +35,8 @@ pub struct Canaries {
     pub selector_labels: Vec<String>,
     /// How long proxies may keep following a route after it has changed.
     pub drain_delay: Duration,
+    /// Whether ConfigMaps and Secrets are part of a revision.
+    pub track_configs: bool,
     pub routing: routing::Settings,
 }
 

@@ -87,7 +87,7 @@ fn progress(observed: &Observed, next: &Next) -> Option<CanaryStatus> {
     // The status speaks for the target's generation only once it has taken in that revision.
     let subjects = scene.and_then(|scene| scene.subjects.as_ref().ok());
     let generation =
-        subjects.filter(|s| s.revision == state.applied).map(|s| s.target.0.generation());
+        subjects.filter(|s| s.revision == state.applied).map(|s| s.target.object.generation());
     Some(CanaryStatus {
         phase: state.stage.phase().to_string(),
         canary_weight: weight.percent().into(),
@@ -97,6 +97,7 @@ fn progress(observed: &Observed, next: &Next) -> Option<CanaryStatus> {
         ),
         failed_checks: run.map_or(0, |run| run.failed_checks).into(),
         iterations: iterations.into(),
+        tracked_configs: Some(state.configs.clone()).filter(|configs| !configs.is_empty()),
         last_applied_spec: Some(state.applied.to_string()),
         last_promoted_spec: Some(state.promoted.to_string()),
         observed_target_generation: generation

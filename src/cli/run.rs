@@ -37,6 +37,9 @@ pub struct Flags {
     /// How long pods are kept after their traffic has been routed away
     #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = parse_duration)]
     drain_delay: Duration,
+    /// Release changes to the ConfigMaps and Secrets that a target uses
+    #[arg(long, value_name = "BOOL", action = clap::ArgAction::Set, default_value_t = true, num_args = 0..=1, default_missing_value = "true")]
+    enable_config_tracking: bool,
     /// The ingress class of generated Contour routes
     #[arg(long, value_name = "NAME")]
     ingress_class: Option<String>,
@@ -55,6 +58,7 @@ pub fn run(flags: Flags) -> Result<(), runtime::Error> {
             .map(|label| label.trim().to_owned())
             .collect(),
         drain_delay: flags.drain_delay,
+        track_configs: flags.enable_config_tracking,
         routing: routing::Settings {
             ingress_class: flags.ingress_class.filter(|class| !class.is_empty()),
             ingress_annotations_prefix: flags.ingress_annotations_prefix,

@@ -79,6 +79,9 @@ impl Driver {
             change: Change::PatchStatus(patch),
         });
         let mut children = machine.render(&observed, &next);
+        // The commit outdates the owner's version, and starts the pass that can write to it.
+        children
+            .retain(|wanted| commit.as_ref().is_none_or(|commit| commit.key != wanted.child.key));
         children.sort_by_key(|wanted| wanted.order);
         let writes = children.iter().filter_map(|w| Some((Some(w.order), self.write_for(w)?)));
         let queue = commit.map(|write| (None, write)).into_iter().chain(writes).collect();

@@ -11,15 +11,21 @@ pub struct Kind {
     /// A JSON pointer to the text by which [`Cluster::related`](super::Cluster::related) finds
     /// objects of this kind.
     pub index: Option<&'static str>,
+    /// Whether only those objects are cached that a pass reads by name.
+    pub on_demand: bool,
 }
 
 impl Kind {
     pub const fn new(api_version: &'static str, name: &'static str, plural: &'static str) -> Self {
-        Self { api_version, name, plural, index: None }
+        Self { api_version, name, plural, index: None, on_demand: false }
     }
 
     const fn indexed_by(self, pointer: &'static str) -> Self {
         Self { index: Some(pointer), ..self }
+    }
+
+    const fn on_demand(self) -> Self {
+        Self { on_demand: true, ..self }
     }
 
     /// The API group and the version.
@@ -42,9 +48,11 @@ impl fmt::Display for Kind {
 pub static CANARY: Kind =
     Kind::new("flagger.app/v1beta1", "Canary", "canaries").indexed_by("/spec/targetRef/name");
 pub static DEPLOYMENT: Kind = Kind::new("apps/v1", "Deployment", "deployments");
+pub static DAEMON_SET: Kind = Kind::new("apps/v1", "DaemonSet", "daemonsets");
+pub static STATEFUL_SET: Kind = Kind::new("apps/v1", "StatefulSet", "statefulsets");
 pub static SERVICE: Kind = Kind::new("v1", "Service", "services");
-pub static CONFIG_MAP: Kind = Kind::new("v1", "ConfigMap", "configmaps");
-pub static SECRET: Kind = Kind::new("v1", "Secret", "secrets");
+pub static CONFIG_MAP: Kind = Kind::new("v1", "ConfigMap", "configmaps").on_demand();
+pub static SECRET: Kind = Kind::new("v1", "Secret", "secrets").on_demand();
 pub static EVENT: Kind = Kind::new("v1", "Event", "events");
 pub static ENDPOINT_SLICE: Kind =
     Kind::new("discovery.k8s.io/v1", "EndpointSlice", "endpointslices")

@@ -6,6 +6,7 @@ pub mod fields;
 pub mod kind;
 mod object;
 mod pass;
+mod pods;
 mod probe;
 mod refusal;
 mod revision;
@@ -16,13 +17,13 @@ pub mod time;
 mod wait;
 mod wanted;
 mod weight;
-mod workload;
 
 pub use cluster::{Cluster, Unreadable};
 pub use event::{Event, EventType, Severity};
 pub use kind::Kind;
 pub use object::{Key, Object};
 pub use pass::{Answers, Ask, Pass};
+pub use pods::{Pods, ready_endpoints};
 pub use probe::{Answer, Endpoint, Measurement, MetricQuery, Probe, WebhookCall};
 pub use refusal::{Obstacle, Refusal};
 pub use revision::Revision;
@@ -32,7 +33,6 @@ pub use time::Time;
 pub use wait::{Wait, WaitReason};
 pub use wanted::{Change, Child, Order, Wanted};
 pub use weight::Weight;
-pub use workload::{Pods, Workload, ready_endpoints};
 
 /// Labels, annotations and selectors.
 pub type Labels = std::collections::BTreeMap<String, String>;

@@ -139,6 +139,12 @@ impl Object {
         })
     }
 
+    /// The fields that a manager last set, in the API server's `fieldsV1` notation.
+    pub fn fields_set_by<'a>(&'a self, manager: &'a str) -> impl Iterator<Item = &'a Value> {
+        let entries = self.list("/metadata/managedFields").iter();
+        entries.filter(move |entry| entry["manager"] == manager).map(|entry| &entry["fieldsV1"])
+    }
+
     /// The field managers that last set `spec.<field>` or something inside it.
     pub fn writers_of(&self, field: &str) -> impl Iterator<Item = &str> {
         let field = format!("f:{field}");

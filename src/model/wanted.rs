@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{Key, Object, fields};
+use super::{Key, Kind, Object, fields};
 
 /// An object that an owner manages, as this pass found it.
 #[derive(Clone, Debug)]
@@ -10,6 +10,10 @@ pub struct Child {
 }
 
 impl Child {
+    pub fn existing(kind: &'static Kind, object: &Object) -> Self {
+        Self { key: Key::new(kind, object.namespace(), object.name()), live: Some(object.clone()) }
+    }
+
     /// The live value at a JSON pointer, or null.
     pub fn at(&self, pointer: &str) -> &Value {
         self.live.as_ref().map_or(&Value::Null, |live| live.at(pointer))
@@ -50,10 +54,42 @@ pub enum Change {
 impl Wanted {
     /// Makes the child belong to `controller` if it has to be created. An object that was there
     /// before stays its author's, and outlives the owner.
-    pub fn created_for(mut self, controller: &Value) -> Self {
-        if self.child.live.is_none() {
-            let owned = json!({"metadata": {"ownerReferences": [controller]}});
-            self.fields = fields::keeping(&owned, &self.fields);
+    pub fn created_for(self, controller: &Value) -> Self {
+        match self.child.live {
+            Some(_) => self,
+            None => self.also(&json!({"metadata": {"ownerReferences": [controller]}})),
+        }
+    }
+
+    /// Lets the child outlive `owner`.
+    pub fn disowned_by(self, owner: &Object) -> Self {
+        let mut owners = fields::items(self.child.at("/metadata/ownerReferences")).to_vec();
+        owners.retain(|reference| reference["uid"] != owner.uid());
+        self.also(&json!({"metadata": {"ownerReferences": owners}}))
+    }
+
+    pub fn also(self, more: &Value) -> Self {
+        Self { fields: fields::keeping(more, &self.fields), ..self }
+    }
+
+    /// Removes the `labels` or `annotations` that `manager` set and no longer wants, and leaves
+    /// the `unmanaged` ones alone once they exist.
+    pub fn owning_keys(mut self, part: &str, manager: &str, unmanaged: &[String]) -> Self {
+        let Some(live) = self.child.live.clone() else { return self };
+        let sets = live
+            .fields_set_by(manager)
+            .filter_map(|set| set["f:metadata"][format!("f:{part}")].as_object());
+        let ours = sets.flatten().filter_map(|(key, _)| key.strip_prefix("f:"));
+        let retired: Value = ours.map(|key| (key, Value::Null)).collect();
+        self.fields = fields::keeping(&self.fields, &json!({"metadata": {part: retired}}));
+        let present = unmanaged.iter().filter(|key| !live.at("/metadata")[part][key].is_null());
+        self.leaving_keys(part, &present.cloned().collect::<Vec<_>>())
+    }
+
+    /// Wants nothing of these `labels` or `annotations`, neither their presence nor their absence.
+    pub fn leaving_keys(mut self, part: &str, keys: &[String]) -> Self {
+        if let Some(Value::Object(wanted)) = self.fields.pointer_mut(&format!("/metadata/{part}")) {
+            wanted.retain(|key, _| !keys.contains(key));
         }
         self
     }

@@ -17,6 +17,8 @@ pub struct Cache {
     inner: Mutex<Inner>,
     /// Kinds that have been read for the first time, and need a watch.
     wanted: mpsc::UnboundedSender<&'static Kind>,
+    /// Rung when a shelf may have something to fetch.
+    fetchable: Notify,
 }
 
 #[derive(Default)]
@@ -42,7 +44,7 @@ pub struct Subscription {
 impl Cache {
     pub fn new() -> (Self, mpsc::UnboundedReceiver<&'static Kind>) {
         let (wanted, receiver) = mpsc::unbounded_channel();
-        (Self { inner: Mutex::default(), wanted }, receiver)
+        (Self { inner: Mutex::default(), wanted, fetchable: Notify::new() }, receiver)
     }
 
     fn lock(&self) -> MutexGuard<'_, Inner> {
@@ -64,11 +66,22 @@ impl Cache {
                 readers.retain(|reader| !Arc::ptr_eq(reader, &subscription.changed));
                 if readers.is_empty() {
                     inner.readers.remove(subject);
+                    if let (Some(shelf), Topic::Object(address)) =
+                        (inner.shelves.get_mut(subject.0), &subject.1)
+                    {
+                        shelf.release(address);
+                    }
                 }
             }
         }
         for subject in read.difference(&subscription.subjects) {
             self.want(&mut inner, subject.0);
+            if let (false, Some(shelf), Topic::Object(address)) =
+                (inner.readers.contains_key(subject), inner.shelves.get_mut(subject.0), &subject.1)
+            {
+                shelf.demand(address);
+                self.ring(subject.0);
+            }
             inner.readers.entry(subject.clone()).or_default().push(subscription.changed.clone());
         }
         subscription.subjects = read;
@@ -102,15 +115,44 @@ impl Cache {
 
     pub fn watched(&self, kind: &'static Kind, event: Event<Raw>) {
         self.lock().update(kind, |shelf| shelf.watched(event));
+        self.ring(kind);
     }
 
     pub fn written(&self, kind: &'static Kind, raw: Raw) {
         self.lock().update(kind, |shelf| shelf.written(raw));
     }
 
+    fn ring(&self, kind: &Kind) {
+        if kind.on_demand {
+            self.fetchable.notify_waiters();
+        }
+    }
+
+    pub async fn next_to_fetch(&self, kind: &'static Kind) -> Key {
+        loop {
+            let rung = self.fetchable.notified();
+            let next =
+                self.lock().shelves.get_mut(kind).and_then(|shelf| shelf.to_fetch.pop_front());
+            match next {
+                Some((namespace, name)) => return Key { kind, namespace, name },
+                None => rung.await,
+            }
+        }
+    }
+
+    pub fn fetched(&self, key: &Key, found: Option<Raw>) {
+        self.lock().update(key.kind, |shelf| shelf.fetched(&address(key), found));
+    }
+
+    pub fn fetch_again(&self, key: &Key) {
+        if let Some(shelf) = self.lock().shelves.get_mut(key.kind) {
+            shelf.refetch(&address(key));
+        }
+    }
+
     pub fn unavailable(&self, kind: &'static Kind, why: Unreadable) {
         self.lock().update(kind, |shelf| {
-            *shelf = Shelf::new(kind, why);
+            shelf.close(why);
             Vec::new()
         });
     }
@@ -169,7 +211,9 @@ impl View<'_> {
 
 impl Cluster for View<'_> {
     fn get(&self, key: &Key) -> Result<Option<Object>, Unreadable> {
-        Ok(self.shelf(key.kind, Topic::Object(address(key)))?.get(&address(key)))
+        let address = address(key);
+        let shelf = self.shelf(key.kind, Topic::Object(address.clone()))?;
+        if shelf.knows(&address) { Ok(shelf.get(&address)) } else { Err(Unreadable::Loading) }
     }
 
     fn related(

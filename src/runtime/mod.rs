@@ -3,6 +3,7 @@
 
 mod cache;
 mod crds;
+mod fetch;
 mod metrics;
 mod outbox;
 mod raw;
@@ -103,7 +104,7 @@ async fn serve(options: Options, machine: impl Machine) -> Result<(), Error> {
         "starting",
     );
     tokio::select! {
-        () = watch::on_demand(wanted_kinds, client, options.namespace, shared.clone()) => {}
+        () = watch::as_wanted(wanted_kinds, client, options.namespace, shared.clone()) => {}
         () = supervisor::serve(Arc::new(machine), shared.clone()) => {}
         () = server::serve(listener, shared) => {}
         _ = terminate.recv() => {}

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use kube::core::DynamicResourceScope;
+use kube::core::{DynamicResourceScope, PartialObjectMeta};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
@@ -38,6 +38,12 @@ impl<'de> Deserialize<'de> for Raw {
             meta: ObjectMeta { name, namespace, resource_version, ..ObjectMeta::default() },
             json: json.into(),
         })
+    }
+}
+
+impl From<PartialObjectMeta<Raw>> for Raw {
+    fn from(partial: PartialObjectMeta<Raw>) -> Self {
+        Self { meta: partial.metadata, json: Box::default() }
     }
 }
 

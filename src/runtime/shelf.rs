@@ -3,7 +3,7 @@
 //! The two race, so each entry keeps the higher `resourceVersion`. That way a pass never sees an
 //! object older than the operator's own last write to it.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 use kube::runtime::watcher::Event;
 
@@ -29,6 +29,10 @@ pub struct Shelf {
     horizon: u64,
     /// While a list is coming in, the objects known to exist since it began.
     listed: Option<HashSet<Address>>,
+    /// For an on-demand kind: the objects that are being read, and whether each has been fetched.
+    demanded: HashMap<Address, bool>,
+    /// Those of them that have changed, or are new.
+    pub to_fetch: VecDeque<Address>,
 }
 
 struct Entry {
@@ -52,6 +56,69 @@ impl Shelf {
             index: HashMap::new(),
             horizon: 0,
             listed: None,
+            demanded: HashMap::new(),
+            to_fetch: VecDeque::new(),
+        }
+    }
+
+    /// Empties it, but remembers what is being read.
+    pub fn close(&mut self, why: Unreadable) {
+        let demanded = self.demanded.drain().map(|(address, _)| (address, false)).collect();
+        *self = Self { demanded, ..Self::new(self.kind, why) };
+    }
+
+    /// Whether `get` can be believed.
+    pub fn knows(&self, address: &Address) -> bool {
+        !self.kind.on_demand || self.demanded.get(address) == Some(&true)
+    }
+
+    pub fn demand(&mut self, address: &Address) {
+        if self.kind.on_demand {
+            self.demanded.insert(address.clone(), false);
+            self.refetch(address);
+        }
+    }
+
+    pub fn release(&mut self, address: &Address) {
+        if self.demanded.remove(address).is_some() {
+            self.remove(address);
+        }
+    }
+
+    pub fn refetch(&mut self, address: &Address) {
+        if self.availability.is_ok()
+            && self.demanded.contains_key(address)
+            && !self.to_fetch.contains(address)
+        {
+            self.to_fetch.push_back(address.clone());
+        }
+    }
+
+    pub fn fetched(&mut self, address: &Address, found: Option<Raw>) -> Vec<Topic> {
+        let Some(known) = self.demanded.get_mut(address) else { return Vec::new() };
+        *known = true;
+        match found {
+            Some(raw) => self.put(raw),
+            None => self.remove(address),
+        };
+        vec![Topic::Object(address.clone())]
+    }
+
+    /// The watch of an on-demand kind has no contents, and only says what to fetch.
+    fn hinted(&mut self, event: Event<Raw>) {
+        match event {
+            Event::Init | Event::InitApply(_) => {}
+            Event::InitDone => {
+                self.availability = Ok(());
+                self.to_fetch = self.demanded.keys().cloned().collect();
+            }
+            Event::Apply(raw) | Event::Delete(raw) => {
+                let (address, version) = identify(&raw);
+                self.horizon = version;
+                if self.version_of(&address) < Some(version) {
+                    self.refetch(&address);
+                }
+            }
         }
     }
 
@@ -70,6 +137,10 @@ impl Shelf {
 
     /// Takes an event from the watch, and returns what it changed.
     pub fn watched(&mut self, event: Event<Raw>) -> Vec<Topic> {
+        if self.kind.on_demand {
+            self.hinted(event);
+            return Vec::new();
+        }
         match event {
             Event::Init => {
                 // A restored etcd starts its versions over, so a list outranks all before it.
@@ -102,7 +173,8 @@ impl Shelf {
     /// Takes the reply to a write, unless the watch is already past it: the object may have been
     /// deleted since.
     pub fn written(&mut self, raw: Raw) -> Vec<Topic> {
-        if identify(&raw).1 > self.horizon || self.listed.is_some() {
+        let (address, version) = identify(&raw);
+        if self.knows(&address) && (version > self.horizon || self.listed.is_some()) {
             self.put(raw)
         } else {
             Vec::new()
@@ -201,6 +273,30 @@ mod tests {
         shelf.watched(Event::InitApply(canary("b", 8, "y")));
         assert!(shelf.watched(Event::InitDone).contains(&Topic::Object(at("a"))));
         assert_eq!((shelf.version_of(&at("a")), shelf.version_of(&at("b"))), (None, Some(9)));
+    }
+
+    #[test]
+    fn an_on_demand_kind_holds_only_what_is_read() {
+        let mut shelf = Shelf::new(&crate::model::kind::SECRET, Unreadable::Loading);
+        shelf.demand(&at("a"));
+        for event in [
+            Event::Init,
+            Event::InitApply(canary("b", 1, "")),
+            Event::InitDone,
+            Event::Apply(canary("c", 2, "")),
+        ] {
+            shelf.watched(event);
+        }
+        assert_eq!(
+            (shelf.to_fetch.pop_front(), shelf.to_fetch.len(), shelf.knows(&at("a"))),
+            (Some(at("a")), 0, false)
+        );
+        shelf.fetched(&at("a"), Some(canary("a", 1, "")));
+        assert_eq!(shelf.addresses().collect::<Vec<_>>(), [&at("a")]);
+        shelf.watched(Event::Apply(canary("a", 3, "")));
+        assert_eq!(shelf.to_fetch, [at("a")]);
+        shelf.release(&at("a"));
+        assert_eq!(shelf.addresses().count(), 0);
     }
 
     #[test]

@@ -1,17 +1,20 @@
 //! One watch for each kind that has been read.
 
+use std::fmt::Debug;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
+use kube::core::{DynamicResourceScope, PartialObjectMeta};
 use kube::runtime::watcher::{self, Event};
-use kube::{Api, Client};
+use kube::{Api, Client, Resource};
+use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
-use super::Shared;
 use super::raw::Raw;
+use super::{Shared, fetch};
 use crate::model::time::backoff;
 use crate::model::{Kind, Unreadable};
 
@@ -19,33 +22,55 @@ const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(15);
 /// A watch that has failed this often in a row is given up for a fresh list.
 const PATIENCE: u32 = 4;
+/// A page is held in memory whole, even if nothing of it is kept.
+const PAGE: u32 = 200;
 
-pub async fn on_demand(
+pub async fn as_wanted(
     mut kinds: mpsc::UnboundedReceiver<&'static Kind>,
     client: Client,
     namespace: Option<String>,
     shared: Arc<Shared>,
 ) {
     while let Some(kind) = kinds.recv().await {
-        let api = match &namespace {
-            Some(namespace) => Api::namespaced_with(client.clone(), namespace, kind),
-            None => Api::all_with(client.clone(), kind),
-        };
-        tokio::spawn(keep_cached(kind, api, shared.clone()));
+        let (client, namespace, shared) = (client.clone(), namespace.clone(), shared.clone());
+        if kind.on_demand {
+            tokio::spawn(fetch::keep_fetching(kind, client.clone(), shared.clone()));
+            tokio::spawn(keep_cached::<PartialObjectMeta<Raw>>(kind, client, namespace, shared));
+        } else {
+            tokio::spawn(keep_cached::<Raw>(kind, client, namespace, shared));
+        }
     }
 }
 
-async fn keep_cached(kind: &'static Kind, api: Api<Raw>, shared: Arc<Shared>) {
+async fn keep_cached<K>(
+    kind: &'static Kind,
+    client: Client,
+    namespace: Option<String>,
+    shared: Arc<Shared>,
+) where
+    K: Resource<DynamicType = Kind, Scope = DynamicResourceScope>
+        + Into<Raw>
+        + Clone
+        + DeserializeOwned
+        + Debug
+        + Send
+        + 'static,
+{
+    let api: Api<K> = match &namespace {
+        Some(namespace) => Api::namespaced_with(client, namespace, kind),
+        None => Api::all_with(client, kind),
+    };
     let mut failures: u32 = 0;
     loop {
-        let mut events = pin!(watcher::watcher(api.clone(), watcher::Config::default()));
+        let mut events =
+            pin!(watcher::watcher(api.clone(), watcher::Config::default().page_size(PAGE)));
         while let Some(event) = events.next().await {
             let error = match event {
                 Ok(event) => {
                     if !matches!(event, Event::Init) {
                         failures = 0;
                     }
-                    shared.cache.watched(kind, event);
+                    shared.cache.watched(kind, into_raw(event));
                     continue;
                 }
                 Err(error) => error,
@@ -75,6 +100,16 @@ async fn keep_cached(kind: &'static Kind, api: Api<Raw>, shared: Arc<Shared>) {
                 break;
             }
         }
+    }
+}
+
+fn into_raw(event: Event<impl Into<Raw>>) -> Event<Raw> {
+    match event {
+        Event::Init => Event::Init,
+        Event::InitApply(object) => Event::InitApply(object.into()),
+        Event::InitDone => Event::InitDone,
+        Event::Apply(object) => Event::Apply(object.into()),
+        Event::Delete(object) => Event::Delete(object.into()),
     }
 }
 

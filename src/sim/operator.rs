@@ -42,6 +42,7 @@ fn machine() -> Result<Canaries, Violation> {
             .map_err(|cause| Violation::new(0, cause))?,
         selector_labels: ["app", "name", "app.kubernetes.io/name"].map(str::to_owned).into(),
         drain_delay: DRAIN_DELAY,
+        track_configs: true,
         routing: crate::routing::Settings {
             ingress_class: None,
             ingress_annotations_prefix: "nginx.ingress.kubernetes.io".to_owned(),

@@ -67,6 +67,7 @@ pub enum Phase {
     Finalising,
     Succeeded,
     Failed,
+    Terminating,
 }
 
 impl std::fmt::Display for Phase {

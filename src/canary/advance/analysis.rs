@@ -15,6 +15,7 @@ impl Advance<'_, '_> {
             if !matches!(run.position, Position::OnTrial(_)) {
                 let _ = self.withdraw();
             }
+            self.replace_stale_pods()?;
             self.in_time(self.canary_ready())?;
             return Ok(self.begin_promotion(Ending::Skipped));
         };
@@ -47,7 +48,21 @@ impl Advance<'_, '_> {
         self.in_time(withdrawn.and(self.both_ready()))
     }
 
+    /// Waits for the target to be drained and parked, after which it starts afresh.
+    fn replace_stale_pods(&mut self) -> Result<(), Halt> {
+        if !self.has_stale_pods() {
+            return Ok(());
+        }
+        let withdrawn = self.withdraw();
+        self.in_time(withdrawn)?;
+        self.settled_in_time()?;
+        let message =
+            format!("pods of {} to stop, since their configuration has changed", self.spec.target);
+        self.in_time(Err(Wait::new(WaitReason::CanaryPods, message)))
+    }
+
     fn warm_up(&mut self, run: &mut Run) -> Result<Stage, Halt> {
+        self.replace_stale_pods()?;
         self.prepare()?;
         // Requests still on their way to the revision before would be counted against this one.
         self.settled_in_time()?;

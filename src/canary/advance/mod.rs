@@ -4,9 +4,11 @@
 //! says why it stops. A new revision and the rollback hooks are looked at before any wait.
 
 mod analysis;
+mod demand;
 mod hooks;
 mod promotion;
 mod readiness;
+mod revert;
 mod sizing;
 mod stages;
 mod traffic;
@@ -14,6 +16,7 @@ mod trial;
 
 use super::messages::{info, warning};
 use super::observe::{Observed, Scene, Subjects};
+use super::render::must_revert;
 use super::spec::Spec;
 use super::state::{Sizing, Stage, State, Traffic};
 use super::status::last_acceptance;
@@ -42,7 +45,7 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
         Ok(scene) => scene,
         Err(refusal) => return refuse(observed, refusal, pass),
     };
-    if scene.spec.suspended || owner.is_being_deleted() {
+    if (scene.spec.suspended || owner.is_being_deleted()) && !must_revert(observed) {
         let wait = Wait::new(WaitReason::Resume, "spec.suspend is true: set it to false to go on");
         if scene.spec.suspended && owner.text("/status/waitingFor/reason") != "Resume" {
             let message = format!(
@@ -112,6 +115,7 @@ fn first_state(spec: &Spec, subjects: &Subjects) -> State {
         binding: spec.binding(),
         applied: revision.clone(),
         promoted: revision,
+        configs: subjects.checksums.clone(),
         stage,
         traffic: Traffic::idle(),
         sizing: Sizing::new(subjects.target.size()),
@@ -152,8 +156,10 @@ impl Advance<'_, '_> {
         self.account_for_primary();
         let woken = self.account_for_replicas();
         self.account_for_route();
+        self.account_for_demand();
         let wait = self.go_through_stages();
         let parking = self.size_target(woken);
+        self.pass_bounds_on();
         self.report_ended_releases();
         let wait = match (wait.or(parking), self.pass.write_failure) {
             (wait, None) => wait,
@@ -188,6 +194,7 @@ impl Advance<'_, '_> {
 
     fn step(&mut self, stage: &mut Stage) -> Result<Stage, Halt> {
         match stage {
+            Stage::Reverting { step } => self.revert(*step),
             Stage::Adopting => self.adopt(),
             Stage::Switching => self.switch(),
             Stage::Confirming { since, from, closed } => self.confirm(*since, *from, closed),

@@ -8,9 +8,11 @@ use crate::routing::{Ability, Split};
 
 impl Advance<'_, '_> {
     pub(super) fn begin_promotion(&mut self, ending: Ending) -> Stage {
-        let has_gap =
-            self.subjects.target.updates_with_a_gap() && self.spec.router.can(Ability::Weights);
-        if has_gap && self.subjects.primary().is_some_and(|primary| primary.size() > 0) {
+        let primary = self.subjects.primary_workload.as_ref();
+        let count =
+            primary.map_or(0, |primary| primary.pods.map_or(primary.size(), |pods| pods.desired));
+        if self.subjects.target.updates_with_a_gap(count) && self.spec.router.can(Ability::Weights)
+        {
             if self.state.traffic.split != Split::Everyone(Weight::ALL) {
                 self.say("Routing all traffic to canary");
             }

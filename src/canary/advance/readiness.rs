@@ -1,34 +1,49 @@
 //! Whether pods are ready, and how long they may take.
 
 use super::{Advance, Halt};
-use crate::canary::state::Stall;
-use crate::model::{Pods, Wait, WaitReason, Weight, Workload};
+use crate::canary::state::{Stage, Stall};
+use crate::canary::workload::Workload;
+use crate::model::{Pods, Wait, WaitReason, Weight};
 use crate::routing::Backend;
 
 /// One workload, held to its ready threshold.
 struct Side<'a> {
     reason: WaitReason,
-    backend: &'a Backend,
-    workload: Option<Workload>,
-    /// The size that it has, or is about to be given.
+    name: &'a str,
+    endpoints: u32,
+    /// None until it has the size that it should, and its controller has seen that.
+    pods: Option<Pods>,
+    /// The pods that count. Any that an autoscaler has added beyond these need not be ready.
     size: u32,
     threshold: Weight,
 }
 
-impl Side<'_> {
+impl<'a> Side<'a> {
+    fn new(
+        reason: WaitReason,
+        backend: &'a Backend,
+        workload: Option<&Workload>,
+        size: u32,
+    ) -> Self {
+        let pods =
+            workload.filter(|workload| workload.size() == size).and_then(|workload| workload.pods);
+        Self {
+            reason,
+            name: backend.workload.as_ref().unwrap_or(&backend.service),
+            endpoints: backend.ready_endpoints,
+            pods,
+            // A DaemonSet's size is only a switch.
+            size: pods.map_or(size, |pods| pods.desired.max(size)),
+            threshold: Weight::ALL,
+        }
+    }
+
     fn wait(&self, missing: &str) -> Wait {
-        Wait::new(
-            self.reason,
-            format!(
-                "pods of {}: {missing}",
-                self.backend.workload.as_ref().unwrap_or(&self.backend.service)
-            ),
-        )
+        Wait::new(self.reason, format!("pods of {}: {missing}", self.name))
     }
 
     fn pods(&self) -> Result<Pods, Wait> {
-        let current = self.workload.as_ref().filter(|workload| workload.size() == self.size);
-        current.and_then(Workload::pods).ok_or_else(|| self.enough(0, self.needed(Weight::ALL)))
+        self.pods.ok_or_else(|| self.enough(0, self.needed(Weight::ALL)))
     }
 
     /// The threshold rounds down, as upstream's does, but never to no pod at all.
@@ -45,7 +60,7 @@ impl Side<'_> {
         if needed == 0 {
             return Ok(());
         }
-        let ready = self.pods()?.available.min(self.backend.ready_endpoints);
+        let ready = self.pods()?.available.min(self.endpoints);
         if ready >= needed { Ok(()) } else { Err(self.enough(ready, needed)) }
     }
 
@@ -63,29 +78,30 @@ impl Side<'_> {
 
 impl Advance<'_, '_> {
     fn canary_side(&self) -> Side<'_> {
-        Side {
-            reason: WaitReason::CanaryPods,
-            backend: &self.scene.network.route.canary,
-            workload: Some(self.subjects.target.clone()),
-            size: self.running_size(),
-            threshold: self.spec.canary_ready,
+        let (backend, target) = (&self.scene.network.route.canary, &self.subjects.target);
+        let mut side =
+            Side::new(WaitReason::CanaryPods, backend, Some(target), self.running_size());
+        if let Stage::Reverting { .. } = self.state.stage {
+            // Its Service may have been collected already, and will not be needed.
+            side.endpoints = u32::MAX;
+        } else if let Some(scaler) = &self.subjects.scaler {
+            let share = self.state.sizing.demand.map_or(0, |demand| demand.share);
+            side.size = side.size.min(share.max(scaler.bounds().min).max(1));
         }
+        Side { threshold: self.spec.canary_ready, ..side }
     }
 
     fn primary_side(&self) -> Side<'_> {
-        let workload = self.subjects.primary();
-        let sizing = &self.state.sizing;
-        Side {
-            reason: WaitReason::PrimaryPods,
-            backend: &self.scene.network.route.stable,
-            size: sizing
-                .primary()
-                .or(workload.as_ref().map(Workload::size))
-                .or(sizing.declared)
-                .unwrap_or(1),
-            workload,
-            threshold: self.spec.primary_ready,
-        }
+        let (backend, sizing) = (&self.scene.network.route.stable, &self.state.sizing);
+        let size = sizing.primary().or(self.subjects.primary_size()).unwrap_or(sizing.first_size());
+        let side = Side::new(
+            WaitReason::PrimaryPods,
+            backend,
+            self.subjects.primary_workload.as_ref(),
+            size,
+        );
+        let size = sizing.demand.map_or(side.size, |demand| side.size.min(demand.proven.max(1)));
+        Side { size, threshold: self.spec.primary_ready, ..side }
     }
 
     pub(super) fn canary_ready(&self) -> Result<(), Wait> {

@@ -24,7 +24,7 @@ impl Advance<'_, '_> {
         if let Some(count) = declared {
             self.declare(count);
         }
-        if written == Some(0) && self.needs_canary() {
+        if written == Some(0) && self.state.stage.needs_canary() {
             let message = format!(
                 "{} was scaled to zero by {} during a release, and is scaled up again",
                 self.target(),
@@ -33,12 +33,16 @@ impl Advance<'_, '_> {
             self.pass.complaints.push(warning(&message));
         }
         self.pass_resize_on();
+        let target = &self.subjects.target;
+        if target.size() == 0 && target.pods.is_some_and(|pods| pods.total == 0) {
+            self.state.sizing.stale_pods = false;
+        }
         declared.is_none() && written.is_some_and(|count| count > 0)
     }
 
     fn written_by_others(&mut self) -> Option<u32> {
         let (count, generation) =
-            (self.subjects.target.size(), self.subjects.target.0.generation());
+            (self.subjects.target.size(), self.subjects.target.object.generation());
         let sizing = &mut self.state.sizing;
         let changed = std::mem::replace(&mut sizing.seen, count) != count;
         match sizing.request {
@@ -56,12 +60,14 @@ impl Advance<'_, '_> {
     }
 
     fn count_is_intended(&self) -> bool {
-        !self.subjects.target_is_autoscaled && !self.count_is_a_default()
+        self.spec.kind.has_replicas()
+            && !self.subjects.target_is_autoscaled
+            && !self.count_is_a_default()
     }
 
     /// Removing `replicas` from a manifest makes `kubectl apply` reset it to 1.
     fn count_is_a_default(&self) -> bool {
-        let target = &self.subjects.target.0;
+        let target = &self.subjects.target.object;
         let applied = target.annotation("kubectl.kubernetes.io/last-applied-configuration");
         let applied = applied.and_then(|json| serde_json::from_str::<serde_json::Value>(json).ok());
         self.subjects.target.size() == 1
@@ -70,7 +76,7 @@ impl Advance<'_, '_> {
     }
 
     fn declare(&mut self, count: u32) {
-        let shrinks = self.subjects.primary().is_some_and(|primary| count < primary.size());
+        let shrinks = Some(count) < self.subjects.primary_size();
         let with_template = self.subjects.revision != self.state.applied;
         let sizing = &mut self.state.sizing;
         sizing.declared = Some(count);
@@ -92,7 +98,7 @@ impl Advance<'_, '_> {
     }
 
     fn pass_resize_on(&mut self) {
-        let size = self.subjects.primary().map(|primary| primary.size());
+        let size = self.subjects.primary_size();
         let promoted = self.subjects.primary_revision().as_ref() == Some(&self.subjects.revision);
         self.state.sizing.resize = match self.state.sizing.resize {
             _ if self.subjects.primary_is_autoscaled => None,
@@ -102,22 +108,30 @@ impl Advance<'_, '_> {
         };
     }
 
-    fn needs_canary(&self) -> bool {
-        matches!(
-            self.state.stage,
-            Stage::Analysing(_) | Stage::Promoting { .. } | Stage::Stranded { .. }
-        )
+    /// Whether the target must be parked once more before it is analysed. A canary that is serving
+    /// in place of a broken primary cannot be.
+    pub(super) fn has_stale_pods(&self) -> bool {
+        self.state.sizing.stale_pods
+            && matches!(self.state.stage, Stage::Analysing(_))
+            && !self.primary_is_broken()
     }
 
     /// The target's size during a release: its own if it has one, or else the primary's.
     pub(super) fn running_size(&self) -> u32 {
         let own = self.subjects.target.size();
+        let primary = self.subjects.primary_size().unwrap_or_default().max(1);
+        if let Stage::Reverting { .. } = self.state.stage {
+            return own.max(primary);
+        }
+        if let Some(floor) = self.canary_floor() {
+            return own.max(floor);
+        }
         if own > 0 && !self.count_is_a_default() {
             return own;
         }
         match self.state.sizing.resize {
             Some(Resize::Now(count) | Resize::AtPromotion(count)) => count,
-            None => self.subjects.primary().map_or(1, |primary| primary.size().max(1)),
+            None => primary,
         }
     }
 
@@ -127,7 +141,11 @@ impl Advance<'_, '_> {
         let idle = self.state.stage.is_at_rest()
             || matches!(self.state.stage, Stage::Confirming { closed: Some(_), .. });
         let mut wait = None;
-        let count = if self.needs_canary() {
+        let count = if !self.spec.kind.has_pods() {
+            size
+        } else if self.has_stale_pods() {
+            if self.state.traffic.is_idle() && self.drained().is_ok() { 0 } else { size }
+        } else if self.state.stage.needs_canary() {
             self.state.sizing.parking = Parking::Due { undone: 0 };
             self.running_size()
         } else if idle && size > 0 {
@@ -137,7 +155,7 @@ impl Advance<'_, '_> {
             size
         };
         let ongoing = self.state.sizing.request.filter(|request| request.count == count);
-        let request = Request { count, generation: self.subjects.target.0.generation() };
+        let request = Request { count, generation: self.subjects.target.object.generation() };
         self.state.sizing.request = (count != size).then(|| ongoing.unwrap_or(request));
         wait
     }
@@ -185,7 +203,7 @@ impl Advance<'_, '_> {
     }
 
     fn rival(&self) -> &str {
-        let mut writers = self.subjects.target.0.writers_of("replicas");
+        let mut writers = self.subjects.target.object.writers_of("replicas");
         writers.find(|writer| *writer != Canaries::MANAGER).unwrap_or("another client")
     }
 }

@@ -30,6 +30,9 @@ impl Advance<'_, '_> {
 
     /// What takes precedence over the stage's own work.
     pub(super) fn interruption(&mut self, stage: &Stage) -> Option<Stage> {
+        if self.owner.is_being_deleted() {
+            return (!matches!(stage, Stage::Reverting { .. })).then(|| self.begin_revert());
+        }
         if self.subjects.revision != self.state.applied {
             return self.take_new_revision(stage);
         }
@@ -43,12 +46,12 @@ impl Advance<'_, '_> {
     }
 
     fn take_new_revision(&mut self, stage: &Stage) -> Option<Stage> {
-        let revision = self.subjects.revision.clone();
         let copied = self.subjects.primary_revision().as_ref() == Some(&self.state.applied);
         match stage {
             // The first deployment is not analysed, so a fix goes straight to the primary.
             Stage::Adopting => {
-                (self.state.applied, self.state.promoted) = (revision.clone(), revision);
+                self.apply_revision();
+                self.state.promoted = self.state.applied.clone();
                 return Some(Stage::Adopting);
             }
             // These have only to finish, and the revision is taken up when they have.
@@ -56,7 +59,7 @@ impl Advance<'_, '_> {
             Stage::Promoting { .. } if copied => return None,
             _ => {}
         }
-        self.state.applied = revision;
+        self.apply_revision();
         if self.state.applied == self.state.promoted && !self.primary_is_broken() {
             let message = format!(
                 "{} is back at the promoted revision, so there is nothing to release",
@@ -81,6 +84,18 @@ impl Advance<'_, '_> {
             None if restarting => self.new_run(),
             None => self.start(),
         })
+    }
+
+    fn apply_revision(&mut self) {
+        let checksums = &self.subjects.checksums;
+        let edited = self
+            .state
+            .configs
+            .iter()
+            .any(|(id, old)| checksums.get(id).is_some_and(|new| new != old));
+        self.state.sizing.stale_pods |= edited && self.subjects.target.size() > 0;
+        self.state.configs = checksums.clone();
+        self.state.applied = self.subjects.revision.clone();
     }
 
     fn start(&mut self) -> Stage {

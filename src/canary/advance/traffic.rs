@@ -48,7 +48,7 @@ impl Advance<'_, '_> {
     }
 
     fn misrouted(&self) -> Vec<Child> {
-        render::misrouted(self.scene, self.subjects, self.state.traffic.split)
+        render::misrouted(self.scene, self.subjects, &self.state)
     }
 
     fn name_the_rival(&mut self, child: &Child) {
@@ -100,6 +100,9 @@ impl Advance<'_, '_> {
         let current = self.state.traffic.split;
         let (before, after) = (self.shares(current), self.shares(split));
         if after.canary > before.canary || split.weight() > current.weight() {
+            let known =
+                !matches!(split, Split::Audience(..)) || self.spec.audience.matches.is_empty();
+            self.expect_share(if known { after.canary } else { Weight::NONE });
             self.canary_ready()?;
         }
         if after.primary > before.primary {

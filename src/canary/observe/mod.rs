@@ -1,28 +1,34 @@
 //! Reads what one pass needs, and refuses what cannot be acted on.
 
 mod checks;
+mod companions;
+mod subjects;
 
 use serde_json::Value;
 
+pub use self::subjects::Subjects;
 use super::Canaries;
-use super::render::REVISION;
 use super::spec::Spec;
 use super::state::{Binding, Stage, State};
-use crate::analysis::Check;
-use crate::model::kind::{CANARY, DEPLOYMENT, ENDPOINT_SLICE, HPA, SERVICE};
+use crate::api::flagger::Metadata;
+use crate::model::kind::{CANARY, ENDPOINT_SLICE, SERVICE};
 use crate::model::{
-    Child, Cluster, Key, Labels, Object, Obstacle, Refusal, Revision, Workload, ready_endpoints,
+    Child, Cluster, Key, Labels, Object, Obstacle, Refusal, Unreadable, ready_endpoints,
 };
 use crate::routing::{Backend, Route};
 
 /// These stop Flux from pointing a Service or route back at the parked target.
-const GITOPS_OPT_OUT: [&str; 2] =
-    ["kustomize.toolkit.fluxcd.io/reconcile", "helm.toolkit.fluxcd.io/driftDetection"];
+pub fn gitops_opt_out() -> Labels {
+    let keys = ["kustomize.toolkit.fluxcd.io/reconcile", "helm.toolkit.fluxcd.io/driftDetection"];
+    keys.map(|key| (key.to_owned(), "disabled".to_owned())).into()
+}
 
 pub struct Observed {
     pub owner: Object,
     pub prior: Option<State>,
     pub scene: Result<Scene, Refusal>,
+    /// For a Canary that is being deleted: whether there is nothing left to revert to.
+    pub target_is_gone: bool,
 }
 
 /// A valid spec and its routes.
@@ -41,41 +47,10 @@ pub struct Network {
     pub canary: Child,
 }
 
-/// The workloads, and what they are judged by.
-pub struct Subjects {
-    pub target: Workload,
-    pub revision: Revision,
-    /// The selector label whose value tells the two workloads' pods apart.
-    pub label: String,
-    pub primary: Child,
-    pub target_is_autoscaled: bool,
-    pub primary_is_autoscaled: bool,
-    /// A release cannot pass without them, but all else goes on.
-    pub checks: Result<Vec<Check>, Refusal>,
-}
-
-impl Subjects {
-    pub fn primary(&self) -> Option<Workload> {
-        self.primary.live.clone().map(Workload)
-    }
-
-    /// The revision that was last copied to the primary. Templates cannot tell: admission
-    /// webhooks rewrite them.
-    pub fn primary_revision(&self) -> Option<Revision> {
-        self.primary.live.as_ref()?.annotation(REVISION).map(Revision::stored)
-    }
-
-    /// The target's selector, turned to select the primary's pods.
-    pub fn primary_selector(&self) -> Labels {
-        let mut selector = self.target.selector();
-        selector.entry(self.label.clone()).or_default().push_str("-primary");
-        selector
-    }
-}
-
 impl Spec {
     pub fn binding(&self) -> Binding {
         Binding {
+            kind: self.kind,
             target: self.target.clone(),
             service: self.service.name.clone(),
             provider: self.router.name().to_owned(),
@@ -88,7 +63,15 @@ pub fn observe(settings: &Canaries, owner: &Object, cluster: &dyn Cluster) -> Op
     let prior = loaded.clone().unwrap_or_default();
     let reader = Reader { settings, owner, prior: prior.as_ref(), cluster };
     let scene = once_loaded(loaded.map_err(Obstacle::from).and_then(|_| reader.scene())).ok()?;
-    Some(Observed { owner: owner.clone(), prior, scene })
+    let bound = prior.as_ref().map(|state| &state.binding).filter(|_| owner.is_being_deleted());
+    let target_is_gone = match bound
+        .map(|to| cluster.get(&Key::new(to.kind.api(), owner.namespace(), &to.target)))
+    {
+        Some(Err(Unreadable::Loading)) => return None,
+        Some(Ok(target)) => target.is_none_or(|target| target.is_being_deleted()),
+        _ => false,
+    };
+    Some(Observed { owner: owner.clone(), prior, scene, target_is_gone })
 }
 
 /// Keeps a refusal as a finding, and passes on only a cache that is still filling.
@@ -109,18 +92,30 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn scene(&self) -> Result<Scene, Obstacle> {
-        let spec = Spec::parse(self.owner, self.settings)?;
+        let mut spec = Spec::parse(self.owner, self.settings)?;
         self.check_binding(&spec.binding())?;
         self.check_rivals(&spec)?;
         let network = self.network(&spec)?;
-        let subjects = once_loaded(self.subjects(&spec, &network.route))?;
+        let services = [&network.apex, &network.primary, &network.canary];
+        for service in
+            services.into_iter().filter(|service| spec.kind.has_pods() && service.live.is_some())
+        {
+            if spec.service.options.headless && service.at("/spec/clusterIP") != "None" {
+                spec.remarks.push(format!(
+                    "spec.service.headless has no effect on {} until that is deleted",
+                    service.key
+                ));
+            }
+        }
+        let subjects = once_loaded(self.subjects(&spec, &network))?;
         Ok(Scene { spec, network, subjects })
     }
 
     fn check_binding(&self, wanted: &Binding) -> Result<(), Refusal> {
         let Some(State { binding, stage, traffic, .. }) = self.prior else { return Ok(()) };
-        if wanted.target != binding.target {
-            let problem = format!("was {:?}, whose primary is serving", binding.target);
+        if (wanted.kind, &wanted.target) != (binding.kind, &binding.target) {
+            let problem =
+                format!("was {:?}, a {:?} whose primary is serving", binding.target, binding.kind);
             let cure = "change it back, and give the other workload a Canary of its own";
             return Err(Refusal::invalid("spec.targetRef.name", problem, cure));
         }
@@ -173,10 +168,13 @@ impl Reader<'_> {
             let slices = self.cluster.related(&ENDPOINT_SLICE, namespace, &service)?;
             Ok(Backend {
                 service,
-                workload: Some(workload),
+                workload: spec.kind.has_pods().then_some(workload),
                 ready_endpoints: ready_endpoints(&slices),
             })
         };
+        let Metadata { labels, mut annotations } =
+            spec.service.options.apex.clone().unwrap_or_default();
+        annotations.extend(gitops_opt_out());
         let route = Route {
             namespace: namespace.to_owned(),
             name: spec.service.name.clone(),
@@ -184,14 +182,14 @@ impl Reader<'_> {
             port_name: spec.service.port_name.clone().unwrap_or_else(|| "http".to_owned()),
             stable: backend(spec.service.primary(), spec.primary())?,
             canary: backend(spec.service.canary(), spec.target.clone())?,
-            labels: Labels::new(),
+            labels,
             matches: spec.audience.matches.clone(),
             affinity: spec.audience.affinity.clone(),
             mirror_weight: spec.audience.mirror_weight,
             ingress: spec.ingress.clone(),
             options: spec.service.options.clone(),
             settings: self.settings.routing.clone(),
-            annotations: GITOPS_OPT_OUT.map(|key| (key.to_owned(), "disabled".to_owned())).into(),
+            annotations,
         };
         let service = |name: &str| self.cluster.child(Key::new(&SERVICE, namespace, name));
         let network = Network {
@@ -214,97 +212,17 @@ impl Reader<'_> {
         Ok(network)
     }
 
-    fn subjects(&self, spec: &Spec, route: &Route) -> Result<Subjects, Obstacle> {
-        let namespace = self.owner.namespace();
-        let key = Key::new(&DEPLOYMENT, namespace, &spec.target);
-        let target = self.cluster.get(&key)?.map(Workload).ok_or_else(|| {
-            let problem = format!("names {key}, which does not exist");
-            Refusal::missing("spec.targetRef.name", problem, "create it, or correct the name")
-        })?;
-        let is_autoscaled = |name: &str| -> Result<bool, Obstacle> {
-            let scalers = self.cluster.related(&HPA, namespace, name)?;
-            Ok(scalers.iter().any(|hpa| hpa.text("/spec/scaleTargetRef/kind") == DEPLOYMENT.name))
-        };
-        let subjects = Subjects {
-            revision: Revision::of(&serde_json::json!({"template": target.template().canonical()})),
-            label: self.selector_label(&key, &target.selector())?,
-            target,
-            primary: self.cluster.child(Key::new(&DEPLOYMENT, namespace, &spec.primary()))?,
-            target_is_autoscaled: is_autoscaled(&spec.target)?,
-            primary_is_autoscaled: is_autoscaled(&spec.primary())?,
-            checks: once_loaded(checks::checks(self.owner, spec, route, self.cluster))?,
-        };
-        self.check_primary(spec, &subjects)?;
-        if let (Err(refusal), None) = (&subjects.checks, self.prior) {
-            return Err(refusal.clone().into());
-        }
-        Ok(subjects)
-    }
-
-    fn selector_label(&self, target: &Key, selector: &Labels) -> Result<String, Refusal> {
-        let known = &self.settings.selector_labels;
-        let Some((label, value)) = known.iter().find_map(|label| selector.get_key_value(label))
-        else {
-            let problem =
-                format!("names {target}, whose spec.selector.matchLabels has no usable label");
-            let cure =
-                format!("select by one of {}, or add yours to --selector-labels", known.join(", "));
-            return Err(Refusal::invalid("spec.targetRef", problem, &cure));
-        };
-        if value.is_empty() || value.len() > 55 {
-            let problem =
-                format!("names {target}, whose label {label} cannot take the suffix -primary");
-            return Err(Refusal::invalid(
-                "spec.targetRef",
-                problem,
-                "give it a value of 1 to 55 characters",
-            ));
-        }
-        Ok(label.clone())
-    }
-
-    fn check_primary(&self, spec: &Spec, subjects: &Subjects) -> Result<(), Refusal> {
-        let primary = &subjects.primary;
-        let name = primary.key.to_string();
-        if let Some(other) = self.other_controller(primary) {
-            return Err(taken(
-                "spec.targetRef.name",
-                primary,
-                other,
-                "delete that, or rename the target",
-            ));
-        }
-        match (&primary.live, self.prior) {
-            (Some(_), None) if subjects.primary_revision().is_none() => Err(Refusal::unsupported(
-                &name,
-                "exists and was not made by Penstock, and taking over from Flagger is not built",
-                "move its traffic to the target and delete it",
-            )),
-            (None, Some(prior)) if spec.strategy.is_some() && !prior.trusts(&subjects.revision) => {
-                Err(Refusal::missing(
-                    &name,
-                    "is gone, and the target has a revision that was not promoted",
-                    "restore the target's promoted template, or set spec.skipAnalysis",
-                ))
-            }
-            _ => Ok(()),
-        }
-    }
-
     fn other_controller<'c>(&self, child: &'c Child) -> Option<&'c Value> {
         child.live.as_ref()?.controller().filter(|owner| owner["uid"] != self.owner.uid())
     }
 }
 
-impl State {
-    /// Whether a primary may be made from this revision.
-    fn trusts(&self, revision: &Revision) -> bool {
-        match self.stage {
-            Stage::Adopting => true,
-            Stage::Promoting { .. } | Stage::Stranded { .. } if self.applied == *revision => true,
-            _ => self.promoted == *revision,
-        }
-    }
+fn absent(field: &str, key: &Key) -> Refusal {
+    Refusal::missing(
+        field,
+        format!("names {key}, which does not exist"),
+        "create it, or correct the name",
+    )
 }
 
 fn taken(field: &str, child: &Child, controller: &Value, cure: &str) -> Refusal {

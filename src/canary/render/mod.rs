@@ -1,57 +1,144 @@
 //! The one wanted value of each child, from the stored state. Progress and repair are both this.
 
+mod configs;
 mod primary;
+mod revert;
+mod scaler;
 mod services;
+mod template;
 
-pub use primary::REVISION;
 use serde_json::json;
 
+pub use self::revert::{is_restored, must_revert};
+use super::Canaries;
 use super::advance::Next;
 use super::observe::{Observed, Scene, Subjects};
-use super::state::{Stage, State};
+use super::state::{Promotion, Stage, State};
+use crate::engine::Machine;
 use crate::model::kind::CANARY;
-use crate::model::{Child, Key, Order, Wanted, fields};
-use crate::routing::Split;
+use crate::model::{Child, Labels, Order, Wanted, fields};
+
+/// Names the revision that an object was copied from.
+pub const REVISION: &str = "penstock.dev/revision";
+
+/// On a copy, these would make a GitOps tool prune it, or mislead a controller.
+const NEVER_COPIED: [&str; 8] = [
+    "toolkit.fluxcd.io/",
+    "argocd.argoproj.io/",
+    "meta.helm.sh/",
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "deployment.kubernetes.io/",
+    "deprecated.daemonset.template.generation",
+    "autoscaling.keda.sh/paused",
+    "penstock.dev/",
+];
 
 pub fn render(observed: &Observed, next: &Next) -> Vec<Wanted> {
-    let (Ok(scene), Some(state)) = (&observed.scene, &next.state) else { return Vec::new() };
-    if scene.spec.suspended || observed.owner.is_being_deleted() {
-        return Vec::new();
-    }
+    let owner = &observed.owner;
+    let mut wanted = match (&observed.scene, &next.state) {
+        (Ok(scene), Some(state)) if owner.is_being_deleted() => {
+            revert::children(observed, scene, state)
+        }
+        (Ok(scene), Some(state)) if !scene.spec.suspended => {
+            let controller = owner.as_controller(&CANARY);
+            children(scene, state).into_iter().map(|child| child.created_for(&controller)).collect()
+        }
+        _ => Vec::new(),
+    };
+    wanted.push(revert::finalizer(observed, next));
+    wanted
+}
+
+fn children(scene: &Scene, state: &State) -> Vec<Wanted> {
     let routed = !matches!(state.stage, Stage::Adopting);
     let mut wanted = Vec::new();
     if let Ok(subjects) = &scene.subjects {
-        wanted.extend(services::backends(scene, subjects));
-        wanted.extend(primary::primary(subjects, state));
+        let approved = is_approved(subjects, state);
+        let copies = if approved { configs::copies(subjects) } else { Vec::new() };
+        // Pods of the new template must never start on the old configuration.
+        let may_copy = approved && copies.iter().all(|copy| copy.change().is_none());
+        wanted.extend(copies);
+        if subjects.target.kind.has_pods() {
+            wanted.extend(services::backends(scene, subjects));
+            wanted.extend(routed.then(|| services::apex(scene, subjects)));
+            wanted.extend(primary::workload(subjects, state, may_copy));
+        } else {
+            wanted.push(primary::service(&scene.network.canary, subjects));
+            wanted.extend(may_copy.then(|| primary::service(&subjects.primary, subjects)));
+        }
+        wanted.extend(scaler::primary(subjects, state));
+        wanted.extend(scaler::target(subjects, state));
         wanted.extend(target(subjects, state));
-        wanted.extend(routed.then(|| services::apex(scene, subjects)));
     }
     if routed {
-        wanted.extend(routes(scene, state.traffic.split));
+        wanted.extend(routes(scene, state));
     }
-    let controller = observed.owner.as_controller(&CANARY);
-    wanted.into_iter().map(|child| child.created_for(&controller)).collect()
+    wanted
 }
 
-fn routes(scene: &Scene, split: Split) -> Vec<Wanted> {
-    scene.spec.router.render(&scene.network.route, &scene.network.router_objects, split)
+/// The target is copied only while it has the very revision that the primary should have, so an
+/// edit that lands after the verdict cannot slip in.
+fn is_approved(subjects: &Subjects, state: &State) -> bool {
+    let held = subjects.primary_revision();
+    let approved = match state.stage {
+        Stage::Promoting { step: Promotion::Clearing, .. } if held.is_some() => return false,
+        Stage::Adopting | Stage::Promoting { .. } | Stage::Stranded { .. } => &state.applied,
+        // Outside a promotion, copying only ever repairs.
+        _ if held.is_some_and(|held| held != state.promoted) => return false,
+        _ => &state.promoted,
+    };
+    *approved == subjects.revision
 }
 
-/// The objects that do not yet send traffic where `split` says.
-pub fn misrouted(scene: &Scene, subjects: &Subjects, split: Split) -> Vec<Child> {
-    let apex = &scene.network.apex;
-    let selector = apex.at("/spec/selector");
+fn routes(scene: &Scene, state: &State) -> Vec<Wanted> {
+    let network = &scene.network;
+    let routes =
+        scene.spec.router.render(&network.route, &network.router_objects, state.traffic.split);
+    routes.into_iter().map(|route| with_current_metadata(route, scene)).collect()
+}
+
+fn with_current_metadata(wanted: Wanted, scene: &Scene) -> Wanted {
+    let unmanaged = scene.spec.service.options.unmanaged_metadata.clone().unwrap_or_default();
+    wanted.owning_keys("labels", Canaries::MANAGER, &unmanaged.labels).owning_keys(
+        "annotations",
+        Canaries::MANAGER,
+        &unmanaged.annotations,
+    )
+}
+
+/// The objects that do not yet send traffic where the state says.
+pub fn misrouted(scene: &Scene, subjects: &Subjects, state: &State) -> Vec<Child> {
+    let wanted = if state.stage.has_handed_back() {
+        revert::routes(scene, subjects)
+    } else {
+        // Only its selector routes. The rest of the main Service must not hold up a release.
+        let apex = subjects
+            .target
+            .kind
+            .has_pods()
+            .then(|| selecting(&scene.network.apex, &subjects.primary_selector()));
+        apex.into_iter().chain(routes(scene, state)).collect()
+    };
+    // Nothing is created for a Canary that is being deleted.
+    let reverting = matches!(state.stage, Stage::Reverting { .. });
     let astray =
-        fields::patch(&fields::exactly(&json!(subjects.primary_selector()), selector), selector);
-    let routes = routes(scene, split).into_iter().filter(|route| route.change().is_some());
-    astray.map(|_| apex.clone()).into_iter().chain(routes.map(|route| route.child)).collect()
+        wanted.into_iter().filter(|route| route.change().is_some()).map(|route| route.child);
+    astray.filter(|child| !reverting || child.live.is_some()).collect()
 }
 
-/// The target is the user's. Its replica count is all that is ever written.
+fn selecting(service: &Child, selector: &Labels) -> Wanted {
+    let selector = fields::exactly(&json!(selector), service.at("/spec/selector"));
+    service.with(Order::Route, json!({"spec": {"selector": selector}}))
+}
+
+/// The target is the user's. Short of a revert, its size is all that is ever written.
 fn target(subjects: &Subjects, state: &State) -> Option<Wanted> {
-    let count = state.sizing.request?.count;
-    let live = &subjects.target.0;
-    let key = Key::new(subjects.primary.key.kind, live.namespace(), live.name());
-    let order = if count < subjects.target.size() { Order::Shrink } else { Order::Grow };
-    Some(Child { key, live: Some(live.clone()) }.with(order, json!({"spec": {"replicas": count}})))
+    let (target, count) = (&subjects.target, state.sizing.request?.count);
+    let order = if count < target.size() { Order::Shrink } else { Order::Grow };
+    Some(Child::existing(target.kind.api(), &target.object).with(order, target.sized(count)))
+}
+
+fn copyable(mut metadata: Labels) -> Labels {
+    metadata.retain(|key, _| !NEVER_COPIED.iter().any(|part| key.contains(part)));
+    metadata
 }

@@ -1,111 +1,56 @@
 //! The primary: a copy of the target that holds the promoted revision.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::{REVISION, copyable, template};
 use crate::canary::observe::Subjects;
-use crate::canary::state::{Promotion, Stage, State};
-use crate::model::{Labels, Order, Wanted, fields};
+use crate::canary::state::State;
+use crate::model::{Child, Order, Wanted, fields};
 
-/// The annotation that names the revision in the primary's template.
-pub const REVISION: &str = "penstock.dev/revision";
-
-/// These restart no pod, so they follow the target at once, with no analysis.
-const FOLLOWED: [&str; 4] =
-    ["minReadySeconds", "progressDeadlineSeconds", "revisionHistoryLimit", "strategy"];
-
-/// On a copy, these would make a GitOps tool prune it, or mislead the workload's controller.
-const NEVER_COPIED: [&str; 5] = [
-    "toolkit.fluxcd.io/",
-    "argocd.argoproj.io/",
-    "meta.helm.sh/",
-    "kubectl.kubernetes.io/last-applied-configuration",
-    "deployment.kubernetes.io/",
-];
-
-pub fn primary(subjects: &Subjects, state: &State) -> Option<Wanted> {
-    let (target, primary) = (&subjects.target.0, &subjects.primary);
+pub fn workload(subjects: &Subjects, state: &State, may_copy: bool) -> Option<Wanted> {
+    let (kind, target, primary) =
+        (subjects.target.kind, &subjects.target.object, &subjects.primary);
+    let is_new = primary.live.is_none();
     let mut wanted = json!({"metadata": {}, "spec": {}});
-    for field in FOLLOWED {
+    let fixed = kind.fixed_fields().iter().filter(|_| is_new);
+    for field in kind.followed_fields().iter().chain(fixed) {
         let pointer = format!("/spec/{field}");
         wanted["spec"][field] = fields::exactly(target.at(&pointer), primary.at(&pointer));
     }
-    if primary.live.is_none() {
-        let selector = subjects.primary_selector();
-        wanted["metadata"]["labels"] = json!({&subjects.label: selector.get(&subjects.label)});
-        wanted["metadata"]["annotations"] =
-            json!(copyable(target.labels_at("/metadata/annotations")));
-        wanted["spec"]["selector"] = json!({"matchLabels": selector});
-        wanted["spec"]["replicas"] = json!(state.sizing.declared.unwrap_or(1));
+    if is_new {
+        let mut labels = subjects.primary_selector();
+        wanted["spec"]["selector"] = json!({"matchLabels": labels});
+        labels.retain(|key, _| subjects.label.as_ref() == Some(key));
+        wanted["metadata"] = json!({"labels": labels, "annotations": copyable(target.labels_at("/metadata/annotations"))});
     }
-    if may_copy(subjects, state) {
+    if may_copy && subjects.primary_revision().as_ref() != Some(&subjects.revision) {
         wanted["metadata"]["annotations"][REVISION] = json!(subjects.revision);
         wanted["spec"]["template"] =
-            fields::exactly(&template(subjects), primary.at("/spec/template"));
-    } else if primary.live.is_none() {
+            fields::exactly(&template::for_primary(subjects), primary.at("/spec/template"));
+    } else if is_new {
         return None;
     }
-    let mut order = Order::Grow;
-    if let Some(count) = state.sizing.primary() {
-        wanted["spec"]["replicas"] = json!(count);
-        if subjects.primary().is_some_and(|live| count < live.size()) {
-            order = Order::Shrink;
-        }
+    let first_size = is_new.then(|| state.sizing.first_size());
+    let size = state.sizing.primary().or(first_size).filter(|_| kind.has_replicas());
+    if let Some(size) = size {
+        wanted["spec"]["replicas"] = json!(size);
     }
-    Some(primary.with(order, wanted))
+    let shrinks = size.is_some() && size < subjects.primary_size();
+    Some(primary.with(if shrinks { Order::Shrink } else { Order::Grow }, wanted))
 }
 
-/// The target is copied only while it has the very revision that was approved, so an edit that
-/// lands after the verdict cannot slip into the primary.
-fn may_copy(subjects: &Subjects, state: &State) -> bool {
-    let missing = subjects.primary.live.is_none();
-    let approved = match state.stage {
-        Stage::Promoting { step: Promotion::Clearing, .. } if !missing => return false,
-        Stage::Adopting | Stage::Promoting { .. } => &state.applied,
-        Stage::Stranded { .. } if missing => &state.applied,
-        _ if missing => &state.promoted,
-        _ => return false,
-    };
-    *approved == subjects.revision && subjects.primary_revision().as_ref() != Some(approved)
-}
-
-fn template(subjects: &Subjects) -> Value {
-    let target = &subjects.target.0;
-    let mut labels = copyable(target.labels_at("/spec/template/metadata/labels"));
-    labels.extend(subjects.primary_selector());
-    let mut annotations = copyable(target.labels_at("/spec/template/metadata/annotations"));
-    annotations.insert("flagger-id".to_owned(), subjects.revision.to_string());
-    let mut pod = target.at("/spec/template/spec").clone();
-    spread_among_primaries(&mut pod, subjects);
-    json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": pod})
-}
-
-fn copyable(mut metadata: Labels) -> Labels {
-    metadata.retain(|key, _| !NEVER_COPIED.iter().any(|part| key.contains(part)));
-    metadata
-}
-
-/// Rules that keep the target's pods apart must keep the primary's pods apart in the copy.
-fn spread_among_primaries(pod: &mut Value, subjects: &Subjects) {
-    const ANTI: [&str; 2] = ["affinity", "podAntiAffinity"];
-    let required = [&ANTI[..], &["requiredDuringSchedulingIgnoredDuringExecution", "*"]].concat();
-    let preferred =
-        [&ANTI[..], &["preferredDuringSchedulingIgnoredDuringExecution", "*", "podAffinityTerm"]]
-            .concat();
-    let label = subjects.label.as_str();
-    let (own, primary) = (subjects.target.selector(), subjects.primary_selector());
-    let mut rename = |value: &mut Value| {
-        if value.as_str() == own.get(label).map(String::as_str) {
-            *value = json!(primary.get(label));
-        }
-    };
-    for rule in [required, preferred, vec!["topologySpreadConstraints", "*"]] {
-        fields::each_at(pod, &rule, &mut |rule| {
-            fields::each_at(rule, &["labelSelector", "matchLabels", label], &mut rename);
-            fields::each_at(rule, &["labelSelector", "matchExpressions", "*"], &mut |expression| {
-                if expression["key"] == label {
-                    fields::each_at(expression, &["values", "*"], &mut rename);
-                }
-            });
-        });
+/// A copy of a target that is itself a Service.
+pub fn service(copy: &Child, subjects: &Subjects) -> Wanted {
+    let revision = json!({REVISION: subjects.revision});
+    let mut spec = subjects.target.service_spec();
+    for field in ["selector", "ports"] {
+        spec[field] = fields::exactly(&spec[field], &copy.at("/spec")[field]);
     }
+    if copy.live.is_none() && subjects.target.object.text("/spec/clusterIP") == "None" {
+        spec["clusterIP"] = json!("None");
+    }
+    copy.with(
+        Order::Grow,
+        json!({"metadata": {"labels": revision, "annotations": revision}, "spec": spec}),
+    )
 }

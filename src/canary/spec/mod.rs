@@ -3,6 +3,7 @@
 mod audience;
 mod hooks;
 mod metrics;
+mod scaler;
 mod service;
 mod strategy;
 mod support;
@@ -18,12 +19,16 @@ pub use strategy::Strategy;
 
 use self::values::{duration, endpoint, weight, whole};
 use super::Canaries;
+use super::scaler::ScalerRef;
+use super::workload::WorkloadKind;
 use crate::api::flagger::{Analysis, CanarySpec};
 use crate::model::{Endpoint, Object, Refusal, Weight};
 use crate::routing::{self, Router};
 
 pub struct Spec {
+    pub kind: WorkloadKind,
     pub target: String,
+    pub scaler: Option<ScalerRef>,
     pub router: &'static dyn Router,
     pub service: Service,
     /// None when analysis is skipped.
@@ -57,7 +62,8 @@ impl Spec {
                 "spec.provider is unset, and --mesh-provider",
             )?,
         };
-        let mut remarks = support::check(owner, router)?;
+        let kind = WorkloadKind::parse(&wire.target_ref.api_version, &wire.target_ref.kind)?;
+        let mut remarks = support::check(owner, router, kind)?;
         let skipped = wire.skip_analysis || wire.analysis.is_none();
         let analysis: Analysis = wire.analysis.unwrap_or_default();
         let strategy = Strategy::parse(&analysis, router, skipped, &mut remarks)?;
@@ -67,7 +73,9 @@ impl Spec {
         };
         Ok(Self {
             service: Service::parse(wire.service, &wire.target_ref.name)?,
+            kind,
             target: wire.target_ref.name,
+            scaler: wire.autoscaler_ref.map(|wire| scaler::parse(wire, kind)).transpose()?,
             router,
             strategy,
             audience: Audience::parse(&analysis, router)?,
@@ -99,7 +107,11 @@ impl Spec {
     }
 
     pub fn primary(&self) -> String {
-        format!("{}-primary", self.target)
+        if self.kind.has_pods() {
+            format!("{}-primary", self.target)
+        } else {
+            self.service.primary()
+        }
     }
 
     pub fn hooks(&self, kind: HookType) -> impl Iterator<Item = &Hook> {

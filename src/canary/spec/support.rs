@@ -2,22 +2,22 @@
 
 use serde_json::Value;
 
+use crate::canary::workload::WorkloadKind;
 use crate::model::{Object, Refusal};
 use crate::routing::Router;
 
 /// Upstream acts on these, so going on without them would surprise.
-const NOT_BUILT: &[&str] = &[
-    "autoscalerRef",
-    "revertOnDeletion",
-    "analysis.alerts",
-    "service.apex",
+const NOT_BUILT: &[&str] = &["analysis.alerts"];
+
+/// These shape generated Services. Those of a Service target are copies of it instead.
+const SERVICE_FIELDS: &[&str] = &[
     "service.appProtocol",
     "service.canary",
     "service.headless",
     "service.portDiscovery",
     "service.primary",
+    "service.targetPort",
     "service.trafficDistribution",
-    "service.unmanagedMetadata",
 ];
 
 /// Each of these is for certain routers. Upstream ignores it under any other.
@@ -43,22 +43,24 @@ const ROUTER_FIELDS: &[&str] = &[
 ];
 
 /// Refuses what is not built, and remarks on what has no effect.
-pub fn check(owner: &Object, router: &dyn Router) -> Result<Vec<String>, Refusal> {
-    let target = (owner.text("/spec/targetRef/apiVersion"), owner.text("/spec/targetRef/kind"));
-    if target.1 != "Deployment" {
-        let problem = format!("is {:?} ({}), a target that is not built", target.1, target.0);
-        return Err(Refusal::unsupported("spec.targetRef.kind", problem, "use a Deployment"));
-    }
+pub fn check(
+    owner: &Object,
+    router: &dyn Router,
+    target: WorkloadKind,
+) -> Result<Vec<String>, Refusal> {
     let is_set = |field: &&&str| !is_unset(owner.at(&format!("/spec/{}", field.replace('.', "/"))));
     if let Some(field) = NOT_BUILT.iter().find(is_set) {
         return Err(Refusal::unsupported(&format!("spec.{field}"), "is not built", "remove it"));
     }
     let remark =
         |field: &&str| format!("spec.{field} has no effect with the {} provider", router.name());
+    let unshaped = SERVICE_FIELDS.iter().filter(|field| !target.has_pods() && is_set(field));
+    let unshaped = unshaped.map(|field| format!("spec.{field} has no effect on a Service target"));
     Ok(ROUTER_FIELDS
         .iter()
         .filter(|field| is_set(field) && !router.fields().contains(field))
         .map(remark)
+        .chain(unshaped)
         .collect())
 }
 

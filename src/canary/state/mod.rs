@@ -8,11 +8,12 @@ mod traffic;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-pub use sizing::{Parking, Request, Resize, Sizing};
+pub use sizing::{Demand, Parking, Request, Resize, Sizing};
 pub use traffic::{Placement, Traffic};
 
+use super::workload::WorkloadKind;
 use crate::api::flagger::Phase;
-use crate::model::{Refusal, Revision, Time, Weight};
+use crate::model::{Labels, Refusal, Revision, Time, Weight};
 
 const VERSION: u64 = 1;
 
@@ -23,6 +24,9 @@ pub struct State {
     /// The target's revision when it was last acted on. Every stage is about this revision.
     pub applied: Revision,
     pub promoted: Revision,
+    /// The checksums of the applied revision's ConfigMaps and Secrets.
+    #[serde(default)]
+    pub configs: Labels,
     pub stage: Stage,
     pub traffic: Traffic,
     pub sizing: Sizing,
@@ -35,6 +39,7 @@ pub struct State {
 /// The objects that the state is about.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Binding {
+    pub kind: WorkloadKind,
     pub target: String,
     pub service: String,
     pub provider: String,
@@ -71,6 +76,10 @@ pub enum Stage {
     Succeeded,
     Failed {
         cause: String,
+    },
+    /// The Canary is being deleted, and the target takes over again.
+    Reverting {
+        step: Reversion,
     },
 }
 
@@ -142,6 +151,18 @@ pub enum Promotion {
     Returning {
         due: Option<Time>,
     },
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Reversion {
+    /// Traffic is leaving a target whose revision was not promoted.
+    Withdrawing,
+    /// The target is being given the primary's revision.
+    Restoring,
+    Starting,
+    /// Traffic has been sent to the target, and the primary is draining.
+    Switching,
+    Done,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -217,9 +238,36 @@ impl Stage {
             },
             Self::Promoting { .. } => Phase::Promoting,
             Self::Finalising { .. } => Phase::Finalising,
+            Self::Reverting { .. } => Phase::Terminating,
             Self::Succeeded => Phase::Succeeded,
             Self::Failed { .. } | Self::Stranded { .. } => Phase::Failed,
         }
+    }
+
+    /// Whether the primary is being made like the target.
+    pub fn is_copying(&self) -> bool {
+        match self {
+            Self::Promoting { step, .. } => !matches!(step, Promotion::Clearing),
+            Self::Finalising { ending } => *ending != Ending::Reverted,
+            _ => matches!(self, Self::Adopting),
+        }
+    }
+
+    /// Whether the canary should be running.
+    pub fn needs_canary(&self) -> bool {
+        match self {
+            Self::Reverting { step } => {
+                !matches!(step, Reversion::Withdrawing | Reversion::Restoring)
+            }
+            _ => {
+                matches!(self, Self::Analysing(_) | Self::Promoting { .. } | Self::Stranded { .. })
+            }
+        }
+    }
+
+    /// Whether the main Service and the route belong to the target again.
+    pub fn has_handed_back(&self) -> bool {
+        matches!(self, Self::Reverting { step: Reversion::Switching | Reversion::Done })
     }
 
     pub fn is_at_rest(&self) -> bool {

@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::canary::scaler::Bounds;
 use crate::model::Time;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Sizing {
     /// The last count above 0 that someone else gave the target.
     pub declared: Option<u32>,
@@ -17,6 +19,25 @@ pub struct Sizing {
     /// hand stands until the next one.
     pub resize: Option<Resize>,
     pub parking: Parking,
+    /// Whether the target's pods started on configuration that has since changed. Nothing restarts
+    /// them, so they must be replaced before they can stand for the new revision.
+    pub stale_pods: bool,
+    /// The autoscaler's bounds as the primary has them, overrides aside.
+    pub bounds: Option<Bounds>,
+    pub demand: Option<Demand>,
+}
+
+/// What the load needs while a release moves it between autoscaled workloads.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Demand {
+    /// The primary's minimum: enough for all of it.
+    pub pods: u32,
+    /// The canary's minimum.
+    pub canary: u32,
+    /// How many of each must be ready. Pods that were added later, and have never started, cannot
+    /// fail a release.
+    pub proven: u32,
+    pub share: u32,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -57,7 +78,15 @@ impl Sizing {
             request: None,
             resize: None,
             parking: Parking::Due { undone: 0 },
+            stale_pods: false,
+            bounds: None,
+            demand: None,
         }
+    }
+
+    /// The count that a primary is created with.
+    pub fn first_size(&self) -> u32 {
+        self.declared.unwrap_or(1)
     }
 
     /// The count to write to the primary, if any.

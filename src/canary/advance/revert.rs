@@ -1,0 +1,60 @@
+//! Handing the application back to the target before the Canary is deleted.
+
+use super::{Advance, Halt};
+use crate::canary::render;
+use crate::canary::state::{Reversion, Stage, Traffic};
+use crate::model::{Wait, WaitReason};
+
+impl Advance<'_, '_> {
+    pub(super) fn begin_revert(&mut self) -> Stage {
+        self.say(&format!("Terminating canary {}", self.canary()));
+        let good = self
+            .subjects
+            .primary_revision()
+            .filter(|_| !self.primary_is_broken() || self.state.traffic.is_idle());
+        let restore = good.is_some_and(|good| good != self.subjects.revision);
+        Stage::Reverting {
+            step: if restore { Reversion::Withdrawing } else { Reversion::Starting },
+        }
+    }
+
+    /// No step has a deadline, since giving up would delete what is serving.
+    pub(super) fn revert(&mut self, step: Reversion) -> Result<Stage, Halt> {
+        let next = self.reversion_after(step).map_err(|wait| {
+            let message = format!(
+                "{}. To delete without reverting, set spec.revertOnDeletion to false",
+                wait.message
+            );
+            Wait { message, ..wait }
+        })?;
+        next.map(|step| Stage::Reverting { step }).ok_or(Halt::AtRest)
+    }
+
+    fn reversion_after(&mut self, step: Reversion) -> Result<Option<Reversion>, Wait> {
+        Ok(Some(match step {
+            Reversion::Withdrawing => {
+                self.withdraw()?;
+                self.drained()?;
+                Reversion::Restoring
+            }
+            Reversion::Restoring if render::is_restored(self.subjects) => Reversion::Starting,
+            Reversion::Restoring => {
+                return Err(Wait::new(
+                    WaitReason::CanaryPods,
+                    "the target to be given the promoted revision",
+                ));
+            }
+            Reversion::Starting => {
+                self.canary_ready()?;
+                self.state.traffic = Traffic::idle();
+                Reversion::Switching
+            }
+            Reversion::Switching => {
+                self.drained()?;
+                self.say(&format!("Terminated canary {}", self.canary()));
+                Reversion::Done
+            }
+            Reversion::Done => return Ok(None),
+        }))
+    }
+}

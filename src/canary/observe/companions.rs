@@ -1,0 +1,102 @@
+//! What is copied for the primary along with the target: its configuration and its autoscaler.
+
+use std::collections::BTreeMap;
+
+use super::{Reader, taken};
+use crate::canary::config::{self, Config};
+use crate::canary::scaler::{Scaler, ScalerRef};
+use crate::canary::workload::Workload;
+use crate::model::kind::HPA;
+use crate::model::{Child, Key, Obstacle, Refusal};
+
+impl Reader<'_> {
+    pub(super) fn configs(&self, target: &Workload) -> Result<Vec<Config>, Obstacle> {
+        let mut required: BTreeMap<Key, bool> = BTreeMap::new();
+        if let Some(pod) =
+            target.template().0.get_mut("spec").filter(|_| self.settings.track_configs)
+        {
+            config::each_reference(pod, &mut |reference| {
+                let key = Key::new(reference.kind, self.owner.namespace(), reference.name);
+                *required.entry(key).or_default() |= !reference.optional;
+            });
+        }
+        // All are read before any is judged, so that all are fetched at once.
+        let sources: Vec<_> =
+            required.iter().map(|(key, required)| (key, required, self.cluster.get(key))).collect();
+        let mut configs = Vec::new();
+        for (key, required, source) in sources {
+            match source? {
+                Some(source) if config::is_tracked(&source) => {
+                    configs.push(Config { copy: self.copy_of(key, target)?, source })
+                }
+                None if *required && !self.owner.is_being_deleted() => {
+                    let problem = format!(
+                        "names {}, whose pods need {key}, which does not exist",
+                        target.key()
+                    );
+                    return Err(Refusal::missing(
+                        "spec.targetRef",
+                        problem,
+                        "create it, or mark the reference optional",
+                    )
+                    .into());
+                }
+                _ => {}
+            }
+        }
+        Ok(configs)
+    }
+
+    /// Flagger's name for the copy, unless that is someone else's. Sharing a copy would let one
+    /// Canary's promotion change the configuration of another's primary.
+    fn copy_of(&self, source: &Key, target: &Workload) -> Result<Child, Obstacle> {
+        let named = |name: String| self.cluster.child(Key { name, ..source.clone() });
+        let shared = named(format!("{}-primary", source.name));
+        let own = named(format!("{}-{}-primary", source.name, target.object.name()))?;
+        let shared = shared?;
+        let is_ours = |child: &Child| {
+            child
+                .live
+                .as_ref()
+                .and_then(|live| live.controller())
+                .is_some_and(|owner| owner["uid"] == self.owner.uid())
+        };
+        if !is_ours(&own) && (is_ours(&shared) || shared.live.is_none()) {
+            return Ok(shared);
+        }
+        if own.live.is_some() && !is_ours(&own) {
+            let problem = format!(
+                "needs a copy of {source}, but both {} and {} are taken",
+                shared.key.name, own.key.name
+            );
+            return Err(Refusal::conflict(
+                "spec.targetRef",
+                problem,
+                "delete or rename one of them",
+            )
+            .into());
+        }
+        Ok(own)
+    }
+
+    pub(super) fn scaler(&self, spec: &ScalerRef) -> Result<Option<Scaler>, Obstacle> {
+        let key = |name: &str| Key::new(spec.kind.api(), self.owner.namespace(), name);
+        let copy = self.cluster.child(key(&format!("{}-primary", spec.name)))?;
+        if let Some(other) = self.other_controller(&copy) {
+            return Err(
+                taken("spec.autoscalerRef.name", &copy, other, "rename the autoscaler").into()
+            );
+        }
+        match self.cluster.get(&key(&spec.name))? {
+            Some(source) => Ok(Some(Scaler { spec: spec.clone(), source, copy })),
+            None if self.owner.is_being_deleted() => Ok(None),
+            None => Err(super::absent("spec.autoscalerRef.name", &key(&spec.name)).into()),
+        }
+    }
+
+    /// Whether any HPA scales this workload, KEDA's and hand-made ones included.
+    pub(super) fn has_hpa(&self, workload: &Key) -> Result<bool, Obstacle> {
+        let scalers = self.cluster.related(&HPA, &workload.namespace, &workload.name)?;
+        Ok(scalers.iter().any(|hpa| hpa.text("/spec/scaleTargetRef/kind") == workload.kind.name))
+    }
+}

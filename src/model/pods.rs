@@ -1,0 +1,33 @@
+//! Facts about a workload's pods, recomputed on every pass.
+
+use std::collections::BTreeSet;
+
+use super::{Object, Time, fields};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Pods {
+    pub desired: u32,
+    pub total: u32,
+    /// Those on the current template, ready or not.
+    pub updated: u32,
+    pub available: u32,
+    /// When the workload's own progress deadline ran out.
+    pub gave_up: Option<Time>,
+}
+
+/// How many pods a proxy would find in a Service's EndpointSlices.
+pub fn ready_endpoints(slices: &[Object]) -> u32 {
+    let pods: BTreeSet<Option<&str>> = slices
+        .iter()
+        // A slice has no ports when `targetPort` names a port that its pods lack.
+        .filter(|slice| !slice.list("/ports").is_empty())
+        .flat_map(|slice| slice.list("/endpoints"))
+        .filter(|endpoint| endpoint["conditions"]["ready"] != false)
+        // On a dual-stack cluster each pod is listed twice.
+        .map(|endpoint| {
+            let address = fields::items(&endpoint["addresses"]).first();
+            endpoint["targetRef"]["name"].as_str().or(address.and_then(|a| a.as_str()))
+        })
+        .collect();
+    u32::try_from(pods.len()).unwrap_or(u32::MAX)
+}

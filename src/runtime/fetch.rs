@@ -1,0 +1,43 @@
+//! Keeps the few objects that are read of a kind that is too large or too secret to cache whole.
+//!
+//! The watch carries metadata only, and nothing of it is kept. It just says what to fetch again.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::Api;
+use tokio::time::{sleep, timeout};
+
+use super::Shared;
+use super::raw::Raw;
+use crate::model::Kind;
+use crate::model::time::backoff;
+
+const DEADLINE: Duration = Duration::from_secs(15);
+
+/// One at a time, so that an old answer can never overtake a newer one.
+pub async fn keep_fetching(kind: &'static Kind, client: kube::Client, shared: Arc<Shared>) {
+    let mut failures: u32 = 0;
+    loop {
+        let key = shared.cache.next_to_fetch(kind).await;
+        let api: Api<Raw> = Api::namespaced_with(client.clone(), &key.namespace, kind);
+        let error = match timeout(DEADLINE, api.get_opt(&key.name)).await {
+            Ok(Ok(found)) => {
+                failures = 0;
+                shared.cache.fetched(&key, found);
+                continue;
+            }
+            // No object can have a name that is no valid path.
+            Ok(Err(kube::Error::BuildRequest(_))) => {
+                shared.cache.fetched(&key, None);
+                continue;
+            }
+            Ok(Err(error)) => error.to_string(),
+            Err(elapsed) => elapsed.to_string(),
+        };
+        tracing::warn!(object = %key, error, "cannot fetch");
+        sleep(backoff(Duration::from_millis(250), DEADLINE, failures)).await;
+        failures = failures.saturating_add(1);
+        shared.cache.fetch_again(&key);
+    }
+}
