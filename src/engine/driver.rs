@@ -149,17 +149,22 @@ impl Driver {
         };
         let retry = now + backoff(FIRST_RETRY, LONGEST_RETRY, self.troubled_passes);
         self.troubled_passes = self.troubled_passes.saturating_add(1);
-        let (reason, message) = match trouble {
+        let in_status = matches!(trouble, Trouble::Child(..));
+        let (reason, topic, message) = match trouble {
             Trouble::Stale => return Some(retry),
-            Trouble::Panic(message) => ("InternalError", message),
-            Trouble::Commit(message) => ("WriteFailed", message),
-            Trouble::Child(message) => {
-                self.write_failure = Some(message.clone());
-                ("WriteFailed", message)
+            Trouble::Panic(message) => ("InternalError", "panic".to_owned(), message),
+            Trouble::Commit(key, message) | Trouble::Child(key, message) => {
+                ("WriteFailed", key.to_string(), message)
             }
         };
-        if self.may_complain(&message, now) {
-            self.complained.insert(message.clone(), now);
+        // An error's text may differ every time. Were each put in the status, that write would
+        // start the next pass, and the next failure, at once.
+        let is_news = self.may_complain(&topic, now);
+        if in_status && (is_news || self.write_failure.is_none()) {
+            self.write_failure = Some(message.clone());
+        }
+        if is_news {
+            self.complained.insert(topic, now);
             effects.events.push(Event::new(EventType::Warning, reason, &message));
         }
         effects.error = Some(message);

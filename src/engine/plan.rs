@@ -42,8 +42,8 @@ pub(super) struct Decided {
 pub(super) enum Trouble {
     Stale,
     /// The status could not be stored.
-    Commit(String),
-    Child(String),
+    Commit(Key, String),
+    Child(Key, String),
     Panic(String),
 }
 
@@ -79,7 +79,11 @@ impl Plan {
             WriteError::Stale => Trouble::Stale,
             WriteError::Failed(cause) => {
                 let message = format!("cannot write {}: {cause}", write.key);
-                if order.is_some() { Trouble::Child(message) } else { Trouble::Commit(message) }
+                if order.is_some() {
+                    Trouble::Child(write.key, message)
+                } else {
+                    Trouble::Commit(write.key, message)
+                }
             }
         };
         if matches!(self.trouble, None | Some(Trouble::Stale)) {

@@ -64,6 +64,14 @@ pub fn exactly(wanted: &Value, live: &Value) -> Value {
     }
 }
 
+/// The merge patch that makes `live` equal to `wanted`, empty maps and all.
+pub fn replacement(wanted: &Value, live: &Value) -> Value {
+    let Value::Object(fields) = wanted else { return wanted.clone() };
+    let gone = live.as_object().into_iter().flatten().map(|(name, _)| (name.clone(), Value::Null));
+    gone.chain(fields.iter().map(|(name, value)| (name.clone(), replacement(value, &live[name]))))
+        .collect()
+}
+
 /// Wanted fields for a list item that others also write to. A patch replaces a list whole, so
 /// their fields have to be carried along.
 pub fn keeping(wanted: &Value, live: &Value) -> Value {

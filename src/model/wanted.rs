@@ -21,7 +21,7 @@ impl Child {
 
     /// The child should exist and have these [`fields`].
     pub fn with(&self, order: Order, fields: Value) -> Wanted {
-        Wanted { child: self.clone(), order, fields }
+        Wanted { child: self.clone(), order, fields, whole: json!({}) }
     }
 }
 
@@ -39,6 +39,8 @@ pub struct Wanted {
     pub child: Child,
     pub order: Order,
     fields: Value,
+    /// A merge patch that goes along with any change, without being compared.
+    whole: Value,
 }
 
 /// A request to the API server, with its precondition.
@@ -66,6 +68,13 @@ impl Wanted {
         let mut owners = fields::items(self.child.at("/metadata/ownerReferences")).to_vec();
         owners.retain(|reference| reference["uid"] != owner.uid());
         self.also(&json!({"metadata": {"ownerReferences": owners}}))
+    }
+
+    /// Replaces the pod template whenever the child is written. Even an empty map can have meaning
+    /// there, which a comparison would miss.
+    pub fn with_template(self, template: &Value) -> Self {
+        let template = fields::replacement(template, self.child.at("/spec/template"));
+        Self { whole: json!({"spec": {"template": template}}), ..self }
     }
 
     pub fn also(self, more: &Value) -> Self {
@@ -103,10 +112,11 @@ impl Wanted {
                 "kind": key.kind.name,
                 "metadata": {"name": key.name, "namespace": key.namespace},
             });
-            let object = fields::keeping(&identity, &self.fields);
+            let object = fields::keeping(&identity, &fields::keeping(&self.whole, &self.fields));
             return Some(Change::Create(fields::without_nulls(&object)));
         };
-        Change::guarded_patch(&self.fields, live).map(Change::Patch)
+        let patch = Change::guarded_patch(&self.fields, live)?;
+        Some(Change::Patch(fields::keeping(&self.whole, &patch)))
     }
 }
 

@@ -6,7 +6,7 @@ use std::fmt::Display;
 
 use serde_json::Value;
 
-use super::nodes::{Nodes, image};
+use super::nodes::{self, Nodes, image};
 use super::store::Store;
 use super::{DRAIN_DELAY, proxy};
 use crate::model::{Answer, Measurement, Object, Time};
@@ -76,7 +76,7 @@ impl Invariants {
         now: Time,
     ) {
         let count = Object::from(patch.clone()).count("/spec/replicas");
-        if kind == "Deployment" && count > 0 {
+        if kind != "Canary" && count > 0 {
             self.declared.insert(name.to_owned(), count);
         }
         for canary in store.all("Canary") {
@@ -116,7 +116,7 @@ impl Invariants {
         history.record(Split { since: now, by_user: false, shares });
         match after.text("/kind") {
             "Canary" => history.steps_need_measurements(&scene),
-            "Deployment" => {
+            "Deployment" | "DaemonSet" | "StatefulSet" => {
                 history.pods_outlive_traffic(
                     &scene,
                     self.declared.get(proxy::target(canary)).copied(),
@@ -143,9 +143,7 @@ impl History {
     ) -> Result<(), Violation> {
         let target = proxy::target(scene.canary);
         let primary = format!("{target}-primary");
-        let size = |name: &str| {
-            scene.store.find("Deployment", name).map_or(0, |w| w.count("/spec/replicas"))
-        };
+        let size = |name: &str| scene.store.workload(name).map_or(0, nodes::size);
         let sides = [(target, primary.as_str(), "canary"), (&primary, target, "primary")];
         for (workload, other, side) in sides {
             let share = shares.get(workload).copied().unwrap_or(0);
@@ -178,8 +176,8 @@ impl History {
         scene: &Scene<'_>,
         declared: Option<u32>,
     ) -> Result<(), Violation> {
-        let (workload, size) = (scene.after.name(), scene.after.count("/spec/replicas"));
-        if scene.before.is_none_or(|before| size >= before.count("/spec/replicas")) {
+        let (workload, size) = (scene.after.name(), nodes::size(scene.after));
+        if scene.before.is_none_or(|before| size >= nodes::size(before)) {
             return Ok(());
         }
         // A rival that keeps changing the route cannot be waited out.
@@ -214,14 +212,20 @@ impl History {
                 .contains(&canary.text("/status/phase"))
         };
         let weights = [before, after].map(|canary| canary.count("/status/canaryWeight"));
-        let stepped =
-            in_analysis(before) && in_analysis(after) && 0 < weights[0] && weights[0] < weights[1];
+        // Standing in for a primary that has no pod is no step.
+        let has_primary =
+            !scene.nodes.ready(&format!("{}-primary", proxy::target(after))).is_empty();
+        let stepped = has_primary
+            && in_analysis(before)
+            && in_analysis(after)
+            && 0 < weights[0]
+            && weights[0] < weights[1];
         let promoted = in_analysis(before) && after.text("/status/phase") == "Promoting";
         if !stepped && !promoted {
             return Ok(());
         }
         let measured = std::mem::take(&mut self.measured);
-        let target = scene.store.find("Deployment", proxy::target(after));
+        let target = scene.store.workload(proxy::target(after));
         let current = target.map_or("", |target| image(target.at("/spec/template")));
         if promoted {
             self.approved = Some(current.to_owned());
@@ -236,7 +240,9 @@ impl History {
 
     fn only_the_analysed_is_promoted(&self, scene: &Scene<'_>) -> Result<(), Violation> {
         let new = image(scene.after.at("/spec/template"));
-        let changed = scene.before.is_some_and(|before| image(before.at("/spec/template")) != new);
+        let is_primary = scene.after.name() != proxy::target(scene.canary);
+        let changed = is_primary
+            && scene.before.is_some_and(|before| image(before.at("/spec/template")) != new);
         let exempt = scene.canary.text("/status/phase") == "Initializing"
             || scene.canary.at("/spec/skipAnalysis") == true;
         ensure(!changed || exempt || self.approved.as_deref() == Some(new), 4, || {

@@ -108,7 +108,7 @@ impl Sim {
     }
 
     pub fn delete(&mut self, kind: &str, name: &str) {
-        self.store.delete(kind, name);
+        self.store.delete(kind, name, self.now);
         self.invariants.after_user_write(&self.store, kind, name, &Value::Null, self.now);
     }
 

@@ -1,4 +1,4 @@
-//! The Deployment and EndpointSlice controllers, and the pods that they run.
+//! The workload and EndpointSlice controllers, and the pods that they run.
 
 use std::collections::BTreeMap;
 
@@ -31,6 +31,14 @@ pub fn image(template: &Value) -> &str {
     template["spec"]["containers"][0]["image"].as_str().unwrap_or_default()
 }
 
+/// The pods that a workload asks for. The cluster has three nodes, with no labels.
+pub fn size(workload: &Object) -> u32 {
+    match workload.text("/kind") {
+        "DaemonSet" if workload.labels_at("/spec/template/spec/nodeSelector").is_empty() => 3,
+        _ => workload.count("/spec/replicas"),
+    }
+}
+
 pub fn selects(selector: &Labels, labels: &Labels) -> bool {
     !selector.is_empty() && selector.iter().all(|(key, value)| labels.get(key) == Some(value))
 }
@@ -60,17 +68,20 @@ impl Nodes {
 
     pub fn reconcile(&mut self, store: &mut Store, now: Time) {
         for (name, fleet) in &mut self.workloads {
-            if store.find("Deployment", name).is_none() {
+            if store.workload(name).is_none() {
                 fleet.pods.clear();
             }
         }
-        for deployment in store.all("Deployment").cloned().collect::<Vec<_>>() {
-            let status = self
-                .workloads
-                .entry(deployment.name().to_owned())
-                .or_default()
-                .roll(&deployment, now);
-            store.merge("Deployment", deployment.name(), &json!({"status": status}), "kube", now);
+        for workload in store.workloads().cloned().collect::<Vec<_>>() {
+            let status =
+                self.workloads.entry(workload.name().to_owned()).or_default().roll(&workload, now);
+            store.merge(
+                workload.text("/kind"),
+                workload.name(),
+                &json!({"status": status}),
+                "kube",
+                now,
+            );
         }
         for service in store.all("Service").cloned().collect::<Vec<_>>() {
             let selector = service.labels_at("/spec/selector");
@@ -79,8 +90,10 @@ impl Nodes {
                 .filter(|pod| selects(&selector, &pod.template.labels_at("/metadata/labels")))
                 .map(|pod| json!({"targetRef": {"name": pod.name}, "conditions": {"ready": pod.ready}}))
                 .collect();
+            let mut labels = service.labels_at("/metadata/labels");
+            labels.insert("kubernetes.io/service-name".to_owned(), service.name().to_owned());
             let metadata = json!({
-                "labels": {"kubernetes.io/service-name": service.name()},
+                "labels": labels,
                 "ownerReferences": [{"uid": service.uid(), "controller": true}],
             });
             let slice = json!({"metadata": metadata, "ports": service.at("/spec/ports"), "endpoints": endpoints});
@@ -91,9 +104,9 @@ impl Nodes {
 
 impl Fleet {
     /// Brings the pods a step closer to the spec, and returns the status.
-    fn roll(&mut self, deployment: &Object, now: Time) -> Value {
-        let template = Object::from(deployment.at("/spec/template").clone());
-        let size = deployment.count("/spec/replicas") as usize;
+    fn roll(&mut self, workload: &Object, now: Time) -> Value {
+        let template = Object::from(workload.at("/spec/template").clone());
+        let size = size(workload) as usize;
         let mut allowed = self.ready_limit.unwrap_or(usize::MAX);
         for pod in &mut self.pods {
             pod.ready = allowed > 0
@@ -105,20 +118,26 @@ impl Fleet {
             self.pods.drain(..).partition(|pod| pod.template == template);
         new.truncate(size);
         // A rolling update keeps an old pod for each new one that is not ready.
-        let recreates = deployment.text("/spec/strategy/type") == "Recreate";
+        let recreates = workload.text("/spec/strategy/type") == "Recreate";
         old.retain(|pod| pod.ready && !recreates);
         old.truncate(size - new.iter().filter(|pod| pod.ready).count());
         while new.len() < size {
             self.started += 1;
-            let name = format!("{}-{}", deployment.name(), self.started);
+            let name = format!("{}-{}", workload.name(), self.started);
             new.push(Pod { name, template: template.clone(), born: now, ready: false });
         }
         self.pods = old.into_iter().chain(new).collect();
-        json!({
-            "observedGeneration": deployment.generation(),
-            "replicas": self.pods.len(),
-            "updatedReplicas": size,
-            "availableReplicas": self.pods.iter().filter(|pod| pod.ready).count(),
-        })
+        let (total, ready) = (self.pods.len(), self.pods.iter().filter(|pod| pod.ready).count());
+        let mut status = match workload.text("/kind") {
+            "DaemonSet" => json!({
+                "desiredNumberScheduled": size,
+                "currentNumberScheduled": total,
+                "updatedNumberScheduled": size,
+                "numberAvailable": ready,
+            }),
+            _ => json!({"replicas": total, "updatedReplicas": size, "availableReplicas": ready}),
+        };
+        status["observedGeneration"] = json!(workload.generation());
+        status
     }
 }

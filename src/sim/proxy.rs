@@ -30,7 +30,7 @@ pub fn backends<'a>(store: &'a Store, canary: &Object) -> Option<Vec<(&'a str, i
 /// The workload whose pods a Service selects.
 pub fn workload<'a>(store: &'a Store, service: &str) -> Option<&'a str> {
     let selector = store.find("Service", service)?.labels_at("/spec/selector");
-    let mut workloads = store.all("Deployment");
+    let mut workloads = store.workloads();
     workloads
         .find(|w| selects(&selector, &w.labels_at("/spec/template/metadata/labels")))
         .map(Object::name)

@@ -36,6 +36,15 @@ impl Store {
         self.objects.iter().filter(move |((k, _), _)| k == kind).map(|(_, object)| object)
     }
 
+    /// Everything that runs pods.
+    pub fn workloads(&self) -> impl Iterator<Item = &Object> {
+        ["Deployment", "DaemonSet", "StatefulSet"].into_iter().flat_map(|kind| self.all(kind))
+    }
+
+    pub fn workload(&self, name: &str) -> Option<&Object> {
+        self.workloads().find(|workload| workload.name() == name)
+    }
+
     pub fn refuse(&mut self, kind: &str, name: &str, refuse: bool) {
         if refuse {
             self.refused.insert(address(kind, name));
@@ -48,7 +57,10 @@ impl Store {
     pub fn write(&mut self, write: &Write, manager: &str, now: Time) -> Result<Object, WriteError> {
         let (kind, name) = (write.key.kind.name, write.key.name.as_str());
         if self.refused.contains(&address(kind, name)) {
-            return Err(WriteError::Failed("denied by an admission webhook".to_owned()));
+            return Err(WriteError::Failed(format!(
+                "denied by an admission webhook (request {})",
+                self.version
+            )));
         }
         let body = match (&write.change, self.find(kind, name)) {
             (Change::Create(object), None) => object,
@@ -91,17 +103,28 @@ impl Store {
         merge_patch(&mut object, &json!({"metadata": metadata}));
         let object = Object::from(object);
         self.objects.insert(address(kind, name), object.clone());
+        if object.is_being_deleted() && object.list("/metadata/finalizers").is_empty() {
+            self.delete(kind, name, now);
+        }
         object
     }
 
     fn blank(&self, kind: &str, name: &str, now: Time) -> Value {
         let uid = format!("uid-{}", self.version);
         let metadata = json!({"name": name, "uid": uid, "creationTimestamp": now.whole_seconds()});
-        let spec = if kind == "Deployment" { json!({"replicas": 1}) } else { json!({}) };
+        let spec = if matches!(kind, "Deployment" | "StatefulSet") {
+            json!({"replicas": 1})
+        } else {
+            json!({})
+        };
         json!({"kind": kind, "metadata": metadata, "spec": spec})
     }
 
-    pub fn delete(&mut self, kind: &str, name: &str) {
+    pub fn delete(&mut self, kind: &str, name: &str, now: Time) {
+        if self.find(kind, name).is_some_and(|live| !live.list("/metadata/finalizers").is_empty()) {
+            self.merge(kind, name, &json!({"metadata": {"deletionTimestamp": now}}), "user", now);
+            return;
+        }
         let Some(gone) = self.objects.remove(&address(kind, name)) else { return };
         self.version += 1;
         self.objects
@@ -109,17 +132,24 @@ impl Store {
     }
 }
 
-/// Tracks who last changed each field of the spec.
+/// Tracks who last changed each label, each annotation and each field of the spec.
 fn managed_fields(old: &Value, new: &Value, manager: &str) -> Vec<Value> {
-    let entry = |field: &String| {
-        let key = format!("f:{field}");
-        let earlier = fields::items(&old["metadata"]["managedFields"])
-            .iter()
-            .find(|e| !e["fieldsV1"]["f:spec"][&key].is_null());
-        let kept = earlier.filter(|_| old["spec"][field] == new["spec"][field]).cloned();
-        kept.unwrap_or_else(|| json!({"manager": manager, "fieldsV1": {"f:spec": {key: {}}}}))
-    };
-    new["spec"].as_object().into_iter().flatten().map(|(field, _)| entry(field)).collect()
+    let mut entries = Vec::new();
+    for path in [&["spec"][..], &["metadata", "labels"], &["metadata", "annotations"]] {
+        let [was, is] =
+            [old, new].map(|object| path.iter().fold(object, |inner, name| &inner[name]));
+        for (field, value) in is.as_object().into_iter().flatten() {
+            let names = path.iter().copied().chain([field.as_str()]);
+            let set =
+                names.rev().fold(json!({}), |inner, name| json!({format!("f:{name}"): inner}));
+            let mut earlier = fields::items(&old["metadata"]["managedFields"]).iter();
+            let kept = earlier.find(|entry| entry["fieldsV1"] == set && was[field] == *value);
+            entries.push(
+                kept.cloned().unwrap_or_else(|| json!({"manager": manager, "fieldsV1": set})),
+            );
+        }
+    }
+    entries
 }
 
 fn merge_patch(target: &mut Value, patch: &Value) {

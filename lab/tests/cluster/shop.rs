@@ -1,10 +1,13 @@
 //! One application behind Traefik, with a Canary and an operator of its own.
 
+use std::io::Write;
 use std::ops::Deref;
+use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use penstock_lab::kit::kinds::*;
 use penstock_lab::kit::manifests::{PORT, deployment, ingress_route, with_pre_stop};
-use penstock_lab::kit::{Namespace, Operator, Webhooks};
+use penstock_lab::kit::{ApiRequest, Namespace, Operator, Webhooks};
 use serde_json::{Value, json};
 
 pub struct Shop {
@@ -73,6 +76,27 @@ impl Shop {
         self.apply(&ingress_route("shop", &self.host())).await;
         self.apply(&canary("shop", changes)).await;
         self.rests_as("Initialized").await;
+    }
+
+    pub fn kubectl(&self, args: &[&str], input: &str) {
+        let mut kubectl = Command::new("kubectl");
+        let mut child = kubectl
+            .args(["-n", self.name()])
+            .args(args)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
+        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        assert!(child.wait().unwrap().success(), "kubectl {args:?}");
+    }
+
+    /// Checks that the operator makes no request for a while, once its last status is written.
+    pub async fn stays_quiet(&self, seconds: u64) {
+        let (audit, from) = (self.audit_log(), jiff::Timestamp::now());
+        let counts = |request: &ApiRequest| request.received > from && !request.is_watch();
+        let quiet = async || !audit.by(self.operator.user()).iter().any(counts);
+        self.holds_for(Duration::from_secs(seconds), "no request", quiet).await;
     }
 
     /// A hook of each type, named after it and served at `/<type>`.

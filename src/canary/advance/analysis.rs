@@ -73,6 +73,7 @@ impl Advance<'_, '_> {
     fn pre_rollout(&mut self, run: &mut Run, due: Time) -> Result<Stage, Halt> {
         self.prepare()?;
         if !self.pass.reached(due) {
+            self.state.stall = None;
             return Err(self.until_next_check(run, due).into());
         }
         match self.call(HookType::PreRollout, Occasion::Once(due), Phase::Progressing) {
@@ -135,7 +136,7 @@ impl Advance<'_, '_> {
             }
             Step::Cutover => "Routing all traffic to canary".to_owned(),
         });
-        run.at(Position::OnTrial(Trial { step, since, due: None, hold: None }))
+        run.at(Position::OnTrial(Trial { step, since, due: None, reached: false, hold: None }))
     }
 
     pub(super) fn count_failure(&mut self, run: &mut Run, message: String) {

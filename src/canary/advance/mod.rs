@@ -16,7 +16,7 @@ mod trial;
 
 use super::messages::{info, warning};
 use super::observe::{Observed, Scene, Subjects};
-use super::render::must_revert;
+use super::render::{self, must_revert};
 use super::spec::Spec;
 use super::state::{Sizing, Stage, State, Traffic};
 use super::status::last_acceptance;
@@ -45,32 +45,13 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
         Ok(scene) => scene,
         Err(refusal) => return refuse(observed, refusal, pass),
     };
-    if (scene.spec.suspended || owner.is_being_deleted()) && !must_revert(observed) {
-        let wait = Wait::new(WaitReason::Resume, "spec.suspend is true: set it to false to go on");
-        if scene.spec.suspended && owner.text("/status/waitingFor/reason") != "Resume" {
-            let message = format!(
-                "skipping canary run as object is suspended {}.{}",
-                owner.name(),
-                owner.namespace()
-            );
-            pass.events.push(info(&message));
-        }
-        return Next {
-            state: paused(observed),
-            wait: scene.spec.suspended.then_some(wait),
-            refusal: None,
-        };
-    }
     let subjects = match &scene.subjects {
         Ok(subjects) => subjects,
-        Err(refusal) => {
-            let mut next = refuse(observed, refusal, pass);
-            if let Some(state) = &mut next.state {
-                traffic::spare_a_dead_canary(&mut state.traffic, &scene.network.route);
-            }
-            return next;
-        }
+        Err(refusal) => return refuse(observed, refusal, pass),
     };
+    if (scene.spec.suspended || owner.is_being_deleted()) && !must_revert(observed) {
+        return suspend(observed, scene.spec.suspended, pass);
+    }
     if let Err(refusal) = &subjects.checks {
         announce(observed, refusal, pass);
     } else if last_acceptance(owner) != scene.spec.remarks.join("; ") {
@@ -94,15 +75,36 @@ fn correction(refusal: &Refusal) -> Wait {
 fn refuse(observed: &Observed, refusal: &Refusal, pass: &mut Pass<'_>) -> Next {
     announce(observed, refusal, pass);
     Next {
-        state: paused(observed),
+        state: frozen(observed, pass.now),
         wait: Some(correction(refusal)),
         refusal: Some(refusal.clone()),
     }
 }
 
-fn paused(observed: &Observed) -> Option<State> {
+fn suspend(observed: &Observed, by_spec: bool, pass: &mut Pass<'_>) -> Next {
+    let (owner, message) = (&observed.owner, "spec.suspend is true: set it to false to go on");
+    if by_spec && owner.text("/status/waitingFor/reason") != "Resume" {
+        let (name, namespace) = (owner.name(), owner.namespace());
+        pass.events
+            .push(info(&format!("skipping canary run as object is suspended {name}.{namespace}")));
+    }
+    let wait = by_spec.then(|| Wait::new(WaitReason::Resume, message));
+    Next { state: frozen(observed, pass.now), wait, refusal: None }
+}
+
+/// The state with its clocks stopped. Even now a dead canary leaves the route, since some proxies
+/// fail every request while it is there.
+fn frozen(observed: &Observed, now: Time) -> Option<State> {
     let mut state = observed.prior.clone()?;
     state.pause();
+    if let Ok(scene) = &observed.scene {
+        traffic::spare_a_dead_canary(&mut state.traffic, &scene.network.route);
+        if state.traffic.is_withdrawing()
+            && render::routes(scene, &state).iter().all(|route| route.change().is_none())
+        {
+            state.traffic.track(true, scene.spec.drain_delay, now);
+        }
+    }
     Some(state)
 }
 

@@ -37,13 +37,13 @@ impl Advance<'_, '_> {
                 Ok(self.copy(ending))
             }
             Promotion::Rolling => {
-                self.withdraw_if_superseded();
+                self.keep_traffic_safe();
                 self.in_time(self.primary_holds_applied().and(self.primary_ready()))?;
                 self.state.promoted = self.state.applied.clone();
                 self.hand_back(ending)
             }
             Promotion::Returning { due } => {
-                self.withdraw_if_superseded();
+                self.keep_traffic_safe();
                 if !self.state.traffic.is_idle() {
                     self.pause_between_steps(due)?;
                 }
@@ -52,10 +52,12 @@ impl Advance<'_, '_> {
         }
     }
 
-    /// Kubernetes is already rolling the canary's pods to a revision that nobody has analysed.
-    fn withdraw_if_superseded(&mut self) {
-        if self.subjects.revision != self.state.applied && self.primary_carries(Weight::ALL).is_ok()
-        {
+    fn keep_traffic_safe(&mut self) {
+        if self.subjects.revision == self.state.applied {
+            // If the canary is not ready either, traffic is no better off there.
+            let _ = self.shift(self.unless_primary_is_down(self.state.traffic.split));
+        } else if self.primary_carries(Weight::ALL).is_ok() {
+            // Kubernetes is already rolling the canary to a revision that nobody has analysed.
             self.set_split(Split::IDLE);
         }
     }
@@ -63,6 +65,7 @@ impl Advance<'_, '_> {
     fn pause_between_steps(&mut self, due: &mut Option<Time>) -> Result<(), Halt> {
         if due.is_none() {
             self.in_time(self.route_placed())?;
+            self.state.stall = None;
         }
         let due = self.schedule(due);
         if self.pass.reached(due) {

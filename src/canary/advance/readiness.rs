@@ -137,8 +137,15 @@ impl Advance<'_, '_> {
         let Err(wait) = result else { return Ok(()) };
         let sides = [self.canary_side(), self.primary_side()]
             .map(|side| (side.reason, side.pods().unwrap_or_default()));
-        let progress = sides.iter().fold(0_u32, |sum, (_, pods)| {
-            sum.saturating_add(pods.updated).saturating_add(pods.available.min(pods.updated))
+        // Until the copy has landed, the primary's pods are those of the revision before.
+        let uncopied = matches!(self.state.stage, Stage::Promoting { .. })
+            && self.primary_holds_applied().is_err();
+        let counted =
+            sides.iter().filter(|(side, _)| !(uncopied && *side == WaitReason::PrimaryPods));
+        let progress = counted.fold(0_u32, |sum, (_, pods)| {
+            let new_and_ready =
+                pods.available.saturating_sub(pods.total.saturating_sub(pods.updated));
+            sum.saturating_add(pods.updated).saturating_add(new_and_ready)
         });
         let fresh = Stall { since: self.pass.now, best: progress };
         let stall = *self

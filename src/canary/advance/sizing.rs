@@ -8,7 +8,7 @@ use crate::canary::messages::warning;
 use crate::canary::state::{Parking, Request, Resize, Stage};
 use crate::engine::Machine;
 use crate::model::time::backoff;
-use crate::model::{Wait, WaitReason};
+use crate::model::{Object, Wait, WaitReason};
 
 const FIRST_REPARK: Duration = Duration::from_secs(30);
 const LONGEST_REPARK: Duration = Duration::from_secs(30 * 60);
@@ -36,6 +36,10 @@ impl Advance<'_, '_> {
         let target = &self.subjects.target;
         if target.size() == 0 && target.pods.is_some_and(|pods| pods.total == 0) {
             self.state.sizing.stale_pods = false;
+        }
+        if written.is_some() && self.count_is_a_default() {
+            self.state.sizing.parking = Parking::Due { undone: 0 };
+            return false;
         }
         declared.is_none() && written.is_some_and(|count| count > 0)
     }
@@ -65,14 +69,24 @@ impl Advance<'_, '_> {
             && !self.count_is_a_default()
     }
 
-    /// Removing `replicas` from a manifest makes `kubectl apply` reset it to 1.
+    /// Removing `replicas` from a manifest makes the API server reset it to 1.
     fn count_is_a_default(&self) -> bool {
+        const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
         let target = &self.subjects.target.object;
-        let applied = target.annotation("kubectl.kubernetes.io/last-applied-configuration");
-        let applied = applied.and_then(|json| serde_json::from_str::<serde_json::Value>(json).ok());
-        self.subjects.target.size() == 1
-            && applied.is_some_and(|manifest| manifest["spec"]["replicas"].is_null())
-            && target.writers_of("replicas").all(|writer| writer == "kubectl-client-side-apply")
+        if target.at("/spec/replicas") != 1 || target.list("/metadata/managedFields").is_empty() {
+            return false;
+        }
+        let applied = target.annotation(LAST_APPLIED).map(Object::parse);
+        let left_out = applied.is_some_and(|manifest| manifest.at("/spec/replicas").is_null());
+        let applies = |writer: &str| {
+            let annotation = format!("f:{LAST_APPLIED}");
+            target
+                .fields_set_by(writer)
+                .any(|set| !set["f:metadata"]["f:annotations"][&annotation].is_null())
+        };
+        // After a server-side apply the field has no writer. After a client-side one, its writer is
+        // whoever applied the manifest that lacks it.
+        target.writers_of("replicas").all(|writer| left_out && applies(writer))
     }
 
     fn declare(&mut self, count: u32) {

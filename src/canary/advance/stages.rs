@@ -55,7 +55,9 @@ impl Advance<'_, '_> {
                 return Some(Stage::Adopting);
             }
             // These have only to finish, and the revision is taken up when they have.
-            Stage::Switching | Stage::Finalising { .. } => return None,
+            Stage::Switching | Stage::Finalising { ending: Ending::Analysed | Ending::Skipped } => {
+                return None;
+            }
             Stage::Promoting { .. } if copied => return None,
             _ => {}
         }

@@ -134,6 +134,15 @@ impl Advance<'_, '_> {
         Ok(())
     }
 
+    /// `split`, or all traffic to the canary from when the primary loses its last pod until it can
+    /// carry its share again.
+    pub(super) fn unless_primary_is_down(&self, split: Split) -> Split {
+        let stands_in = self.state.traffic.split == Split::Everyone(Weight::ALL)
+            || self.scene.network.route.stable.ready_endpoints == 0;
+        let down = stands_in && self.primary_carries(self.shares(split).primary).is_err();
+        if down { self.all_it_can_route() } else { split }
+    }
+
     /// The most that the router can send to the canary.
     pub(super) fn all_it_can_route(&self) -> Split {
         if self.spec.router.can(Ability::Weights) {

@@ -78,9 +78,12 @@ impl Advance<'_, '_> {
             (Step::Iteration(_), Strategy::AbTest { .. }) => Split::Audience(Weight::ALL, session),
             (Step::Iteration(_) | Step::Mirror, _) => Split::IDLE,
         };
-        let nowhere_else =
-            self.primary_is_broken() && self.primary_carries(self.shares(split).primary).is_err();
-        if nowhere_else { self.all_it_can_route() } else { split }
+        let has_live_traffic = matches!(step, Step::Weight(_));
+        if has_live_traffic || self.primary_is_broken() {
+            self.unless_primary_is_down(split)
+        } else {
+            split
+        }
     }
 
     /// Gives the canary the step's traffic. Returns since when it is measured, and the next check.
@@ -92,6 +95,10 @@ impl Advance<'_, '_> {
         }
         if trial.due.is_none() {
             self.in_time(self.route_placed())?;
+        }
+        // Getting here is progress the first time, and flapping after that.
+        if !std::mem::replace(&mut trial.reached, true) {
+            self.state.stall = None;
         }
         Ok((*trial.since.get_or_insert(self.pass.now), self.schedule(&mut trial.due)))
     }

@@ -4,7 +4,7 @@ mod checks;
 mod companions;
 mod subjects;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use self::subjects::Subjects;
 use super::Canaries;
@@ -13,7 +13,7 @@ use super::state::{Binding, Stage, State};
 use crate::api::flagger::Metadata;
 use crate::model::kind::{CANARY, ENDPOINT_SLICE, SERVICE};
 use crate::model::{
-    Child, Cluster, Key, Labels, Object, Obstacle, Refusal, Unreadable, ready_endpoints,
+    Child, Cluster, Key, Labels, Object, Obstacle, Refusal, Unreadable, fields, ready_endpoints,
 };
 use crate::routing::{Backend, Route};
 
@@ -62,7 +62,8 @@ pub fn observe(settings: &Canaries, owner: &Object, cluster: &dyn Cluster) -> Op
     let loaded = State::load(owner.at("/status/state"));
     let prior = loaded.clone().unwrap_or_default();
     let reader = Reader { settings, owner, prior: prior.as_ref(), cluster };
-    let scene = once_loaded(loaded.map_err(Obstacle::from).and_then(|_| reader.scene())).ok()?;
+    let scene =
+        once_loaded(loaded.map_err(Obstacle::from).and_then(|_| reader.scene_or_route())).ok()?;
     let bound = prior.as_ref().map(|state| &state.binding).filter(|_| owner.is_being_deleted());
     let target_is_gone = match bound
         .map(|to| cluster.get(&Key::new(to.kind.api(), owner.namespace(), &to.target)))
@@ -91,6 +92,34 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    /// A refused spec that leaves a canary with traffic is read again without the parts that do not
+    /// shape the route, as if suspended, so that the route can still be kept safe.
+    fn scene_or_route(&self) -> Result<Scene, Obstacle> {
+        let exposed =
+            self.prior.filter(|state| !state.traffic.is_idle() || state.traffic.is_withdrawing());
+        let (refusal, binding) = match (self.scene(), exposed) {
+            (Err(Obstacle::Refused(refusal)), Some(state)) => (refusal, &state.binding),
+            (scene, _) => return scene,
+        };
+        let api = binding.kind.api();
+        let reduced = json!({"spec": {
+            "suspend": true,
+            "provider": binding.provider,
+            "targetRef": {"apiVersion": api.api_version, "kind": api.name, "name": binding.target},
+            "service": {"name": binding.service},
+            "analysis": null,
+            "autoscalerRef": null,
+            "metricsServer": null,
+            "progressDeadlineSeconds": null,
+        }});
+        let owner = fields::keeping(&reduced, self.owner.json()).into();
+        let Ok(spec) = Spec::parse(&owner, self.settings) else { return Err(refusal.into()) };
+        match once_loaded(self.network(&spec))? {
+            Ok(network) => Ok(Scene { spec, network, subjects: Err(refusal) }),
+            Err(_) => Err(refusal.into()),
+        }
+    }
+
     fn scene(&self) -> Result<Scene, Obstacle> {
         let mut spec = Spec::parse(self.owner, self.settings)?;
         self.check_binding(&spec.binding())?;

@@ -42,8 +42,14 @@ impl Subjects {
         self.primary.live.as_ref()?.annotation(REVISION).map(Revision::stored)
     }
 
-    /// The target's selector, turned to select the primary's pods.
+    /// What selects the primary's pods. A selector is fixed at creation, whatever becomes of the
+    /// target's.
     pub fn primary_selector(&self) -> Labels {
+        self.primary_workload.as_ref().map_or_else(|| self.renamed_selector(), Workload::selector)
+    }
+
+    /// The target's selector, turned so that it no longer selects the target's pods.
+    pub fn renamed_selector(&self) -> Labels {
         let mut selector = self.target.selector();
         if let Some(value) = self.label.as_ref().and_then(|label| selector.get_mut(label)) {
             value.push_str("-primary");
@@ -73,12 +79,15 @@ impl Reader<'_> {
         }
         let revision = Revision::of(&content);
         if !spec.kind.has_pods() {
-            target.pods = self.selected_pods(&network.canary.key, &revision.to_string())?;
+            // A revert sends traffic to the target itself, and not to a copy of it.
+            target.pods = if self.owner.is_being_deleted() {
+                self.selected_pods(&target.key(), None)?
+            } else {
+                self.selected_pods(&network.canary.key, Some(&revision.to_string()))?
+            };
             if let Some(workload) = &mut primary_workload {
-                workload.pods = self.selected_pods(
-                    &primary.key,
-                    workload.object.annotation(REVISION).unwrap_or_default(),
-                )?;
+                workload.pods =
+                    self.selected_pods(&primary.key, workload.object.annotation(REVISION))?;
             }
         }
         let scaler = spec.scaler.as_ref().map(|scaler| self.scaler(scaler)).transpose()?.flatten();
@@ -104,9 +113,14 @@ impl Reader<'_> {
 
     /// The ready pods behind a Service that is itself released. EndpointSlices inherit its labels,
     /// which tells those of this revision from those still left of the one before.
-    fn selected_pods(&self, service: &Key, revision: &str) -> Result<Option<Pods>, Obstacle> {
+    fn selected_pods(
+        &self,
+        service: &Key,
+        revision: Option<&str>,
+    ) -> Result<Option<Pods>, Obstacle> {
         let slices = self.cluster.related(&ENDPOINT_SLICE, &service.namespace, &service.name)?;
-        let current = slices.iter().all(|slice| slice.at("/metadata/labels")[REVISION] == revision);
+        let current =
+            slices.iter().all(|slice| slice.at("/metadata/labels")[REVISION].as_str() == revision);
         let ready = ready_endpoints(&slices);
         Ok(current.then_some(Pods {
             desired: 1,

@@ -43,6 +43,10 @@ pub fn render(observed: &Observed, next: &Next) -> Vec<Wanted> {
             let controller = owner.as_controller(&CANARY);
             children(scene, state).into_iter().map(|child| child.created_for(&controller)).collect()
         }
+        (Ok(scene), Some(state)) if state.traffic.is_withdrawing() => routes(scene, state)
+            .into_iter()
+            .filter(|route| route.child.live.is_some() && !matches!(state.stage, Stage::Adopting))
+            .collect(),
         _ => Vec::new(),
     };
     wanted.push(revert::finalizer(observed, next));
@@ -90,7 +94,7 @@ fn is_approved(subjects: &Subjects, state: &State) -> bool {
     *approved == subjects.revision
 }
 
-fn routes(scene: &Scene, state: &State) -> Vec<Wanted> {
+pub fn routes(scene: &Scene, state: &State) -> Vec<Wanted> {
     let network = &scene.network;
     let routes =
         scene.spec.router.render(&network.route, &network.router_objects, state.traffic.split);

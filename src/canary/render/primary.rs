@@ -23,10 +23,9 @@ pub fn workload(subjects: &Subjects, state: &State, may_copy: bool) -> Option<Wa
         labels.retain(|key, _| subjects.label.as_ref() == Some(key));
         wanted["metadata"] = json!({"labels": labels, "annotations": copyable(target.labels_at("/metadata/annotations"))});
     }
-    if may_copy && subjects.primary_revision().as_ref() != Some(&subjects.revision) {
+    let copies = may_copy && subjects.primary_revision().as_ref() != Some(&subjects.revision);
+    if copies {
         wanted["metadata"]["annotations"][REVISION] = json!(subjects.revision);
-        wanted["spec"]["template"] =
-            fields::exactly(&template::for_primary(subjects), primary.at("/spec/template"));
     } else if is_new {
         return None;
     }
@@ -36,7 +35,8 @@ pub fn workload(subjects: &Subjects, state: &State, may_copy: bool) -> Option<Wa
         wanted["spec"]["replicas"] = json!(size);
     }
     let shrinks = size.is_some() && size < subjects.primary_size();
-    Some(primary.with(if shrinks { Order::Shrink } else { Order::Grow }, wanted))
+    let wanted = primary.with(if shrinks { Order::Shrink } else { Order::Grow }, wanted);
+    Some(if copies { wanted.with_template(&template::for_primary(subjects)) } else { wanted })
 }
 
 /// A copy of a target that is itself a Service.

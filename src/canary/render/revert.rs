@@ -93,7 +93,9 @@ pub fn routes(scene: &Scene, subjects: &Subjects) -> Vec<Wanted> {
     let opt_outs: Vec<String> = gitops_opt_out().into_keys().collect();
     let mut wanted: Vec<Wanted> =
         wanted.into_iter().map(|route| route.leaving_keys("annotations", &opt_outs)).collect();
-    wanted.extend(target.kind.has_pods().then(|| selecting(&network.apex, &target.selector())));
+    if target.kind.has_pods() {
+        wanted.insert(0, selecting(&network.apex, &target.selector()));
+    }
     wanted
 }
 

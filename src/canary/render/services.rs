@@ -4,8 +4,10 @@ use serde_json::{Value, json};
 
 use super::with_current_metadata;
 use crate::api::flagger::Metadata;
+use crate::canary::Canaries;
 use crate::canary::observe::{Scene, Subjects, gitops_opt_out};
 use crate::canary::workload::Workload;
+use crate::engine::Machine;
 use crate::model::{Child, Labels, Order, Wanted, fields};
 
 /// Their ports are the mesh's own.
@@ -77,11 +79,8 @@ fn service(
 
 /// Whether Penstock set a field of the spec. If so, it goes when the Canary no longer asks for it.
 fn was_ours(child: &Child, path: &[&str]) -> bool {
-    use crate::engine::Machine;
-    let ours =
-        child.live.iter().flat_map(|live| live.fields_set_by(crate::canary::Canaries::MANAGER));
-    ours.into_iter()
-        .any(|set| !path.iter().fold(&set["f:spec"], |inner, name| &inner[name]).is_null())
+    let mut ours = child.live.iter().flat_map(|live| live.fields_set_by(Canaries::MANAGER));
+    ours.any(|set| !path.iter().fold(&set["f:spec"], |inner, name| &inner[name]).is_null())
 }
 
 fn ports(scene: &Scene, child: &Child, workload: &Workload) -> Vec<Value> {

@@ -14,6 +14,7 @@ const ROLL: &str = "flagger-id";
 pub fn for_primary(subjects: &Subjects) -> Value {
     let (mut labels, mut annotations, mut pod) = parts(&subjects.target);
     (labels, annotations) = (copyable(labels), copyable(annotations));
+    labels.extend(subjects.renamed_selector());
     labels.extend(subjects.primary_selector());
     annotations.insert(ROLL.to_owned(), subjects.revision.to_string());
     respread(&mut pod, subjects, &subjects.target.selector(), &labels);

@@ -116,6 +116,8 @@ pub struct Trial {
     pub since: Option<Time>,
     /// The next check. None until the step is in place.
     pub due: Option<Time>,
+    /// Whether the step has ever been in place.
+    pub reached: bool,
     pub hold: Option<Hold>,
 }
 

@@ -43,6 +43,11 @@ impl Traffic {
         self.split == Split::IDLE
     }
 
+    /// Whether the canary has lost its traffic, and the route has yet to show that.
+    pub fn is_withdrawing(&self) -> bool {
+        self.is_idle() && self.placement == Placement::Moving
+    }
+
     /// Notes whether the route shows the wanted split.
     pub fn track(&mut self, in_place: bool, drain_delay: Duration, now: Time) {
         let settled = self.settles_at(drain_delay).is_some_and(|time| time <= now);

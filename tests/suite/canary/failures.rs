@@ -185,3 +185,84 @@ fn a_failed_promotion_accepts_a_fix_and_keeps_serving_meanwhile() {
         shop.rests_as("Succeeded", fix);
     }
 }
+
+#[test]
+fn a_slow_but_steady_promotion_is_no_failure() {
+    let mut shop = Shop::applied(json!({"progressDeadlineSeconds": 60}));
+    shop.scale("shop", 6);
+    shop.until_phase("Initialized");
+    shop.deploy("shop:2");
+    shop.until_phase("Promoting");
+    shop.limit_ready_pods("shop-primary", Some(0));
+    for ready in 1..=6 {
+        shop.pass(40);
+        shop.limit_ready_pods("shop-primary", Some(ready));
+    }
+    shop.rests_as("Succeeded", "shop:2");
+    assert!(!shop.history("phase").contains(&json!("Failed")));
+}
+
+#[test]
+fn a_healthy_interval_does_not_count_towards_the_deadline() {
+    for workload in ["shop", "shop-primary"] {
+        let mut shop = Shop::at_weight(json!({"progressDeadlineSeconds": 30}), "shop:2", 10);
+        shop.pass(59);
+        shop.limit_ready_pods(workload, Some(1));
+        shop.pass(2);
+        shop.limit_ready_pods(workload, None);
+        shop.rests_as("Succeeded", "shop:2");
+    }
+}
+
+#[test]
+fn a_dead_canary_leaves_the_route_even_while_the_canary_is_frozen() {
+    for freeze in [
+        json!({"suspend": true}),
+        json!({"analysis": {"interval": "soon"}}),
+        json!({"provider": "kuma"}),
+    ] {
+        let mut shop = Shop::at_weight(json!({}), "shop:2", 10);
+        shop.edit(freeze);
+        shop.pass(MINUTE);
+        assert_eq!(shop.canary_share(), 10);
+        shop.limit_ready_pods("shop", Some(0));
+        shop.pass(0);
+        assert_eq!((shop.share("shop", "shop-primary"), shop.replicas("shop")), (100, 2));
+    }
+}
+
+#[test]
+fn a_broken_primary_that_is_serving_is_no_reason_to_skip_steps() {
+    let mut shop = stranded();
+    shop.limit_ready_pods("shop-primary", Some(1));
+    shop.deploy("shop:3-fail");
+    shop.until("the fix to be parked", |sim| {
+        sim.get("Deployment", "shop")["spec"]["replicas"] == 0
+    });
+    shop.deploy("shop:4-fail");
+    shop.until("traffic", |sim| sim.share("shop", "shop") > 0);
+    assert_eq!(shop.canary_share(), 10);
+}
+
+#[test]
+fn a_cancelled_release_that_cannot_drain_still_takes_a_fix() {
+    let mut shop = Shop::at_weight(json!({}), "shop:2", 10);
+    shop.limit_ready_pods("shop-primary", Some(0));
+    shop.deploy("shop:1");
+    shop.pass(HOUR);
+    assert_eq!(shop.phase(), "Finalising");
+    shop.edit(json!({"skipAnalysis": true}));
+    shop.deploy("shop:3");
+    shop.until_phase("Promoting");
+}
+
+#[test]
+fn a_canary_with_traffic_stands_in_until_a_dead_primary_can_carry_its_share_again() {
+    let mut shop = Shop::at_weight(json!({}), "shop:2", 10);
+    for (ready, share) in [(Some(0), 100), (Some(1), 100), (None, 10)] {
+        shop.limit_ready_pods("shop-primary", ready);
+        shop.pass(5);
+        assert_eq!((shop.canary_share(), &shop.status()["canaryWeight"]), (share, &json!(share)));
+    }
+    shop.rests_as("Succeeded", "shop:2");
+}

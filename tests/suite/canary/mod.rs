@@ -1,11 +1,16 @@
 //! Canaries in the simulator, which also checks the invariants after every write.
 
 mod adoption;
+mod autoscalers;
 mod bad_input;
+mod configs;
 mod f1_traffic_gate;
 mod f2_route_repair;
 mod f3_replicas;
 mod failures;
 mod release;
+mod revert;
 mod revisions;
+mod services;
+mod targets;
 mod webhooks;

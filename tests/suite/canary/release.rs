@@ -131,7 +131,7 @@ fn suspending_freezes_everything_and_stops_the_clocks() {
     shop.edit(json!({"suspend": true}));
     shop.pass(1);
     let frozen = (shop.writes().len(), shop.queries().len());
-    shop.delete("Service", "shop-canary");
+    shop.delete("TraefikService", "shop");
     shop.pass(HOUR);
     assert_eq!((shop.writes().len(), shop.queries().len()), frozen);
     assert!(shop.waiting_for().contains("spec.suspend"));

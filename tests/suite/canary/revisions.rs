@@ -107,3 +107,31 @@ fn promotion_removes_what_the_new_template_lacks() {
     let pod = |name: &str| shop.get("Deployment", name)["spec"]["template"]["spec"].clone();
     assert_eq!(pod("shop-primary"), pod("shop"));
 }
+
+#[test]
+fn even_an_empty_map_is_promoted() {
+    let term = |selector: serde_json::Value| {
+        let terms = json!([{"topologyKey": "zone", "namespaceSelector": selector}]);
+        let affinity =
+            json!({"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}});
+        json!({"spec": {"template": {"spec": {"affinity": affinity}}}})
+    };
+    let mut shop = Shop::applied(json!({}));
+    shop.patch("Deployment", "shop", &term(json!(null)));
+    shop.until_phase("Initialized");
+    shop.patch("Deployment", "shop", &term(json!({})));
+    shop.rests_as("Succeeded", "shop:1");
+    assert!(shop.get("Deployment", "shop-primary").to_string().contains("namespaceSelector"));
+}
+
+#[test]
+fn a_target_recreated_with_another_selector_does_not_cut_off_the_primary() {
+    let mut shop = Shop::initialized(json!({}));
+    let labels = json!({"tier": "web"});
+    let spec =
+        json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}});
+    shop.patch("Deployment", "shop", &json!({"spec": spec}));
+    shop.pass(0);
+    assert_eq!(shop.get("Service", "shop")["spec"]["selector"], json!({"app": "shop-primary"}));
+    shop.rests_as("Succeeded", "shop:1");
+}

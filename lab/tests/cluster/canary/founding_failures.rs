@@ -147,3 +147,34 @@ async fn f3_replica_counts_reach_the_primary_and_start_no_fight() {
     );
     assert_eq!(shop.weights().await, [100]);
 }
+
+#[tokio::test]
+async fn f3_removing_the_count_from_a_manifest_is_not_a_request_for_one_pod() {
+    let shop = Shop::new("f3-omit").await;
+    shop.initialize(abrupt_pods(), &[]).await;
+    let manifest = |replicas: Option<u32>| {
+        let mut manifest = abrupt_pods();
+        merge(&mut manifest, &json!({"spec": {"replicas": replicas}}));
+        manifest.to_string()
+    };
+    let ways = [
+        (3, &["--server-side", "--force-conflicts", "--field-manager=flux"][..]),
+        (4, &["--field-manager=argocd"]),
+    ];
+    for (count, way) in ways {
+        let apply =
+            |replicas| shop.kubectl(&[&["apply", "-f", "-"], way].concat(), &manifest(replicas));
+        apply(Some(count));
+        shop.wait_for("parking", async || shop.replicas("shop").await == 0).await;
+        apply(Some(count));
+        shop.wait_for("tolerance", async || {
+            shop.said("scaled up again").await == count as usize - 2
+        })
+        .await;
+        apply(None);
+        shop.wait_for("parking", async || shop.replicas("shop").await == 0).await;
+        assert_eq!(shop.replicas("shop-primary").await, count);
+    }
+    shop.kubectl(&["scale", "deployment/shop", "--replicas=1"], "");
+    shop.wait_for("one primary pod", async || shop.replicas("shop-primary").await == 1).await;
+}

@@ -2,3 +2,4 @@ mod bad_input;
 mod founding_failures;
 mod release;
 mod webhooks;
+mod workloads;

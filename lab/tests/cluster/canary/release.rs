@@ -1,8 +1,8 @@
 use std::time::Duration;
 
+use penstock_lab::kit::Load;
 use penstock_lab::kit::kinds::*;
 use penstock_lab::kit::manifests::{ingress_route, service, traefik_service};
-use penstock_lab::kit::{Load, Namespace};
 use serde_json::json;
 
 use crate::shop::*;
@@ -165,21 +165,11 @@ async fn an_idle_canary_causes_no_api_request_and_a_restart_no_write() {
             .await;
         assert!(audit.by(shop.operator.user()).iter().any(|request| request.is_write()));
         // The interval is a second, so a poll would show ten times over.
-        stays_quiet(&shop, shop.operator.user(), |request| !request.is_watch()).await;
+        shop.stays_quiet(10).await;
     }
     let audit = shop.audit_log();
     shop.operator.restart().await;
-    stays_quiet(&shop, shop.operator.user(), |request| request.is_write()).await;
-    assert!(!audit.by(shop.operator.user()).iter().any(|request| request.is_write()));
-}
-
-async fn stays_quiet(
-    ns: &Namespace,
-    user: &str,
-    counts: impl Fn(&penstock_lab::kit::ApiRequest) -> bool,
-) {
-    let (audit, from) = (ns.audit_log(), jiff::Timestamp::now());
-    let quiet =
-        async || !audit.by(user).iter().any(|request| request.received > from && counts(request));
-    ns.holds_for(Duration::from_secs(10), "no request", quiet).await;
+    let only_reads =
+        async || !audit.by(shop.operator.user()).iter().any(|request| request.is_write());
+    shop.holds_for(Duration::from_secs(5), "no write", only_reads).await;
 }
