@@ -4,3 +4,4 @@ mod canary;
 mod install;
 mod lab;
 mod shop;
+mod upstream;

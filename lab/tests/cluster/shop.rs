@@ -78,19 +78,6 @@ impl Shop {
         self.rests_as("Initialized").await;
     }
 
-    pub fn kubectl(&self, args: &[&str], input: &str) {
-        let mut kubectl = Command::new("kubectl");
-        let mut child = kubectl
-            .args(["-n", self.name()])
-            .args(args)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .spawn()
-            .unwrap();
-        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
-        assert!(child.wait().unwrap().success(), "kubectl {args:?}");
-    }
-
     /// Checks that the operator makes no request for a while, once its last status is written.
     pub async fn stays_quiet(&self, seconds: u64) {
         let (audit, from) = (self.audit_log(), jiff::Timestamp::now());
@@ -183,4 +170,17 @@ pub fn condition<'a>(status: &'a Value, kind: &str) -> &'a Value {
 
 pub fn message<'a>(status: &'a Value, kind: &str) -> &'a str {
     condition(status, kind)["message"].as_str().unwrap_or_default()
+}
+
+pub fn kubectl(ns: &Namespace, args: &[&str], input: &str) {
+    let mut kubectl = Command::new("kubectl");
+    let mut child = kubectl
+        .args(["-n", ns.name()])
+        .args(args)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    assert!(child.wait().unwrap().success(), "kubectl {args:?}");
 }

@@ -163,7 +163,7 @@ async fn f3_removing_the_count_from_a_manifest_is_not_a_request_for_one_pod() {
     ];
     for (count, way) in ways {
         let apply =
-            |replicas| shop.kubectl(&[&["apply", "-f", "-"], way].concat(), &manifest(replicas));
+            |replicas| kubectl(&shop, &[&["apply", "-f", "-"], way].concat(), &manifest(replicas));
         apply(Some(count));
         shop.wait_for("parking", async || shop.replicas("shop").await == 0).await;
         apply(Some(count));
@@ -175,6 +175,6 @@ async fn f3_removing_the_count_from_a_manifest_is_not_a_request_for_one_pod() {
         shop.wait_for("parking", async || shop.replicas("shop").await == 0).await;
         assert_eq!(shop.replicas("shop-primary").await, count);
     }
-    shop.kubectl(&["scale", "deployment/shop", "--replicas=1"], "");
+    kubectl(&shop, &["scale", "deployment/shop", "--replicas=1"], "");
     shop.wait_for("one primary pod", async || shop.replicas("shop-primary").await == 1).await;
 }

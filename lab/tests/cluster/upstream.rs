@@ -1,0 +1,112 @@
+//! Flagger's own manifests, from the folder that `PENSTOCK_UPSTREAM` names. They are not part of
+//! this project, so without it the project's examples stand in.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use penstock_lab::kit::Namespace;
+use penstock_lab::kit::kinds::*;
+use penstock_lab::kit::manifests::deployment;
+use serde_json::{Value, json};
+
+use crate::install::repository;
+use crate::shop::{condition, kubectl};
+
+fn documents(folder: &Path) -> Vec<(PathBuf, Value)> {
+    let mut found = Vec::new();
+    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        if path.is_dir() {
+            found.extend(documents(&path));
+        } else if path.extension().is_some_and(|extension| extension == "yaml") {
+            let objects: Vec<Value> =
+                serde_saphyr::from_multiple(&fs::read_to_string(&path).unwrap()).unwrap();
+            found.extend(objects.into_iter().map(|object| (path.clone(), object)));
+        }
+    }
+    found.retain(|(_, object)| object["apiVersion"] == "flagger.app/v1beta1");
+    found
+}
+
+/// What a Canary refers to, apart from Flagger's own kinds.
+fn companions(spec: &Value) -> Vec<Value> {
+    let name = spec["targetRef"]["name"].as_str().unwrap();
+    let referred = |field: &str, body: Value| {
+        let to = spec.get(field)?;
+        Some(
+            json!({"apiVersion": to["apiVersion"], "kind": to["kind"], "metadata": {"name": to["name"]}, "spec": body}),
+        )
+    };
+    let scaler = match spec["autoscalerRef"]["kind"].as_str() {
+        Some("ScaledObject") => {
+            json!({"scaleTargetRef": {"name": name}, "triggers": [{"type": "cpu", "metadata": {}}]})
+        }
+        _ => json!({"scaleTargetRef": spec["targetRef"], "maxReplicas": 2}),
+    };
+    let backend = json!({"service": {"name": name, "port": {"number": spec["service"]["port"]}}});
+    let ingress = json!({"rules": [{"http": {"paths": [{"path": "/", "pathType": "Prefix", "backend": backend}]}}]});
+    [
+        Some(deployment(name, "app:v1", 1)),
+        referred("autoscalerRef", scaler),
+        referred("ingressRef", ingress),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}
+
+/// Upstream's tutorials leave the router to the operator's flag, and are named after it.
+fn provider(file: &Path) -> &'static str {
+    let name = file.file_name().unwrap().to_string_lossy();
+    let known = [("gatewayapi", "gatewayapi:v1"), ("contour", "contour")];
+    known
+        .iter()
+        .find(|(prefix, _)| name.starts_with(prefix))
+        .map_or("istio", |(_, provider)| provider)
+}
+
+#[tokio::test]
+async fn every_manifest_is_accepted_and_every_canary_initializes() {
+    let folder = env::var_os("PENSTOCK_UPSTREAM")
+        .map_or(repository().join("examples/traefik"), |root| {
+            Path::new(&root).join("manifests/flagger")
+        });
+    let mut documents = documents(&folder);
+    documents.iter_mut().for_each(|(_, object)| {
+        object["metadata"].as_object_mut().unwrap().retain(|key, _| key != "namespace")
+    });
+    let (canaries, others): (Vec<_>, Vec<_>) =
+        documents.into_iter().partition(|(_, object)| object["kind"] == "Canary");
+    assert!(!canaries.is_empty(), "no Canary in {folder:?}");
+
+    for (file, mut canary) in canaries {
+        let ns = Namespace::new("upstream").await;
+        let _operator =
+            ns.operator(&["--mesh-provider", provider(&file), "--drain-delay", "0s"]).await;
+        // Strict, so that a field which the CRD would drop is an error.
+        let apply = |objects: &[Value]| {
+            let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
+            kubectl(&ns, &["apply", "--validate=strict", "-f", "-"], &list.to_string());
+        };
+        // Each operator here sees one namespace, so the templates move into it.
+        for metric in canary
+            .pointer_mut("/spec/analysis/metrics")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+        {
+            metric
+                .get_mut("templateRef")
+                .and_then(Value::as_object_mut)
+                .and_then(|to| to.remove("namespace"));
+        }
+        let mut objects = companions(&canary["spec"]);
+        objects.extend(others.iter().map(|(_, object)| object.clone()));
+        objects.push(canary.clone());
+        apply(&objects);
+        let name = canary["metadata"]["name"].as_str().unwrap();
+        let initialized = |canary: &Value| canary["status"]["phase"] == "Initialized";
+        let stored =
+            ns.wait_for_object(CANARY, name, &format!("{file:?} to initialize"), initialized).await;
+        assert_eq!(condition(&stored["status"], "Accepted")["status"], "True", "{file:?}");
+    }
+}
