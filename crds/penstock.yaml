@@ -154,6 +154,9 @@ spec:
                             request-success-rate (percent), request-duration (milliseconds), or a name of
                             your own.
                           type: string
+                        onNoData:
+                          description: "What a query that finds no data counts as: fail (the default) or pass."
+                          type: string
                         query:
                           description: A Prometheus query. Prefer templateRef.
                           type: string
@@ -645,6 +648,151 @@ spec:
         required:
         - spec
         title: Canary
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: metrictemplates.flagger.app
+spec:
+  group: flagger.app
+  names:
+    categories:
+    - all
+    kind: MetricTemplate
+    plural: metrictemplates
+    singular: metrictemplate
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.provider.type
+      name: Provider
+      type: string
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: A query by which Canaries are judged.
+        properties:
+          spec:
+            description: A query, and where to send it.
+            properties:
+              provider:
+                properties:
+                  address:
+                    description: The server's URL.
+                    type: string
+                  headers:
+                    additionalProperties:
+                      items:
+                        type: string
+                      type: array
+                    description: Sent with each query.
+                    type: object
+                  insecureSkipVerify:
+                    description: Do not verify the server's certificate.
+                    type: boolean
+                  region:
+                    description: For cloudwatch.
+                    type: string
+                  secretRef:
+                    description: A Secret in this namespace with the credentials.
+                    properties:
+                      name:
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  type:
+                    description: The API that the server speaks, such as prometheus or datadog.
+                    type: string
+                required:
+                - type
+                type: object
+              query:
+                description: The query, as a Go template.
+                type: string
+            required:
+            - provider
+            - query
+            type: object
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        required:
+        - spec
+        title: MetricTemplate
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: alertproviders.flagger.app
+spec:
+  group: flagger.app
+  names:
+    categories:
+    - all
+    kind: AlertProvider
+    plural: alertproviders
+    singular: alertprovider
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.type
+      name: Type
+      type: string
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: A chat service that is told how releases go.
+        properties:
+          spec:
+            description: A chat service, and where in it to post.
+            properties:
+              address:
+                description: The webhook's URL. It holds a token, so prefer secretRef.
+                type: string
+              channel:
+                description: For Slack and Rocket.Chat. Defaults to general.
+                type: string
+              proxy:
+                description: The URL of an HTTP proxy.
+                type: string
+              secretRef:
+                description: A Secret in this namespace with the key address and, for a Slack bot, token.
+                properties:
+                  name:
+                    type: string
+                required:
+                - name
+                type: object
+              type:
+                description: slack, msteams, discord, gchat or rocket.
+                type: string
+              username:
+                description: For Slack, Discord and Rocket.Chat. Defaults to flagger.
+                type: string
+            required:
+            - type
+            type: object
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        required:
+        - spec
+        title: AlertProvider
         type: object
     served: true
     storage: true

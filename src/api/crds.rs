@@ -7,7 +7,10 @@ use super::flagger;
 
 /// Every CRD that Penstock serves.
 pub fn all() -> Vec<Value> {
-    [flagger::Canary::crd()].iter().map(|crd| publishable(json!(crd))).collect()
+    [flagger::Canary::crd(), flagger::MetricTemplate::crd(), flagger::AlertProvider::crd()]
+        .iter()
+        .map(|crd| publishable(json!(crd)))
+        .collect()
 }
 
 fn publishable(mut crd: Value) -> Value {
@@ -15,6 +18,8 @@ fn publishable(mut crd: Value) -> Value {
     crd["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
     if let Some(schema) = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema") {
         drop_defaults(schema);
+        // Upstream admits an object with no spec.
+        schema.as_object_mut().map(|schema| schema.remove("required"));
     }
     crd
 }

@@ -44,6 +44,13 @@ rules:
   - apiGroups: [traefik.io, traefik.containo.us]
     resources: [traefikservices]
     verbs: [get, list, watch, create, patch]
+  - apiGroups: [flagger.app]
+    resources: [metrictemplates, alertproviders]
+    verbs: [get, list, watch]
+  # For the credentials of those two.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

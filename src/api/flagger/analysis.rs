@@ -68,6 +68,8 @@ pub struct Metric {
     pub template_ref: Option<CrossNamespaceRef>,
     #[serde(default)]
     pub template_variables: BTreeMap<String, String>,
+    /// What a query that finds no data counts as: fail (the default) or pass.
+    pub on_no_data: Option<String>,
 }
 
 /// Inclusive bounds.

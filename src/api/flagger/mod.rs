@@ -4,10 +4,12 @@
 
 mod analysis;
 mod canary;
+mod providers;
 mod service;
 mod status;
 
 pub use analysis::*;
 pub use canary::*;
+pub use providers::*;
 pub use service::*;
 pub use status::*;
