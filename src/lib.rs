@@ -3,6 +3,7 @@
 //! The product is the `penstock` binary. The library exposes only its entry point and the
 //! simulator. `docs/architecture.md` describes the layers.
 
+mod alerts;
 mod analysis;
 mod api;
 mod canary;

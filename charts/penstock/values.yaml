@@ -15,5 +15,23 @@ selectorLabels: app,name,app.kubernetes.io/name
 # How long pods are kept after their traffic has been routed away.
 drainDelay: 15s
 logLevel: info
+# Refuse references to MetricTemplates and AlertProviders in other namespaces.
+noCrossNamespaceRefs: false
+
+# Alerts and events of Canaries that name no destination of their own. A URL set here can be read
+# in the Deployment: to keep it in a Secret, set SLACK_URL, MSTEAMS_URL or EVENT_WEBHOOK_URL in `env`.
+slack:
+  url: ""
+  channel: ""
+  user: flagger
+  proxyUrl: ""
+msteams:
+  url: ""
+  proxyUrl: ""
+eventWebhook: ""
+# Shown in every alert.
+clusterName: ""
+# The container's environment variables.
+env: []
 
 resources: {}

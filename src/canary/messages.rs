@@ -79,17 +79,26 @@ pub fn setback(check: &Check, verdict: &Verdict, canary: &str) -> Option<String>
     let name = &check.name;
     Some(match verdict {
         Verdict::Pass => return None,
-        Verdict::Breach(Breach { value, relation, limit }) => match check.builtin() {
+        Verdict::Breach(Breach { value, relation, limit }, series) => match check.builtin() {
             Some(Builtin::SuccessRate) => {
                 format!("Halt {canary} advancement success rate {value:.2}% {relation} {limit}%")
             }
             Some(Builtin::Duration) => {
                 format!("Halt {canary} advancement request duration {value}ms {relation} {limit}ms")
             }
-            None => format!("Halt {canary} advancement {name} {value:.2} {relation} {limit}"),
+            None => {
+                let series = series.as_ref().map(|it| format!(" in {it}")).unwrap_or_default();
+                format!("Halt {canary} advancement {name} {value:.2} {relation} {limit}{series}")
+            }
         },
+        Verdict::NoData { why, .. } if check.builtin().is_none() => {
+            format!("Halt advancement no values found for custom metric: {name}: {why}")
+        }
         Verdict::NoData { why, .. } => {
             format!("Halt advancement no values found for metric {name}, {why}")
+        }
+        Verdict::Error(cause) if check.builtin().is_none() => {
+            format!("Metric query failed for {name}: {cause}")
         }
         Verdict::Error(cause) => format!("Prometheus query failed for {name}: {cause}"),
     })

@@ -6,6 +6,7 @@
 mod advance;
 mod config;
 mod messages;
+mod notify;
 mod observe;
 mod render;
 mod scaler;
@@ -20,6 +21,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use self::advance::Next;
+pub use self::notify::Notify;
 use self::observe::Observed;
 use crate::engine::Machine;
 use crate::model::{Cluster, Endpoint, Event, Kind, Object, Pass, Probe, Time, Wanted, kind};
@@ -37,6 +39,9 @@ pub struct Canaries {
     pub drain_delay: Duration,
     /// Whether ConfigMaps and Secrets are part of a revision.
     pub track_configs: bool,
+    /// The flag, if any, that keeps a Canary from referring to other namespaces.
+    pub confined_by: Option<&'static str>,
+    pub notify: Notify,
     pub routing: routing::Settings,
 }
 
@@ -65,6 +70,8 @@ impl Machine for Canaries {
     }
 
     fn forward(&self, observed: &Observed, next: &Next, event: &Event, now: Time) -> Vec<Probe> {
-        webhook::forward(observed, next, event, now)
+        let mut notices = notify::alerts(&self.notify, observed, event);
+        notices.extend(webhook::forward(&self.notify, observed, next, event, now));
+        notices
     }
 }

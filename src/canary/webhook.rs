@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::Notify;
 use super::advance::Next;
 use super::observe::Observed;
 use super::spec::{Hook, HookType};
@@ -27,19 +28,28 @@ pub fn call(hook: &Hook, owner: &Object, phase: Phase, revision: Option<&Revisio
     })
 }
 
-/// One call to each event hook.
-pub fn forward(observed: &Observed, next: &Next, event: &Event, now: Time) -> Vec<Probe> {
-    let Ok(scene) = &observed.scene else { return Vec::new() };
+/// One call to each of the Canary's event hooks, or else to the operator's.
+pub fn forward(
+    notify: &Notify,
+    observed: &Observed,
+    next: &Next,
+    event: &Event,
+    now: Time,
+) -> Vec<Probe> {
+    let own = observed.scene.iter().flat_map(|scene| scene.spec.hooks(HookType::Event));
+    let mut hooks: Vec<Hook> = own.cloned().collect();
+    if hooks.is_empty() {
+        hooks.extend(notify.event_webhook.clone().map(Hook::for_events));
+    }
     let revision = next.state.as_ref().map(|state| &state.applied);
     let details = [
         ("eventMessage", event.message.clone()),
         ("eventType", event.kind.to_string()),
         ("timestamp", now.unix_millis().to_string()),
     ];
-    let forward = |hook: &Hook| {
-        let mut hook = hook.clone();
+    let forward = |mut hook: Hook| {
         hook.metadata.extend(details.clone().map(|(key, value)| (key.to_owned(), value)));
         call(&hook, &observed.owner, next.phase(), revision)
     };
-    scene.spec.hooks(HookType::Event).map(forward).collect()
+    hooks.into_iter().map(forward).collect()
 }

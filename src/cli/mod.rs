@@ -1,6 +1,7 @@
 //! The command line.
 
 mod crds;
+mod notify;
 mod run;
 
 use std::error::Error;
@@ -27,7 +28,7 @@ enum Command {
 /// Runs `penstock` with the arguments of this process.
 pub fn main() -> ExitCode {
     let result: Result<(), Box<dyn Error>> = match Cli::parse().command {
-        Command::Run(flags) => run::run(*flags).map_err(Into::into),
+        Command::Run(flags) => run::run(*flags),
         Command::Crds => crds::print().map_err(Into::into),
     };
     result.map_or_else(

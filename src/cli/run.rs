@@ -1,8 +1,10 @@
+use std::error::Error;
 use std::time::Duration;
 
 use clap::Args;
 use tracing::Level;
 
+use super::notify;
 use crate::canary::Canaries;
 use crate::model::Endpoint;
 use crate::model::time::parse_duration;
@@ -46,9 +48,15 @@ pub struct Flags {
     /// The prefix of the NGINX controller's annotations
     #[arg(long, value_name = "PREFIX", default_value = "nginx.ingress.kubernetes.io")]
     ingress_annotations_prefix: String,
+    /// Refuse references to MetricTemplates and AlertProviders in other namespaces
+    #[arg(long, value_name = "BOOL", action = clap::ArgAction::Set, default_value_t = false, num_args = 0..=1, default_missing_value = "true")]
+    no_cross_namespace_refs: bool,
+    #[command(flatten)]
+    notify: notify::NotifyFlags,
 }
 
-pub fn run(flags: Flags) -> Result<(), runtime::Error> {
+pub fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
+    let namespace = flags.namespace.filter(|name| !name.is_empty());
     let canaries = Canaries {
         mesh_provider: flags.mesh_provider,
         metrics_server: flags.metrics_server,
@@ -59,15 +67,14 @@ pub fn run(flags: Flags) -> Result<(), runtime::Error> {
             .collect(),
         drain_delay: flags.drain_delay,
         track_configs: flags.enable_config_tracking,
+        confined_by: (namespace.is_some().then_some("--namespace"))
+            .or(flags.no_cross_namespace_refs.then_some("--no-cross-namespace-refs")),
+        notify: flags.notify.resolve(|name| std::env::var(name).ok())?,
         routing: routing::Settings {
             ingress_class: flags.ingress_class.filter(|class| !class.is_empty()),
             ingress_annotations_prefix: flags.ingress_annotations_prefix,
         },
     };
-    let options = runtime::Options {
-        namespace: flags.namespace.filter(|name| !name.is_empty()),
-        port: flags.port,
-        log_level: flags.log_level,
-    };
-    runtime::run(options, canaries)
+    let options = runtime::Options { namespace, port: flags.port, log_level: flags.log_level };
+    Ok(runtime::run(options, canaries)?)
 }

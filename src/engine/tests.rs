@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::model::kind::{CANARY, SERVICE};
-use crate::model::{Answer, Ask, Child, Endpoint, EventType, Key, MetricQuery, Order, Unreadable};
+use crate::model::{Answer, Ask, Child, Endpoint, EventType, Key, Order, Unreadable, WebhookCall};
 
 /// Wants `{"spec": {"v": 1}}` in three children, polls one probe, and panics if told to.
 struct Toy;
@@ -27,9 +27,11 @@ impl Machine for Toy {
     }
 
     fn advance(&self, _: &Vec<Child>, pass: &mut Pass<'_>) {
-        let probe = Probe::Metric(MetricQuery {
-            server: Endpoint::parse("http://p").unwrap(),
-            query: "up".into(),
+        let probe = Probe::Webhook(WebhookCall {
+            endpoint: Endpoint::parse("http://p").unwrap(),
+            payload: Value::Null,
+            timeout: Duration::from_secs(1),
+            retries: 0,
         });
         pass.ask(Ask { id: "poll".into(), probe, repeat: Some(Duration::from_secs(10)) });
         pass.events.push(Event::new(EventType::Normal, "Moved", "moved"));

@@ -47,6 +47,10 @@ impl fmt::Display for Kind {
 
 pub static CANARY: Kind =
     Kind::new("flagger.app/v1beta1", "Canary", "canaries").indexed_by("/spec/targetRef/name");
+pub static METRIC_TEMPLATE: Kind =
+    Kind::new("flagger.app/v1beta1", "MetricTemplate", "metrictemplates");
+pub static ALERT_PROVIDER: Kind =
+    Kind::new("flagger.app/v1beta1", "AlertProvider", "alertproviders");
 pub static DEPLOYMENT: Kind = Kind::new("apps/v1", "Deployment", "deployments");
 pub static DAEMON_SET: Kind = Kind::new("apps/v1", "DaemonSet", "daemonsets");
 pub static STATEFUL_SET: Kind = Kind::new("apps/v1", "StatefulSet", "statefulsets");

@@ -1,15 +1,20 @@
 //! The vocabulary that every layer shares. Plain values: no I/O and no clock.
 
+mod alert;
 mod cluster;
+mod endpoint;
 mod event;
 pub mod fields;
 pub mod kind;
+mod metric;
 mod object;
 mod pass;
 mod pods;
 mod probe;
 mod refusal;
+mod reply;
 mod revision;
+mod secret;
 mod series;
 mod template;
 pub mod text;
@@ -18,15 +23,20 @@ mod wait;
 mod wanted;
 mod weight;
 
+pub use alert::{Alert, AlertPost, ChatService, Recipient};
 pub use cluster::{Cluster, Unreadable};
+pub use endpoint::Endpoint;
 pub use event::{Event, EventType, Severity};
 pub use kind::Kind;
+pub use metric::{Measurement, MetricProvider, MetricQuery, Sample};
 pub use object::{Key, Object};
 pub use pass::{Answers, Ask, Pass};
 pub use pods::{Pods, ready_endpoints};
-pub use probe::{Answer, Endpoint, Measurement, MetricQuery, Probe, WebhookCall};
+pub use probe::{Answer, Probe, WebhookCall};
 pub use refusal::{Obstacle, Refusal};
+pub use reply::{Reply, Retry};
 pub use revision::Revision;
+pub use secret::Secret;
 pub use series::Series;
 pub use template::PodTemplate;
 pub use time::Time;

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::{Unreadable, text};
+use super::{Key, Unreadable, text};
 
 /// Why an object is not acted on: the field, what is wrong with it, and the cure.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,8 +28,19 @@ impl Refusal {
         Self::new("NotFound", field, problem, cure)
     }
 
+    /// `field` refers to an object that is not there.
+    pub fn absent(field: &str, key: &Key) -> Self {
+        let problem = format!("names {key}, which does not exist");
+        Self::missing(field, problem, "create it, or correct the name")
+    }
+
     pub fn conflict(field: &str, problem: impl fmt::Display, cure: &str) -> Self {
         Self::new("Conflict", field, problem, cure)
+    }
+
+    /// For a field of another object than the one that reports it.
+    pub fn within(self, object: &Key) -> Self {
+        Self { message: format!("{object} {}", self.message), ..self }
     }
 
     /// The `reason` of the condition that reports it.

@@ -3,10 +3,12 @@
 use std::error::Error;
 use std::time::Duration;
 
-use reqwest::{Client, RequestBuilder, StatusCode, header};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Client, RequestBuilder};
 
+use super::clients::Clients;
 use crate::model::time::{backoff, format_duration};
-use crate::model::{Endpoint, text};
+use crate::model::{Endpoint, Reply, Retry};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
@@ -14,8 +16,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(30);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 
 pub struct Http {
-    verifying: Client,
-    trusting: Client,
+    clients: Clients,
 }
 
 #[derive(Clone, Copy)]
@@ -27,81 +28,63 @@ pub struct Limits {
     pub body_bytes: usize,
 }
 
-pub struct Reply {
-    pub status: StatusCode,
-    pub body: Vec<u8>,
-    pub truncated: bool,
-    retry_after: Option<Duration>,
-}
-
-impl Reply {
-    /// The status and the start of the body, for a message.
-    pub fn summary(&self) -> String {
-        match text::excerpt(&String::from_utf8_lossy(&self.body), 200) {
-            body if body.is_empty() => format!("HTTP {}", self.status.as_u16()),
-            body => format!("HTTP {}: {body}", self.status.as_u16()),
-        }
-    }
-
-    pub fn is_transient(&self) -> bool {
-        self.status == StatusCode::TOO_MANY_REQUESTS
-            || self.status.is_server_error() && self.status != StatusCode::NOT_IMPLEMENTED
-    }
-}
-
 impl Http {
     pub fn new() -> Result<Self, reqwest::Error> {
-        // Fails only if a provider is already installed, which serves as well.
-        #[allow(deprecated, reason = "kube brings ring, and two providers make rustls panic")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let builder =
-            || Client::builder().user_agent(concat!("penstock/", env!("CARGO_PKG_VERSION")));
-        Ok(Self {
-            verifying: builder().build()?,
-            trusting: builder().tls_danger_accept_invalid_certs(true).build()?,
-        })
+        Ok(Self { clients: Clients::new()? })
     }
 
     /// The last reply, or why there was none. The error never holds the URL's path or query.
-    pub async fn exchange(
+    pub async fn exchange<'a>(
         &self,
-        endpoint: &Endpoint,
+        endpoint: &'a Endpoint,
         limits: Limits,
         request: impl Fn(&Client) -> RequestBuilder,
-    ) -> Result<Reply, String> {
-        let client = if endpoint.verify_tls { &self.verifying } else { &self.trusting };
+        retry: impl Fn(&Reply<'_>) -> Retry,
+    ) -> Result<Reply<'a>, String> {
+        let describe = |error| endpoint.redact(&describe(error, limits.timeout));
+        let client = self.clients.get(endpoint).map_err(describe)?;
+        let headers = headers(endpoint).ok_or("a header cannot be sent")?;
         let mut failures = 0;
         loop {
-            let result = attempt(request(client), limits).await;
-            let (transient, asked_pause) = match &result {
-                Ok(reply) => (reply.is_transient(), reply.retry_after),
-                Err(error) => (!is_certificate_error(error) && !error.is_redirect(), None),
+            let result = attempt(request(&client).headers(headers.clone()), endpoint, limits).await;
+            let retry = match &result {
+                _ if failures >= limits.retries => Retry::No,
+                Ok(reply) => retry(reply),
+                Err(error) if is_certificate_error(error) || error.is_redirect() => Retry::No,
+                Err(_) => Retry::WithBackoff,
             };
-            if !transient || failures >= limits.retries {
-                return result.map_err(|error| describe(error, limits.timeout));
-            }
-            tokio::time::sleep(asked_pause.unwrap_or(backoff(
-                FIRST_RETRY,
-                LONGEST_RETRY,
-                failures,
-            )))
-            .await;
+            let pause = match retry {
+                Retry::No => return result.map_err(describe),
+                Retry::WithBackoff => backoff(FIRST_RETRY, LONGEST_RETRY, failures),
+                Retry::After(pause) => pause.min(LONGEST_RETRY_AFTER),
+            };
+            tokio::time::sleep(pause).await;
             failures += 1;
         }
     }
 }
 
-async fn attempt(request: RequestBuilder, limits: Limits) -> Result<Reply, reqwest::Error> {
+fn headers(endpoint: &Endpoint) -> Option<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    for (name, value) in endpoint.headers() {
+        let mut value = HeaderValue::from_bytes(value.as_bytes()).ok()?;
+        value.set_sensitive(true);
+        headers.try_append(HeaderName::try_from(name).ok()?, value).ok()?;
+    }
+    Some(headers)
+}
+
+async fn attempt(
+    request: RequestBuilder,
+    from: &Endpoint,
+    limits: Limits,
+) -> Result<Reply<'_>, reqwest::Error> {
     let mut response = request.timeout(limits.timeout).send().await?;
-    let status = response.status();
-    let retry_after = response
-        .headers()
-        .get(header::RETRY_AFTER)
-        .filter(|_| {
-            matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE)
-        })
-        .and_then(|value| Duration::try_from_secs_f64(value.to_str().ok()?.parse().ok()?).ok())
-        .map(|pause| pause.min(LONGEST_RETRY_AFTER));
+    let status = response.status().as_u16();
+    let headers = response.headers().iter();
+    let headers = headers
+        .filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.to_owned())))
+        .collect();
     let mut body = Vec::new();
     while body.len() <= limits.body_bytes
         && let Some(chunk) = response.chunk().await?
@@ -110,7 +93,7 @@ async fn attempt(request: RequestBuilder, limits: Limits) -> Result<Reply, reqwe
     }
     let truncated = body.len() > limits.body_bytes;
     body.truncate(limits.body_bytes);
-    Ok(Reply { status, body, truncated, retry_after })
+    Ok(Reply { from, status, headers, body, truncated })
 }
 
 /// The error and all that caused it. An `io::Error` hides the error that it wraps from `source`.

@@ -1,7 +1,9 @@
 //! Outbound HTTP. A probe never fails: whatever goes wrong is its answer.
 
+mod alert;
+mod clients;
 mod http;
-mod prometheus;
+mod metric;
 #[cfg(test)]
 mod test_server;
 mod webhook;
@@ -21,7 +23,8 @@ impl Prober {
     pub async fn perform(&self, probe: &Probe) -> Answer {
         match probe {
             Probe::Webhook(call) => Answer::Delivery(webhook::call(&self.http, call).await),
-            Probe::Metric(query) => Answer::Metric(prometheus::measure(&self.http, query).await),
+            Probe::Metric(query) => Answer::Metric(metric::measure(&self.http, query).await),
+            Probe::Alert(post) => Answer::Delivery(alert::post(&self.http, post).await),
         }
     }
 }

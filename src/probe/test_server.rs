@@ -1,14 +1,19 @@
 //! A loopback HTTP server with canned replies.
 
 use std::convert::Infallible;
-use std::net::SocketAddr;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use hyper::{Request, Response};
+use hyper::{HeaderMap, Request, Response};
 use hyper_util::rt::TokioIo;
+use rustls::ServerConfig;
+use rustls::crypto::ring;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::net::TcpListener;
+use tokio_rustls::TlsAcceptor;
 
 use crate::model::Endpoint;
 
@@ -29,6 +34,7 @@ impl Canned {
 #[derive(Clone)]
 pub struct Received {
     pub uri: String,
+    pub headers: HeaderMap,
     pub body: Vec<u8>,
 }
 
@@ -39,30 +45,64 @@ impl Received {
 }
 
 pub struct TestServer {
-    address: SocketAddr,
+    origin: String,
     received: Arc<Mutex<Vec<Received>>>,
+    connections: Arc<AtomicUsize>,
 }
 
 impl TestServer {
     /// Gives the replies in turn and then repeats the last. With none, it never answers.
     pub async fn replying(replies: impl Into<Vec<Canned>>) -> Self {
+        Self::start(replies.into(), None).await
+    }
+
+    /// The same over TLS, with a certificate that is right for its address but that nobody trusts.
+    #[allow(deprecated, reason = "ring is the one provider that is linked")]
+    pub async fn self_signed(replies: impl Into<Vec<Canned>>) -> Self {
+        let pem = include_bytes!("../../tests/data/self-signed.pem");
+        let chain = vec![CertificateDer::from_pem_slice(pem).unwrap()];
+        let config = ServerConfig::builder_with_provider(ring::default_provider().into())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(chain, PrivateKeyDer::from_pem_slice(pem).unwrap());
+        Self::start(replies.into(), Some(Arc::new(config.unwrap()).into())).await
+    }
+
+    async fn start(replies: Vec<Canned>, tls: Option<TlsAcceptor>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let server = Self { address: listener.local_addr().unwrap(), received: Arc::default() };
-        let (replies, received) = (replies.into(), server.received.clone());
+        let scheme = if tls.is_some() { "https" } else { "http" };
+        let origin = format!("{scheme}://{}", listener.local_addr().unwrap());
+        let server = Self { origin, received: Arc::default(), connections: Arc::default() };
+        let (received, connections) = (server.received.clone(), server.connections.clone());
         let service = hyper::service::service_fn(move |request| {
             answer(request, replies.clone(), received.clone())
         });
         tokio::spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
-                let http = hyper::server::conn::http1::Builder::new();
-                tokio::spawn(http.serve_connection(TokioIo::new(stream), service.clone()));
+                connections.fetch_add(1, Ordering::SeqCst);
+                let (http, service) = (hyper::server::conn::http1::Builder::new(), service.clone());
+                if let Some(tls) = &tls {
+                    let Ok(stream) = tls.accept(stream).await else { continue };
+                    tokio::spawn(http.serve_connection(TokioIo::new(stream), service));
+                } else {
+                    tokio::spawn(http.serve_connection(TokioIo::new(stream), service));
+                }
             }
         });
         server
     }
 
+    pub fn url(&self, path: &str) -> String {
+        format!("{}{path}", self.origin)
+    }
+
     pub fn endpoint(&self, path: &str) -> Endpoint {
-        Endpoint::parse(&format!("http://{}{path}", self.address)).unwrap()
+        Endpoint::parse(&self.url(path)).unwrap()
+    }
+
+    pub fn connections(&self) -> usize {
+        self.connections.load(Ordering::SeqCst)
     }
 
     pub fn requests(&self) -> Vec<Received> {
@@ -79,7 +119,7 @@ async fn answer(
     let body = body.collect().await.unwrap().to_bytes().to_vec();
     let turn = {
         let mut received = received.lock().unwrap();
-        received.push(Received { uri: head.uri.to_string(), body });
+        received.push(Received { uri: head.uri.to_string(), headers: head.headers, body });
         received.len() - 1
     };
     match replies.get(turn).or(replies.last()) {

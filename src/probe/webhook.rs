@@ -5,10 +5,15 @@ pub async fn call(http: &Http, call: &WebhookCall) -> Result<(), String> {
     let limits = Limits { timeout: call.timeout, retries: call.retries, body_bytes: 4096 };
     let url = call.endpoint.url();
     let reply = http
-        .exchange(&call.endpoint, limits, |client| client.post(url.clone()).json(&call.payload))
+        .exchange(
+            &call.endpoint,
+            limits,
+            |client| client.post(url.clone()).json(&call.payload),
+            |reply| reply.retry(),
+        )
         .await?;
     // Flagger takes 204 for a no, and a gate that is closed today must stay closed.
-    if reply.status.as_u16() <= 202 { Ok(()) } else { Err(reply.summary()) }
+    if reply.status <= 202 { Ok(()) } else { Err(reply.summary()) }
 }
 
 #[cfg(test)]
@@ -76,6 +81,25 @@ mod tests {
     async fn a_long_reply_is_cut_short() {
         let server = TestServer::replying([Canned::new(400, &"x".repeat(1 << 22))]).await;
         assert_eq!(post(&server, 0, PATIENT).await, Err(format!("HTTP 400: {}…", "x".repeat(200))));
+    }
+
+    #[tokio::test]
+    async fn a_reply_that_echoes_the_url_does_not_show_it() {
+        let server = TestServer::replying([Canned::new(404, "no /hook?token=hunter2")]).await;
+        let shown = "HTTP 404: no [hidden]?token=[hidden]";
+        assert_eq!(post(&server, 0, PATIENT).await, Err(shown.to_owned()));
+    }
+
+    #[tokio::test]
+    async fn a_self_signed_server_is_refused_at_once_unless_tls_is_disabled() {
+        let server = TestServer::self_signed([Canned::new(200, "")]).await;
+        let refusal = post(&server, 3, PATIENT).await.unwrap_err();
+        assert!(refusal.contains("certificate"), "{refusal}");
+        assert_eq!((server.connections(), server.requests().len()), (1, 0));
+
+        let endpoint = server.endpoint("/").verifying_tls(false);
+        let trusting = WebhookCall { endpoint, payload: json!({}), timeout: PATIENT, retries: 0 };
+        assert_eq!(call(&Http::new().unwrap(), &trusting).await, Ok(()));
     }
 
     #[tokio::test]

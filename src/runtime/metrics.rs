@@ -55,6 +55,7 @@ impl Metrics {
         let kind = match probe {
             Probe::Webhook(_) => "webhook",
             Probe::Metric(_) => "metric",
+            Probe::Alert(_) => "alert",
         };
         self.probes.get_or_create(&[("type", kind)]).inc();
     }

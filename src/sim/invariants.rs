@@ -90,7 +90,7 @@ impl Invariants {
     }
 
     pub fn note_answer(&mut self, canary: &str, answer: &Answer, serving: Option<&Value>) {
-        if let (Answer::Metric(Measurement::Value(_)), Some(template)) = (answer, serving) {
+        if let (Answer::Metric(Measurement::Values(_)), Some(template)) = (answer, serving) {
             self.histories
                 .entry(canary.to_owned())
                 .or_default()
@@ -232,7 +232,8 @@ impl History {
         }
         let count = measured.iter().filter(|image| *image == current).count();
         let skipped = after.at("/spec/skipAnalysis") == true;
-        let enough = skipped || count >= after.list("/spec/analysis/metrics").len();
+        let metrics = after.list("/spec/analysis/metrics").iter();
+        let enough = skipped || count >= metrics.filter(|it| it["onNoData"] != "pass").count();
         ensure(enough, 5, || {
             format!("{current} moved on from {}% after {count} measurements", weights[0])
         })

@@ -43,6 +43,8 @@ fn machine() -> Result<Canaries, Violation> {
         selector_labels: ["app", "name", "app.kubernetes.io/name"].map(str::to_owned).into(),
         drain_delay: DRAIN_DELAY,
         track_configs: true,
+        confined_by: None,
+        notify: crate::canary::Notify::default(),
         routing: crate::routing::Settings {
             ingress_class: None,
             ingress_annotations_prefix: "nginx.ingress.kubernetes.io".to_owned(),

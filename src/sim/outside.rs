@@ -1,4 +1,4 @@
-//! Webhook servers and Prometheus.
+//! Webhook servers, chat services and metric providers.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::nodes::image;
-use crate::model::{Answer, Measurement, Probe};
+use crate::model::{AlertPost, Answer, Measurement, Probe};
 
 const LATENCY: Duration = Duration::from_millis(10);
 
@@ -22,7 +22,8 @@ pub enum Reply {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub enum Prometheus {
-    /// It reports on the canary's pods, as long as they get traffic.
+    /// It reports on the canary's pods, as long as they get traffic: their latency to a query for
+    /// a quantile, no series to one that mentions `unscraped`, and else their success rate.
     #[default]
     Working,
     NoTraffic,
@@ -30,7 +31,7 @@ pub enum Prometheus {
     Down,
 }
 
-/// A webhook call that the operator made.
+/// A webhook call or an alert that the operator made.
 #[derive(Clone, Debug)]
 pub struct Call {
     pub path: String,
@@ -60,6 +61,11 @@ impl Outside {
                 self.calls.push(Call { path, payload: call.payload.clone() });
                 (Answer::Delivery(reply), delay)
             }
+            Probe::Alert(AlertPost { alert, to }) => {
+                let path = to.address.url().path().to_owned();
+                self.calls.push(Call { path, payload: to.service.payload(alert, to) });
+                (Answer::Delivery(Ok(())), LATENCY)
+            }
             Probe::Metric(query) => {
                 self.queries.push(query.query.clone());
                 (Answer::Metric(self.measure(&query.query, serving)), LATENCY)
@@ -71,12 +77,13 @@ impl Outside {
         match (self.prometheus, serving.map(image)) {
             (Prometheus::Down, _) => Measurement::Unavailable("connection refused".to_owned()),
             (Prometheus::NoSeries, _) => Measurement::NoSeries,
+            _ if query.contains("unscraped") => Measurement::NoSeries,
             (Prometheus::NoTraffic, _) | (_, None) => Measurement::NotANumber,
             (_, Some(image)) if query.contains("histogram_quantile") => {
-                Measurement::Value(if image.contains("slow") { 1000.0 } else { 20.0 })
+                Measurement::scalar(if image.contains("slow") { 1000.0 } else { 20.0 })
             }
             (_, Some(image)) => {
-                Measurement::Value(if image.contains("fail") { 0.0 } else { 100.0 })
+                Measurement::scalar(if image.contains("fail") { 0.0 } else { 100.0 })
             }
         }
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 const LAYERS: &[&[&str]] = &[
     &["api"],
     &["model"],
-    &["engine", "analysis", "routing"],
+    &["engine", "analysis", "alerts", "routing"],
     &["probe", "canary"],
     &["runtime", "sim"],
     &["cli"],

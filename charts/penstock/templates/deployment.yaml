@@ -34,6 +34,21 @@ spec:
             - {{ print "--selector-labels=" .Values.selectorLabels | quote }}
             - {{ print "--drain-delay=" .Values.drainDelay | quote }}
             - {{ print "--log-level=" .Values.logLevel | quote }}
+            {{- range $flag, $value := dict
+              "no-cross-namespace-refs" .Values.noCrossNamespaceRefs
+              "slack-url" .Values.slack.url
+              "slack-channel" .Values.slack.channel
+              "slack-user" .Values.slack.user
+              "slack-proxy-url" (.Values.slack.proxyUrl | default .Values.slack.proxy)
+              "msteams-url" .Values.msteams.url
+              "msteams-proxy-url" .Values.msteams.proxyUrl
+              "event-webhook" .Values.eventWebhook
+              "cluster-name" .Values.clusterName }}
+            {{- if $value }}
+            - {{ printf "--%s=%v" $flag $value | quote }}
+            {{- end }}
+            {{- end }}
+          env: {{ toJson .Values.env }}
           ports:
             - name: http
               containerPort: 8080

@@ -47,10 +47,6 @@ rules:
   - apiGroups: [flagger.app]
     resources: [metrictemplates, alertproviders]
     verbs: [get, list, watch]
-  # For the credentials of those two.
-  - apiGroups: [""]
-    resources: [secrets]
-    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

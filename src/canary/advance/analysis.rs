@@ -44,7 +44,9 @@ impl Advance<'_, '_> {
         let withdrawn = self.withdraw();
         let withdrawn =
             withdrawn.or_else(|wait| if self.primary_is_broken() { Ok(()) } else { Err(wait) });
-        self.subjects.checks.as_ref().map_err(super::correction)?;
+        if let Some(refusal) = self.subjects.unresolved() {
+            return Err(super::correction(refusal).into());
+        }
         self.in_time(withdrawn.and(self.both_ready()))
     }
 

@@ -52,7 +52,7 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
     if (scene.spec.suspended || owner.is_being_deleted()) && !must_revert(observed) {
         return suspend(observed, scene.spec.suspended, pass);
     }
-    if let Err(refusal) = &subjects.checks {
+    if let Some(refusal) = subjects.unresolved() {
         announce(observed, refusal, pass);
     } else if last_acceptance(owner) != scene.spec.remarks.join("; ") {
         pass.events.extend(scene.spec.remarks.iter().map(|remark| warning(remark)));
@@ -170,11 +170,7 @@ impl Advance<'_, '_> {
                 Some(Wait { message: format!("{}; {failure}", wait.message), ..wait })
             }
         };
-        Next {
-            state: Some(self.state),
-            wait,
-            refusal: self.subjects.checks.as_ref().err().cloned(),
-        }
+        Next { state: Some(self.state), wait, refusal: self.subjects.unresolved().cloned() }
     }
 
     fn go_through_stages(&mut self) -> Option<Wait> {

@@ -90,7 +90,7 @@ impl Reader<'_> {
         match self.cluster.get(&key(&spec.name))? {
             Some(source) => Ok(Some(Scaler { spec: spec.clone(), source, copy })),
             None if self.owner.is_being_deleted() => Ok(None),
-            None => Err(super::absent("spec.autoscalerRef.name", &key(&spec.name)).into()),
+            None => Err(Refusal::absent("spec.autoscalerRef.name", &key(&spec.name)).into()),
         }
     }
 

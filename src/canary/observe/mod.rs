@@ -1,7 +1,9 @@
 //! Reads what one pass needs, and refuses what cannot be acted on.
 
+mod alerts;
 mod checks;
 mod companions;
+mod references;
 mod subjects;
 
 use serde_json::{Value, json};
@@ -244,14 +246,6 @@ impl Reader<'_> {
     fn other_controller<'c>(&self, child: &'c Child) -> Option<&'c Value> {
         child.live.as_ref()?.controller().filter(|owner| owner["uid"] != self.owner.uid())
     }
-}
-
-fn absent(field: &str, key: &Key) -> Refusal {
-    Refusal::missing(
-        field,
-        format!("names {key}, which does not exist"),
-        "create it, or correct the name",
-    )
 }
 
 fn taken(field: &str, child: &Child, controller: &Value, cure: &str) -> Refusal {

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::{Network, Reader, absent, checks, once_loaded, taken};
+use super::alerts::Recipients;
+use super::{Network, Reader, once_loaded, taken};
 use crate::analysis::Check;
 use crate::canary::config::{self, Config};
 use crate::canary::render::REVISION;
@@ -29,9 +30,15 @@ pub struct Subjects {
     pub primary_is_autoscaled: bool,
     /// A release cannot pass without them, but all else goes on.
     pub checks: Result<Vec<Check>, Refusal>,
+    pub recipients: Recipients,
 }
 
 impl Subjects {
+    /// What the spec refers to and cannot be used. No release starts until that is put right.
+    pub fn unresolved(&self) -> Option<&Refusal> {
+        self.checks.as_ref().err().or(self.recipients.refusal.as_ref())
+    }
+
     pub fn primary_size(&self) -> Option<u32> {
         self.primary_workload.as_ref().map(Workload::size)
     }
@@ -64,7 +71,7 @@ impl Reader<'_> {
         let target = self
             .cluster
             .get(&key(&spec.target))?
-            .ok_or_else(|| absent("spec.targetRef.name", &key(&spec.target)))?;
+            .ok_or_else(|| Refusal::absent("spec.targetRef.name", &key(&spec.target)))?;
         let mut target = Workload::new(spec.kind, target);
         target.check(self.owner)?;
         let primary = self.cluster.child(key(&spec.primary()))?;
@@ -95,7 +102,8 @@ impl Reader<'_> {
             label: spec.kind.has_pods().then(|| self.selector_label(&target)).transpose()?,
             target_is_autoscaled: scaler.is_some() || self.has_hpa(&target.key())?,
             primary_is_autoscaled: scaler.is_some() || self.has_hpa(&primary.key)?,
-            checks: once_loaded(checks::checks(self.owner, spec, &network.route, self.cluster))?,
+            checks: once_loaded(self.checks(spec, &network.route))?,
+            recipients: self.recipients(spec)?,
             target,
             revision,
             primary,
@@ -105,7 +113,7 @@ impl Reader<'_> {
             scaler,
         };
         self.check_primary(spec, &subjects)?;
-        if let (Err(refusal), None) = (&subjects.checks, self.prior) {
+        if let (Some(refusal), None) = (subjects.unresolved(), self.prior) {
             return Err(refusal.clone().into());
         }
         Ok(subjects)

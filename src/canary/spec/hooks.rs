@@ -4,6 +4,8 @@ use super::values::{any_duration, endpoint, whole};
 use crate::api::flagger::Webhook;
 use crate::model::{Endpoint, Labels, Refusal};
 
+const TIMEOUT: Duration = Duration::from_secs(10);
+
 #[derive(Clone, Debug)]
 pub struct Hook {
     pub name: String,
@@ -54,6 +56,19 @@ impl HookType {
 }
 
 impl Hook {
+    /// The hook that `--event-webhook` stands for.
+    pub fn for_events(endpoint: Endpoint) -> Self {
+        Self {
+            name: "events".to_owned(),
+            kind: HookType::Event,
+            endpoint,
+            timeout: TIMEOUT,
+            retries: 0,
+            metadata: Labels::new(),
+            muted: false,
+        }
+    }
+
     pub(super) fn parse(wire: &Webhook, field: &str) -> Result<Self, Refusal> {
         Ok(Self {
             name: wire.name.clone(),
@@ -62,7 +77,7 @@ impl Hook {
                 .verifying_tls(!wire.disable_tls),
             timeout: any_duration(&format!("{field}.timeout"), wire.timeout.as_deref())?
                 .filter(|timeout| !timeout.is_zero())
-                .unwrap_or(Duration::from_secs(10)),
+                .unwrap_or(TIMEOUT),
             retries: whole(&format!("{field}.retries"), wire.retries)?.unwrap_or(0),
             metadata: wire.metadata.clone(),
             muted: wire.mute_alert,

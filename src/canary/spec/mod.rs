@@ -1,8 +1,10 @@
 //! A Canary's spec, checked and with its defaults filled in.
 
+mod alerts;
 mod audience;
 mod hooks;
 mod metrics;
+mod reference;
 mod scaler;
 mod service;
 mod strategy;
@@ -11,13 +13,16 @@ mod values;
 
 use std::time::Duration;
 
+pub use alerts::Subscription;
 pub use audience::Audience;
 pub use hooks::{Hook, HookType};
-pub use metrics::Metric;
+pub use metrics::{Metric, Origin};
+pub use reference::Reference;
 pub use service::Service;
 pub use strategy::Strategy;
 
-use self::values::{duration, endpoint, weight, whole};
+pub use self::values::endpoint;
+use self::values::{duration, weight, whole};
 use super::Canaries;
 use super::scaler::ScalerRef;
 use super::workload::WorkloadKind;
@@ -46,6 +51,7 @@ pub struct Spec {
     pub drain_delay: Duration,
     pub metrics_server: Endpoint,
     pub metrics: Vec<Metric>,
+    pub alerts: Vec<Subscription>,
     hooks: Vec<Hook>,
     pub suspended: bool,
     /// Fields that are valid but do not do what they seem to.
@@ -63,7 +69,7 @@ impl Spec {
             )?,
         };
         let kind = WorkloadKind::parse(&wire.target_ref.api_version, &wire.target_ref.kind)?;
-        let mut remarks = support::check(owner, router, kind)?;
+        let mut remarks = support::check(owner, router, kind);
         let skipped = wire.skip_analysis || wire.analysis.is_none();
         let analysis: Analysis = wire.analysis.unwrap_or_default();
         let strategy = Strategy::parse(&analysis, router, skipped, &mut remarks)?;
@@ -99,7 +105,8 @@ impl Spec {
                 None | Some("") => settings.metrics_server.clone(),
                 Some(url) => endpoint("spec.metricsServer", url)?,
             },
-            metrics: each(&analysis.metrics, "spec.analysis.metrics", Metric::parse)?,
+            metrics: each(&analysis.metrics, "spec.analysis.metrics", Metric::parse)?.concat(),
+            alerts: each(&analysis.alerts, "spec.analysis.alerts", Subscription::parse)?,
             hooks: each(&analysis.webhooks, "spec.analysis.webhooks", Hook::parse)?,
             suspended: wire.suspend,
             remarks,

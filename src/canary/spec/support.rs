@@ -3,11 +3,8 @@
 use serde_json::Value;
 
 use crate::canary::workload::WorkloadKind;
-use crate::model::{Object, Refusal};
+use crate::model::Object;
 use crate::routing::Router;
-
-/// Upstream acts on these, so going on without them would surprise.
-const NOT_BUILT: &[&str] = &["analysis.alerts"];
 
 /// These shape generated Services. Those of a Service target are copies of it instead.
 const SERVICE_FIELDS: &[&str] = &[
@@ -42,26 +39,19 @@ const ROUTER_FIELDS: &[&str] = &[
     "service.trafficPolicy",
 ];
 
-/// Refuses what is not built, and remarks on what has no effect.
-pub fn check(
-    owner: &Object,
-    router: &dyn Router,
-    target: WorkloadKind,
-) -> Result<Vec<String>, Refusal> {
+/// Remarks on what has no effect.
+pub fn check(owner: &Object, router: &dyn Router, target: WorkloadKind) -> Vec<String> {
     let is_set = |field: &&&str| !is_unset(owner.at(&format!("/spec/{}", field.replace('.', "/"))));
-    if let Some(field) = NOT_BUILT.iter().find(is_set) {
-        return Err(Refusal::unsupported(&format!("spec.{field}"), "is not built", "remove it"));
-    }
     let remark =
         |field: &&str| format!("spec.{field} has no effect with the {} provider", router.name());
     let unshaped = SERVICE_FIELDS.iter().filter(|field| !target.has_pods() && is_set(field));
     let unshaped = unshaped.map(|field| format!("spec.{field} has no effect on a Service target"));
-    Ok(ROUTER_FIELDS
+    ROUTER_FIELDS
         .iter()
         .filter(|field| is_set(field) && !router.fields().contains(field))
         .map(remark)
         .chain(unshaped)
-        .collect())
+        .collect()
 }
 
 fn is_unset(value: &Value) -> bool {

@@ -1,0 +1,28 @@
+//! Rocket.Chat's incoming webhooks.
+
+use serde_json::{Value, json};
+
+use super::markup::fenced;
+use crate::model::{Alert, ChatService, Recipient, Reply, fields};
+
+#[derive(Debug)]
+pub struct RocketChat;
+
+impl ChatService for RocketChat {
+    fn name(&self) -> &'static str {
+        "rocket"
+    }
+
+    fn payload(&self, alert: &Alert, to: &Recipient) -> Value {
+        fields::without_nulls(&json!({
+            "channel": to.channel,
+            "alias": to.username,
+            "text": fenced(alert),
+            "parseUrls": false,
+        }))
+    }
+
+    fn accepted(&self, reply: &Reply<'_>) -> bool {
+        reply.is_success() && reply.json()["success"] != false
+    }
+}

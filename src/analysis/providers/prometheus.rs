@@ -1,0 +1,69 @@
+//! Instant queries, by Prometheus' HTTP API.
+
+use serde_json::Value;
+use url::Url;
+
+use crate::model::{
+    Endpoint, Measurement, MetricProvider, MetricQuery, Refusal, Reply, Sample, Secret, fields,
+};
+
+#[derive(Debug)]
+pub struct Prometheus;
+
+impl MetricProvider for Prometheus {
+    fn name(&self) -> &'static str {
+        "prometheus"
+    }
+
+    fn authorize(&self, server: Endpoint, secret: &Secret) -> Result<Endpoint, Refusal> {
+        if let Some(token) = secret.optional("token")? {
+            return server.with_bearer(&token).map_err(|why| secret.unusable("token", why));
+        }
+        let user = secret.optional("username")?;
+        let user = user.ok_or_else(|| secret.lacks("token, nor username and password"))?;
+        let server = server.with_basic_auth(&user, &secret.required("password")?);
+        server.map_err(|why| secret.unusable("password", why))
+    }
+
+    fn url(&self, query: &MetricQuery) -> Url {
+        let mut url = query.server.below("api/v1/query");
+        url.query_pairs_mut().append_pair("query", &query.query);
+        url
+    }
+
+    fn read(&self, _: &MetricQuery, reply: &Reply<'_>) -> Measurement {
+        let body = reply.json();
+        if let (400 | 422, Some(error)) = (reply.status, body["error"].as_str()) {
+            return Measurement::BadQuery(reply.quote(error));
+        }
+        if !reply.is_success() || body["status"] != "success" {
+            return Measurement::Unavailable(reply.summary());
+        }
+        let result = &body["data"]["result"];
+        let sample = |series: &Value| {
+            let value = number(&series["value"])?;
+            Some(Sample { series: reply.quote(&labels(&series["metric"])), value })
+        };
+        let measurement = match body["data"]["resultType"].as_str() {
+            Some("scalar") => number(result).map(Measurement::scalar),
+            Some("vector") => {
+                fields::items(result).iter().map(sample).collect::<Option<_>>().map(Measurement::of)
+            }
+            _ => None,
+        };
+        measurement.unwrap_or_else(|| {
+            Measurement::BadQuery("its result is not one number for each series".to_owned())
+        })
+    }
+}
+
+/// A point is a time and a number in quotes, which lets it be NaN or infinite.
+fn number(point: &Value) -> Option<f64> {
+    point[1].as_str()?.parse().ok()
+}
+
+fn labels(metric: &Value) -> String {
+    let pairs = metric.as_object().into_iter().flatten();
+    let pairs: Vec<String> = pairs.map(|(name, value)| format!("{name}={value}")).collect();
+    format!("{{{}}}", pairs.join(","))
+}

@@ -1,0 +1,77 @@
+//! Turns a Canary's alerts into recipients.
+
+use super::{Reader, once_loaded};
+use crate::alerts;
+use crate::api::flagger::AlertProviderSpec;
+use crate::canary::spec::{Reference, Spec, endpoint};
+use crate::model::kind::ALERT_PROVIDER;
+use crate::model::{ChatService, Endpoint, Obstacle, Recipient, Refusal, Secret, Severity};
+
+#[derive(Default)]
+pub struct Recipients {
+    /// Each with the least severity that it wants.
+    reachable: Vec<(Severity, Recipient)>,
+    /// About the first that cannot be reached.
+    pub refusal: Option<Refusal>,
+}
+
+impl Recipients {
+    /// One that is listed twice is told once.
+    pub fn of(&self, severity: Severity) -> Vec<&Recipient> {
+        let mut found = Vec::new();
+        for (least, recipient) in &self.reachable {
+            if *least <= severity && !found.contains(&recipient) {
+                found.push(recipient);
+            }
+        }
+        found
+    }
+}
+
+impl Reader<'_> {
+    pub(super) fn recipients(&self, spec: &Spec) -> Result<Recipients, Obstacle> {
+        let mut found = Recipients::default();
+        if spec.alerts.is_empty() {
+            let global = self.settings.notify.recipient.clone();
+            found.reachable.extend(global.map(|recipient| (Severity::Info, recipient)));
+        }
+        for alert in &spec.alerts {
+            match once_loaded(self.recipient(&alert.provider))? {
+                Ok(recipient) => found.reachable.push((alert.least, recipient)),
+                Err(refusal) => found.refusal = found.refusal.or(Some(refusal)),
+            }
+        }
+        Ok(found)
+    }
+
+    fn recipient(&self, reference: &Reference) -> Result<Recipient, Obstacle> {
+        let (key, wire): (_, AlertProviderSpec) = self.follow(&ALERT_PROVIDER, reference)?;
+        let field = |name: &str| format!("{key} spec.{name}");
+        let set = |value: Option<String>| value.filter(|value| !value.is_empty());
+        let service = alerts::named(&wire.kind, &field("type"))?;
+        let address = match (&wire.secret_ref, set(wire.address)) {
+            (Some(secret), _) => address(service, &self.secret(&key, "spec.secretRef", secret)?)?,
+            (None, Some(url)) => endpoint(&field("address"), &url)?,
+            (None, None) => {
+                let cure = "set it, or spec.secretRef";
+                return Err(Refusal::invalid(&field("address"), "is missing", cure).into());
+            }
+        };
+        let proxy = set(wire.proxy).map(|url| endpoint(&field("proxy"), &url)).transpose()?;
+        Ok(Recipient {
+            service,
+            address: address.through(proxy),
+            channel: set(wire.channel).or_else(|| Some("general".to_owned())),
+            username: set(wire.username).unwrap_or_else(|| "flagger".to_owned()),
+        })
+    }
+}
+
+fn address(service: &dyn ChatService, secret: &Secret) -> Result<Endpoint, Refusal> {
+    let address = Endpoint::parse(&secret.required("address")?)
+        .map_err(|why| secret.unusable("address", format!("is no usable URL ({why})")))?;
+    match secret.optional("token")?.filter(|_| service.takes_token()) {
+        Some(token) => address.with_bearer(&token).map_err(|why| secret.unusable("token", why)),
+        None => Ok(address),
+    }
+}
