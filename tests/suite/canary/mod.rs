@@ -1,6 +1,7 @@
 //! Canaries in the simulator, which also checks the invariants after every write.
 
 mod adoption;
+mod alerts;
 mod autoscalers;
 mod bad_input;
 mod configs;
@@ -8,6 +9,7 @@ mod f1_traffic_gate;
 mod f2_route_repair;
 mod f3_replicas;
 mod failures;
+mod metric_templates;
 mod release;
 mod revert;
 mod revisions;

@@ -1,5 +1,6 @@
 mod bad_input;
 mod founding_failures;
+mod providers;
 mod release;
 mod webhooks;
 mod workloads;
