@@ -645,8 +645,6 @@ spec:
                     type: string
                 type: object
             type: object
-        required:
-        - spec
         title: Canary
         type: object
     served: true
@@ -724,8 +722,6 @@ spec:
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true
-        required:
-        - spec
         title: MetricTemplate
         type: object
     served: true
@@ -790,8 +786,6 @@ spec:
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true
-        required:
-        - spec
         title: AlertProvider
         type: object
     served: true
