@@ -89,7 +89,10 @@ impl MetricProvider for Datadog {
 /// A point is the start of a bucket, in milliseconds, and a value or null. A bucket that is still
 /// filling would make a count look too low.
 fn newest_whole_point(series: &Value, now: Time) -> Option<f64> {
-    let bucket = series["interval"].as_f64().unwrap_or_default() * 1000.0;
+    // Editions of the API's reference give this in seconds and in milliseconds. The usual rollups
+    // are no whole thousands of seconds.
+    let interval = series["interval"].as_f64().unwrap_or_default();
+    let bucket = if interval % 1000.0 == 0.0 { interval } else { interval * 1000.0 };
     let has_ended = |start: f64| start + bucket <= now.unix_millis() as f64;
     let points = fields::items(&series["pointlist"]).iter().rev();
     points.filter(|point| point[0].as_f64().is_some_and(has_ended)).find_map(|it| it[1].as_f64())

@@ -162,6 +162,10 @@ async fn datadog_gives_the_newest_whole_point_of_each_series() {
     assert_eq!(request.headers["dd-api-key"], "0123456789abcdef");
     assert_eq!(request.headers["dd-application-key"], "fedcba9876543210");
 
+    let mut in_millis = hosts[0].clone();
+    in_millis["interval"] = json!(20_000);
+    assert_eq!(datadog([series(json!([in_millis]))]).await.0, values(&[("host:a", 2.0)]));
+
     assert_eq!(datadog([series(json!([]))]).await.0, Measurement::NoSeries);
     let filling = series(json!([host("*", [None, None, Some(0.0)])]));
     assert_eq!(datadog([filling]).await.0, Measurement::NotANumber);
