@@ -6,6 +6,10 @@ image:
 
 # The router of Canaries that set no spec.provider.
 meshProvider: istio
+# The ingress class of generated Contour routes. Empty means none.
+ingressClass: ""
+# The prefix of the NGINX controller's annotations.
+ingressAnnotationsPrefix: nginx.ingress.kubernetes.io
 # The Prometheus for builtin metrics.
 metricsServer: http://prometheus:9090
 # Watch only this namespace. Empty means all.

@@ -3,9 +3,19 @@
 //! A router never reads a weight back. Progress and repair are the same render, and a route is
 //! "in place" when that render needs no write.
 
+mod claims;
+mod contour;
+mod gateway_api;
+mod istio;
 mod kubernetes;
+mod matching;
+mod nginx;
+mod options;
 mod route;
+mod rules;
 mod split;
+#[cfg(test)]
+mod tests;
 mod traefik;
 
 pub use route::{Affinity, Backend, Route, Settings};
@@ -56,7 +66,15 @@ pub enum Ability {
     Affinity,
 }
 
-static ROUTERS: &[&dyn Router] = &[&kubernetes::Kubernetes, &traefik::Traefik];
+static ROUTERS: &[&dyn Router] = &[
+    &contour::Contour,
+    &gateway_api::V1,
+    &gateway_api::V1BETA1,
+    &istio::Istio,
+    &kubernetes::Kubernetes,
+    &nginx::Nginx,
+    &traefik::Traefik,
+];
 
 /// The router called `name`, which came from `field`.
 pub fn named(name: &str, field: &str) -> Result<&'static dyn Router, Refusal> {

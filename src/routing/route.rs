@@ -1,5 +1,3 @@
-use serde_json::{Value, json};
-
 use crate::api::flagger::{RequestMatch, ServiceSpec};
 use crate::model::{Child, Cluster, Key, Kind, Labels, Unreadable, Weight};
 
@@ -19,7 +17,7 @@ pub struct Route {
     /// A request that meets any one is in the canary's audience. With none, every request is.
     pub matches: Vec<RequestMatch>,
     pub affinity: Option<Affinity>,
-    /// The share of requests that mirroring copies.
+    /// The share of requests that mirroring copies. It is 0 for a route that never mirrors.
     pub mirror_weight: Weight,
     /// The user's Ingress, for routers that work beside one.
     pub ingress: Option<String>,
@@ -49,13 +47,20 @@ pub struct Affinity {
     pub canary_cookie: String,
     pub stable_cookie: Option<String>,
     pub max_age: u32,
+    /// Short, so that the stable side's clients are drawn again at each step.
+    pub stable_max_age: u64,
     /// Such as `; Path=/; Secure`.
     pub attributes: String,
 }
 
 impl Route {
-    pub(super) fn metadata(&self) -> Value {
-        json!({"labels": self.labels, "annotations": self.annotations})
+    /// Whether a Service is one of this application's. The primary's is even when the route is
+    /// being handed back to the main Service.
+    pub(super) fn is_served_by(&self, service: &str) -> bool {
+        service.strip_suffix("-primary") == Some(&self.name)
+            || [&self.name, &self.stable.service, &self.canary.service]
+                .iter()
+                .any(|s| *s == service)
     }
 
     /// Each backend that has a share of the traffic, with that share.

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::claims::{Claims, put};
 use super::{Ability, Route, Router, Split};
 use crate::model::text::{quoted, regex_literal};
 use crate::model::{
@@ -43,8 +44,8 @@ impl Router for Traefik {
                 fields::items(service.at("/spec/weighted/services")),
                 split.weight(),
             );
-            let spec = json!({"weighted": {"services": services}});
-            service.with(Order::Route, json!({"metadata": route.metadata(), "spec": spec}))
+            let spec = put(service.at("/spec"), "weighted.services", &json!(services));
+            Claims::on(service).wanted(Order::Route, &route.labels, &route.annotations, &spec)
         };
         objects.iter().map(render).collect()
     }

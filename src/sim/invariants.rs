@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::nodes::{Nodes, image};
 use super::store::Store;
-use super::{DRAIN_DELAY, proxy};
+use super::{DRAIN_DELAY, proxy, routes};
 use crate::model::{Answer, Measurement, Object, Time};
 
 /// A broken invariant.
@@ -123,7 +123,9 @@ impl Invariants {
                 )?;
                 history.only_the_analysed_is_promoted(&scene)
             }
-            "TraefikService" => weights_add_up(&scene),
+            kind if routes::KINDS.contains(&kind) => proxy::rules(store, canary)
+                .iter()
+                .try_for_each(|rule| weights_add_up(&scene, &rule.backends)),
             _ => Ok(()),
         }
     }
@@ -245,11 +247,13 @@ impl History {
     }
 }
 
-fn weights_add_up(scene: &Scene<'_>) -> Result<(), Violation> {
-    let backends = proxy::backends(scene.store, scene.canary).unwrap_or_default();
+fn weights_add_up(scene: &Scene<'_>, backends: &[(String, i64)]) -> Result<(), Violation> {
     let whole = backends.iter().all(|(_, weight)| *weight >= 0)
         && backends.iter().map(|(_, w)| w).sum::<i64>() == 100;
     ensure(whole, 3, || format!("the weights are {backends:?}"))?;
+    if scene.after.text("/kind") != "TraefikService" {
+        return Ok(());
+    }
     // Traefik fails every request if one listed Service is empty.
     let empty = |service: &str| {
         proxy::workload(scene.store, service).is_none_or(|w| scene.nodes.ready(w).is_empty())

@@ -11,6 +11,7 @@ mod nodes;
 mod operator;
 mod outside;
 mod proxy;
+mod routes;
 mod store;
 
 use std::time::Duration;
@@ -23,6 +24,7 @@ use self::nodes::Nodes;
 use self::operator::Operator;
 use self::outside::Outside;
 pub use self::outside::{Call, Prometheus, Reply};
+pub use self::routes::Rule;
 use self::store::Store;
 use crate::model::Time;
 
@@ -201,6 +203,12 @@ impl Sim {
         let shares =
             self.store.find("Canary", canary).map(|canary| proxy::shares(&self.store, canary));
         shares.and_then(|shares| shares.get(workload).copied()).unwrap_or_default()
+    }
+
+    /// A Canary's route as a proxy reads it, narrowest rule first.
+    pub fn rules(&self, canary: &str) -> Vec<Rule> {
+        let canary = self.store.find("Canary", canary);
+        canary.map(|canary| proxy::rules(&self.store, canary)).unwrap_or_default()
     }
 
     /// The number of pods that a workload has ever started.

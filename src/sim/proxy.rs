@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::nodes::selects;
+use super::routes::{self, Rule};
 use super::store::Store;
 use crate::model::Object;
 
@@ -15,16 +16,24 @@ fn apex(canary: &Object) -> &str {
     canary.at("/spec/service/name").as_str().unwrap_or(target(canary))
 }
 
-/// The Services that a Canary's route lists, with their weights, if it has a route.
-pub fn backends<'a>(store: &'a Store, canary: &Object) -> Option<Vec<(&'a str, i64)>> {
-    let listed = store.find("TraefikService", apex(canary))?.list("/spec/weighted/services").iter();
-    Some(
-        listed
-            .map(|entry| {
-                (entry["name"].as_str().unwrap_or_default(), entry["weight"].as_i64().unwrap_or(1))
-            })
-            .collect(),
-    )
+/// The rules that lead to a Canary's Services. It has none while it has no route.
+pub fn rules(store: &Store, canary: &Object) -> Vec<Rule> {
+    let own = ["", "-primary", "-canary"].map(|suffix| format!("{}{suffix}", apex(canary)));
+    let mut rules = routes::rules(store, canary, apex(canary));
+    rules.retain(|rule| {
+        rule.backends.is_empty() || rule.backends.iter().any(|(service, _)| own.contains(service))
+    });
+    rules
+}
+
+/// Whether a rule only keeps clients on the side that another rule drew for them.
+fn is_sticky(rule: &Rule, all: &[Rule]) -> bool {
+    let mut handed_out =
+        all.iter().flat_map(|rule| &rule.cookies).filter_map(|it| it.split(';').next());
+    handed_out.any(|cookie| {
+        let value = cookie.split_once('=').map_or("", |(_, value)| value);
+        !value.is_empty() && rule.headers.iter().any(|(_, test)| test.contains(value))
+    })
 }
 
 /// The workload whose pods a Service selects.
@@ -36,19 +45,23 @@ pub fn workload<'a>(store: &'a Store, service: &str) -> Option<&'a str> {
         .map(Object::name)
 }
 
-/// Each workload's percentage of the traffic. Where the route and the main Service disagree, a
-/// workload counts with the greater share, since clients may use either.
+/// Each workload's percentage of the traffic, copies included. Where rules disagree, or the route
+/// and the main Service do, a workload counts with the greater share: any client may take either.
 pub fn shares(store: &Store, canary: &Object) -> BTreeMap<String, u32> {
-    let direct = vec![(apex(canary), 1)];
-    let routed = backends(store, canary);
-    let bypassed = routed.is_none() || workload(store, apex(canary)) == Some(target(canary));
+    let mut rules = rules(store, canary);
+    if rules.is_empty() || workload(store, apex(canary)) == Some(target(canary)) {
+        rules.push(Rule { backends: vec![(apex(canary).to_owned(), 1)], ..Rule::default() });
+    }
     let mut shares = BTreeMap::new();
-    for backends in routed.into_iter().chain(bypassed.then_some(direct)) {
-        let total = backends.iter().map(|(_, weight)| weight).sum::<i64>().max(1);
-        for (service, weight) in backends {
+    for rule in rules.iter().filter(|rule| !is_sticky(rule, &rules)) {
+        let total = rule.backends.iter().map(|(_, weight)| weight).sum::<i64>().max(1);
+        let answered =
+            rule.backends.iter().map(|(service, weight)| (service, weight * 100 / total));
+        let copied = rule.mirrors.iter().map(|(service, percent)| (service, *percent));
+        for (service, percent) in answered.chain(copied) {
             if let Some(workload) = workload(store, service) {
                 let share: &mut u32 = shares.entry(workload.to_owned()).or_default();
-                *share = (*share).max(u32::try_from(weight * 100 / total).unwrap_or_default());
+                *share = (*share).max(u32::try_from(percent).unwrap_or_default());
             }
         }
     }

@@ -29,6 +29,8 @@ spec:
           args:
             - run
             - {{ print "--mesh-provider=" .Values.meshProvider | quote }}
+            - {{ print "--ingress-class=" .Values.ingressClass | quote }}
+            - {{ print "--ingress-annotations-prefix=" .Values.ingressAnnotationsPrefix | quote }}
             - {{ print "--metrics-server=" .Values.metricsServer | quote }}
             - {{ print "--namespace=" .Values.namespace | quote }}
             - {{ print "--selector-labels=" .Values.selectorLabels | quote }}

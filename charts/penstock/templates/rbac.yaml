@@ -40,6 +40,18 @@ rules:
   - apiGroups: [traefik.io, traefik.containo.us]
     resources: [traefikservices]
     verbs: [get, list, watch, create, patch]
+  - apiGroups: [projectcontour.io]
+    resources: [httpproxies]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [networking.istio.io]
+    resources: [virtualservices, destinationrules]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [httproutes]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: [get, list, watch, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,5 +1,7 @@
 //! Which requests the canary sees: matches, mirroring and session affinity.
 
+use std::time::Duration;
+
 use super::values::{weight, whole};
 use crate::api::flagger::{Analysis, RequestMatch, SessionAffinity};
 use crate::model::{Refusal, Weight};
@@ -15,7 +17,11 @@ pub struct Audience {
 }
 
 impl Audience {
-    pub(super) fn parse(analysis: &Analysis, router: &dyn Router) -> Result<Self, Refusal> {
+    pub(super) fn parse(
+        analysis: &Analysis,
+        router: &dyn Router,
+        interval: Duration,
+    ) -> Result<Self, Refusal> {
         let weighted = analysis.iterations.is_none_or(|count| count == 0.0);
         let matching = if weighted { Ability::WeightedMatching } else { Ability::Matching };
         let asked = [
@@ -52,13 +58,17 @@ impl Audience {
         for (index, rule) in analysis.matches.iter().enumerate() {
             check_match(rule, &format!("spec.analysis.match[{index}]"))?;
         }
-        let mirror_weight = weight("spec.analysis.mirrorWeight", analysis.mirror_weight)?;
+        let mirror_weight = weight("spec.analysis.mirrorWeight", analysis.mirror_weight)?
+            .filter(|weight| *weight > Weight::NONE)
+            .unwrap_or(Weight::ALL);
         Ok(Self {
             matches: analysis.matches.clone(),
-            affinity: analysis.session_affinity.as_ref().map(affinity).transpose()?,
-            mirror_weight: mirror_weight
-                .filter(|weight| *weight > Weight::NONE)
-                .unwrap_or(Weight::ALL),
+            affinity: analysis
+                .session_affinity
+                .as_ref()
+                .map(|wire| affinity(wire, interval))
+                .transpose()?,
+            mirror_weight: if analysis.mirror { mirror_weight } else { Weight::NONE },
         })
     }
 
@@ -89,7 +99,7 @@ fn check_match(rule: &RequestMatch, field: &str) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn affinity(wire: &SessionAffinity) -> Result<Affinity, Refusal> {
+fn affinity(wire: &SessionAffinity, interval: Duration) -> Result<Affinity, Refusal> {
     let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
     let stable_cookie = given(&wire.primary_cookie_name);
     for (field, name) in
@@ -145,6 +155,7 @@ fn affinity(wire: &SessionAffinity) -> Result<Affinity, Refusal> {
         max_age: whole(&format!("{AFFINITY}.maxAge"), wire.max_age)?
             .filter(|age| *age > 0)
             .unwrap_or(86_400),
+        stable_max_age: interval.as_secs().max(1),
         attributes,
     })
 }

@@ -61,6 +61,8 @@ impl Spec {
         let skipped = wire.skip_analysis || wire.analysis.is_none();
         let analysis: Analysis = wire.analysis.unwrap_or_default();
         let strategy = Strategy::parse(&analysis, router, skipped, &mut remarks)?;
+        let interval = duration("spec.analysis.interval", analysis.interval.as_deref())?
+            .unwrap_or(Duration::from_secs(60));
         let deadline = whole("spec.progressDeadlineSeconds", wire.progress_deadline_seconds)?;
         let ready = |name: &str, percent: Option<f64>| -> Result<Weight, Refusal> {
             Ok(weight(&format!("spec.analysis.{name}"), percent)?.unwrap_or(Weight::ALL))
@@ -70,10 +72,9 @@ impl Spec {
             target: wire.target_ref.name,
             router,
             strategy,
-            audience: Audience::parse(&analysis, router)?,
+            audience: Audience::parse(&analysis, router, interval)?,
             ingress: wire.ingress_ref.map(|ingress| ingress.name),
-            interval: duration("spec.analysis.interval", analysis.interval.as_deref())?
-                .unwrap_or(Duration::from_secs(60)),
+            interval,
             threshold: whole("spec.analysis.threshold", analysis.threshold)?.unwrap_or(1).max(1),
             promotion_step: weight(
                 "spec.analysis.stepWeightPromotion",

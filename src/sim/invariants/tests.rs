@@ -62,6 +62,24 @@ fn weights_that_do_not_add_up_are_caught() {
 }
 
 #[test]
+fn the_weights_of_every_router_are_checked() {
+    let named =
+        json!([{"name": "shop-primary", "weight": 100}, {"name": "shop-canary", "weight": 10}]);
+    let hosts = json!([{"destination": {"host": "shop-primary"}, "weight": 90}]);
+    for (kind, spec) in [
+        ("HTTPProxy", json!({"routes": [{"services": named}]})),
+        ("HTTPRoute", json!({"rules": [{"backendRefs": named}]})),
+        ("VirtualService", json!({"http": [{"route": hosts}]})),
+    ] {
+        assert_eq!(
+            broken_by(at_first_step(), kind, "shop", json!({"spec": spec})),
+            Some(3),
+            "{kind}"
+        );
+    }
+}
+
+#[test]
 fn promoting_the_unanalysed_is_caught() {
     assert_eq!(
         broken_by(at_first_step(), "Deployment", "shop-primary", template("shop:2")),

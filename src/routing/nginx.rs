@@ -1,0 +1,156 @@
+//! The NGINX ingress controller: a second Ingress beside the user's, steered by annotations.
+
+use serde_json::{Value, json};
+
+use super::claims::{Claims, put, put_all, unless_empty};
+use super::matching::Test;
+use super::{Ability, Route, Router, Split};
+use crate::model::fields::items;
+use crate::model::text::quoted;
+use crate::model::{
+    Child, Cluster, Kind, Labels, Obstacle, Order, Refusal, Series, Wanted, Weight,
+};
+
+pub struct Nginx;
+
+static KINDS: [Kind; 1] = [Kind::new("networking.k8s.io/v1", "Ingress", "ingresses")];
+
+const REFERENCE: &str = "spec.ingressRef.name";
+/// Keys by which deployment tools know their own objects. On a copy, they would have it pruned.
+const NOT_COPIED: [&str; 4] =
+    ["kubectl.kubernetes.io/", "toolkit.fluxcd.io/", "argocd.argoproj.io/", "meta.helm.sh/"];
+
+impl Router for Nginx {
+    fn name(&self) -> &'static str {
+        "nginx"
+    }
+
+    fn abilities(&self) -> &'static [Ability] {
+        &[Ability::Weights, Ability::Matching]
+    }
+
+    fn fields(&self) -> &'static [&'static str] {
+        &["ingressRef"]
+    }
+
+    fn observe(&self, route: &Route, cluster: &dyn Cluster) -> Result<Vec<Child>, Obstacle> {
+        audience(route)?;
+        let name = route.ingress.as_deref().filter(|name| !name.is_empty()).ok_or_else(|| {
+            Refusal::invalid(
+                REFERENCE,
+                "is missing",
+                "name the Ingress that serves the application",
+            )
+        })?;
+        let source = route.find(cluster, &KINDS, name)?;
+        if source.live.is_none() {
+            let problem = format!("names {}, which does not exist", source.key);
+            return Err(
+                Refusal::missing(REFERENCE, problem, "create it, or correct the name").into()
+            );
+        }
+        if backends(route, &source).iter().all(|(_, value)| value.is_null()) {
+            let problem = format!("names {}, which has no backend {}", source.key, route.name);
+            let cure = "point a path at that Service, or correct spec.service.name";
+            return Err(Refusal::invalid(REFERENCE, problem, cure).into());
+        }
+        Ok(vec![source, route.find(cluster, &KINDS, &format!("{name}-canary"))?])
+    }
+
+    fn render(&self, route: &Route, objects: &[Child], split: Split) -> Vec<Wanted> {
+        let ([source, copy], Ok(audience)) = (objects, audience(route)) else { return Vec::new() };
+        let steering = format!("{}/canary", route.settings.ingress_annotations_prefix);
+        let copied = |pointer: &str| -> Labels {
+            let all = source.live.iter().flat_map(|live| live.labels_at(pointer));
+            all.filter(|(key, _)| !key.starts_with(&steering))
+                .filter(|(key, _)| !NOT_COPIED.iter().any(|part| key.contains(part)))
+                .collect()
+        };
+        let (mut labels, mut annotations) =
+            (copied("/metadata/labels"), copied("/metadata/annotations"));
+        labels.extend(route.labels.clone());
+        annotations.extend(route.annotations.clone());
+        // NGINX applies the weight to the requests that do not match.
+        let (weight, tests) = match split {
+            Split::Audience(..) => (Weight::NONE, audience),
+            _ => (split.weight(), Vec::new()),
+        };
+        let switches = [("", "true".to_owned()), ("-weight", weight.to_string())];
+        let ours = switches.into_iter().chain(tests);
+        annotations.extend(ours.map(|(suffix, value)| (format!("{steering}{suffix}"), value)));
+
+        let mut claims = Claims::on(copy);
+        let live = copy.live.iter().flat_map(|live| live.labels_at("/metadata/annotations"));
+        for (key, _) in live.filter(|(key, _)| key.starts_with(&steering)) {
+            claims.seize_annotation(&key);
+        }
+        let shared =
+            ["ingressClassName", "tls"].map(|name| (name, source.at("/spec")[name].clone()));
+        let spec = put_all(&claims.overlay(copy.at("/spec"), &shared), &backends(route, source));
+        vec![claims.wanted(Order::Route, &labels, &annotations, &spec)]
+    }
+
+    fn series(&self, route: &Route) -> Series {
+        let namespace = quoted(&route.namespace);
+        let ingress = quoted(route.ingress.as_deref().unwrap_or_default());
+        // A ServiceMonitor takes the label `namespace` for itself, and renames NGINX's.
+        let matcher = |label| format!("{label}={namespace},ingress={ingress},canary!=\"\"");
+        Series {
+            requests: "nginx_ingress_controller_requests",
+            status_label: "status",
+            latency: "nginx_ingress_controller_response_duration_seconds_bucket",
+            latency_scale: 1000,
+            matchers: ["namespace", "exported_namespace"].map(matcher).into(),
+        }
+    }
+}
+
+/// The parts of the user's Ingress that lead to the main Service, led to the canary's instead.
+fn backends(route: &Route, source: &Child) -> [(&'static str, Value); 2] {
+    let redirected = |backend: &Value| {
+        let ours = backend["service"]["name"] == route.name.as_str();
+        ours.then(|| put(backend, "service.name", &json!(route.canary.service)))
+    };
+    let rule = |rule: &Value| {
+        let path = |path: &Value| Some(put(path, "backend", &redirected(&path["backend"])?));
+        let paths: Vec<Value> = items(&rule["http"]["paths"]).iter().filter_map(path).collect();
+        (!paths.is_empty()).then(|| put(rule, "http.paths", &json!(paths)))
+    };
+    let rules: Value = items(source.at("/spec/rules")).iter().filter_map(rule).collect();
+    let fallback = redirected(source.at("/spec/defaultBackend"));
+    [("rules", unless_empty(rules)), ("defaultBackend", json!(fallback))]
+}
+
+/// The annotations that pick the audience, less their prefix. NGINX has room for one header and
+/// one cookie, either of which is enough.
+fn audience(route: &Route) -> Result<Vec<(&'static str, String)>, Refusal> {
+    let mut annotations = Vec::new();
+    for (index, rule) in route.matches.iter().enumerate() {
+        let refusal = |problem: &str, cure: &str| {
+            Refusal::unsupported(&format!("spec.analysis.match[{index}]"), problem, cure)
+        };
+        let alone = rule.headers.len() == 1
+            && rule.query_params.is_empty()
+            && rule.source_labels.is_empty();
+        let Some((name, test)) = rule.headers.first_key_value().filter(|_| alone) else {
+            let problem = "is not a test of one header, which is all that NGINX can do";
+            return Err(refusal(problem, "give each entry one header or one cookie"));
+        };
+        let header = ("-by-header", name.clone());
+        let more = match (name.eq_ignore_ascii_case("cookie"), Test::of(test)) {
+            (true, Test::Exact(cookie)) => vec![("-by-cookie", cookie)],
+            (true, _) => {
+                let cure = "set exact to the name of a cookie whose value is \"always\"";
+                return Err(refusal("tests the text of a cookie, which NGINX cannot do", cure));
+            }
+            (false, Test::Exact(value)) => vec![header, ("-by-header-value", value)],
+            (false, other) => vec![header, ("-by-header-pattern", other.pattern())],
+        };
+        if more.iter().any(|(key, _)| annotations.iter().any(|(taken, _)| taken == key)) {
+            let problem = "tests a second header or cookie, which NGINX cannot do";
+            return Err(refusal(problem, "keep one header and one cookie"));
+        }
+        annotations.extend(more);
+    }
+    Ok(annotations)
+}

@@ -1,0 +1,139 @@
+//! Each router's objects, read into one form by the rules of its own proxy.
+
+use serde_json::Value;
+
+use super::store::Store;
+use crate::model::Object;
+use crate::model::fields::items;
+
+/// The kinds that hold weights.
+pub const KINDS: [&str; 5] =
+    ["TraefikService", "HTTPProxy", "VirtualService", "HTTPRoute", "Ingress"];
+
+/// What a proxy does with some of the requests.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Rule {
+    /// The headers that it tests, in any of its matches, with the text or pattern for each.
+    pub headers: Vec<(String, String)>,
+    /// Services and their weights.
+    pub backends: Vec<(String, i64)>,
+    /// Services that get copies, and their percentages.
+    pub mirrors: Vec<(String, i64)>,
+    /// The `Set-Cookie` headers that it can add.
+    pub cookies: Vec<String>,
+}
+
+/// The rules of the routes called `name`, and of the Canary's Ingress.
+pub fn rules(store: &Store, canary: &Object, name: &str) -> Vec<Rule> {
+    let list =
+        |kind: &str, pointer: &str| store.find(kind, name).map_or(&[][..], |it| it.list(pointer));
+    let mut rules = Vec::from_iter(store.find("TraefikService", name).map(traefik));
+    rules.extend(list("HTTPProxy", "/spec/routes").iter().map(contour));
+    rules.extend(list("VirtualService", "/spec/http").iter().map(istio));
+    rules.extend(list("VirtualService", "/spec/tcp").iter().map(istio));
+    rules.extend(list("HTTPRoute", "/spec/rules").iter().map(gateway));
+    let ingress = format!("{}-canary", canary.text("/spec/ingressRef/name"));
+    rules.extend(store.find("Ingress", &ingress).into_iter().flat_map(|it| nginx(it, name)));
+    rules
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+/// The text of whichever test a match holds.
+fn tested(test: &Value) -> String {
+    ["exact", "prefix", "regex", "value"].map(|kind| text(&test[kind])).concat()
+}
+
+fn weighted(entries: &Value, name: &str, unweighted: i64) -> Vec<(String, i64)> {
+    let entry = |entry: &Value| {
+        let service = entry.pointer(name).map(text).unwrap_or_default();
+        (service, entry["weight"].as_i64().unwrap_or(unweighted))
+    };
+    items(entries).iter().map(entry).collect()
+}
+
+/// Envoy gives a lone backend everything, whatever its weight.
+fn envoy(entries: &Value, name: &str) -> Vec<(String, i64)> {
+    weighted(entries, name, if items(entries).len() == 1 { 100 } else { 0 })
+}
+
+fn traefik(service: &Object) -> Rule {
+    Rule {
+        backends: weighted(service.at("/spec/weighted/services"), "/name", 1),
+        ..Rule::default()
+    }
+}
+
+fn contour(route: &Value) -> Rule {
+    let headers = items(&route["conditions"]).iter().filter_map(|it| it.get("header"));
+    let services = |mirror: bool| -> Value {
+        let all = items(&route["services"]).iter();
+        all.filter(|service| (service["mirror"] == true) == mirror).cloned().collect()
+    };
+    Rule {
+        headers: headers.map(|header| (text(&header["name"]), tested(header))).collect(),
+        backends: envoy(&services(false), "/name"),
+        mirrors: weighted(&services(true), "/name", 100),
+        cookies: Vec::new(),
+    }
+}
+
+fn istio(rule: &Value) -> Rule {
+    let headers = items(&rule["match"]).iter().filter_map(|it| it["headers"].as_object()).flatten();
+    let percent = rule["mirrorPercentage"]["value"].as_i64().unwrap_or(100);
+    let setters = items(&rule["route"]).iter().chain([rule]);
+    Rule {
+        headers: headers.map(|(name, test)| (name.clone(), tested(test))).collect(),
+        backends: envoy(&rule["route"], "/destination/host"),
+        mirrors: Vec::from_iter(rule.pointer("/mirror/host").map(|host| (text(host), percent))),
+        cookies: setters
+            .filter_map(|it| it.pointer("/headers/response/add/Set-Cookie"))
+            .map(text)
+            .collect(),
+    }
+}
+
+fn gateway(rule: &Value) -> Rule {
+    let headers = items(&rule["matches"]).iter().flat_map(|it| items(&it["headers"]));
+    let filters =
+        items(&rule["backendRefs"]).iter().chain([rule]).flat_map(|it| items(&it["filters"]));
+    let mirror =
+        |it: &Value| (text(&it["backendRef"]["name"]), it["percent"].as_i64().unwrap_or(100));
+    let added = filters.clone().flat_map(|it| items(&it["responseHeaderModifier"]["add"]));
+    Rule {
+        headers: headers.map(|header| (text(&header["name"]), tested(header))).collect(),
+        backends: weighted(&rule["backendRefs"], "/name", 1),
+        mirrors: filters.filter_map(|it| it.get("requestMirror")).map(mirror).collect(),
+        cookies: added
+            .filter(|it| it["name"] == "Set-Cookie")
+            .map(|it| text(&it["value"]))
+            .collect(),
+    }
+}
+
+/// A header is looked at first, then a cookie, and then the weight.
+fn nginx(ingress: &Object, main: &str) -> Vec<Rule> {
+    let setting =
+        |name: &str| ingress.annotation(&format!("nginx.ingress.kubernetes.io/canary{name}"));
+    let canary = ingress.text("/spec/rules/0/http/paths/0/backend/service/name");
+    let split = |weight: i64| {
+        let both = [(main.to_owned(), 100 - weight), (canary.to_owned(), weight)];
+        Rule {
+            backends: both.into_iter().filter(|(_, weight)| *weight != 0).collect(),
+            ..Rule::default()
+        }
+    };
+    if setting("") != Some("true") {
+        // It is then an Ingress like any other, and may take the host over.
+        return vec![split(100)];
+    }
+    let value = setting("-by-header-value").or(setting("-by-header-pattern")).unwrap_or("always");
+    let header = setting("-by-header").map(|name| (name.to_owned(), value.to_owned()));
+    let cookie = setting("-by-cookie").map(|name| ("cookie".to_owned(), format!("{name}=always")));
+    let matched =
+        header.into_iter().chain(cookie).map(|test| Rule { headers: vec![test], ..split(100) });
+    let weight = setting("-weight").and_then(|weight| weight.parse().ok()).unwrap_or(0);
+    matched.chain([split(weight)]).collect()
+}
