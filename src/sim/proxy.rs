@@ -20,9 +20,7 @@ fn apex(canary: &Object) -> &str {
 pub fn rules(store: &Store, canary: &Object) -> Vec<Rule> {
     let own = ["", "-primary", "-canary"].map(|suffix| format!("{}{suffix}", apex(canary)));
     let mut rules = routes::rules(store, canary, apex(canary));
-    rules.retain(|rule| {
-        rule.backends.is_empty() || rule.backends.iter().any(|(service, _)| own.contains(service))
-    });
+    rules.retain(|rule| rule.backends.iter().any(|(service, _)| own.contains(service)));
     rules
 }
 

@@ -3,5 +3,7 @@
 
 mod canary;
 mod cli;
+mod examples;
 mod layers;
+mod routers;
 mod shop;

@@ -1,0 +1,37 @@
+# A client that the canary has answered stays on it for the rest of the release.
+# The Gateway must support ResponseHeaderModifier filters on backends.
+apiVersion: flagger.app/v1beta1
+kind: Canary
+metadata:
+  name: shop
+spec:
+  provider: gatewayapi:v1
+  targetRef:
+    apiVersion: apps/v1
+    kind: Deployment
+    name: shop
+  service:
+    port: 80
+    targetPort: 8080
+    hosts: [shop.example.com]
+    # The lab's Gateway. On another cluster, name your own.
+    gatewayRefs:
+      - name: traefik
+        namespace: default
+  analysis:
+    interval: 1m
+    threshold: 3
+    stepWeight: 20
+    maxWeight: 60
+    sessionAffinity:
+      cookieName: shop-canary
+      path: /
+      maxAge: 3600
+    # These read the histogram http_request_duration_seconds, which your application must export.
+    metrics:
+      - name: request-success-rate
+        thresholdRange:
+          min: 99
+      - name: request-duration
+        thresholdRange:
+          max: 500

@@ -1,0 +1,33 @@
+# For five checks, the canary answers the requests that match, and no others.
+apiVersion: flagger.app/v1beta1
+kind: Canary
+metadata:
+  name: shop
+spec:
+  provider: nginx
+  targetRef:
+    apiVersion: apps/v1
+    kind: Deployment
+    name: shop
+  ingressRef:
+    apiVersion: networking.k8s.io/v1
+    kind: Ingress
+    name: shop
+  service:
+    port: 80
+    targetPort: 8080
+  analysis:
+    interval: 1m
+    threshold: 3
+    iterations: 5
+    match:
+      - headers:
+          x-canary:
+            exact: insider
+    metrics:
+      - name: request-success-rate
+        thresholdRange:
+          min: 99
+      - name: request-duration
+        thresholdRange:
+          max: 500

@@ -1,0 +1,132 @@
+//! What every router must do. A new one joins the list at the end.
+
+use super::*;
+
+fn the_first_render_leaves_the_canary_out(router: Router) {
+    let mut shop = router.initialized(json!({}));
+    assert_eq!(
+        (shop.share("shop", "shop-primary"), shop.rules("shop")[0].backends.len()),
+        (100, 1)
+    );
+    let metadata = &router.route(&shop)["metadata"];
+    assert_eq!(metadata["ownerReferences"][0]["kind"], "Canary");
+    assert_eq!(metadata["annotations"]["kustomize.toolkit.fluxcd.io/reconcile"], "disabled");
+    assert_eq!(shop.condition("Accepted")["message"], "");
+    shop.rests_as("Initialized", "shop:1");
+}
+
+fn each_step_is_one_write(router: Router) {
+    let mut shop = router.initialized(json!({"analysis": {"stepWeightPromotion": 20}}));
+    assert_eq!(
+        routes_of_release(&mut shop, "shop:2", "Succeeded"),
+        ["0", "10", "20", "30", "10", "0"]
+    );
+    shop.rests_as("Succeeded", "shop:2");
+    assert_eq!(shop.writes_to(router.kind, router.object), 6);
+}
+
+fn a_bad_revision_is_rolled_back(router: Router) {
+    let mut shop = router.initialized(json!({}));
+    assert_eq!(routes_of_release(&mut shop, "shop:fail", "Failed"), ["0", "10", "0"]);
+    shop.rests_as("Failed", "shop:1");
+}
+
+fn blue_green_moves_all_traffic_at_once(router: Router) {
+    let mut shop = router.initialized(iterations(json!({})));
+    assert_eq!(routes_of_release(&mut shop, "shop:2", "Succeeded"), ["0", "100", "0"]);
+    assert_eq!(shop.history("iterations"), [0, 1, 2, 3, 0]);
+    shop.rests_as("Succeeded", "shop:2");
+}
+
+fn drift_is_repaired_to_the_current_step(router: Router) {
+    let mut shop = router.at_share(json!({}), "shop:2", 10);
+    let earlier = router.route(&shop);
+    shop.until_share(20);
+    let annotations = &earlier["metadata"]["annotations"];
+    let stale = json!({"metadata": {"annotations": annotations}, "spec": earlier["spec"]});
+    shop.patch(router.kind, router.object, &stale);
+    assert_eq!(shop.canary_share(), 10);
+    shop.pass(0);
+    assert_eq!(shop.canary_share(), 20);
+    shop.rests_as("Succeeded", "shop:2");
+}
+
+fn a_deleted_route_returns_at_the_current_step(router: Router) {
+    let mut shop = router.at_share(json!({}), "shop:2", 20);
+    shop.delete(router.kind, router.object);
+    shop.pass(0);
+    assert_eq!((shop.canary_share(), shop.warned("was missing, and is restored")), (20, 1));
+    shop.rests_as("Succeeded", "shop:2");
+}
+
+fn the_route_goes_with_its_canary(router: Router) {
+    let mut shop = router.initialized(json!({}));
+    shop.delete("Canary", "shop");
+    shop.pass(HOUR);
+    assert_eq!(router.route(&shop), Value::Null);
+}
+
+fn foreign_fields_are_kept_and_cause_no_write(router: Router) {
+    let mut shop = router.initialized(json!({}));
+    let mut spec = router.route(&shop)["spec"].clone();
+    let places = match router.kind {
+        "HTTPProxy" => &["", "/routes/0", "/routes/0/services/0"][..],
+        "HTTPRoute" => &["", "/rules/0", "/rules/0/backendRefs/0"],
+        "VirtualService" => &["", "/http/0", "/http/0/route/0"],
+        "TraefikService" => &["/weighted", "/weighted/services/0"],
+        _ => &[""],
+    };
+    for place in places {
+        spec.pointer_mut(place).unwrap()["theirs"] = json!({"kept": true});
+    }
+    let theirs = json!({"theirs": "kept"});
+    router.change(
+        &mut shop,
+        json!({"metadata": {"labels": theirs, "annotations": theirs}, "spec": spec}),
+    );
+    shop.pass(HOUR);
+    assert_eq!(shop.writes_to(router.kind, router.object), 1);
+
+    shop.edit(json!({"analysis": {"stepWeight": 50, "maxWeight": 100}}));
+    shop.deploy("shop:2");
+    shop.rests_as("Succeeded", "shop:2");
+    let route = router.route(&shop);
+    assert_eq!(route["spec"], spec);
+    assert_eq!(
+        ["labels", "annotations"].map(|it| text(&route["metadata"][it]["theirs"])),
+        ["kept"; 2]
+    );
+}
+
+macro_rules! conformance {
+    ($($module:ident: $router:ident),*) => {$(
+        mod $module {
+            conformance!(
+                @$router
+                the_first_render_leaves_the_canary_out
+                each_step_is_one_write
+                a_bad_revision_is_rolled_back
+                blue_green_moves_all_traffic_at_once
+                drift_is_repaired_to_the_current_step
+                a_deleted_route_returns_at_the_current_step
+                the_route_goes_with_its_canary
+                foreign_fields_are_kept_and_cause_no_write
+            );
+        }
+    )*};
+    (@$router:ident $($test:ident)*) => {$(
+        #[test]
+        fn $test() {
+            super::$test(super::$router);
+        }
+    )*};
+}
+
+conformance!(
+    contour: CONTOUR,
+    gateway_api_v1: GATEWAY,
+    gateway_api_v1beta1: GATEWAY_BETA,
+    istio: ISTIO,
+    nginx: NGINX,
+    traefik: TRAEFIK
+);
