@@ -792,3 +792,855 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: rollouts.argoproj.io
+spec:
+  group: argoproj.io
+  names:
+    kind: Rollout
+    plural: rollouts
+    shortNames:
+    - ro
+    singular: rollout
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.replicas
+      name: Desired
+      type: integer
+    - jsonPath: .status.replicas
+      name: Current
+      type: integer
+    - jsonPath: .status.updatedReplicas
+      name: Up-to-date
+      type: integer
+    - jsonPath: .status.availableReplicas
+      name: Available
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.phase
+      name: Status
+      type: string
+    - jsonPath: .status.waitingFor.reason
+      name: WaitingFor
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Runs pods as a Deployment does, and releases new versions by blue-green or
+          canary steps.
+        properties:
+          spec:
+            description: A Deployment that releases by blue-green or canary steps.
+            properties:
+              analysis:
+                properties:
+                  successfulRunHistoryLimit:
+                    description: Defaults to 5.
+                    format: int32
+                    type: integer
+                  unsuccessfulRunHistoryLimit:
+                    description: Defaults to 5.
+                    format: int32
+                    type: integer
+                type: object
+              minReadySeconds:
+                format: int32
+                type: integer
+              paused:
+                description: Hold the update where it is. Scaling goes on.
+                type: boolean
+              progressDeadlineAbort:
+                description: Also abort the update then.
+                type: boolean
+              progressDeadlineSeconds:
+                description: >-
+                  How long pods may make no progress before the Rollout is Degraded. Defaults to
+                  600.
+                format: int32
+                type: integer
+              replicas:
+                default: 1
+                format: int32
+                type: integer
+              restartAt:
+                description: From this time on, evict every pod that is older.
+                type: string
+              revisionHistoryLimit:
+                description: How many empty old ReplicaSets to keep. Defaults to 10.
+                format: int32
+                type: integer
+              rollbackWindow:
+                properties:
+                  revisions:
+                    description: Going back by at most this many revisions skips steps and analysis.
+                    format: int32
+                    type: integer
+                type: object
+              selector:
+                description: A label selector. It can be left out with workloadRef.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              strategy:
+                properties:
+                  blueGreen:
+                    properties:
+                      abortScaleDownDelaySeconds:
+                        description: How long aborted pods are kept. Defaults to 30, and 0 means for ever.
+                        format: int32
+                        type: integer
+                      activeMetadata:
+                        properties:
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          labels:
+                            additionalProperties:
+                              type: string
+                            type: object
+                        type: object
+                      activeService:
+                        description: The Service that serves users.
+                        type: string
+                      antiAffinity:
+                        description: Keep new pods off the nodes of stable ones.
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            properties:
+                              weight:
+                                format: int32
+                                type: integer
+                            type: object
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                      autoPromotionEnabled:
+                        description: If false, wait for a promote. Defaults to true.
+                        type: boolean
+                      autoPromotionSeconds:
+                        format: int32
+                        type: integer
+                      maxUnavailable:
+                        description: Bounds restarts only. Defaults to 25%.
+                        x-kubernetes-int-or-string: true
+                      postPromotionAnalysis:
+                        properties:
+                          analysisRunMetadata:
+                            properties:
+                              annotations:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                              labels:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                            type: object
+                          args:
+                            items:
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueFrom:
+                                  properties:
+                                    fieldRef:
+                                      properties:
+                                        fieldPath:
+                                          description: A field of the Rollout, such as metadata.labels['env'].
+                                          type: string
+                                      type: object
+                                    podTemplateHashValue:
+                                      description: Stable or Latest.
+                                      type: string
+                                  type: object
+                              type: object
+                            type: array
+                          dryRun:
+                            items:
+                              properties:
+                                metricName:
+                                  description: A regular expression for the metrics whose verdict does not count.
+                                  type: string
+                              type: object
+                            type: array
+                          measurementRetention:
+                            items:
+                              properties:
+                                limit:
+                                  format: int64
+                                  type: integer
+                                metricName:
+                                  type: string
+                              type: object
+                            type: array
+                          templates:
+                            items:
+                              properties:
+                                clusterScope:
+                                  description: Whether it names a ClusterAnalysisTemplate.
+                                  type: boolean
+                                templateName:
+                                  type: string
+                              type: object
+                            type: array
+                        type: object
+                      prePromotionAnalysis:
+                        properties:
+                          analysisRunMetadata:
+                            properties:
+                              annotations:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                              labels:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                            type: object
+                          args:
+                            items:
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueFrom:
+                                  properties:
+                                    fieldRef:
+                                      properties:
+                                        fieldPath:
+                                          description: A field of the Rollout, such as metadata.labels['env'].
+                                          type: string
+                                      type: object
+                                    podTemplateHashValue:
+                                      description: Stable or Latest.
+                                      type: string
+                                  type: object
+                              type: object
+                            type: array
+                          dryRun:
+                            items:
+                              properties:
+                                metricName:
+                                  description: A regular expression for the metrics whose verdict does not count.
+                                  type: string
+                              type: object
+                            type: array
+                          measurementRetention:
+                            items:
+                              properties:
+                                limit:
+                                  format: int64
+                                  type: integer
+                                metricName:
+                                  type: string
+                              type: object
+                            type: array
+                          templates:
+                            items:
+                              properties:
+                                clusterScope:
+                                  description: Whether it names a ClusterAnalysisTemplate.
+                                  type: boolean
+                                templateName:
+                                  type: string
+                              type: object
+                            type: array
+                        type: object
+                      previewMetadata:
+                        properties:
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          labels:
+                            additionalProperties:
+                              type: string
+                            type: object
+                        type: object
+                      previewReplicaCount:
+                        description: The new version's size until it is approved.
+                        format: int32
+                        type: integer
+                      previewService:
+                        description: A Service that selects the new version before that.
+                        type: string
+                      scaleDownDelayRevisionLimit:
+                        description: How many old ReplicaSets may be in that delay.
+                        format: int32
+                        type: integer
+                      scaleDownDelaySeconds:
+                        description: How long old pods are kept. Defaults to 30.
+                        format: int32
+                        type: integer
+                    type: object
+                  canary:
+                    properties:
+                      abortScaleDownDelaySeconds:
+                        description: How long aborted pods are kept. Defaults to 30, and 0 means for ever.
+                        format: int32
+                        type: integer
+                      analysis:
+                        description: Runs in the background of the steps.
+                        properties:
+                          analysisRunMetadata:
+                            properties:
+                              annotations:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                              labels:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                            type: object
+                          args:
+                            items:
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueFrom:
+                                  properties:
+                                    fieldRef:
+                                      properties:
+                                        fieldPath:
+                                          description: A field of the Rollout, such as metadata.labels['env'].
+                                          type: string
+                                      type: object
+                                    podTemplateHashValue:
+                                      description: Stable or Latest.
+                                      type: string
+                                  type: object
+                              type: object
+                            type: array
+                          dryRun:
+                            items:
+                              properties:
+                                metricName:
+                                  description: A regular expression for the metrics whose verdict does not count.
+                                  type: string
+                              type: object
+                            type: array
+                          measurementRetention:
+                            items:
+                              properties:
+                                limit:
+                                  format: int64
+                                  type: integer
+                                metricName:
+                                  type: string
+                              type: object
+                            type: array
+                          startingStep:
+                            description: The index of the step at which it starts.
+                            format: int32
+                            type: integer
+                          templates:
+                            items:
+                              properties:
+                                clusterScope:
+                                  description: Whether it names a ClusterAnalysisTemplate.
+                                  type: boolean
+                                templateName:
+                                  type: string
+                              type: object
+                            type: array
+                        type: object
+                      antiAffinity:
+                        description: Keep new pods off the nodes of stable ones.
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            properties:
+                              weight:
+                                format: int32
+                                type: integer
+                            type: object
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                      canaryMetadata:
+                        properties:
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          labels:
+                            additionalProperties:
+                              type: string
+                            type: object
+                        type: object
+                      canaryService:
+                        type: string
+                      dynamicStableScale:
+                        description: Shrink the stable version as it loses traffic.
+                        type: boolean
+                      maxSurge:
+                        description: Defaults to 25%.
+                        x-kubernetes-int-or-string: true
+                      maxUnavailable:
+                        description: Defaults to 25%.
+                        x-kubernetes-int-or-string: true
+                      minPodsPerReplicaSet:
+                        format: int32
+                        type: integer
+                      pingPong:
+                        description: >-
+                          Two Services that take turns as the stable one, so that no selector in use
+                          changes.
+                        properties:
+                          pingService:
+                            type: string
+                          pongService:
+                            type: string
+                        type: object
+                      replicaProgressThreshold:
+                        description: Go on before all of a step's pods are available.
+                        properties:
+                          type:
+                            description: Percent or Pods.
+                            type: string
+                          value:
+                            format: int32
+                            type: integer
+                        type: object
+                      scaleDownDelayRevisionLimit:
+                        description: How many old ReplicaSets may be in that delay.
+                        format: int32
+                        type: integer
+                      scaleDownDelaySeconds:
+                        description: How long old pods are kept. Defaults to 30.
+                        format: int32
+                        type: integer
+                      stableMetadata:
+                        properties:
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          labels:
+                            additionalProperties:
+                              type: string
+                            type: object
+                        type: object
+                      stableService:
+                        type: string
+                      steps:
+                        description: Without any, an update is a plain rolling update.
+                        items:
+                          description: Exactly one of its fields.
+                          properties:
+                            analysis:
+                              properties:
+                                analysisRunMetadata:
+                                  properties:
+                                    annotations:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                    labels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                args:
+                                  items:
+                                    properties:
+                                      name:
+                                        type: string
+                                      value:
+                                        type: string
+                                      valueFrom:
+                                        properties:
+                                          fieldRef:
+                                            properties:
+                                              fieldPath:
+                                                description: A field of the Rollout, such as metadata.labels['env'].
+                                                type: string
+                                            type: object
+                                          podTemplateHashValue:
+                                            description: Stable or Latest.
+                                            type: string
+                                        type: object
+                                    type: object
+                                  type: array
+                                dryRun:
+                                  items:
+                                    properties:
+                                      metricName:
+                                        description: A regular expression for the metrics whose verdict does not count.
+                                        type: string
+                                    type: object
+                                  type: array
+                                measurementRetention:
+                                  items:
+                                    properties:
+                                      limit:
+                                        format: int64
+                                        type: integer
+                                      metricName:
+                                        type: string
+                                    type: object
+                                  type: array
+                                templates:
+                                  items:
+                                    properties:
+                                      clusterScope:
+                                        description: Whether it names a ClusterAnalysisTemplate.
+                                        type: boolean
+                                      templateName:
+                                        type: string
+                                    type: object
+                                  type: array
+                              type: object
+                            experiment:
+                              properties:
+                                analyses:
+                                  items:
+                                    properties:
+                                      args:
+                                        items:
+                                          properties:
+                                            name:
+                                              type: string
+                                            value:
+                                              type: string
+                                            valueFrom:
+                                              properties:
+                                                fieldRef:
+                                                  properties:
+                                                    fieldPath:
+                                                      description: A field of the Rollout, such as metadata.labels['env'].
+                                                      type: string
+                                                  type: object
+                                                podTemplateHashValue:
+                                                  description: Stable or Latest.
+                                                  type: string
+                                              type: object
+                                          type: object
+                                        type: array
+                                      clusterScope:
+                                        description: Whether it names a ClusterAnalysisTemplate.
+                                        type: boolean
+                                      name:
+                                        type: string
+                                      requiredForCompletion:
+                                        type: boolean
+                                      templateName:
+                                        type: string
+                                    type: object
+                                  type: array
+                                analysisRunMetadata:
+                                  properties:
+                                    annotations:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                    labels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                dryRun:
+                                  items:
+                                    properties:
+                                      metricName:
+                                        description: A regular expression for the metrics whose verdict does not count.
+                                        type: string
+                                    type: object
+                                  type: array
+                                duration:
+                                  type: string
+                                scaleDownDelaySeconds:
+                                  format: int32
+                                  type: integer
+                                templates:
+                                  items:
+                                    properties:
+                                      metadata:
+                                        properties:
+                                          annotations:
+                                            additionalProperties:
+                                              type: string
+                                            type: object
+                                          labels:
+                                            additionalProperties:
+                                              type: string
+                                            type: object
+                                        type: object
+                                      name:
+                                        type: string
+                                      replicas:
+                                        format: int32
+                                        type: integer
+                                      selector:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      service:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      specRef:
+                                        description: stable or canary.
+                                        type: string
+                                      weight:
+                                        description: Its share of the traffic, which needs a router.
+                                        format: int32
+                                        type: integer
+                                    type: object
+                                  type: array
+                              type: object
+                            pause:
+                              properties:
+                                duration:
+                                  description: Seconds, or a duration such as 5m. Without it, wait for a promote.
+                                  x-kubernetes-int-or-string: true
+                              type: object
+                            plugin:
+                              properties:
+                                config:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                name:
+                                  description: penstock/gate waits for a webhook to approve.
+                                  type: string
+                              type: object
+                            setCanaryScale:
+                              properties:
+                                matchTrafficWeight:
+                                  type: boolean
+                                replicas:
+                                  format: int32
+                                  type: integer
+                                weight:
+                                  format: int32
+                                  type: integer
+                              type: object
+                            setHeaderRoute:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            setMirrorRoute:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            setWeight:
+                              format: int32
+                              type: integer
+                          type: object
+                        type: array
+                      trafficRouting:
+                        description: The routers that shift traffic. Without any, weights are met by pod counts.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                type: object
+              template:
+                description: The pod template. It must be left out with workloadRef.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              workloadRef:
+                description: Take the template from another workload.
+                properties:
+                  apiVersion:
+                    type: string
+                  kind:
+                    description: Deployment, ReplicaSet or PodTemplate.
+                    type: string
+                  name:
+                    type: string
+                  scaleDown:
+                    description: "When to scale a Deployment down: never (the default), onsuccess or progressively."
+                    type: string
+                type: object
+            type: object
+          status:
+            description: >-
+              Clients send commands by patching abort, promoteFull, pauseConditions and
+              currentStepIndex.
+            properties:
+              HPAReplicas:
+                format: int32
+                type: integer
+              abort:
+                type: boolean
+              abortedAt:
+                type: string
+              alb:
+                description: These three are written by upstream's controller only.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              albs:
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              availableReplicas:
+                format: int32
+                type: integer
+              blueGreen:
+                properties:
+                  activeSelector:
+                    type: string
+                  postPromotionAnalysisRunStatus:
+                    properties:
+                      message:
+                        type: string
+                      name:
+                        type: string
+                      status:
+                        type: string
+                    type: object
+                  prePromotionAnalysisRunStatus:
+                    properties:
+                      message:
+                        type: string
+                      name:
+                        type: string
+                      status:
+                        type: string
+                    type: object
+                  previewSelector:
+                    type: string
+                  scaleUpPreviewCheckPoint:
+                    type: boolean
+                type: object
+              canary:
+                properties:
+                  currentBackgroundAnalysisRunStatus:
+                    properties:
+                      message:
+                        type: string
+                      name:
+                        type: string
+                      status:
+                        type: string
+                    type: object
+                  currentExperiment:
+                    type: string
+                  currentStepAnalysisRunStatus:
+                    properties:
+                      message:
+                        type: string
+                      name:
+                        type: string
+                      status:
+                        type: string
+                    type: object
+                  stablePingPong:
+                    type: string
+                  stepPluginStatuses:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  weights:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+              collisionCount:
+                format: int32
+                type: integer
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      type: string
+                    lastUpdateTime:
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  type: object
+                type: array
+              controllerPause:
+                type: boolean
+              currentPodHash:
+                type: string
+              currentStepHash:
+                type: string
+              currentStepIndex:
+                format: int32
+                type: integer
+              duration:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              message:
+                type: string
+              observedGeneration:
+                description: A decimal string, as upstream's clients expect.
+                type: string
+              pauseConditions:
+                items:
+                  properties:
+                    reason:
+                      type: string
+                    startTime:
+                      type: string
+                  type: object
+                type: array
+              phase:
+                type: string
+              promoteFull:
+                type: boolean
+              readyReplicas:
+                format: int32
+                type: integer
+              replicas:
+                format: int32
+                type: integer
+              restartedAt:
+                type: string
+              selector:
+                type: string
+              stableRS:
+                type: string
+              state:
+                description: The operator's own record of the update. Not for clients to read or write.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              updatedReplicas:
+                format: int32
+                type: integer
+              waitingFor:
+                description: What the Rollout is waiting for. Absent at rest.
+                properties:
+                  message:
+                    type: string
+                  reason:
+                    type: string
+                  since:
+                    type: string
+                  until:
+                    description: When the wait ends by itself, if it does.
+                    type: string
+                type: object
+              workloadObservedGeneration:
+                type: string
+            type: object
+        title: Rollout
+        type: object
+    served: true
+    storage: true
+    subresources:
+      scale:
+        labelSelectorPath: .status.selector
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.HPAReplicas
+      status: {}

@@ -3,14 +3,18 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::flagger;
+use super::{argo, flagger};
 
 /// Every CRD that Penstock serves.
 pub fn all() -> Vec<Value> {
-    [flagger::Canary::crd(), flagger::MetricTemplate::crd(), flagger::AlertProvider::crd()]
-        .iter()
-        .map(|crd| publishable(json!(crd)))
-        .collect()
+    let crds = [
+        flagger::Canary::crd(),
+        flagger::MetricTemplate::crd(),
+        flagger::AlertProvider::crd(),
+        // Argo Rollouts
+        argo::Rollout::crd(),
+    ];
+    crds.iter().map(|crd| publishable(json!(crd))).collect()
 }
 
 fn publishable(mut crd: Value) -> Value {
@@ -18,6 +22,12 @@ fn publishable(mut crd: Value) -> Value {
     crd["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
     if let Some(schema) = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema") {
         drop_defaults(schema);
+        // `/scale` fails without a count, and Penstock never writes a spec.
+        if let Some(Value::Object(replicas)) =
+            schema.pointer_mut("/properties/spec/properties/replicas")
+        {
+            replicas.insert("default".to_owned(), json!(1));
+        }
         // Upstream admits an object with no spec.
         schema.as_object_mut().map(|schema| schema.remove("required"));
     }

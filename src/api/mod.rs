@@ -3,8 +3,11 @@
 //! The types are lenient on purpose. Whatever upstream's CRD admits must decode, so that a
 //! mistake can be reported on its own object, by field.
 
+pub mod argo;
 pub mod crds;
 pub mod flagger;
 mod opaque;
+mod status;
 
 pub use opaque::Opaque;
+pub use status::{Condition, WaitingFor};

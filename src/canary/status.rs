@@ -6,9 +6,10 @@ use super::advance::Next;
 use super::messages;
 use super::observe::Observed;
 use super::state::{Position, Run, Stage, Step};
-use crate::api::Opaque;
-use crate::api::flagger::{CanaryStatus, Condition, Phase, WaitingFor};
-use crate::model::{Object, Time, Weight, fields, text};
+use crate::api::flagger::{CanaryStatus, Phase};
+use crate::api::{Condition, Opaque};
+use crate::model::condition::{condition, dated, waiting_for};
+use crate::model::{Object, Time, Weight, fields};
 use crate::routing::Split;
 
 /// Says whether the spec is being acted on, and if not, why.
@@ -18,7 +19,6 @@ const PROMOTED: &str = "Promoted";
 pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
     let owner = &observed.owner;
     let before: CanaryStatus = owner.decode("status").unwrap_or_default();
-    let now = now.whole_seconds().to_string();
     let mut status = progress(observed, next).unwrap_or_else(|| CanaryStatus {
         // With no state of ours, whatever is there may be another controller's record. It stays.
         phase: if before.phase.is_empty() {
@@ -33,25 +33,17 @@ pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
         |s: &CanaryStatus| (s.phase.clone(), s.canary_weight, s.failed_checks, s.iterations);
     let unmoved =
         before.last_transition_time.clone().filter(|_| position(&status) == position(&before));
-    status.last_transition_time = unmoved.or(Some(now.clone()));
+    status.last_transition_time = unmoved.or(Some(now.whole_seconds().to_string()));
     status.observed_generation = Some(owner.generation());
-    status.waiting_for = next.wait.as_ref().map(|wait| {
-        let reason = format!("{:?}", wait.reason);
-        let ongoing = before.waiting_for.as_ref().filter(|earlier| earlier.reason == reason);
-        WaitingFor {
-            since: ongoing.map_or(&now, |earlier| &earlier.since).clone(),
-            reason,
-            message: text::excerpt(&wait.message, 2000),
-            until: wait.until.map(|time| time.whole_seconds().to_string()),
-        }
-    });
+    status.waiting_for =
+        next.wait.as_ref().map(|wait| waiting_for(wait, before.waiting_for.as_ref(), now));
 
     let kept = before.conditions.iter().find(|c| c.kind == PROMOTED && next.state.is_none());
     let ours = [kept.cloned().unwrap_or_else(|| promoted(owner, next)), accepted(observed, next)];
     let others = before.conditions.iter().filter(|c| c.kind != PROMOTED && c.kind != ACCEPTED);
     status.conditions = ours
         .into_iter()
-        .map(|c| dated(c, &before.conditions, &now))
+        .map(|c| dated(c, &before.conditions, now))
         .chain(others.cloned())
         .collect();
     whole_numbers(fields::without_nulls(&json!(status)))
@@ -131,25 +123,6 @@ fn accepted(observed: &Observed, next: &Next) -> Condition {
 pub fn last_acceptance(owner: &Object) -> &str {
     let stored = owner.list("/status/conditions").iter().find(|c| c["type"] == ACCEPTED);
     stored.and_then(|condition| condition["message"].as_str()).unwrap_or_default()
-}
-
-fn condition(kind: &str, status: &str, reason: &str, message: String) -> Condition {
-    let [kind, status, reason] = [kind, status, reason].map(str::to_owned);
-    Condition { kind, status, reason, message, ..Condition::default() }
-}
-
-/// Carries timestamps over, so that an unchanged condition causes no write.
-fn dated(condition: Condition, before: &[Condition], now: &str) -> Condition {
-    let same_status =
-        before.iter().find(|c| c.kind == condition.kind && c.status == condition.status);
-    let same_words =
-        same_status.filter(|c| c.reason == condition.reason && c.message == condition.message);
-    let or_now = |time: Option<String>| time.or_else(|| Some(now.to_owned()));
-    Condition {
-        last_transition_time: or_now(same_status.and_then(|c| c.last_transition_time.clone())),
-        last_update_time: or_now(same_words.and_then(|c| c.last_update_time.clone())),
-        ..condition
-    }
 }
 
 /// Go clients decode these into integers, and fail on `10.0`.

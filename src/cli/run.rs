@@ -6,6 +6,7 @@ use tracing::Level;
 
 use super::notify;
 use crate::canary::Canaries;
+use crate::machines;
 use crate::model::Endpoint;
 use crate::model::time::parse_duration;
 use crate::routing;
@@ -76,5 +77,5 @@ pub fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
         },
     };
     let options = runtime::Options { namespace, port: flags.port, log_level: flags.log_level };
-    Ok(runtime::run(options, canaries)?)
+    Ok(runtime::run(options, machines::all(canaries))?)
 }

@@ -76,7 +76,11 @@ impl Driver {
         let status = fields::exactly(&machine.status(&observed, &next, now), owner.at("/status"));
         let commit = Change::guarded_patch(&json!({"status": status}), owner).map(|patch| Write {
             key: Key::new(M::KIND, owner.namespace(), owner.name()),
-            change: Change::PatchStatus(patch),
+            change: if M::HAS_STATUS_SUBRESOURCE {
+                Change::PatchStatus(patch)
+            } else {
+                Change::Patch(patch)
+            },
         });
         let mut children = machine.render(&observed, &next);
         // The commit outdates the owner's version, and starts the pass that can write to it.

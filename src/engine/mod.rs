@@ -6,6 +6,7 @@
 mod driver;
 mod ledger;
 mod plan;
+mod served;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +14,7 @@ pub use driver::{Driver, Effects};
 pub use ledger::Ticket;
 pub use plan::{Plan, Write, WriteError};
 use serde_json::Value;
+pub use served::Served;
 
 use crate::model::{Cluster, Event, Kind, Object, Pass, Probe, Time, Wanted};
 
@@ -25,6 +27,16 @@ pub trait Machine: Send + Sync + 'static {
     const KIND: &'static Kind;
     /// The field manager of its writes, and the source of its events.
     const MANAGER: &'static str;
+    /// The kind whose CRD must be Penstock's for this machine to run. With upstream's in place,
+    /// upstream's controller may be at work on the whole API.
+    const GATE: &'static Kind = Self::KIND;
+    /// If not, the status is written to the object itself.
+    const HAS_STATUS_SUBRESOURCE: bool = true;
+
+    /// Whether an object of its kind is any of its business.
+    fn concerns(&self, _object: &Object) -> bool {
+        true
+    }
 
     /// Reads all that the pass will need, or nothing while a cache is still filling.
     fn observe(&self, owner: &Object, cluster: &dyn Cluster) -> Option<Self::Observed>;
@@ -39,11 +51,7 @@ pub trait Machine: Send + Sync + 'static {
     fn render(&self, observed: &Self::Observed, next: &Self::Next) -> Vec<Wanted>;
 
     /// The calls that tell others of an event.
-    fn forward(
-        &self,
-        observed: &Self::Observed,
-        next: &Self::Next,
-        event: &Event,
-        now: Time,
-    ) -> Vec<Probe>;
+    fn forward(&self, _: &Self::Observed, _: &Self::Next, _: &Event, _now: Time) -> Vec<Probe> {
+        Vec::new()
+    }
 }

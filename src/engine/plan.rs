@@ -57,7 +57,7 @@ impl Plan {
         let Some((order, write)) = self.queue.pop_front() else { return };
         let error = match result {
             Ok(version) => {
-                if matches!(write.change, Change::Patch(_)) {
+                if order.is_some() && matches!(write.change, Change::Patch(_)) {
                     self.accepted.push((write, version));
                 }
                 return;

@@ -49,10 +49,6 @@ impl Machine for Toy {
             .map(|(child, order)| child.with(order, json!({"spec": {"v": 1}})))
             .collect()
     }
-
-    fn forward(&self, _: &Vec<Child>, (): &(), _: &Event, _: Time) -> Vec<Probe> {
-        Vec::new()
-    }
 }
 
 /// Every child exists at this version, and never takes our field.

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::api::argo::HASH_LABEL;
+
 /// One resource at one API version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Kind {
@@ -13,18 +15,43 @@ pub struct Kind {
     pub index: Option<&'static str>,
     /// Whether only those objects are cached that a pass reads by name.
     pub on_demand: bool,
+    /// A label selector. Objects that do not meet it are not watched, and read as absent.
+    pub selector: Option<&'static str>,
+    /// If not, a [`Key`](super::Key) of this kind has an empty namespace.
+    pub namespaced: bool,
 }
 
 impl Kind {
     pub const fn new(api_version: &'static str, name: &'static str, plural: &'static str) -> Self {
-        Self { api_version, name, plural, index: None, on_demand: false }
+        Self {
+            api_version,
+            name,
+            plural,
+            index: None,
+            on_demand: false,
+            selector: None,
+            namespaced: true,
+        }
     }
 
-    const fn indexed_by(self, pointer: &'static str) -> Self {
+    pub const fn indexed_by(self, pointer: &'static str) -> Self {
         Self { index: Some(pointer), ..self }
     }
 
-    const fn on_demand(self) -> Self {
+    pub const fn labelled(self, selector: &'static str) -> Self {
+        Self { selector: Some(selector), ..self }
+    }
+
+    pub const fn cluster_scoped(self) -> Self {
+        Self { namespaced: false, ..self }
+    }
+
+    /// Indexed by the UID of the first owner, which is the controller of all that Penstock makes.
+    pub const fn owned(self) -> Self {
+        self.indexed_by("/metadata/ownerReferences/0/uid")
+    }
+
+    pub const fn on_demand(self) -> Self {
         Self { on_demand: true, ..self }
     }
 
@@ -64,3 +91,12 @@ pub static ENDPOINT_SLICE: Kind =
 pub static HPA: Kind =
     Kind::new("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
         .indexed_by("/spec/scaleTargetRef/name");
+
+const ARGO: &str = "argoproj.io/v1alpha1";
+pub static ROLLOUT: Kind = Kind::new(ARGO, "Rollout", "rollouts").indexed_by("/metadata/namespace");
+pub static ANALYSIS_RUN: Kind = Kind::new(ARGO, "AnalysisRun", "analysisruns").owned();
+pub static EXPERIMENT: Kind = Kind::new(ARGO, "Experiment", "experiments").owned();
+/// Those of Rollouts and Experiments only.
+pub static REPLICA_SET: Kind =
+    Kind::new("apps/v1", "ReplicaSet", "replicasets").labelled(HASH_LABEL).owned();
+pub static POD: Kind = Kind::new("v1", "Pod", "pods").labelled(HASH_LABEL).owned();

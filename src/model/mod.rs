@@ -2,6 +2,7 @@
 
 mod alert;
 mod cluster;
+pub mod condition;
 mod endpoint;
 mod event;
 pub mod fields;

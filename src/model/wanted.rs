@@ -21,7 +21,20 @@ impl Child {
 
     /// The child should exist and have these [`fields`].
     pub fn with(&self, order: Order, fields: Value) -> Wanted {
-        Wanted { child: self.clone(), order, fields, whole: json!({}) }
+        Wanted { child: self.clone(), order, fields, whole: json!({}), removal: None }
+    }
+
+    /// The child should not exist.
+    pub fn deleted(&self) -> Wanted {
+        self.removed(|uid| Change::Delete { uid })
+    }
+
+    pub fn evicted(&self) -> Wanted {
+        self.removed(|uid| Change::Evict { uid })
+    }
+
+    fn removed(&self, how: fn(String) -> Change) -> Wanted {
+        Wanted { removal: Some(how), ..self.with(Order::Shrink, json!({})) }
     }
 }
 
@@ -41,6 +54,7 @@ pub struct Wanted {
     fields: Value,
     /// A merge patch that goes along with any change, without being compared.
     whole: Value,
+    removal: Option<fn(String) -> Change>,
 }
 
 /// A request to the API server, with its precondition.
@@ -51,6 +65,14 @@ pub enum Change {
     Patch(Value),
     /// The same, for the status subresource.
     PatchStatus(Value),
+    /// Only the object with this UID, and not another of its name.
+    Delete {
+        uid: String,
+    },
+    /// The same for a pod, but subject to its disruption budget.
+    Evict {
+        uid: String,
+    },
 }
 
 impl Wanted {
@@ -106,6 +128,12 @@ impl Wanted {
     /// What it takes to get there, if anything.
     pub fn change(&self) -> Option<Change> {
         let Child { key, live } = &self.child;
+        if let Some(remove) = self.removal {
+            return live
+                .as_ref()
+                .filter(|live| !live.is_being_deleted())
+                .map(|live| remove(live.uid().to_owned()));
+        }
         let Some(live) = live else {
             let identity = json!({
                 "apiVersion": key.kind.api_version,

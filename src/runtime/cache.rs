@@ -105,8 +105,8 @@ impl Cache {
         receiver
     }
 
-    pub fn holds(&self, key: &Key) -> bool {
-        self.lock().shelves.get(key.kind).is_some_and(|shelf| shelf.get(&address(key)).is_some())
+    pub fn peek(&self, key: &Key) -> Option<Object> {
+        self.lock().shelves.get(key.kind)?.get(&address(key))
     }
 
     pub fn is_loaded(&self, kind: &'static Kind) -> bool {

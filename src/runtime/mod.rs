@@ -14,6 +14,7 @@ mod watch;
 mod worker;
 mod writer;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
@@ -27,8 +28,8 @@ use self::crds::Crds;
 use self::metrics::Metrics;
 use self::server::Readiness;
 use self::writer::Writer;
-use crate::engine::Machine;
-use crate::model::Time;
+use crate::engine::Served;
+use crate::model::{Kind, Time};
 use crate::probe::Prober;
 
 pub struct Options {
@@ -66,7 +67,7 @@ struct Shared {
 }
 
 /// Runs until SIGTERM or SIGINT. There is nothing to flush: every decision is in a status.
-pub fn run(options: Options, machine: impl Machine) -> Result<(), Error> {
+pub fn run(options: Options, machines: Vec<Arc<dyn Served>>) -> Result<(), Error> {
     // Libraries log whole requests at their lower levels, tokens included.
     let filter = Targets::new()
         .with_default(Level::WARN.min(options.log_level))
@@ -74,12 +75,12 @@ pub fn run(options: Options, machine: impl Machine) -> Result<(), Error> {
     let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(io::stderr);
     tracing_subscriber::registry().with(lines).with(filter).init();
     let runtime = tokio::runtime::Runtime::new().map_err(Error::StartRuntime)?;
-    let result = runtime.block_on(serve(options, machine));
+    let result = runtime.block_on(serve(options, machines));
     runtime.shutdown_background();
     result
 }
 
-async fn serve(options: Options, machine: impl Machine) -> Result<(), Error> {
+async fn serve(options: Options, machines: Vec<Arc<dyn Served>>) -> Result<(), Error> {
     let prober = Prober::new().map_err(Error::MakeProber)?;
     let mut config = kube::Config::infer().await.map_err(|e| Error::FindCluster(e.into()))?;
     // kube would repeat a write for minutes. The next pass, on fresh facts, is the retry.
@@ -89,6 +90,10 @@ async fn serve(options: Options, machine: impl Machine) -> Result<(), Error> {
         server::listen(options.port).await.map_err(|e| Error::Listen(options.port, e))?;
     let mut terminate = signal(SignalKind::terminate()).map_err(Error::WatchSignals)?;
 
+    let mut apis: BTreeMap<&'static Kind, Vec<Arc<dyn Served>>> = BTreeMap::new();
+    for machine in machines {
+        apis.entry(machine.gate()).or_default().push(machine);
+    }
     let (cache, wanted_kinds) = Cache::new();
     let shared = Arc::new(Shared {
         cache,
@@ -96,17 +101,19 @@ async fn serve(options: Options, machine: impl Machine) -> Result<(), Error> {
         writer: Writer::new(client.clone()),
         prober,
         metrics: Metrics::new(),
-        readiness: Readiness::default(),
+        readiness: Readiness::of(apis.keys().copied()),
     });
     tracing::info!(
         version = env!("CARGO_PKG_VERSION"),
         namespace = options.namespace.as_deref().unwrap_or("all"),
         "starting",
     );
+    let supervisors =
+        apis.into_iter().map(|(gate, machines)| supervisor::serve(gate, machines, shared.clone()));
     tokio::select! {
         () = watch::as_wanted(wanted_kinds, client, options.namespace, shared.clone()) => {}
-        () = supervisor::serve(Arc::new(machine), shared.clone()) => {}
-        () = server::serve(listener, shared) => {}
+        _ = futures::future::join_all(supervisors) => {}
+        () = server::serve(listener, shared.clone()) => {}
         _ = terminate.recv() => {}
         _ = tokio::signal::ctrl_c() => {}
     }

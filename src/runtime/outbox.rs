@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::task::JoinHandle;
 
 use super::{Shared, now};
-use crate::engine::{Machine, Write};
+use crate::engine::{Served, Write};
 use crate::model::kind::EVENT;
 use crate::model::{Answer, Change, Event, Key, Object, Probe};
 
@@ -29,7 +29,14 @@ struct Queue {
 }
 
 impl Outbox {
-    pub fn record<M: Machine>(&mut self, shared: &Arc<Shared>, owner: &Object, event: &Event) {
+    pub fn record(
+        &mut self,
+        shared: &Arc<Shared>,
+        machine: &dyn Served,
+        owner: &Object,
+        event: &Event,
+    ) {
+        let manager = machine.manager();
         let prefix: String = owner.name().chars().take(200).collect();
         let name = format!("{}.{:x}", prefix.trim_end_matches(['-', '.']), next_serial());
         let time = now().whole_seconds();
@@ -39,8 +46,8 @@ impl Outbox {
             "kind": EVENT.name,
             "metadata": {"name": name},
             "involvedObject": {
-                "apiVersion": M::KIND.api_version,
-                "kind": M::KIND.name,
+                "apiVersion": machine.kind().api_version,
+                "kind": machine.kind().name,
                 "namespace": owner.namespace(),
                 "name": owner.name(),
                 "uid": owner.uid(),
@@ -48,8 +55,8 @@ impl Outbox {
             "type": event.kind.to_string(),
             "reason": event.reason,
             "message": event.message,
-            "source": {"component": M::MANAGER},
-            "reportingComponent": M::MANAGER,
+            "source": {"component": manager},
+            "reportingComponent": manager,
             "firstTimestamp": time,
             "lastTimestamp": time,
             "count": 1,
@@ -58,7 +65,7 @@ impl Outbox {
             Write { key: Key::new(&EVENT, owner.namespace(), &name), change: Change::Create(body) };
         let shared = shared.clone();
         self.push("the API server".to_owned(), async move {
-            let error = shared.writer.write(&write, M::MANAGER).await.err();
+            let error = shared.writer.write(&write, manager).await.err();
             shared.metrics.write(&EVENT, error.as_ref());
             if let Some(error) = error {
                 tracing::warn!(event = %write.key, ?error, "cannot record an event");

@@ -1,4 +1,4 @@
-//! Serves one kind while its CRD is fit, with one worker for each object.
+//! Serves an API while its CRD is fit, with one worker for each object.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -10,19 +10,22 @@ use tokio::time::sleep;
 use super::cache::Arrival;
 use super::crds::Unfit;
 use super::{Shared, worker};
-use crate::engine::Machine;
-use crate::model::Key;
+use crate::engine::Served;
+use crate::model::{Key, Kind};
 
 const RETRY: Duration = Duration::from_secs(2);
 
-pub async fn serve<M: Machine>(machine: Arc<M>, shared: Arc<Shared>) {
+/// Runs the machines of one API for as long as the CRD of their `gate` is fit.
+pub async fn serve(gate: &'static Kind, machines: Vec<Arc<dyn Served>>, shared: Arc<Shared>) {
     let mut workers = JoinSet::new();
     loop {
-        let changed = shared.crds.changed(M::KIND);
-        match shared.crds.check(M::KIND).await {
+        let changed = shared.crds.changed(gate);
+        match shared.crds.check(gate).await {
             Ok(()) if workers.is_empty() => {
-                tracing::info!(kind = %M::KIND, "serving");
-                workers.spawn(supervise(machine.clone(), shared.clone()));
+                tracing::info!(kind = %gate, "serving");
+                for machine in &machines {
+                    workers.spawn(supervise(machine.clone(), shared.clone()));
+                }
             }
             Ok(()) => {}
             Err(error @ Unfit::Unreadable(..)) => {
@@ -32,17 +35,18 @@ pub async fn serve<M: Machine>(machine: Arc<M>, shared: Arc<Shared>) {
             }
             Err(unfit) => {
                 workers.shutdown().await;
-                let reason = format!("not serving {}: {unfit}", M::KIND);
-                tracing::error!("{reason}");
-                shared.readiness.set(Err(reason));
+                let reason = format!("not serving {gate}: {unfit}");
+                tracing::warn!("{reason}");
+                shared.readiness.set(gate, Err(reason));
             }
         }
         changed.await;
     }
 }
 
-async fn supervise<M: Machine>(machine: Arc<M>, shared: Arc<Shared>) {
-    let mut arrivals = shared.cache.arrivals(M::KIND);
+async fn supervise(machine: Arc<dyn Served>, shared: Arc<Shared>) {
+    let kind = machine.kind();
+    let mut arrivals = shared.cache.arrivals(kind);
     let mut workers = JoinSet::new();
     let mut keys: HashMap<Id, Key> = HashMap::new();
     let mut busy: HashSet<Key> = HashSet::new();
@@ -51,7 +55,9 @@ async fn supervise<M: Machine>(machine: Arc<M>, shared: Arc<Shared>) {
             arrival = arrivals.recv() => match arrival {
                 Some(Arrival::Object(key)) => (key, Duration::ZERO),
                 Some(Arrival::Loaded) => {
-                    shared.readiness.set(Ok(()));
+                    if kind == machine.gate() {
+                        shared.readiness.set(kind, Ok(()));
+                    }
                     continue;
                 }
                 None => return,
@@ -64,7 +70,9 @@ async fn supervise<M: Machine>(machine: Arc<M>, shared: Arc<Shared>) {
                 (key, pause)
             }
         };
-        if !busy.contains(&key) && shared.cache.holds(&key) {
+        if !busy.contains(&key)
+            && shared.cache.peek(&key).is_some_and(|object| machine.concerns(&object))
+        {
             let work = worker::work(machine.clone(), shared.clone(), key.clone());
             let task = workers.spawn(async move {
                 sleep(pause).await;
@@ -73,6 +81,6 @@ async fn supervise<M: Machine>(machine: Arc<M>, shared: Arc<Shared>) {
             keys.insert(task.id(), key.clone());
             busy.insert(key);
         }
-        shared.metrics.objects(M::KIND, busy.len());
+        shared.metrics.objects(kind, busy.len());
     }
 }

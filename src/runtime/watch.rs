@@ -56,14 +56,17 @@ async fn keep_cached<K>(
         + Send
         + 'static,
 {
-    let api: Api<K> = match &namespace {
+    let api: Api<K> = match namespace.as_ref().filter(|_| kind.namespaced) {
         Some(namespace) => Api::namespaced_with(client, namespace, kind),
         None => Api::all_with(client, kind),
     };
+    let config = watcher::Config {
+        label_selector: kind.selector.map(str::to_owned),
+        ..watcher::Config::default().page_size(PAGE)
+    };
     let mut failures: u32 = 0;
     loop {
-        let mut events =
-            pin!(watcher::watcher(api.clone(), watcher::Config::default().page_size(PAGE)));
+        let mut events = pin!(watcher::watcher(api.clone(), config.clone()));
         while let Some(event) = events.next().await {
             let error = match event {
                 Ok(event) => {

@@ -10,11 +10,11 @@ use tokio::time::sleep;
 use super::cache::Subscription;
 use super::outbox::Outbox;
 use super::{Shared, now};
-use crate::engine::{Driver, Effects, Machine, Plan, Ticket};
-use crate::model::{Answer, EventType, Key, Object, Time};
+use crate::engine::{Driver, Effects, Plan, Served, Ticket};
+use crate::model::{Answer, Change, EventType, Key, Object, Time};
 
 /// Returns when the object is gone, or has been replaced by another of the same name.
-pub async fn work<M: Machine>(machine: Arc<M>, shared: Arc<Shared>, key: Key) {
+pub async fn work(machine: Arc<dyn Served>, shared: Arc<Shared>, key: Key) {
     let mut worker = Worker {
         machine,
         shared,
@@ -34,8 +34,8 @@ pub async fn work<M: Machine>(machine: Arc<M>, shared: Arc<Shared>, key: Key) {
     }
 }
 
-struct Worker<M> {
-    machine: Arc<M>,
+struct Worker {
+    machine: Arc<dyn Served>,
     shared: Arc<Shared>,
     key: Key,
     uid: Option<String>,
@@ -46,25 +46,29 @@ struct Worker<M> {
     outbox: Outbox,
 }
 
-impl<M: Machine> Worker<M> {
+impl Worker {
     fn plan(&mut self) -> Option<(Object, Plan)> {
-        self.shared.metrics.pass(M::KIND);
+        self.shared.metrics.pass(self.key.kind);
         self.shared.cache.read(&mut self.subscription, |cluster| {
-            let owner = cluster.get(&self.key).ok()??;
+            let owner =
+                cluster.get(&self.key).ok()?.filter(|owner| self.machine.concerns(owner))?;
             let same = self.uid.get_or_insert_with(|| owner.uid().to_owned()) == owner.uid();
-            same.then(|| (owner.clone(), self.driver.plan(&*self.machine, &owner, cluster, now())))
+            same.then(|| (owner.clone(), self.machine.plan(&self.driver, &owner, cluster, now())))
         })
     }
 
     async fn write(&mut self, mut plan: Plan) -> Effects {
         while let Some(write) = plan.next() {
-            let result = self.shared.writer.write(write, M::MANAGER).await;
+            let result = self.shared.writer.write(write, self.machine.manager()).await;
             tracing::debug!(owner = %self.key, object = %write.key, error = ?result.as_ref().err(), "write");
             self.shared.metrics.write(write.key.kind, result.as_ref().err());
+            let removal = matches!(write.change, Change::Delete { .. } | Change::Evict { .. });
             let kind = write.key.kind;
             plan.report(result.map(|stored| {
                 let version = stored.meta.resource_version.clone().unwrap_or_default();
-                self.shared.cache.written(kind, stored);
+                if !removal {
+                    self.shared.cache.written(kind, stored);
+                }
                 version
             }));
         }
@@ -90,7 +94,7 @@ impl<M: Machine> Worker<M> {
                 EventType::Normal => tracing::info!(object = %self.key, "{}", event.message),
                 EventType::Warning => tracing::warn!(object = %self.key, "{}", event.message),
             }
-            self.outbox.record::<M>(&self.shared, &owner, &event);
+            self.outbox.record(&self.shared, &*self.machine, &owner, &event);
         }
         for notice in effects.notices {
             self.outbox.send(&self.shared, &self.key, notice);
@@ -115,7 +119,7 @@ impl<M: Machine> Worker<M> {
     }
 }
 
-impl<M> Drop for Worker<M> {
+impl Drop for Worker {
     fn drop(&mut self) {
         self.shared.cache.read(&mut self.subscription, |_| ());
     }

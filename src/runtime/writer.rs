@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use kube::api::{Patch, PatchParams, PostParams};
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::Request;
 use kube::{Client, Resource};
+use serde_json::json;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
@@ -25,7 +26,7 @@ impl Writer {
         Self { client, permits: Semaphore::new(MOST_IN_FLIGHT) }
     }
 
-    /// The object as the write left it.
+    /// The object as the write left it. The reply to a removal may be a mere status.
     pub async fn write(&self, write: &Write, manager: &str) -> Result<Raw, WriteError> {
         let failed = |cause: &dyn std::fmt::Display| {
             WriteError::Failed(text::excerpt(&cause.to_string(), 500))
@@ -38,6 +39,21 @@ impl Writer {
         let request = match change {
             Change::Create(object) => resource
                 .create(&PostParams { field_manager, dry_run: false }, object.to_string().into()),
+            Change::Delete { uid } => resource.delete(&key.name, &deleting(uid)),
+            Change::Evict { uid } => {
+                let eviction = json!({
+                    "apiVersion": "policy/v1",
+                    "kind": "Eviction",
+                    "metadata": {"name": key.name},
+                    "deleteOptions": {"preconditions": {"uid": uid}},
+                });
+                resource.create_subresource(
+                    "eviction",
+                    &key.name,
+                    &PostParams::default(),
+                    eviction.to_string().into(),
+                )
+            }
             Change::Patch(patch) => resource.patch(&key.name, &patching, &Patch::Merge(patch)),
             Change::PatchStatus(patch) => {
                 resource.patch_subresource("status", &key.name, &patching, &Patch::Merge(patch))
@@ -48,11 +64,24 @@ impl Writer {
         match timeout(DEADLINE, self.client.request::<Raw>(request)).await {
             Ok(Ok(stored)) => Ok(stored),
             Ok(Err(kube::Error::Api(status))) => Err(match (status.code, change) {
-                (409, _) | (404, Change::Patch(_) | Change::PatchStatus(_)) => WriteError::Stale,
+                (409, _)
+                | (
+                    404,
+                    Change::Patch(_)
+                    | Change::PatchStatus(_)
+                    | Change::Delete { .. }
+                    | Change::Evict { .. },
+                ) => WriteError::Stale,
                 _ => failed(&status.message),
             }),
             Ok(Err(error)) => Err(failed(&error)),
             Err(_) => Err(failed(&"the API server did not answer in time")),
         }
     }
+}
+
+/// In the background, because a Job would otherwise leave its pods behind.
+fn deleting(uid: &str) -> DeleteParams {
+    DeleteParams::background()
+        .preconditions(Preconditions { uid: Some(uid.to_owned()), resource_version: None })
 }

@@ -37,6 +37,7 @@ pub const POD_START: Duration = Duration::from_secs(2);
 #[derive(Clone, Debug)]
 pub struct Published {
     pub warning: bool,
+    pub reason: &'static str,
     pub message: String,
 }
 
@@ -47,7 +48,7 @@ pub struct Written {
     pub at: Duration,
     pub kind: &'static str,
     pub name: String,
-    /// The object as the write left it.
+    /// The object as the write left it, or null.
     pub object: Value,
 }
 
@@ -196,6 +197,11 @@ impl Sim {
     /// The object, or null.
     pub fn get(&self, kind: &str, name: &str) -> Value {
         self.store.find(kind, name).map(|object| object.json().clone()).unwrap_or_default()
+    }
+
+    /// Every object of a kind, by name.
+    pub fn list(&self, kind: &str) -> Vec<Value> {
+        self.store.all(kind).map(|object| object.json().clone()).collect()
     }
 
     /// The percentage of a Canary's traffic that a proxy would send to a workload.

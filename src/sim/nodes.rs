@@ -73,8 +73,13 @@ impl Nodes {
             }
         }
         for workload in store.workloads().cloned().collect::<Vec<_>>() {
-            let status =
-                self.workloads.entry(workload.name().to_owned()).or_default().roll(&workload, now);
+            let fleet = self.workloads.entry(workload.name().to_owned()).or_default();
+            let has_pod_objects = workload.text("/kind") == "ReplicaSet";
+            fleet.pods.retain(|pod| !has_pod_objects || store.find("Pod", &pod.name).is_some());
+            let status = fleet.roll(&workload, now);
+            if has_pod_objects {
+                fleet.publish(&workload, store, now);
+            }
             store.merge(
                 workload.text("/kind"),
                 workload.name(),
@@ -103,6 +108,27 @@ impl Nodes {
 }
 
 impl Fleet {
+    /// Keeps a Pod object for each pod. Only those of ReplicaSets are ever read.
+    fn publish(&self, workload: &Object, store: &mut Store, now: Time) {
+        let owner = json!({"kind": "ReplicaSet", "uid": workload.uid(), "controller": true});
+        let ours = store.all("Pod").filter(|pod| pod.controller() == Some(&owner));
+        let ended: Vec<String> = ours
+            .map(|pod| pod.name().to_owned())
+            .filter(|name| self.pods.iter().all(|pod| pod.name != *name))
+            .collect();
+        ended.iter().for_each(|name| store.delete("Pod", name, now));
+        for pod in &self.pods {
+            if store.find("Pod", &pod.name).is_none() {
+                store.merge("Pod", &pod.name, pod.template.json(), "kube", now);
+            }
+            let ready =
+                json!([{"type": "Ready", "status": if pod.ready { "True" } else { "False" }}]);
+            let state =
+                json!({"metadata": {"ownerReferences": [owner]}, "status": {"conditions": ready}});
+            store.merge("Pod", &pod.name, &state, "kube", now);
+        }
+    }
+
     /// Brings the pods a step closer to the spec, and returns the status.
     fn roll(&mut self, workload: &Object, now: Time) -> Value {
         let template = Object::from(workload.at("/spec/template").clone());
@@ -114,8 +140,12 @@ impl Fleet {
                 && !image(pod.template.json()).contains("crash");
             allowed -= usize::from(pod.ready);
         }
-        let (mut new, mut old): (Vec<Pod>, Vec<Pod>) =
-            self.pods.drain(..).partition(|pod| pod.template == template);
+        let (mut new, mut old): (Vec<Pod>, Vec<Pod>) = self
+            .pods
+            .drain(..)
+            .partition(|pod| pod.template == template || workload.text("/kind") == "ReplicaSet");
+        // Pods that are not ready go first.
+        new.sort_by_key(|pod| !pod.ready);
         new.truncate(size);
         // A rolling update keeps an old pod for each new one that is not ready.
         let recreates = workload.text("/spec/strategy/type") == "Recreate";
@@ -135,7 +165,9 @@ impl Fleet {
                 "updatedNumberScheduled": size,
                 "numberAvailable": ready,
             }),
-            _ => json!({"replicas": total, "updatedReplicas": size, "availableReplicas": ready}),
+            _ => {
+                json!({"replicas": total, "updatedReplicas": size, "readyReplicas": ready, "availableReplicas": ready})
+            }
         };
         status["observedGeneration"] = json!(workload.generation());
         status

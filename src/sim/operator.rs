@@ -1,10 +1,12 @@
 //! The simulator's counterpart of the runtime's workers.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::{DRAIN_DELAY, Published, Sim, Violation, Written, proxy};
 use crate::canary::Canaries;
-use crate::engine::{Driver, Effects, Machine, Ticket};
+use crate::engine::{Driver, Effects, Served, Ticket};
+use crate::machines;
 use crate::model::{Answer, Endpoint, EventType, Object, Time};
 
 #[derive(Default)]
@@ -35,7 +37,7 @@ impl Worker {
     }
 }
 
-fn machine() -> Result<Canaries, Violation> {
+fn canaries() -> Result<Canaries, Violation> {
     Ok(Canaries {
         mesh_provider: "traefik".to_owned(),
         metrics_server: Endpoint::parse("http://prometheus:9090")
@@ -55,17 +57,25 @@ fn machine() -> Result<Canaries, Violation> {
 impl Sim {
     /// Gives a pass to each object that has a reason for one, and says whether any had.
     pub(super) fn run_operator(&mut self) -> Result<bool, Violation> {
-        let machine = machine()?;
-        let owners: Vec<Object> = self.store.all(Canaries::KIND.name).cloned().collect();
-        self.operator.workers.retain(|uid, _| owners.iter().any(|owner| owner.uid() == uid));
+        let mut owners: Vec<(Arc<dyn Served>, Object)> = Vec::new();
+        for machine in machines::all(canaries()?) {
+            let concerned =
+                self.store.all(machine.kind().name).filter(|object| machine.concerns(object));
+            owners.extend(concerned.map(|owner| (machine.clone(), owner.clone())));
+        }
+        self.operator.workers.retain(|uid, _| owners.iter().any(|(_, owner)| owner.uid() == uid));
         let mut worked = false;
-        for owner in &owners {
+        for (machine, listed) in &owners {
+            // An earlier pass of this round may have changed or deleted it.
+            let Some(owner) = &self.store.find(machine.kind().name, listed.name()).cloned() else {
+                continue;
+            };
             let mut worker = self.operator.workers.remove(owner.uid()).unwrap_or_default();
             if worker.seen != self.store.version()
                 || worker.next_wake().is_some_and(|time| time <= self.now)
             {
                 worked = true;
-                let Some(effects) = self.pass(&machine, owner, &mut worker)? else {
+                let Some(effects) = self.pass(&**machine, owner, &mut worker)? else {
                     self.restart_operator();
                     break;
                 };
@@ -77,9 +87,9 @@ impl Sim {
     }
 
     /// Nothing if the operator dies on the way.
-    fn pass<M: Machine>(
+    fn pass(
         &mut self,
-        machine: &M,
+        machine: &dyn Served,
         owner: &Object,
         worker: &mut Worker,
     ) -> Result<Option<Effects>, Violation> {
@@ -87,11 +97,11 @@ impl Sim {
             worker.driver.answer(ticket, answer, self.now);
         }
         worker.seen = self.store.version();
-        let mut plan = worker.driver.plan(machine, owner, &self.store, self.now);
+        let mut plan = machine.plan(&worker.driver, owner, &self.store, self.now);
         while let Some(write) = plan.next() {
             let (kind, name) = (write.key.kind.name, write.key.name.clone());
             let before = self.store.find(kind, &name).cloned();
-            let result = self.store.write(write, M::MANAGER, self.now);
+            let result = self.store.write(write, machine.manager(), self.now);
             if let Ok(after) = &result {
                 self.writes.push(Written {
                     at: self.elapsed(),
@@ -99,14 +109,16 @@ impl Sim {
                     name,
                     object: after.json().clone(),
                 });
-                self.invariants.after_operator_write(
-                    &self.store,
-                    &self.nodes,
-                    owner.name(),
-                    before.as_ref(),
-                    after,
-                    self.now,
-                )?;
+                if machine.kind().name == "Canary" {
+                    self.invariants.after_operator_write(
+                        &self.store,
+                        &self.nodes,
+                        owner.name(),
+                        before.as_ref(),
+                        after,
+                        self.now,
+                    )?;
+                }
             }
             plan.report(result.map(|after| after.resource_version().to_owned()));
             self.operator.writes_to_live =
@@ -143,10 +155,11 @@ impl Sim {
             self.outside.answer(notice, None);
         }
         let published = effects.events.into_iter();
-        self.events.extend(
-            published
-                .map(|e| Published { warning: e.kind == EventType::Warning, message: e.message }),
-        );
+        self.events.extend(published.map(|e| Published {
+            warning: e.kind == EventType::Warning,
+            reason: e.reason,
+            message: e.message,
+        }));
         Ok(())
     }
 }

@@ -38,7 +38,9 @@ impl Store {
 
     /// Everything that runs pods.
     pub fn workloads(&self) -> impl Iterator<Item = &Object> {
-        ["Deployment", "DaemonSet", "StatefulSet"].into_iter().flat_map(|kind| self.all(kind))
+        ["Deployment", "DaemonSet", "StatefulSet", "ReplicaSet"]
+            .into_iter()
+            .flat_map(|kind| self.all(kind))
     }
 
     pub fn workload(&self, name: &str) -> Option<&Object> {
@@ -64,6 +66,10 @@ impl Store {
         }
         let body = match (&write.change, self.find(kind, name)) {
             (Change::Create(object), None) => object,
+            (Change::Delete { uid } | Change::Evict { uid }, Some(live)) if live.uid() == uid => {
+                self.delete(kind, name, now);
+                return Ok(Value::Null.into());
+            }
             (Change::Patch(patch) | Change::PatchStatus(patch), Some(live))
                 if patch["metadata"]["resourceVersion"] == live.resource_version() =>
             {
@@ -112,7 +118,7 @@ impl Store {
     fn blank(&self, kind: &str, name: &str, now: Time) -> Value {
         let uid = format!("uid-{}", self.version);
         let metadata = json!({"name": name, "uid": uid, "creationTimestamp": now.whole_seconds()});
-        let spec = if matches!(kind, "Deployment" | "StatefulSet") {
+        let spec = if matches!(kind, "Deployment" | "StatefulSet" | "Rollout") {
             json!({"replicas": 1})
         } else {
             json!({})
@@ -127,8 +133,17 @@ impl Store {
         }
         let Some(gone) = self.objects.remove(&address(kind, name)) else { return };
         self.version += 1;
-        self.objects
-            .retain(|_, object| object.controller().is_none_or(|owner| owner["uid"] != gone.uid()));
+        let owned =
+            |object: &Object| object.controller().is_some_and(|owner| owner["uid"] == gone.uid());
+        let orphans: Vec<Address> = self
+            .objects
+            .iter()
+            .filter(|(_, object)| owned(object))
+            .map(|(at, _)| at.clone())
+            .collect();
+        for (kind, name) in orphans {
+            self.delete(&kind, &name, now);
+        }
     }
 }
 

@@ -8,13 +8,16 @@ const LAYERS: &[&[&str]] = &[
     &["api"],
     &["model"],
     &["engine", "analysis", "alerts", "routing"],
-    &["probe", "canary"],
+    &["probe", "canary", "rollout", "analysis_run", "experiment"],
+    &["machines"],
     &["runtime", "sim"],
     &["cli"],
 ];
 const IMPURE: &[&str] = &["probe", "runtime", "cli"];
 /// These serve every kind, so they must not know any.
 const GENERIC: &[&str] = &["engine", "runtime"];
+
+const MACHINES: &[&str] = &["canary", "rollout", "analysis_run", "experiment", "machines"];
 
 fn sources(folder: &Path) -> Vec<(PathBuf, String)> {
     let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
@@ -30,7 +33,8 @@ fn sources(folder: &Path) -> Vec<(PathBuf, String)> {
 }
 
 fn module(name: &str) -> Vec<(PathBuf, String)> {
-    sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(name))
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(name);
+    if folder.exists() { sources(&folder) } else { Vec::new() }
 }
 
 #[test]
@@ -46,7 +50,7 @@ fn imports_point_one_way() {
     for (level, layer) in LAYERS.iter().enumerate() {
         for name in *layer {
             let mut allowed = LAYERS[..level].concat();
-            allowed.retain(|lower| !(GENERIC.contains(name) && *lower == "canary"));
+            allowed.retain(|lower| !(GENERIC.contains(name) && MACHINES.contains(lower)));
             for (path, text) in module(name) {
                 assert!(
                     !text.contains("crate::{"),

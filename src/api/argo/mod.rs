@@ -1,0 +1,18 @@
+//! `argoproj.io/v1alpha1`.
+
+mod reference;
+mod rollout;
+mod rollout_status;
+mod strategy;
+
+pub use reference::*;
+pub use rollout::*;
+pub use rollout_status::*;
+pub use strategy::*;
+
+/// The field manager of every write for this API. Users' GitOps rules know Argo by this name.
+pub const MANAGER: &str = "rollouts-controller";
+/// The label that tells a ReplicaSet's pods from those of other revisions.
+pub const HASH_LABEL: &str = "rollouts-pod-template-hash";
+/// An object with this label belongs to the controller that was started with that id.
+pub const INSTANCE_LABEL: &str = "argo-rollouts.argoproj.io/controller-instance-id";

@@ -1,0 +1,26 @@
+//! Parts of a status that every API shares.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+    pub last_transition_time: Option<String>,
+    pub last_update_time: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct WaitingFor {
+    pub reason: String,
+    pub message: String,
+    pub since: String,
+    /// When the wait ends by itself, if it does.
+    pub until: Option<String>,
+}

@@ -1,0 +1,33 @@
+use super::{Driver, Machine, Plan};
+use crate::model::{Cluster, Kind, Object, Time};
+
+/// A [`Machine`] with its own types hidden, so that a host can keep a list of them.
+pub trait Served: Send + Sync {
+    fn kind(&self) -> &'static Kind;
+    fn gate(&self) -> &'static Kind;
+    fn manager(&self) -> &'static str;
+    fn concerns(&self, object: &Object) -> bool;
+    fn plan(&self, driver: &Driver, owner: &Object, cluster: &dyn Cluster, now: Time) -> Plan;
+}
+
+impl<M: Machine> Served for M {
+    fn kind(&self) -> &'static Kind {
+        M::KIND
+    }
+
+    fn gate(&self) -> &'static Kind {
+        M::GATE
+    }
+
+    fn manager(&self) -> &'static str {
+        M::MANAGER
+    }
+
+    fn concerns(&self, object: &Object) -> bool {
+        Machine::concerns(self, object)
+    }
+
+    fn plan(&self, driver: &Driver, owner: &Object, cluster: &dyn Cluster, now: Time) -> Plan {
+        driver.plan(self, owner, cluster, now)
+    }
+}

@@ -1,0 +1,35 @@
+//! Conditions and waits as a status shows them. Timestamps carry over while nothing changes, so
+//! that an unchanged status causes no write.
+
+use super::{Time, Wait, text};
+use crate::api::{Condition, WaitingFor};
+
+pub fn condition(kind: &str, status: &str, reason: &str, message: impl Into<String>) -> Condition {
+    let [kind, status, reason] = [kind, status, reason].map(str::to_owned);
+    Condition { kind, status, reason, message: message.into(), ..Condition::default() }
+}
+
+pub fn dated(condition: Condition, before: &[Condition], now: Time) -> Condition {
+    let same_status =
+        before.iter().find(|c| c.kind == condition.kind && c.status == condition.status);
+    let same_words =
+        same_status.filter(|c| c.reason == condition.reason && c.message == condition.message);
+    let or_now = |time: Option<String>| time.or_else(|| Some(now.whole_seconds().to_string()));
+    Condition {
+        last_transition_time: or_now(same_status.and_then(|c| c.last_transition_time.clone())),
+        last_update_time: or_now(same_words.and_then(|c| c.last_update_time.clone())),
+        ..condition
+    }
+}
+
+pub fn waiting_for(wait: &Wait, before: Option<&WaitingFor>, now: Time) -> WaitingFor {
+    let reason = format!("{:?}", wait.reason);
+    let ongoing = before.filter(|earlier| earlier.reason == reason);
+    WaitingFor {
+        since: ongoing
+            .map_or_else(|| now.whole_seconds().to_string(), |earlier| earlier.since.clone()),
+        reason,
+        message: text::excerpt(&wait.message, 2000),
+        until: wait.until.map(|time| time.whole_seconds().to_string()),
+    }
+}
