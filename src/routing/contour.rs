@@ -210,5 +210,6 @@ fn conditions(selector: &Selector) -> Value {
     let headers = selector.headers.iter().map(|(name, test)| json!({"header": named(name, test)}));
     let query =
         selector.query.iter().map(|(name, test)| json!({"queryParameter": named(name, test)}));
-    [path].into_iter().chain(headers).chain(query).collect()
+    // Contour reads an exact path as a prefix unless it is the last condition.
+    headers.chain(query).chain([path]).collect()
 }

@@ -1,6 +1,6 @@
 # For one check the canary gets copies of requests, whose answers are thrown away. Weights follow.
 # Use this only where serving a request twice does no harm.
-# The Gateway must support RequestMirror filters.
+# The Gateway must support RequestMirror filters, which Traefik does not.
 apiVersion: flagger.app/v1beta1
 kind: Canary
 metadata:
@@ -15,9 +15,9 @@ spec:
     port: 80
     targetPort: 8080
     hosts: [shop.example.com]
-    # The lab's Gateway. On another cluster, name your own.
+    # Name your own Gateway.
     gatewayRefs:
-      - name: traefik
+      - name: edge
         namespace: default
   analysis:
     interval: 1m

@@ -63,6 +63,7 @@ impl Router for GatewayApi {
         let options = Options::parse(route)?;
         let child = route.find(cluster, self.kinds, &route.name)?;
         check_size(route, &options, &child)?;
+        check_gateway(route, &child)?;
         Ok(vec![child])
     }
 
@@ -167,6 +168,28 @@ fn check_match(selector: &Selector, field: &str, filters: &Filters) -> Result<()
         return Err(Refusal::invalid(&format!("{field}.uri"), problem, cure));
     }
     Ok(())
+}
+
+/// Traefik reports a route with one of these filters as accepted, and answers it with 500.
+fn check_gateway(route: &Route, child: &Child) -> Result<(), Refusal> {
+    let mut parents = items(child.at("/status/parents")).iter();
+    let is_traefik = parents.any(|parent| {
+        parent["controllerName"] == "traefik.io/gateway-controller"
+            && route
+                .options
+                .gateway_refs
+                .iter()
+                .any(|it| it.0["name"] == parent["parentRef"]["name"])
+    });
+    let fields = [
+        ("spec.analysis.mirror", route.mirror_weight > Weight::NONE),
+        ("spec.service.mirror", !route.options.mirror.is_empty()),
+        ("spec.service.corsPolicy", route.options.cors_policy.is_some()),
+    ];
+    fields.iter().find(|(_, set)| is_traefik && *set).map_or(Ok(()), |(field, _)| {
+        let problem = "needs a filter for which Traefik fails every request";
+        Err(Refusal::unsupported(field, problem, "remove it, or use another Gateway"))
+    })
 }
 
 /// The API server would otherwise take the route at rest, and refuse it in the middle of a release.

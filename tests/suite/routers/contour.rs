@@ -68,8 +68,8 @@ fn each_alternative_is_a_route_with_one_prefix_and_tests_keep_their_meaning() {
     assert_eq!(
         [0, 1, 2].map(|index| routes[index]["conditions"].clone()),
         [
-            json!([root, header("user-agent", r"^App/1\.0.*"), header("x-team", r".*\(qa\)$")]),
-            json!([root, header("x-a", "a|b"), header("x-b", "^$"), beta]),
+            json!([header("user-agent", r"^App/1\.0.*"), header("x-team", r".*\(qa\)$"), root]),
+            json!([header("x-a", "a|b"), header("x-b", "^$"), beta, root]),
             json!([root]),
         ]
     );
