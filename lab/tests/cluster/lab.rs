@@ -303,7 +303,6 @@ async fn the_routers_kinds_are_served() {
     let ns = Namespace::new("kinds").await;
     for kind in [
         HTTP_ROUTE,
-        Kind("projectcontour.io/v1", "HTTPProxy"),
         Kind("networking.istio.io/v1", "VirtualService"),
         Kind("networking.istio.io/v1beta1", "DestinationRule"),
         Kind("keda.sh/v1alpha1", "ScaledObject"),

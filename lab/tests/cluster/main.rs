@@ -3,4 +3,5 @@
 mod canary;
 mod install;
 mod lab;
+mod routers;
 mod shop;
