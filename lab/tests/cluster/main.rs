@@ -3,5 +3,6 @@
 mod canary;
 mod install;
 mod lab;
+mod routers;
 mod shop;
 mod upstream;
