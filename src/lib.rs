@@ -12,6 +12,7 @@ mod engine;
 mod machines;
 mod model;
 mod probe;
+mod rollout;
 mod routing;
 mod runtime;
 pub mod sim;

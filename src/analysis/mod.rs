@@ -1,6 +1,7 @@
 //! Verdicts: what to measure, and whether a measurement is good enough.
 
 mod builtin;
+pub mod hook;
 mod check;
 mod limits;
 pub mod providers;

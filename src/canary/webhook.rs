@@ -1,31 +1,14 @@
-//! Flagger's webhook payload.
-
-use serde_json::json;
+//! What a Canary tells its webhooks.
 
 use super::Notify;
 use super::advance::Next;
 use super::observe::Observed;
 use super::spec::{Hook, HookType};
 use crate::api::flagger::Phase;
-use crate::model::{Event, Object, Probe, Revision, Time, WebhookCall};
+use crate::model::{Event, Object, Probe, Revision, Time};
 
 pub fn call(hook: &Hook, owner: &Object, phase: Phase, revision: Option<&Revision>) -> Probe {
-    let mut payload = json!({
-        "name": owner.name(),
-        "namespace": owner.namespace(),
-        "phase": phase,
-        "checksum": revision.map(Revision::to_string).unwrap_or_default(),
-    });
-    if !hook.metadata.is_empty() {
-        payload["metadata"] = json!(hook.metadata);
-    }
-    let Hook { endpoint, timeout, retries, .. } = hook;
-    Probe::Webhook(WebhookCall {
-        endpoint: endpoint.clone(),
-        payload,
-        timeout: *timeout,
-        retries: *retries,
-    })
+    hook.call(owner, &phase.to_string(), &revision.map(Revision::to_string).unwrap_or_default())
 }
 
 /// One call to each of the Canary's event hooks, or else to the operator's.

@@ -4,9 +4,12 @@ use std::sync::Arc;
 
 use crate::canary::Canaries;
 use crate::engine::Served;
+use crate::rollout::{AbandonedServices, Rollouts};
 
 pub fn all(canaries: Canaries) -> Vec<Arc<dyn Served>> {
     let mut machines: Vec<Arc<dyn Served>> = Vec::new();
+    machines.push(Arc::new(Rollouts { drain_delay: canaries.drain_delay }));
+    machines.push(Arc::new(AbandonedServices));
     machines.push(Arc::new(canaries));
     machines
 }

@@ -93,7 +93,7 @@ pub static HPA: Kind =
         .indexed_by("/spec/scaleTargetRef/name");
 
 const ARGO: &str = "argoproj.io/v1alpha1";
-pub static ROLLOUT: Kind = Kind::new(ARGO, "Rollout", "rollouts").indexed_by("/metadata/namespace");
+pub static ROLLOUT: Kind = Kind::new(ARGO, "Rollout", "rollouts");
 pub static ANALYSIS_RUN: Kind = Kind::new(ARGO, "AnalysisRun", "analysisruns").owned();
 pub static EXPERIMENT: Kind = Kind::new(ARGO, "Experiment", "experiments").owned();
 /// Those of Rollouts and Experiments only.

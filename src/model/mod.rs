@@ -1,6 +1,7 @@
 //! The vocabulary that every layer shares. Plain values: no I/O and no clock.
 
 mod alert;
+pub mod clocks;
 mod cluster;
 pub mod condition;
 mod endpoint;
@@ -17,9 +18,11 @@ mod reply;
 mod revision;
 mod secret;
 mod series;
+pub mod stored;
 mod template;
 pub mod text;
 pub mod time;
+pub mod values;
 mod wait;
 mod wanted;
 mod weight;
@@ -32,7 +35,7 @@ pub use kind::Kind;
 pub use metric::{Measurement, MetricProvider, MetricQuery, Sample};
 pub use object::{Key, Object};
 pub use pass::{Answers, Ask, Pass};
-pub use pods::{Pods, ready_endpoints};
+pub use pods::{Pods, ready_endpoints, ready_pods};
 pub use probe::{Answer, Probe, WebhookCall};
 pub use refusal::{Obstacle, Refusal};
 pub use reply::{Reply, Retry};

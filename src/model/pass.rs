@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::{Answer, Event, Probe, Time};
+use super::{Answer, Event, Probe, Time, Wait, WaitReason};
 
 /// The answers that have come in for an object's probes.
 pub trait Answers {
@@ -52,6 +52,15 @@ impl<'a> Pass<'a> {
         let answer = self.answers.answer(&ask.id);
         self.asks.push(ask);
         answer
+    }
+
+    /// The wait, with what could not be written added to it.
+    pub fn with_write_failure(&self, wait: Option<Wait>) -> Option<Wait> {
+        match (wait, self.write_failure) {
+            (wait, None) => wait,
+            (None, Some(failure)) => Some(Wait::new(WaitReason::Write, failure)),
+            (Some(wait), Some(failure)) => Some(Wait { message: format!("{}; {failure}", wait.message), ..wait }),
+        }
     }
 
     /// Whether `time` has come. If not, a pass starts when it does.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Object, Time, fields};
+use super::{Object, Time};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Pods {
@@ -17,17 +17,17 @@ pub struct Pods {
 
 /// How many pods a proxy would find in a Service's EndpointSlices.
 pub fn ready_endpoints(slices: &[Object]) -> u32 {
-    let pods: BTreeSet<Option<&str>> = slices
+    u32::try_from(ready_pods(slices).len()).unwrap_or(u32::MAX)
+}
+
+/// Their names. It is a set because a dual-stack cluster lists each pod twice.
+pub fn ready_pods(slices: &[Object]) -> BTreeSet<&str> {
+    slices
         .iter()
         // A slice has no ports when `targetPort` names a port that its pods lack.
         .filter(|slice| !slice.list("/ports").is_empty())
         .flat_map(|slice| slice.list("/endpoints"))
         .filter(|endpoint| endpoint["conditions"]["ready"] != false)
-        // On a dual-stack cluster each pod is listed twice.
-        .map(|endpoint| {
-            let address = fields::items(&endpoint["addresses"]).first();
-            endpoint["targetRef"]["name"].as_str().or(address.and_then(|a| a.as_str()))
-        })
-        .collect();
-    u32::try_from(pods.len()).unwrap_or(u32::MAX)
+        .filter_map(|endpoint| endpoint["targetRef"]["name"].as_str().or(endpoint["addresses"][0].as_str()))
+        .collect()
 }

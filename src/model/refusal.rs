@@ -62,6 +62,17 @@ pub enum Obstacle {
     Refused(Refusal),
 }
 
+impl Obstacle {
+    /// Keeps a refusal as a finding, and passes on only a cache that is still filling.
+    pub fn once_loaded<T>(result: Result<T, Self>) -> Result<Result<T, Refusal>, Self> {
+        match result {
+            Err(Self::Loading) => Err(Self::Loading),
+            Err(Self::Refused(refusal)) => Ok(Err(refusal)),
+            Ok(found) => Ok(Ok(found)),
+        }
+    }
+}
+
 impl From<Refusal> for Obstacle {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(refusal)

@@ -16,6 +16,8 @@ pub enum WaitReason {
     Route,
     Drain,
     Interval,
+    Pause,
+    Restart,
     Checks,
     Approval,
     Backoff,

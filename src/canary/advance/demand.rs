@@ -27,7 +27,7 @@ impl Advance<'_, '_> {
             (demand.canary, demand.share) = (0, 0);
         }
         if self.state.traffic.is_idle() {
-            let settled = self.state.traffic.settles_at(self.spec.drain_delay);
+            let settled = self.state.traffic.placement.settles_at(self.spec.drain_delay);
             if !self.state.stage.needs_canary()
                 && settled.is_some_and(|time| self.pass.reached(time + METRICS_LAG))
             {

@@ -102,7 +102,7 @@ fn frozen(observed: &Observed, now: Time) -> Option<State> {
         if state.traffic.is_withdrawing()
             && render::routes(scene, &state).iter().all(|route| route.change().is_none())
         {
-            state.traffic.track(true, scene.spec.drain_delay, now);
+            state.traffic.placement.track(true, scene.spec.drain_delay, now);
         }
     }
     Some(state)
@@ -163,13 +163,7 @@ impl Advance<'_, '_> {
         let parking = self.size_target(woken);
         self.pass_bounds_on();
         self.report_ended_releases();
-        let wait = match (wait.or(parking), self.pass.write_failure) {
-            (wait, None) => wait,
-            (None, Some(failure)) => Some(Wait::new(WaitReason::Write, failure)),
-            (Some(wait), Some(failure)) => {
-                Some(Wait { message: format!("{}; {failure}", wait.message), ..wait })
-            }
-        };
+        let wait = self.pass.with_write_failure(wait.or(parking));
         Next { state: Some(self.state), wait, refusal: self.subjects.unresolved().cloned() }
     }
 

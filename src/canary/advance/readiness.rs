@@ -1,7 +1,8 @@
 //! Whether pods are ready, and how long they may take.
 
 use super::{Advance, Halt};
-use crate::canary::state::{Stage, Stall};
+use crate::canary::state::Stage;
+use crate::model::clocks::Stall;
 use crate::canary::workload::Workload;
 use crate::model::{Pods, Wait, WaitReason, Weight};
 use crate::routing::Backend;
@@ -147,11 +148,7 @@ impl Advance<'_, '_> {
                 pods.available.saturating_sub(pods.total.saturating_sub(pods.updated));
             sum.saturating_add(pods.updated).saturating_add(new_and_ready)
         });
-        let fresh = Stall { since: self.pass.now, best: progress };
-        let stall = *self
-            .state
-            .stall
-            .insert(self.state.stall.filter(|stall| stall.best >= progress).unwrap_or(fresh));
+        let stall = Stall::note(&mut self.state.stall, progress, self.pass.now);
         // A verdict from before this wait is about an earlier rollout.
         let gave_up = sides.iter().any(|(reason, pods)| {
             *reason == wait.reason && pods.gave_up.is_some_and(|time| time > stall.since)

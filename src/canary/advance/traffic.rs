@@ -1,17 +1,13 @@
 //! The only code that changes the wanted split.
 
-use std::time::Duration;
-
 use super::{Advance, Halt};
 use crate::canary::messages::warning;
-use crate::canary::state::{Placement, Stage, Traffic};
+use crate::canary::state::{Stage, Traffic};
+use crate::model::clocks::{LONGEST_RETREAT, Placement};
 use crate::canary::{Canaries, render};
 use crate::engine::Machine;
 use crate::model::{Child, Wait, WaitReason, Weight};
 use crate::routing::{Ability, Route, Split};
-
-/// How long a bad canary may keep its traffic while the primary gets ready to take it.
-const LONGEST_RETREAT: Duration = Duration::from_secs(60);
 
 pub struct Shares {
     pub primary: Weight,
@@ -40,7 +36,7 @@ impl Advance<'_, '_> {
         }
         let rejection = self.rejection();
         self.pass.complaints.extend(rejection.as_deref().map(warning));
-        self.state.traffic.track(
+        self.state.traffic.placement.track(
             misrouted.is_empty() && rejection.is_none(),
             self.spec.drain_delay,
             self.pass.now,
@@ -75,7 +71,7 @@ impl Advance<'_, '_> {
         if self.state.traffic.split != split || matches!(self.state.stage, Stage::Adopting) {
             self.state.traffic = Traffic { split, ..Traffic::idle() };
             let in_place = self.misrouted().is_empty() && self.rejection().is_none();
-            self.state.traffic.track(in_place, self.spec.drain_delay, self.pass.now);
+            self.state.traffic.placement.track(in_place, self.spec.drain_delay, self.pass.now);
         }
     }
 
@@ -153,7 +149,7 @@ impl Advance<'_, '_> {
     }
 
     pub(super) fn route_placed(&self) -> Result<(), Wait> {
-        if matches!(self.state.traffic.placement, Placement::Placed { .. }) {
+        if self.state.traffic.placement.is_placed() {
             return Ok(());
         }
         if let Some(rejection) = self.rejection() {
@@ -175,7 +171,7 @@ impl Advance<'_, '_> {
     /// Whether the route is in place, and has been for long enough that every proxy follows it.
     pub(super) fn drained(&mut self) -> Result<(), Wait> {
         self.route_placed()?;
-        match self.state.traffic.settles_at(self.spec.drain_delay) {
+        match self.state.traffic.placement.settles_at(self.spec.drain_delay) {
             Some(time) if !self.pass.reached(time) => {
                 Err(Wait::new(WaitReason::Drain, "proxies to stop following the route before")
                     .until(time))

@@ -1,6 +1,6 @@
 //! Turns a Canary's alerts into recipients.
 
-use super::{Reader, once_loaded};
+use super::{Reader};
 use crate::alerts;
 use crate::api::flagger::AlertProviderSpec;
 use crate::canary::spec::{Reference, Spec, endpoint};
@@ -36,7 +36,7 @@ impl Reader<'_> {
             found.reachable.extend(global.map(|recipient| (Severity::Info, recipient)));
         }
         for alert in &spec.alerts {
-            match once_loaded(self.recipient(&alert.provider))? {
+            match Obstacle::once_loaded(self.recipient(&alert.provider))? {
                 Ok(recipient) => found.reachable.push((alert.least, recipient)),
                 Err(refusal) => found.refusal = found.refusal.or(Some(refusal)),
             }

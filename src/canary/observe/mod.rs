@@ -65,7 +65,7 @@ pub fn observe(settings: &Canaries, owner: &Object, cluster: &dyn Cluster) -> Op
     let prior = loaded.clone().unwrap_or_default();
     let reader = Reader { settings, owner, prior: prior.as_ref(), cluster };
     let scene =
-        once_loaded(loaded.map_err(Obstacle::from).and_then(|_| reader.scene_or_route())).ok()?;
+        Obstacle::once_loaded(loaded.map_err(Obstacle::from).and_then(|_| reader.scene_or_route())).ok()?;
     let bound = prior.as_ref().map(|state| &state.binding).filter(|_| owner.is_being_deleted());
     let target_is_gone = match bound
         .map(|to| cluster.get(&Key::new(to.kind.api(), owner.namespace(), &to.target)))
@@ -75,15 +75,6 @@ pub fn observe(settings: &Canaries, owner: &Object, cluster: &dyn Cluster) -> Op
         _ => false,
     };
     Some(Observed { owner: owner.clone(), prior, scene, target_is_gone })
-}
-
-/// Keeps a refusal as a finding, and passes on only a cache that is still filling.
-fn once_loaded<T>(result: Result<T, Obstacle>) -> Result<Result<T, Refusal>, Obstacle> {
-    match result {
-        Err(Obstacle::Loading) => Err(Obstacle::Loading),
-        Err(Obstacle::Refused(refusal)) => Ok(Err(refusal)),
-        Ok(found) => Ok(Ok(found)),
-    }
 }
 
 struct Reader<'a> {
@@ -116,7 +107,7 @@ impl Reader<'_> {
         }});
         let owner = fields::keeping(&reduced, self.owner.json()).into();
         let Ok(spec) = Spec::parse(&owner, self.settings) else { return Err(refusal.into()) };
-        match once_loaded(self.network(&spec))? {
+        match Obstacle::once_loaded(self.network(&spec))? {
             Ok(network) => Ok(Scene { spec, network, subjects: Err(refusal) }),
             Err(_) => Err(refusal.into()),
         }
@@ -138,7 +129,7 @@ impl Reader<'_> {
                 ));
             }
         }
-        let subjects = once_loaded(self.subjects(&spec, &network))?;
+        let subjects = Obstacle::once_loaded(self.subjects(&spec, &network))?;
         Ok(Scene { spec, network, subjects })
     }
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::alerts::Recipients;
-use super::{Network, Reader, once_loaded, taken};
+use super::{Network, Reader, taken};
 use crate::analysis::Check;
 use crate::canary::config::{self, Config};
 use crate::canary::render::REVISION;
@@ -102,7 +102,7 @@ impl Reader<'_> {
             label: spec.kind.has_pods().then(|| self.selector_label(&target)).transpose()?,
             target_is_autoscaled: scaler.is_some() || self.has_hpa(&target.key())?,
             primary_is_autoscaled: scaler.is_some() || self.has_hpa(&primary.key)?,
-            checks: once_loaded(self.checks(spec, &network.route))?,
+            checks: Obstacle::once_loaded(self.checks(spec, &network.route))?,
             recipients: self.recipients(spec)?,
             target,
             revision,

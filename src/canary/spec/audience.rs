@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::values::{weight, whole};
+use crate::model::values::{weight, whole};
 use crate::api::flagger::{Analysis, RequestMatch, SessionAffinity};
 use crate::model::{Refusal, Weight};
 use crate::routing::{self, Ability, Affinity, Router};

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::Reference;
-use super::values::duration;
+use crate::model::values::duration;
 use crate::analysis::{Builtin, Limits, OnNoData};
 use crate::api::flagger;
 use crate::model::{Labels, Refusal};

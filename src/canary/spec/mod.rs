@@ -2,27 +2,25 @@
 
 mod alerts;
 mod audience;
-mod hooks;
 mod metrics;
 mod reference;
 mod scaler;
 mod service;
 mod strategy;
 mod support;
-mod values;
 
 use std::time::Duration;
 
 pub use alerts::Subscription;
 pub use audience::Audience;
-pub use hooks::{Hook, HookType};
+pub use crate::analysis::hook::{Hook, HookType};
 pub use metrics::{Metric, Origin};
 pub use reference::Reference;
 pub use service::Service;
 pub use strategy::Strategy;
 
-pub use self::values::endpoint;
-use self::values::{duration, weight, whole};
+pub use crate::model::values::endpoint;
+use crate::model::values::{duration, weight, whole};
 use super::Canaries;
 use super::scaler::ScalerRef;
 use super::workload::WorkloadKind;

@@ -23,7 +23,7 @@ pub fn parse(wire: AutoscalerRef, target: WorkloadKind) -> Result<ScalerRef, Ref
     })?;
     let replicas = wire.primary_scaler_replicas.unwrap_or_default();
     let bound = |name: &str, count: Option<i64>| {
-        super::values::whole(
+        crate::model::values::whole(
             &format!("{FIELD}.primaryScalerReplicas.{name}"),
             count.map(|count| count as f64),
         )

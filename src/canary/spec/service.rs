@@ -1,6 +1,6 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::values::whole_up_to;
+use crate::model::values::whole_up_to;
 use crate::api::flagger::ServiceSpec;
 use crate::model::Refusal;
 use crate::model::text::is_dns_label;

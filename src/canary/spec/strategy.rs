@@ -1,4 +1,4 @@
-use super::values::{weight, whole};
+use crate::model::values::{weight, whole};
 use crate::api::flagger::Analysis;
 use crate::canary::state::Step;
 use crate::model::{Refusal, Weight};

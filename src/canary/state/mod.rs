@@ -7,13 +7,14 @@ mod sizing;
 mod traffic;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 pub use sizing::{Demand, Parking, Request, Resize, Sizing};
-pub use traffic::{Placement, Traffic};
+pub use traffic::Traffic;
 
 use super::workload::WorkloadKind;
 use crate::api::flagger::Phase;
-use crate::model::{Labels, Refusal, Revision, Time, Weight};
+use crate::model::clocks::Stall;
+use crate::model::{Labels, Refusal, Revision, Time, Weight, stored};
 
 const VERSION: u64 = 1;
 
@@ -175,14 +176,6 @@ pub enum Ending {
     Reverted,
 }
 
-/// A wait that the progress deadline bounds.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Stall {
-    pub since: Time,
-    /// The most progress seen. Only beating it restarts the clock, so flapping does not.
-    pub best: u32,
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
     pub at: Time,
@@ -192,21 +185,11 @@ pub struct Report {
 
 impl State {
     pub fn load(stored: &Value) -> Result<Option<Self>, Refusal> {
-        if stored.is_null() {
-            return Ok(None);
-        }
-        if stored["version"].as_u64().is_some_and(|version| version > VERSION) {
-            let problem = "was written by a newer Penstock";
-            return Err(Refusal::unsupported("status.state", problem, "upgrade the operator"));
-        }
-        Self::deserialize(stored).map(Some).map_err(|error| {
-            let cure = "remove it, and the Canary starts over from its primary";
-            Refusal::invalid("status.state", format!("cannot be read ({error})"), cure)
-        })
+        stored::load(stored, VERSION)
     }
 
     pub fn store(&self) -> Value {
-        crate::model::fields::keeping(&json!({"version": VERSION}), &json!(self))
+        stored::store(self, VERSION)
     }
 
     /// Stops the clocks, so that time spent suspended or refused is neither an observed interval

@@ -1,8 +1,12 @@
+//! Webhooks, by Flagger's protocol.
+
 use std::time::Duration;
 
-use super::values::{any_duration, endpoint, whole};
+use serde_json::json;
+
+use crate::model::values::{any_duration, endpoint, whole};
 use crate::api::flagger::Webhook;
-use crate::model::{Endpoint, Labels, Refusal};
+use crate::model::{Endpoint, Labels, Object, Probe, Refusal, WebhookCall};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -56,6 +60,16 @@ impl HookType {
 }
 
 impl Hook {
+    /// A call about one revision of `owner`.
+    pub fn call(&self, owner: &Object, phase: &str, checksum: &str) -> Probe {
+        let mut payload = json!({"name": owner.name(), "namespace": owner.namespace(), "phase": phase, "checksum": checksum});
+        if !self.metadata.is_empty() {
+            payload["metadata"] = json!(self.metadata);
+        }
+        Probe::Webhook(WebhookCall { endpoint: self.endpoint.clone(), payload, timeout: self.timeout, retries: self.retries })
+    }
+
+
     /// The hook that `--event-webhook` stands for.
     pub fn for_events(endpoint: Endpoint) -> Self {
         Self {
@@ -69,7 +83,7 @@ impl Hook {
         }
     }
 
-    pub(super) fn parse(wire: &Webhook, field: &str) -> Result<Self, Refusal> {
+    pub fn parse(wire: &Webhook, field: &str) -> Result<Self, Refusal> {
         Ok(Self {
             name: wire.name.clone(),
             kind: HookType::parse(wire.kind.as_deref(), &format!("{field}.type"))?,

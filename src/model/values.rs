@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::model::time::parse_duration;
-use crate::model::{Endpoint, Refusal, Weight};
+use super::time::parse_duration;
+use super::{Endpoint, Refusal, Weight};
 
 pub fn whole(field: &str, number: Option<f64>) -> Result<Option<u32>, Refusal> {
     whole_up_to(field, number, u32::MAX, "use a whole number, 0 or more")

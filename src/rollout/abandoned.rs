@@ -1,0 +1,57 @@
+//! Gives a Service back once no Rollout refers to it. Its selector would otherwise go on naming a
+//! revision whose pods are gone.
+
+use serde_json::{Value, json};
+
+use super::MANAGED_BY;
+use crate::api::argo::{self, HASH_LABEL};
+use crate::engine::Machine;
+use crate::model::kind::{ROLLOUT, SERVICE};
+use crate::model::{Child, Cluster, Key, Kind, Object, Order, Pass, Time, Wanted};
+
+const REFERENCES: [&str; 6] = [
+    "/spec/strategy/blueGreen/activeService",
+    "/spec/strategy/blueGreen/previewService",
+    "/spec/strategy/canary/stableService",
+    "/spec/strategy/canary/canaryService",
+    "/spec/strategy/canary/pingPong/pingService",
+    "/spec/strategy/canary/pingPong/pongService",
+];
+
+pub struct AbandonedServices;
+
+pub struct Observed {
+    service: Object,
+    in_use: bool,
+}
+
+impl Machine for AbandonedServices {
+    type Observed = Observed;
+    type Next = ();
+
+    const KIND: &'static Kind = &SERVICE;
+    const GATE: &'static Kind = &ROLLOUT;
+    const MANAGER: &'static str = argo::MANAGER;
+
+    fn concerns(&self, service: &Object) -> bool {
+        service.annotation(MANAGED_BY).is_some()
+    }
+
+    fn observe(&self, service: &Object, cluster: &dyn Cluster) -> Option<Observed> {
+        let rollout = cluster.get(&Key::new(&ROLLOUT, service.namespace(), service.annotation(MANAGED_BY)?)).ok()?;
+        let in_use = rollout.is_some_and(|rollout| REFERENCES.iter().any(|at| rollout.text(at) == service.name()));
+        Some(Observed { service: service.clone(), in_use })
+    }
+
+    fn advance(&self, _: &Observed, _: &mut Pass<'_>) {}
+
+    fn status(&self, observed: &Observed, (): &(), _: Time) -> Value {
+        observed.service.at("/status").clone()
+    }
+
+    fn render(&self, observed: &Observed, (): &()) -> Vec<Wanted> {
+        let released = json!({"metadata": {"annotations": {MANAGED_BY: null}}, "spec": {"selector": {HASH_LABEL: null}}});
+        let service = Child::existing(&SERVICE, &observed.service);
+        Vec::from_iter((!observed.in_use).then(|| service.with(Order::Route, released)))
+    }
+}

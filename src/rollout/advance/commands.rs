@@ -1,0 +1,140 @@
+//! The status as an input: what was stored, what clients have patched into it, and a new revision.
+//!
+//! The status is written under a version precondition, so a command that arrives during a pass
+//! makes that write fail, and is read by the next.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Advance;
+use crate::model::{EventType, Time, argo_hash};
+use crate::rollout::observe::Scene;
+use crate::rollout::progress::{Pause, PauseReason, Progress, Routing, State, Traffic};
+use crate::rollout::spec::Role;
+
+pub fn stored_progress(scene: &Scene, now: Time) -> Progress {
+    let (status, steps) = (&scene.status, scene.spec.steps().len());
+    let step = status.current_step_index.and_then(|index| usize::try_from(index).ok()).unwrap_or(0).min(steps);
+    let pause = status.pause_conditions.iter().flatten().find_map(|condition| {
+        let reason = PauseReason::deserialize(json!(condition.reason)).ok()?;
+        Some(Pause { reason, since: Time::parse(&condition.start_time).unwrap_or(now) })
+    });
+    let swapped = scene.spec.canary().is_some_and(|canary| canary.ping_pong) && status.canary.stable_ping_pong.as_deref() != Some("ping");
+    let state = scene.state.clone().unwrap_or_else(|| found_state(scene, step, swapped));
+    let runs = [
+        (Role::Step(state.step), &status.canary.current_step_analysis_run_status),
+        (Role::Background, &status.canary.current_background_analysis_run_status),
+        (Role::PrePromotion, &status.blue_green.pre_promotion_analysis_run_status),
+        (Role::PostPromotion, &status.blue_green.post_promotion_analysis_run_status),
+    ];
+    Progress {
+        stable: status.stable_rs.clone().filter(|hash| scene.set(Some(hash)).is_some()),
+        step,
+        collisions: scene.collisions,
+        aborted_at: status.aborted_at.as_deref().and_then(Time::parse),
+        promote_full: status.promote_full == Some(true),
+        pause,
+        runs: runs.into_iter().filter_map(|(role, run)| Some((role, run.clone()?))).collect(),
+        experiment: status.canary.current_experiment.clone().filter(|name| !name.is_empty()),
+        restarted_at: status.restarted_at.as_deref().and_then(Time::parse),
+        swapped,
+        state,
+    }
+}
+
+/// For a Rollout that has no state of ours. This is the one time that a selector is read back.
+fn found_state(scene: &Scene, step: usize, swapped: bool) -> State {
+    let status = &scene.status;
+    let weights = status.canary.weights.as_ref().map(|weights| weights.0.clone()).unwrap_or_default();
+    let [stable, canary] = scene.network.services(swapped);
+    let slot = |service: Option<&crate::rollout::observe::Service>, side: &str| {
+        let hash = service.map_or(weights[side]["podTemplateHash"].as_str(), |service| service.hash());
+        scene.set(hash).map(|set| set.hash.clone())
+    };
+    let weight = weights["canary"]["weight"].as_u64().and_then(|weight| u32::try_from(weight).ok());
+    let routing = Routing { stable: slot(stable, "stable"), canary: slot(canary, "canary"), weight: weight.unwrap_or(0).min(scene.network.total()), ..Routing::default() };
+    let usual_pause = if scene.spec.canary().is_some() { PauseReason::CanaryPauseStep } else { PauseReason::BlueGreenPause };
+    State {
+        traffic: Traffic { routing, ..Traffic::default() },
+        step,
+        paused_for: (status.controller_pause == Some(true)).then_some(usual_pause),
+        approved: status.blue_green.scale_up_preview_check_point == Some(true),
+        promoted: status.stable_rs.iter().cloned().collect(),
+        ..State::default()
+    }
+}
+
+impl Advance<'_, '_> {
+    pub(super) fn take_commands(&mut self) {
+        let (status, now) = (&self.scene.status, self.pass.now);
+        self.warn_of_subscriptions();
+        if status.current_pod_hash != self.current() {
+            return self.begin_update();
+        }
+        if !self.is_updating() {
+            (self.progress.aborted_at, self.progress.promote_full) = (None, false);
+            return;
+        }
+        // Upstream's hash of the same steps differs between its versions.
+        let step_hash = argo_hash::steps(self.scene.owner.at("/spec/strategy/canary/steps"));
+        if self.spec.canary().is_some() && self.scene.state.is_some() && status.current_step_hash != Some(step_hash) {
+            return self.progress.start_over(now);
+        }
+        let wants_abort = status.abort == Some(true) && !self.progress.promote_full;
+        match (wants_abort, self.progress.is_aborted()) {
+            (true, false) => self.abort(None),
+            (true, true) => self.progress.enter_step(0),
+            (false, true) => {
+                self.progress.start_over(now);
+                self.say("RolloutRetry", "Retrying Rollout after abort");
+            }
+            (false, false) if self.progress.step != self.progress.state.step => self.progress.enter_step(self.progress.step),
+            (false, false) if self.progress.pause.is_none() => self.resume(),
+            (false, false) => {}
+        }
+    }
+
+    /// Acts on a resume at once, whatever else is not ready, so that it cannot be lost.
+    fn resume(&mut self) {
+        match self.progress.state.paused_for {
+            Some(PauseReason::CanaryPauseStep) => self.complete_step(),
+            Some(PauseReason::BlueGreenPause) => self.progress.state.approved = true,
+            Some(PauseReason::InconclusiveAnalysisRun) => self.progress.runs.retain(|_, run| run.status != "Inconclusive"),
+            Some(PauseReason::InconclusiveExperiment) => self.progress.experiment = None,
+            None => {}
+        }
+    }
+
+    fn begin_update(&mut self) {
+        let (revision, current) = (self.scene.revision(), &self.scene.current);
+        self.progress.start_over(self.pass.now);
+        self.progress.promote_full = false;
+        self.progress.state.fast_track = self.is_updating() && self.is_recent_stable();
+        self.say("RolloutUpdated", &format!("Rollout updated to revision {revision}"));
+        if current.child.live.is_none() {
+            self.say("NewReplicaSetCreated", &format!("Created ReplicaSet {} (revision {revision})", current.name()));
+        }
+        if self.is_updating() {
+            self.say("RolloutNotCompleted", &format!("Rollout not completed, started update to revision {revision} ({})", current.hash));
+        }
+    }
+
+    fn is_recent_stable(&self) -> bool {
+        let current = &self.scene.current;
+        let Some(stable) = self.scene.set(self.progress.stable.as_deref()) else { return false };
+        let age = |set: &crate::rollout::replica_set::ReplicaSet| (set.child.at("/metadata/creationTimestamp").as_str().map(str::to_owned), set.revision());
+        let between = self.scene.others.iter().filter(|set| age(current) < age(set) && age(set) < age(stable)).count();
+        let in_window = age(current) < age(stable) && between < self.spec.rollback_window;
+        let still_up = self.spec.canary().is_none() && current.deadline().is_some() && current.size() > 0;
+        self.progress.state.promoted.contains(&current.hash) && (in_window || still_up)
+    }
+
+    fn warn_of_subscriptions(&mut self) {
+        let owner = &self.scene.owner;
+        let keys = owner.labels_at("/metadata/annotations").into_keys();
+        let changed = self.scene.status.observed_generation != Some(owner.generation().to_string());
+        if let Some(key) = keys.into_iter().find(|key| changed && key.starts_with("notifications.argoproj.io/subscribe")) {
+            self.mention(EventType::Warning, "NotificationsNotBuilt", &format!("Notifications are not built, so the annotation {key} sends nothing"));
+        }
+    }
+}

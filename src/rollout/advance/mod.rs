@@ -1,0 +1,206 @@
+//! Decides how an update goes on, where traffic goes, and how large each ReplicaSet is.
+//!
+//! Commands and a new revision are looked at first, then the strategy moves as far as it can.
+//! Sizes come last, from one function, so they hold in every phase.
+
+mod blue_green;
+mod canary;
+mod commands;
+mod restart;
+mod runs;
+mod sizes;
+mod surge;
+mod traffic;
+mod workload;
+
+use std::collections::BTreeMap;
+
+pub use self::runs::is_finished;
+pub use self::sizes::Size;
+use super::observe::{Observed, Scene};
+use super::progress::{Pause, PauseReason, Progress};
+use super::spec::{Spec, Strategy};
+use crate::model::clocks::Stall;
+use crate::model::{Event, EventType, Object, Pass, Refusal, Wait, WaitReason};
+
+/// A bound on the moves of one pass, besides one for each step.
+const MOST_MOVES: usize = 8;
+
+pub struct Next {
+    /// None if the Rollout is refused whole.
+    pub decision: Option<Decision>,
+    pub refusal: Option<Refusal>,
+    pub wait: Option<Wait>,
+}
+
+pub struct Decision {
+    pub progress: Progress,
+    /// By hash.
+    pub sizes: BTreeMap<String, Size>,
+    pub evictions: Vec<Object>,
+    pub restarting: bool,
+    pub timed_out: bool,
+    /// For the Deployment that `workloadRef` names.
+    pub workload_size: Option<u32>,
+}
+
+pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
+    let refusal = observed.scene.as_ref().map_or_else(Some, |scene| scene.recipes.as_ref().err()).cloned();
+    if let Some(message) = refusal.as_ref().map(Refusal::to_string).filter(|why| !observed.owner.text("/status/message").ends_with(why)) {
+        pass.events.push(Event::new(EventType::Warning, "InvalidSpec", &message));
+    }
+    let correction = refusal.as_ref().map(|refusal| Wait::new(WaitReason::Correction, refusal.to_string()));
+    let Ok(scene) = &observed.scene else { return Next { decision: None, refusal, wait: correction } };
+
+    let progress = commands::stored_progress(scene, pass.now);
+    let (decision, wait) = Advance { scene, spec: &scene.spec, pass, progress, standing_pause: None }.run();
+    Next { decision: Some(decision), refusal, wait: pass.with_write_failure(correction.or(wait)) }
+}
+
+/// Why an update goes no further in this pass.
+enum Halt {
+    AtRest,
+    /// For a person, a timer or an analysis.
+    Waiting(Wait),
+    /// For pods or a route, which the progress deadline bounds.
+    Stalled(Wait),
+}
+
+struct Advance<'a, 'p> {
+    scene: &'a Scene,
+    spec: &'a Spec,
+    pass: &'a mut Pass<'p>,
+    progress: Progress,
+    /// The pause that the status shows. It lasts only if this pass asks for it again.
+    standing_pause: Option<Pause>,
+}
+
+impl Advance<'_, '_> {
+    fn run(mut self) -> (Decision, Option<Wait>) {
+        self.take_commands();
+        self.follow_runs();
+        self.track_routes();
+        let (wait, timed_out) = self.move_on();
+        self.close_pause();
+        let sizes = self.sizes();
+        let (evictions, restart) = self.restart();
+        let workload_size = self.workload_size();
+        let wait = wait.or_else(|| restart.clone()).or_else(|| self.winding_down(&sizes));
+        let decision = Decision { progress: self.progress, sizes, evictions, restarting: restart.is_some(), timed_out, workload_size };
+        (decision, wait)
+    }
+
+    /// What it ends up waiting for, and whether that is overdue.
+    fn move_on(&mut self) -> (Option<Wait>, bool) {
+        self.standing_pause = self.progress.pause.take();
+        for _ in 0..self.spec.steps().len() + MOST_MOVES {
+            let moved = match &self.spec.strategy {
+                Strategy::BlueGreen(strategy) => self.blue_green(strategy),
+                Strategy::Canary(strategy) => self.canary(strategy),
+            };
+            match moved {
+                Ok(()) => {}
+                Err(Halt::Stalled(wait)) if !self.progress.is_aborted() && !self.is_held() => {
+                    let stall = Stall::note(&mut self.progress.state.stall, self.scene.current.available(), self.pass.now);
+                    let deadline = stall.since + self.spec.progress_deadline;
+                    if !self.pass.reached(deadline) {
+                        return (Some(wait.until(deadline)), false);
+                    }
+                    if !self.spec.aborts_at_deadline || !self.is_updating() {
+                        return (Some(wait), true);
+                    }
+                    self.abort(Some(format!("ReplicaSet {:?} has timed out progressing.", self.scene.current.name())));
+                }
+                Err(halt) => {
+                    self.progress.state.stall = None;
+                    let wait = match halt {
+                        Halt::Stalled(wait) | Halt::Waiting(wait) => Some(wait),
+                        Halt::AtRest => None,
+                    };
+                    return (wait, false);
+                }
+            }
+        }
+        (None, false)
+    }
+
+    fn current(&self) -> Option<String> {
+        Some(self.scene.current.hash.clone())
+    }
+
+    /// Whether there is a stable revision, and another on its way to replace it.
+    fn is_updating(&self) -> bool {
+        self.progress.stable.as_ref().is_some_and(|stable| *stable != self.scene.current.hash)
+    }
+
+    fn skips_checks(&self) -> bool {
+        self.progress.promote_full || self.progress.state.fast_track
+    }
+
+    /// Whether the update may not move on, though it can still be scaled and aborted.
+    fn is_held(&self) -> bool {
+        self.spec.paused || self.scene.recipes.is_err()
+    }
+
+    fn unless_held(&self) -> Result<(), Halt> {
+        match self.is_held() {
+            true => Err(Halt::Waiting(Wait::new(WaitReason::Resume, "spec.paused is true: promote, or set it to false"))),
+            false => Ok(()),
+        }
+    }
+
+    /// Pauses, or stays paused.
+    fn pause(&mut self, reason: PauseReason) -> Pause {
+        let standing = self.standing_pause.filter(|pause| pause.reason == reason);
+        *self.progress.pause.insert(standing.unwrap_or(Pause { reason, since: self.pass.now.whole_seconds() }))
+    }
+
+    fn close_pause(&mut self) {
+        let reason = self.progress.pause.map(|pause| pause.reason);
+        match (std::mem::replace(&mut self.progress.state.paused_for, reason), reason) {
+            (before, Some(reason)) if before != Some(reason) || self.standing_pause.is_none() => {
+                self.say("RolloutPaused", &format!("Rollout is paused ({reason:?})"));
+            }
+            (Some(_), None) if !self.progress.is_aborted() => self.say("RolloutResumed", "Rollout is resumed"),
+            _ => {}
+        }
+    }
+
+    fn abort(&mut self, cause: Option<String>) {
+        self.progress.enter_step(0);
+        (self.progress.aborted_at, self.progress.promote_full) = (Some(self.pass.now.whole_seconds()), false);
+        (self.progress.state.abort_cause, self.progress.state.approved, self.standing_pause) = (cause, false, None);
+        let message = super::status::abort_message(self.scene, &self.progress);
+        self.pass.events.push(Event::new(EventType::Warning, "RolloutAborted", &message));
+    }
+
+    fn promote(&mut self, why: &str) {
+        let hash = &self.scene.current.hash;
+        self.progress.enter_step(self.spec.steps().len());
+        self.progress.runs.remove(&super::spec::Role::Background);
+        (self.progress.stable, self.progress.promote_full) = (self.current(), false);
+        let state = &mut self.progress.state;
+        (state.approved, state.fast_track) = (false, false);
+        state.promoted.retain(|hash| self.scene.set(Some(hash)).is_some());
+        state.promoted.insert(hash.clone());
+        self.say("RolloutCompleted", &format!("Rollout completed update to revision {} ({hash}): {why}", self.scene.revision()));
+    }
+
+    /// Why a promotion came about, as upstream's event says it.
+    fn promotion_reason(&self, usual: String) -> String {
+        match (self.progress.promote_full, self.progress.state.fast_track) {
+            (true, _) => "Full promotion requested".to_owned(),
+            (_, true) => "Rollback within window".to_owned(),
+            _ => usual,
+        }
+    }
+
+    fn say(&mut self, reason: &'static str, message: &str) {
+        self.pass.events.push(Event::new(EventType::Normal, reason, message));
+    }
+
+    /// For what is said on every pass until a write has landed.
+    fn mention(&mut self, kind: EventType, reason: &'static str, message: &str) {
+        self.pass.complaints.push(Event::new(kind, reason, message));
+    }
+}

@@ -1,0 +1,244 @@
+//! The only code that changes where traffic goes. It moves towards a goal as fast as pods allow.
+
+use std::collections::BTreeMap;
+
+use super::Advance;
+use crate::model::clocks::{LONGEST_RETREAT, Placement};
+use crate::model::{EventType, Wait, WaitReason};
+use crate::rollout::progress::Routing;
+use crate::rollout::render;
+
+/// The side of a route: which of the two Services or subsets.
+const STABLE: usize = 0;
+const CANARY: usize = 1;
+
+impl Advance<'_, '_> {
+    fn routing(&self) -> &Routing {
+        &self.progress.state.traffic.routing
+    }
+
+    pub(super) fn track_routes(&mut self) {
+        let in_place = self.misrouted().is_empty() && self.rejection().is_none();
+        let traffic = &mut self.progress.state.traffic;
+        traffic.placement.track(in_place, self.scene.drain_delay, self.pass.now);
+        let settles = traffic.placement.settles_at(self.scene.drain_delay);
+        if traffic.lingering.is_some() && settles.is_some_and(|time| self.pass.reached(time)) {
+            traffic.lingering = None;
+        }
+    }
+
+    fn misrouted(&self) -> Vec<String> {
+        let routes = render::routes(self.scene, &self.progress);
+        routes.iter().filter(|route| route.change().is_some()).map(|route| route.child.key.to_string()).collect()
+    }
+
+    fn rejection(&self) -> Option<String> {
+        self.scene.network.editors(self.progress.swapped)?.rejection()
+    }
+
+    /// The weight that each revision is given. One that a canary side selects has at least 1, so
+    /// that the side is never empty. Without a router or a switch, pods are the only weights.
+    fn shares(&self, routing: &Routing) -> BTreeMap<String, u32> {
+        let mut shares = BTreeMap::new();
+        let stable = self.scene.network.total().saturating_sub(routing.weight);
+        let floor = u32::from(self.spec.canary().is_some());
+        let keeps_a_pod = self.scene.network.editors(false).is_some_and(|editors| editors.needs_endpoints());
+        let sides = [(&routing.stable, stable.max(keeps_a_pod.into())), (&routing.canary, routing.weight.max(floor))];
+        for (hash, weight) in sides.into_iter().filter(|(_, weight)| *weight > 0 && !self.spec.is_basic()) {
+            if let Some(hash) = hash {
+                *shares.entry(hash.clone()).or_default() += weight;
+            }
+        }
+        shares
+    }
+
+    pub(super) fn has_traffic(&self, hash: &str) -> bool {
+        self.shares(self.routing()).contains_key(hash)
+    }
+
+    /// The pods that a revision needs for any weight that a proxy may still be giving it.
+    pub(super) fn pods_in_use(&self, hash: &str) -> u32 {
+        let earlier = self.progress.state.traffic.lingering.as_ref().and_then(|lingering| lingering.shares.get(hash));
+        self.pods_for(self.shares(self.routing()).get(hash).max(earlier).copied().unwrap_or(0))
+    }
+
+    pub(super) fn pods_for(&self, weight: u32) -> u32 {
+        let total = self.scene.network.total();
+        let pods = (u64::from(self.spec.replicas) * u64::from(weight.min(total))).div_ceil(total.into());
+        pods.try_into().unwrap_or(u32::MAX)
+    }
+
+    /// Changes the routing with no questions asked.
+    pub(super) fn reroute(&mut self, next: Routing) {
+        let before = self.routing().clone();
+        if before == next {
+            return;
+        }
+        self.announce(&before, &next);
+        let shares = self.shares(&before);
+        let traffic = &mut self.progress.state.traffic;
+        let lingering = traffic.lingering.get_or_insert_default();
+        for (hash, share) in shares {
+            let greatest = lingering.shares.entry(hash).or_default();
+            *greatest = share.max(*greatest);
+        }
+        lingering.canary_had_traffic |= before.canary_has_traffic();
+        lingering.stable_was_repointed |= before.stable != next.stable;
+        (traffic.routing, traffic.placement) = (next, Placement::Moving);
+        self.track_routes();
+    }
+
+    fn announce(&mut self, before: &Routing, next: &Routing) {
+        let services = self.scene.network.services(self.progress.swapped);
+        for (service, hash) in services.into_iter().zip([&next.stable, &next.canary]) {
+            if let Some((service, hash)) = service.zip(hash.as_deref()).filter(|(service, hash)| service.hash() != Some(hash)) {
+                let message = format!("Switched selector for service '{}' from '{}' to '{hash}'", service.child.key.name, service.hash().unwrap_or_default());
+                if !self.pass.events.iter().any(|event| event.message == message) {
+                    self.say("SwitchService", &message);
+                }
+            }
+        }
+        if before.weight != next.weight {
+            self.say("TrafficWeightUpdated", &format!("Traffic weight updated from {} to {}", before.weight, next.weight));
+        }
+    }
+
+    /// Ok once traffic goes where `goal` says.
+    pub(super) fn steer(&mut self, goal: Routing) -> Result<(), Wait> {
+        let stable = self.steer_stable_side(&goal);
+        let canary = self.steer_canary_side(&goal);
+        if stable.is_ok() && self.routing().weight <= goal.weight {
+            self.progress.state.traffic.retreating_since = None;
+        }
+        if let Some(rejection) = self.rejection() {
+            self.mention(EventType::Warning, "TrafficRoutingError", &rejection);
+        }
+        stable.and(canary).and(self.placed())
+    }
+
+    fn placed(&self) -> Result<(), Wait> {
+        if self.progress.state.traffic.placement.is_placed() {
+            return Ok(());
+        }
+        let message = self.rejection().map_or_else(
+            || format!("{} to take the new routing", self.misrouted().join(" and ")),
+            |rejection| format!("the router to accept the route: {rejection}"),
+        );
+        Err(Wait::new(WaitReason::Route, message))
+    }
+
+    pub(super) fn draining(&self) -> Wait {
+        let wait = Wait::new(WaitReason::Drain, "proxies to stop following the route before");
+        let settles = self.progress.state.traffic.placement.settles_at(self.scene.drain_delay);
+        self.placed().err().unwrap_or(Wait { until: settles, ..wait })
+    }
+
+    /// The pods of a revision that a side would reach: available, and listed behind its Service.
+    fn reachable(&self, side: usize, hash: Option<&str>) -> u32 {
+        let Some(set) = self.scene.set(hash) else { return 0 };
+        let service = self.scene.network.services(self.progress.swapped)[side];
+        service.map_or(u32::MAX, |service| service.endpoints_of(set)).min(set.available())
+    }
+
+    /// Whether traffic has waited long enough for the stable revision to be at full strength.
+    fn is_out_of_patience(&mut self, wait: Wait) -> Result<(), Wait> {
+        let since = *self.progress.state.traffic.retreating_since.get_or_insert(self.pass.now);
+        let deadline = since + LONGEST_RETREAT.min(self.spec.progress_deadline);
+        if self.pass.reached(deadline) { Ok(()) } else { Err(wait.until(deadline)) }
+    }
+
+    fn lacking(&self, hash: Option<&str>, ready: u32, needed: u32) -> Wait {
+        let reason = if hash == self.current().as_deref() { WaitReason::CanaryPods } else { WaitReason::PrimaryPods };
+        let name = self.scene.set(hash).map_or("the stable revision", |set| set.name());
+        Wait::new(reason, format!("pods of {name}: {ready} of the {needed} needed are available"))
+    }
+
+    /// A selector is narrowed only to a revision that can serve all that comes through it.
+    fn steer_stable_side(&mut self, goal: &Routing) -> Result<(), Wait> {
+        let (from, to) = (self.routing().stable.clone(), goal.stable.as_deref());
+        if from.as_deref() == to || to.is_none() {
+            return Ok(());
+        }
+        let (ready, needed) = (self.scene.available(to), self.spec.replicas);
+        let abandoned = from.is_some() && self.scene.available(from.as_deref()) == 0;
+        if ready < needed && !(ready > 0 && (abandoned || self.spec.is_basic() && from.is_some())) {
+            let wait = self.lacking(to, ready, needed);
+            if from.is_none() || ready == 0 {
+                return Err(wait);
+            }
+            self.is_out_of_patience(wait)?;
+        }
+        self.reroute(Routing { stable: goal.stable.clone(), ..self.routing().clone() });
+        Ok(())
+    }
+
+    fn steer_canary_side(&mut self, goal: &Routing) -> Result<(), Wait> {
+        let routing = self.routing().clone();
+        if self.spec.canary().is_none() {
+            // A preview has no users to drain.
+            self.reroute(Routing { canary: goal.canary.clone(), ..routing });
+            return Ok(());
+        }
+        // Until the stable side is narrowed, there is no revision that the other may fall back on.
+        let selected = if goal.canary == goal.stable { routing.stable.clone() } else { goal.canary.clone() };
+        if routing.canary.is_some() && self.scene.available(routing.canary.as_deref()) == 0 && self.scene.available(routing.stable.as_deref()) > 0 {
+            // A side with no pod can only fail requests, and with some proxies it fails them all.
+            self.reroute(Routing { canary: routing.stable.clone(), stable: routing.stable, extras: goal.extras.clone(), ..Routing::default() });
+        }
+        if self.routing().canary != selected {
+            // Lagging proxies would send the old weight to the new revision.
+            self.reroute(Routing { routes: Vec::new(), extras: goal.extras.clone(), ..self.routing().clone() });
+            self.lower_weight(0)?;
+            if self.progress.state.traffic.lingering.as_ref().is_some_and(|lingering| lingering.canary_had_traffic) {
+                return Err(self.draining());
+            }
+            self.reroute(Routing { canary: selected, ..self.routing().clone() });
+        }
+        let gains = goal.weight > self.routing().weight || goal.routes.iter().any(|route| !self.routing().routes.contains(route));
+        if gains {
+            self.placed()?;
+            let size = self.goal(&self.scene.current);
+            let allowed = self.spec.canary().map_or(size, |canary| canary.threshold.of(size));
+            let (ready, needed) = (self.reachable(CANARY, goal.canary.as_deref()), self.pods_for(goal.weight).min(allowed).max(1));
+            if ready < needed {
+                return Err(self.lacking(goal.canary.as_deref(), ready, needed));
+            }
+        }
+        let weight = goal.weight.max(self.routing().weight);
+        self.reroute(Routing { weight, routes: goal.routes.clone(), extras: goal.extras.clone(), ..self.routing().clone() });
+        self.lower_weight(goal.weight)
+    }
+
+    /// Hands traffic to the stable side as its pods become available.
+    fn lower_weight(&mut self, goal: u32) -> Result<(), Wait> {
+        let routing = self.routing().clone();
+        if routing.weight <= goal {
+            return Ok(());
+        }
+        // A subset has no endpoints to look at, so only time tells that it has been repointed.
+        let repointed = self.progress.state.traffic.lingering.as_ref().is_some_and(|lingering| lingering.stable_was_repointed);
+        if repointed && routing.stable == routing.canary && self.scene.network.services(false)[STABLE].is_none() {
+            return Err(self.draining());
+        }
+        let total = self.scene.network.total();
+        let stable = routing.stable.as_deref().or(self.progress.stable.as_deref());
+        let (ready, needed) = (self.reachable(STABLE, stable), self.pods_for(total - goal));
+        let outcome = match self.lacking(stable, ready, needed) {
+            _ if ready >= needed => Ok(()),
+            wait if ready == 0 => Err(wait),
+            wait => self.is_out_of_patience(wait),
+        };
+        let carried = u64::from(ready) * u64::from(total) / u64::from(self.spec.replicas.max(1));
+        let so_far = total.saturating_sub(carried.try_into().unwrap_or(total)).clamp(goal, routing.weight);
+        self.reroute(Routing { weight: if outcome.is_ok() { goal } else { so_far }, ..routing });
+        outcome
+    }
+
+    pub(super) fn has_pods(&self, needed: u32) -> Result<(), super::Halt> {
+        let current = &self.scene.current;
+        match current.available() {
+            ready if ready >= needed && current.child.live.is_some() => Ok(()),
+            ready => Err(super::Halt::Stalled(self.lacking(Some(&current.hash), ready, needed))),
+        }
+    }
+}

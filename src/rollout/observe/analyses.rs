@@ -1,0 +1,125 @@
+//! The specs of the AnalysisRuns and Experiments that an update would create.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::Source;
+use crate::analysis::runs::run_spec;
+use crate::api::argo::{ExperimentStep, ExperimentStepTemplate, Metadata, RunArgument};
+use crate::model::{Cluster, Object, Obstacle, Refusal, fields};
+use crate::rollout::replica_set::ReplicaSet;
+use crate::rollout::spec::{Role, Spec, Step, step_field};
+
+/// By role. That of an experiment is its step.
+pub type Recipes = BTreeMap<Role, Recipe>;
+
+pub struct Recipe {
+    pub spec: Value,
+    pub metadata: Metadata,
+}
+
+/// `sets` are the stable revision and the current one.
+pub fn recipes(owner: &Object, spec: &Spec, source: &Source, sets: [&ReplicaSet; 2], cluster: &dyn Cluster) -> Result<Recipes, Obstacle> {
+    let rollout = fields::keeping(&json!({"spec": {"template": source.template.0}}), owner.json());
+    let builder = Builder { owner, rollout, spec, source, sets, cluster };
+    let mut recipes = Recipes::new();
+    for (role, field, analysis) in spec.analyses() {
+        let args = builder.arguments(&analysis.args, &field)?;
+        let spec = run_spec(cluster, owner.namespace(), &field, &analysis.templates, &args, &analysis.dry_run, &analysis.measurement_retention)?;
+        recipes.insert(role, Recipe { spec, metadata: analysis.analysis_run_metadata.clone().unwrap_or_default() });
+    }
+    for (index, step) in spec.steps().iter().enumerate() {
+        if let Step::Experiment(step) = step {
+            let spec = builder.experiment(step, &step_field(index, "experiment"))?;
+            recipes.insert(Role::Step(index), Recipe { spec, metadata: Metadata::default() });
+        }
+    }
+    Ok(recipes)
+}
+
+struct Builder<'a> {
+    owner: &'a Object,
+    /// With the template of its `workloadRef` in place.
+    rollout: Value,
+    spec: &'a Spec,
+    source: &'a Source,
+    sets: [&'a ReplicaSet; 2],
+    cluster: &'a dyn Cluster,
+}
+
+impl Builder<'_> {
+    fn arguments(&self, args: &[RunArgument], field: &str) -> Result<Vec<Value>, Refusal> {
+        let resolve = |(index, arg): (usize, &RunArgument)| {
+            let field = format!("{field}.args[{index}].valueFrom");
+            let from = arg.value_from.clone().unwrap_or_default();
+            let value = match (from.pod_template_hash_value.as_deref(), from.field_ref) {
+                (Some("Stable"), _) => self.sets[0].hash.clone(),
+                (Some("Latest"), _) => self.sets[1].hash.clone(),
+                (Some(other), _) => return Err(Refusal::invalid(&field, format!("asks for the hash {other:?}"), "use Stable or Latest")),
+                (None, Some(reference)) => field_at(&self.rollout, &reference.field_path).ok_or_else(|| {
+                    let problem = format!("names {:?}, which is no value of this Rollout", reference.field_path);
+                    Refusal::invalid(&field, problem, "use a path such as metadata.labels['env']")
+                })?,
+                (None, None) => arg.value.clone().unwrap_or_default(),
+            };
+            Ok(json!({"name": arg.name, "value": value}))
+        };
+        args.iter().enumerate().map(resolve).collect()
+    }
+
+    fn experiment(&self, step: &ExperimentStep, field: &str) -> Result<Value, Obstacle> {
+        let mut analyses = Vec::new();
+        for (index, analysis) in step.analyses.iter().enumerate() {
+            let field = format!("{field}.analyses[{index}]");
+            let args = self.arguments(&analysis.args, &field)?;
+            // Only to refuse now what the Experiment would fail on later.
+            run_spec(self.cluster, self.owner.namespace(), &field, std::slice::from_ref(&analysis.template), &args, &[], &[])?;
+            analyses.push(fields::keeping(&json!({"args": args}), &json!(analysis)));
+        }
+        Ok(json!({
+            "templates": step.templates.iter().map(|template| self.experiment_template(template)).collect::<Vec<_>>(),
+            "analyses": analyses,
+            "duration": step.duration,
+            "dryRun": step.dry_run,
+            "analysisRunMetadata": step.analysis_run_metadata,
+            "scaleDownDelaySeconds": step.scale_down_delay_seconds,
+            "progressDeadlineSeconds": self.spec.progress_deadline.as_secs(),
+        }))
+    }
+
+    fn experiment_template(&self, wire: &ExperimentStepTemplate) -> Value {
+        let [stable, current] = self.sets;
+        let of_stable = wire.spec_ref == "stable" && stable.hash != current.hash;
+        let template = if of_stable { stable.template().0 } else { self.source.template.0.clone() };
+        let metadata = wire.metadata.clone().unwrap_or_default();
+        let selector = wire.selector.as_ref().map_or(&self.source.selector, |selector| &selector.0);
+        json!({
+            "name": wire.name,
+            "replicas": wire.replicas,
+            "minReadySeconds": self.spec.min_ready_seconds,
+            "selector": fields::keeping(&json!({"matchLabels": metadata.labels}), selector),
+            "template": fields::keeping(&json!({"metadata": metadata}), &template),
+            // A weight needs a Service to point at.
+            "service": wire.service.as_ref().map(|service| service.0.clone()).or(wire.weight.map(|_| json!({}))),
+        })
+    }
+}
+
+/// Follows a path such as `spec.template.spec.containers[0].image` or `metadata.labels['a.b']`.
+fn field_at(object: &Value, path: &str) -> Option<String> {
+    let (mut value, mut rest) = (object, path);
+    while !rest.is_empty() {
+        let (name, after) = match rest.strip_prefix('[') {
+            Some(inner) => inner.split_once(']').map(|(name, after)| (name.trim_matches(['\'', '"']), after))?,
+            None => rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len())),
+        };
+        value = value.get(name).or_else(|| value.get(name.parse::<usize>().ok()?))?;
+        rest = after.trim_start_matches('.');
+    }
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}

@@ -1,0 +1,108 @@
+//! Reads what one pass needs, and refuses what cannot be acted on.
+
+mod analyses;
+mod network;
+mod revisions;
+mod template;
+
+use std::time::Duration;
+
+pub use self::analyses::Recipes;
+pub use self::network::{Network, Service};
+pub use self::template::Source;
+use super::progress::{State, VERSION};
+use super::replica_set::ReplicaSet;
+use super::spec::Spec;
+use crate::api::argo::RolloutStatus;
+use crate::model::kind::{ANALYSIS_RUN, EXPERIMENT, POD};
+use crate::model::{Cluster, Object, Obstacle, Refusal, Time, stored};
+
+pub struct Observed {
+    pub owner: Object,
+    pub scene: Result<Scene, Refusal>,
+}
+
+pub struct Scene {
+    pub owner: Object,
+    pub spec: Spec,
+    pub drain_delay: Duration,
+    pub status: RolloutStatus,
+    /// None until Penstock has first acted on the Rollout.
+    pub state: Option<State>,
+    pub source: Source,
+    pub current: ReplicaSet,
+    /// All the others, oldest first.
+    pub others: Vec<ReplicaSet>,
+    pub collisions: Option<u32>,
+    pub network: Network,
+    /// Without them an update stands still, but it can be aborted and scaled.
+    pub recipes: Result<Recipes, Refusal>,
+    pub runs: Vec<Object>,
+    pub experiments: Vec<Object>,
+    /// Read only for a restart or for role metadata, so that pods are not watched otherwise.
+    pub pods: Vec<Object>,
+}
+
+impl Scene {
+    pub fn sets(&self) -> impl Iterator<Item = &ReplicaSet> {
+        self.others.iter().chain([&self.current])
+    }
+
+    pub fn set(&self, hash: Option<&str>) -> Option<&ReplicaSet> {
+        self.sets().find(|set| Some(set.hash.as_str()) == hash)
+    }
+
+    pub fn available(&self, hash: Option<&str>) -> u32 {
+        self.set(hash).map_or(0, ReplicaSet::available)
+    }
+
+    /// The number of the current revision. One that comes back gets a new number.
+    pub fn revision(&self) -> u64 {
+        let highest = self.others.iter().map(ReplicaSet::revision).max().unwrap_or_default();
+        self.current.revision().max(highest.saturating_add(1))
+    }
+}
+
+pub fn observe(owner: &Object, cluster: &dyn Cluster, drain_delay: Duration) -> Option<Observed> {
+    let scene = Obstacle::once_loaded(scene(owner, cluster, drain_delay)).ok()?;
+    Some(Observed { owner: owner.clone(), scene })
+}
+
+fn scene(owner: &Object, cluster: &dyn Cluster, drain_delay: Duration) -> Result<Scene, Obstacle> {
+    let spec = Spec::parse(owner)?;
+    let status: RolloutStatus = owner.decode::<Option<_>>("status")?.unwrap_or_default();
+    let state = stored::load(owner.at("/status/state"), VERSION)?;
+    let source = template::source(owner, &spec, cluster)?;
+    let (current, others, collisions) = revisions::find(owner, &source.template, &status, cluster)?;
+    let network = network::observe(owner, &spec, &source, cluster)?;
+
+    let stable = others.iter().find(|set| Some(&set.hash) == status.stable_rs.as_ref()).unwrap_or(&current);
+    let recipes = Obstacle::once_loaded(analyses::recipes(owner, &spec, &source, [stable, &current], cluster))?;
+    if let (Err(refusal), None) = (&recipes, &current.child.live) {
+        return Err(refusal.clone().into());
+    }
+    let restarting = spec.restart_at.is_some() && spec.restart_at != status.restarted_at.as_deref().and_then(Time::parse);
+    let mut pods = Vec::new();
+    for set in others.iter().chain([&current]).filter(|set| set.footprint() > 0) {
+        let has_role = spec.common.metadata.iter().any(Option::is_some) || set.injected() != Default::default();
+        if let Some(live) = set.child.live.as_ref().filter(|_| restarting || has_role) {
+            pods.extend(cluster.related(&POD, owner.namespace(), live.uid())?);
+        }
+    }
+    Ok(Scene {
+        runs: cluster.related(&ANALYSIS_RUN, owner.namespace(), owner.uid())?,
+        experiments: cluster.related(&EXPERIMENT, owner.namespace(), owner.uid())?,
+        owner: owner.clone(),
+        spec,
+        drain_delay,
+        status,
+        state,
+        source,
+        current,
+        others,
+        collisions,
+        network,
+        recipes,
+        pods,
+    })
+}

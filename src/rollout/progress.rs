@@ -1,0 +1,126 @@
+//! Where an update stands. Most of it is in upstream's status fields, where clients also write
+//! their commands. The rest is in `status.state`.
+//!
+//! The format of [`State`] lives in users' clusters. A change needs a new [`VERSION`] and a migration.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::spec::Role;
+use crate::api::argo::RunSummary;
+use crate::model::Time;
+use crate::model::clocks::{Placement, Stall};
+use crate::routing::{Extra, ManagedRoute};
+
+pub const VERSION: u64 = 1;
+
+#[derive(Clone, Debug)]
+pub struct Progress {
+    pub stable: Option<String>,
+    pub step: usize,
+    pub collisions: Option<u32>,
+    pub aborted_at: Option<Time>,
+    pub promote_full: bool,
+    pub pause: Option<Pause>,
+    pub runs: BTreeMap<Role, RunSummary>,
+    pub experiment: Option<String>,
+    pub restarted_at: Option<Time>,
+    /// With ping-pong, whether the pong Service is the stable one.
+    pub swapped: bool,
+    pub state: State,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct State {
+    pub traffic: Traffic,
+    pub stall: Option<Stall>,
+    /// The step that the runs, the pause and the gate's reply belong to. A client may have moved on.
+    pub step: usize,
+    /// What a resume is about, since a client resumes by removing the pause condition.
+    pub paused_for: Option<PauseReason>,
+    /// Whether the current revision has been cleared to replace the active one.
+    pub approved: bool,
+    /// Whether the update goes back to a recent stable revision, and so needs no steps or analysis.
+    pub fast_track: bool,
+    pub abort_cause: Option<String>,
+    /// When this attempt at the update began.
+    pub since: Option<Time>,
+    pub gate_reply: Option<String>,
+    /// The revisions that have ever been stable. Only those can be fast-tracked.
+    pub promoted: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Pause {
+    pub reason: PauseReason,
+    pub since: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PauseReason {
+    CanaryPauseStep,
+    BlueGreenPause,
+    InconclusiveAnalysisRun,
+    InconclusiveExperiment,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Traffic {
+    pub routing: Routing,
+    pub placement: Placement,
+    /// What lagging proxies may still be doing. None once all follow `routing`.
+    pub lingering: Option<Lingering>,
+    /// Since when traffic has waited for the stable revision to be able to take it back.
+    pub retreating_since: Option<Time>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Lingering {
+    /// The greatest weight that each revision has had.
+    pub shares: BTreeMap<String, u32>,
+    pub canary_had_traffic: bool,
+    pub stable_was_repointed: bool,
+}
+
+/// Which revision each of the two Services or subsets selects, and how traffic is split between
+/// them. In blue-green they are the active and the preview Service, and the weight is always 0.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Routing {
+    /// None leaves the selector as wide as its author wrote it.
+    pub stable: Option<String>,
+    pub canary: Option<String>,
+    pub weight: u32,
+    pub extras: Vec<Extra>,
+    pub routes: Vec<ManagedRoute>,
+}
+
+impl Routing {
+    pub fn canary_has_traffic(&self) -> bool {
+        self.weight > 0 || !self.routes.is_empty()
+    }
+}
+
+impl Progress {
+    pub fn is_aborted(&self) -> bool {
+        self.aborted_at.is_some()
+    }
+
+    /// Forgets all that one attempt has achieved. An approval or a verdict is never carried over.
+    pub fn start_over(&mut self, now: Time) {
+        let State { traffic, promoted, .. } = std::mem::take(&mut self.state);
+        self.state = State { traffic, promoted, since: Some(now), ..State::default() };
+        (self.step, self.pause, self.experiment, self.aborted_at) = (0, None, None, None);
+        self.runs.clear();
+    }
+
+    pub fn enter_step(&mut self, step: usize) {
+        (self.step, self.state.step, self.pause, self.experiment) = (step, step, None, None);
+        (self.state.stall, self.state.gate_reply) = (None, None);
+        self.runs.retain(|role, _| !matches!(role, Role::Step(_)));
+    }
+}
