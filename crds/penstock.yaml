@@ -798,6 +798,483 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     helm.sh/resource-policy: keep
+  name: analysistemplates.argoproj.io
+spec:
+  group: argoproj.io
+  names:
+    kind: AnalysisTemplate
+    plural: analysistemplates
+    shortNames:
+    - at
+    singular: analysistemplate
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Metrics that Rollouts and Experiments of its namespace can be judged by.
+        properties:
+          spec:
+            properties:
+              args:
+                items:
+                  properties:
+                    name:
+                      type: string
+                    value:
+                      type: string
+                    valueFrom:
+                      properties:
+                        fieldRef:
+                          description: Has meaning only among a Rollout's arguments.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        secretKeyRef:
+                          properties:
+                            key:
+                              type: string
+                            name:
+                              type: string
+                          type: object
+                      type: object
+                  type: object
+                type: array
+              dryRun:
+                items:
+                  properties:
+                    metricName:
+                      description: A regular expression for the metrics whose verdict does not count.
+                      type: string
+                  type: object
+                type: array
+              measurementRetention:
+                items:
+                  properties:
+                    limit:
+                      format: int64
+                      type: integer
+                    metricName:
+                      type: string
+                  type: object
+                type: array
+              metrics:
+                items:
+                  description: Any text in it may hold {{args.name}}.
+                  properties:
+                    consecutiveErrorLimit:
+                      description: Defaults to 4.
+                      x-kubernetes-int-or-string: true
+                    consecutiveSuccessLimit:
+                      description: Succeed after this many good measurements in a row.
+                      x-kubernetes-int-or-string: true
+                    count:
+                      description: Defaults to 1, or with an interval to no end.
+                      x-kubernetes-int-or-string: true
+                    failureCondition:
+                      type: string
+                    failureLimit:
+                      description: How many measurements may fail. Defaults to 0, and -1 allows any number.
+                      x-kubernetes-int-or-string: true
+                    inconclusiveLimit:
+                      description: Defaults to 0.
+                      x-kubernetes-int-or-string: true
+                    initialDelay:
+                      type: string
+                    interval:
+                      type: string
+                    name:
+                      type: string
+                    provider:
+                      description: One of prometheus, datadog, web and job.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    successCondition:
+                      type: string
+                  type: object
+                type: array
+              templates:
+                description: Other templates to merge in.
+                items:
+                  properties:
+                    clusterScope:
+                      description: Whether it names a ClusterAnalysisTemplate.
+                      type: boolean
+                    templateName:
+                      type: string
+                  type: object
+                type: array
+            type: object
+        title: AnalysisTemplate
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: clusteranalysistemplates.argoproj.io
+spec:
+  group: argoproj.io
+  names:
+    kind: ClusterAnalysisTemplate
+    plural: clusteranalysistemplates
+    shortNames:
+    - cat
+    singular: clusteranalysistemplate
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Metrics that Rollouts and Experiments of any namespace can be judged by.
+        properties:
+          spec:
+            properties:
+              args:
+                items:
+                  properties:
+                    name:
+                      type: string
+                    value:
+                      type: string
+                    valueFrom:
+                      properties:
+                        fieldRef:
+                          description: Has meaning only among a Rollout's arguments.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        secretKeyRef:
+                          properties:
+                            key:
+                              type: string
+                            name:
+                              type: string
+                          type: object
+                      type: object
+                  type: object
+                type: array
+              dryRun:
+                items:
+                  properties:
+                    metricName:
+                      description: A regular expression for the metrics whose verdict does not count.
+                      type: string
+                  type: object
+                type: array
+              measurementRetention:
+                items:
+                  properties:
+                    limit:
+                      format: int64
+                      type: integer
+                    metricName:
+                      type: string
+                  type: object
+                type: array
+              metrics:
+                items:
+                  description: Any text in it may hold {{args.name}}.
+                  properties:
+                    consecutiveErrorLimit:
+                      description: Defaults to 4.
+                      x-kubernetes-int-or-string: true
+                    consecutiveSuccessLimit:
+                      description: Succeed after this many good measurements in a row.
+                      x-kubernetes-int-or-string: true
+                    count:
+                      description: Defaults to 1, or with an interval to no end.
+                      x-kubernetes-int-or-string: true
+                    failureCondition:
+                      type: string
+                    failureLimit:
+                      description: How many measurements may fail. Defaults to 0, and -1 allows any number.
+                      x-kubernetes-int-or-string: true
+                    inconclusiveLimit:
+                      description: Defaults to 0.
+                      x-kubernetes-int-or-string: true
+                    initialDelay:
+                      type: string
+                    interval:
+                      type: string
+                    name:
+                      type: string
+                    provider:
+                      description: One of prometheus, datadog, web and job.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    successCondition:
+                      type: string
+                  type: object
+                type: array
+              templates:
+                description: Other templates to merge in.
+                items:
+                  properties:
+                    clusterScope:
+                      description: Whether it names a ClusterAnalysisTemplate.
+                      type: boolean
+                    templateName:
+                      type: string
+                  type: object
+                type: array
+            type: object
+        title: ClusterAnalysisTemplate
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: analysisruns.argoproj.io
+spec:
+  group: argoproj.io
+  names:
+    kind: AnalysisRun
+    plural: analysisruns
+    shortNames:
+    - ar
+    singular: analysisrun
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Measures metrics until it has a verdict.
+        properties:
+          spec:
+            properties:
+              args:
+                items:
+                  properties:
+                    name:
+                      type: string
+                    value:
+                      type: string
+                    valueFrom:
+                      properties:
+                        fieldRef:
+                          description: Has meaning only among a Rollout's arguments.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        secretKeyRef:
+                          properties:
+                            key:
+                              type: string
+                            name:
+                              type: string
+                          type: object
+                      type: object
+                  type: object
+                type: array
+              dryRun:
+                items:
+                  properties:
+                    metricName:
+                      description: A regular expression for the metrics whose verdict does not count.
+                      type: string
+                  type: object
+                type: array
+              measurementRetention:
+                items:
+                  properties:
+                    limit:
+                      format: int64
+                      type: integer
+                    metricName:
+                      type: string
+                  type: object
+                type: array
+              metrics:
+                items:
+                  description: Any text in it may hold {{args.name}}.
+                  properties:
+                    consecutiveErrorLimit:
+                      description: Defaults to 4.
+                      x-kubernetes-int-or-string: true
+                    consecutiveSuccessLimit:
+                      description: Succeed after this many good measurements in a row.
+                      x-kubernetes-int-or-string: true
+                    count:
+                      description: Defaults to 1, or with an interval to no end.
+                      x-kubernetes-int-or-string: true
+                    failureCondition:
+                      type: string
+                    failureLimit:
+                      description: How many measurements may fail. Defaults to 0, and -1 allows any number.
+                      x-kubernetes-int-or-string: true
+                    inconclusiveLimit:
+                      description: Defaults to 0.
+                      x-kubernetes-int-or-string: true
+                    initialDelay:
+                      type: string
+                    interval:
+                      type: string
+                    name:
+                      type: string
+                    provider:
+                      description: One of prometheus, datadog, web and job.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    successCondition:
+                      type: string
+                  type: object
+                type: array
+              terminate:
+                description: Stop now, with the verdict so far.
+                type: boolean
+              ttlStrategy:
+                description: When to delete a finished run.
+                properties:
+                  secondsAfterCompletion:
+                    description: For any verdict that the other two do not cover.
+                    format: int32
+                    type: integer
+                  secondsAfterFailure:
+                    format: int32
+                    type: integer
+                  secondsAfterSuccess:
+                    format: int32
+                    type: integer
+                type: object
+            type: object
+          status:
+            properties:
+              completedAt:
+                type: string
+              dryRunSummary:
+                properties:
+                  count:
+                    format: int32
+                    type: integer
+                  error:
+                    format: int32
+                    type: integer
+                  failed:
+                    format: int32
+                    type: integer
+                  inconclusive:
+                    format: int32
+                    type: integer
+                  successful:
+                    format: int32
+                    type: integer
+                type: object
+              message:
+                type: string
+              metricResults:
+                items:
+                  properties:
+                    consecutiveError:
+                      format: int32
+                      type: integer
+                    consecutiveSuccess:
+                      format: int32
+                      type: integer
+                    count:
+                      format: int32
+                      type: integer
+                    dryRun:
+                      type: boolean
+                    error:
+                      format: int32
+                      type: integer
+                    failed:
+                      format: int32
+                      type: integer
+                    inconclusive:
+                      format: int32
+                      type: integer
+                    measurements:
+                      description: The newest ones, oldest first.
+                      items:
+                        properties:
+                          finishedAt:
+                            type: string
+                          message:
+                            type: string
+                          metadata:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          phase:
+                            type: string
+                          resumeAt:
+                            description: Written by upstream's controller only.
+                            type: string
+                          startedAt:
+                            type: string
+                          value:
+                            type: string
+                        type: object
+                      type: array
+                    message:
+                      type: string
+                    metadata:
+                      additionalProperties:
+                        type: string
+                      type: object
+                    name:
+                      type: string
+                    phase:
+                      type: string
+                    successful:
+                      format: int32
+                      type: integer
+                  type: object
+                type: array
+              phase:
+                type: string
+              runSummary:
+                properties:
+                  count:
+                    format: int32
+                    type: integer
+                  error:
+                    format: int32
+                    type: integer
+                  failed:
+                    format: int32
+                    type: integer
+                  inconclusive:
+                    format: int32
+                    type: integer
+                  successful:
+                    format: int32
+                    type: integer
+                type: object
+              startedAt:
+                type: string
+            type: object
+        title: AnalysisRun
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
   name: rollouts.argoproj.io
 spec:
   group: argoproj.io

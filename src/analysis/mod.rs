@@ -4,6 +4,7 @@ mod builtin;
 mod check;
 mod limits;
 pub mod providers;
+pub mod runs;
 pub mod template;
 
 pub use builtin::Builtin;

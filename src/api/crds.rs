@@ -1,5 +1,6 @@
 //! The CustomResourceDefinitions, generated from the wire types.
 
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
@@ -12,9 +13,18 @@ pub fn all() -> Vec<Value> {
         flagger::MetricTemplate::crd(),
         flagger::AlertProvider::crd(),
         // Argo Rollouts
+        argo::AnalysisTemplate::crd(),
+        argo::ClusterAnalysisTemplate::crd(),
+        without_subresources(argo::AnalysisRun::crd()),
         argo::Rollout::crd(),
     ];
     crds.iter().map(|crd| publishable(json!(crd))).collect()
+}
+
+/// Upstream's clients write this kind's status to the object itself.
+fn without_subresources(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
+    crd.spec.versions.iter_mut().for_each(|version| version.subresources = None);
+    crd
 }
 
 fn publishable(mut crd: Value) -> Value {

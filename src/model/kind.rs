@@ -95,6 +95,9 @@ pub static HPA: Kind =
 const ARGO: &str = "argoproj.io/v1alpha1";
 pub static ROLLOUT: Kind = Kind::new(ARGO, "Rollout", "rollouts").indexed_by("/metadata/namespace");
 pub static ANALYSIS_RUN: Kind = Kind::new(ARGO, "AnalysisRun", "analysisruns").owned();
+pub static ANALYSIS_TEMPLATE: Kind = Kind::new(ARGO, "AnalysisTemplate", "analysistemplates");
+pub static CLUSTER_ANALYSIS_TEMPLATE: Kind =
+    Kind::new(ARGO, "ClusterAnalysisTemplate", "clusteranalysistemplates").cluster_scoped();
 pub static EXPERIMENT: Kind = Kind::new(ARGO, "Experiment", "experiments").owned();
 /// Those of Rollouts and Experiments only.
 pub static REPLICA_SET: Kind =

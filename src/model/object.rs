@@ -24,7 +24,8 @@ impl Key {
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}.{}", self.kind.name, self.name, self.namespace)
+        let dot = if self.kind.namespaced { "." } else { "" };
+        write!(f, "{} {}{dot}{}", self.kind.name, self.name, self.namespace)
     }
 }
 

@@ -43,6 +43,11 @@ impl Refusal {
         Self { message: format!("{object} {}", self.message), ..self }
     }
 
+    /// For a part of what `field` refers to.
+    pub fn under(self, field: &str) -> Self {
+        Self { message: format!("{field}: {}", self.message), ..self }
+    }
+
     /// The `reason` of the condition that reports it.
     pub fn reason(&self) -> &'static str {
         self.reason

@@ -1,10 +1,16 @@
 //! `argoproj.io/v1alpha1`.
 
+mod analysis;
+mod analysis_status;
+mod providers;
 mod reference;
 mod rollout;
 mod rollout_status;
 mod strategy;
 
+pub use analysis::*;
+pub use analysis_status::*;
+pub use providers::*;
 pub use reference::*;
 pub use rollout::*;
 pub use rollout_status::*;

@@ -1,0 +1,92 @@
+//! `{{args.name}}`, and the Secrets behind some of them.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::api::argo::{Argument, SecretKey};
+use crate::model::{Cluster, Obstacle, Refusal, Secret};
+
+/// What stands for a Secret's value in anything that may be shown.
+const MASK: &str = "*****";
+/// Bounds what repeating a long argument can make of one text.
+const LONGEST_TEXT: usize = 1 << 20;
+
+/// It has no `Debug`, since it may hold Secrets' values.
+pub struct Arguments {
+    values: BTreeMap<String, String>,
+    secrets: Vec<String>,
+}
+
+impl Arguments {
+    /// With a mask for each Secret's value.
+    pub fn masked(args: &[Argument]) -> Result<Self, Refusal> {
+        let value = |arg: &Argument| match (secret_key(arg), &arg.value) {
+            (Some(_), _) => Ok((arg.name.clone(), MASK.to_owned())),
+            (None, Some(value)) => Ok((arg.name.clone(), value.clone())),
+            (None, None) => Err(Refusal::invalid(
+                &format!("args.{}", arg.name),
+                "was not resolved",
+                "give it a value or a secretKeyRef",
+            )),
+        };
+        Ok(Self { values: args.iter().map(value).collect::<Result<_, _>>()?, secrets: Vec::new() })
+    }
+
+    pub fn read(args: &[Argument], cluster: &dyn Cluster, ns: &str) -> Result<Self, Obstacle> {
+        let mut arguments = Self::masked(args)?;
+        for (arg, source) in args.iter().filter_map(|arg| Some((arg, secret_key(arg)?))) {
+            let field = format!("args.{}.valueFrom.secretKeyRef", arg.name);
+            let value = Secret::read(cluster, ns, &source.name, &field)?.required(&source.key)?;
+            arguments.secrets.push(value.clone());
+            arguments.values.insert(arg.name.clone(), value);
+        }
+        Ok(arguments)
+    }
+
+    pub fn secrets(&self) -> &[String] {
+        &self.secrets
+    }
+
+    /// Fills in every text within `value`. What is put in is not searched again.
+    pub fn fill(&self, value: &Value, field: &str) -> Result<Value, Refusal> {
+        match value {
+            Value::String(text) => self.fill_text(text, field).map(Value::String),
+            Value::Array(items) => items.iter().map(|item| self.fill(item, field)).collect(),
+            Value::Object(entries) => entries
+                .iter()
+                .map(|(key, value)| {
+                    Ok((self.fill_text(key, field)?, self.fill(value, &format!("{field}.{key}"))?))
+                })
+                .collect(),
+            other => Ok(other.clone()),
+        }
+    }
+
+    fn fill_text(&self, mut rest: &str, field: &str) -> Result<String, Refusal> {
+        let mut filled = String::new();
+        while let Some((before, opened)) = rest.split_once("{{") {
+            let (tag, after) = opened
+                .split_once("}}")
+                .ok_or_else(|| Refusal::invalid(field, "has a {{ with no }}", "close it"))?;
+            let value = tag.trim().strip_prefix("args.").and_then(|name| self.values.get(name));
+            let value = value.ok_or_else(|| {
+                Refusal::invalid(
+                    field,
+                    format!("failed to resolve {{{{{tag}}}}}"),
+                    "add it to args",
+                )
+            })?;
+            filled.extend([before, value]);
+            if filled.len() > LONGEST_TEXT {
+                return Err(Refusal::invalid(field, "is over 1 MiB once filled in", "shorten it"));
+            }
+            rest = after;
+        }
+        Ok(filled + rest)
+    }
+}
+
+fn secret_key(arg: &Argument) -> Option<&SecretKey> {
+    arg.value_from.as_ref()?.secret_key_ref.as_ref()
+}

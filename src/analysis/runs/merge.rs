@@ -1,0 +1,103 @@
+//! Merging templates into one run.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::api::argo::{
+    AnalysisRunSpec, AnalysisTemplateSpec, Argument, DryRun, MeasurementRetention, TemplateRef,
+};
+use crate::model::kind::{ANALYSIS_TEMPLATE, CLUSTER_ANALYSIS_TEMPLATE};
+use crate::model::{Cluster, Key, Obstacle, Refusal, fields};
+
+const MOST_TEMPLATES: usize = 100;
+
+/// The `spec` of a run of `templates`, which `field` names. Arguments that no template declares
+/// are left out.
+pub fn run_spec(
+    cluster: &dyn Cluster,
+    namespace: &str,
+    field: &str,
+    templates: &[TemplateRef],
+    args: &[Value],
+    dry_run: &[DryRun],
+    retention: &[MeasurementRetention],
+) -> Result<Value, Obstacle> {
+    let mut run = AnalysisRunSpec {
+        dry_run: dry_run.to_vec(),
+        measurement_retention: retention.to_vec(),
+        ..AnalysisRunSpec::default()
+    };
+    for template in gather(cluster, namespace, field, templates)? {
+        run.metrics.extend(template.metrics);
+        run.dry_run.extend(template.dry_run);
+        run.measurement_retention.extend(template.measurement_retention);
+        for arg in template.args {
+            declare(&mut run.args, arg).map_err(|refusal| refusal.under(field))?;
+        }
+    }
+    for arg in args {
+        let given = Argument::deserialize(arg).map_err(|error| {
+            Refusal::invalid(field, format!("has an unreadable argument: {error}"), "correct it")
+        })?;
+        match run.args.iter_mut().find(|declared| declared.name == given.name) {
+            Some(declared) if given.value.is_some() => declared.value = given.value,
+            Some(declared) if given.value_from.is_some() => declared.value_from = given.value_from,
+            _ => {}
+        }
+    }
+    super::metrics(&run).map_err(|refusal| refusal.under(field))?;
+
+    let mut spec = fields::without_nulls(&json!(run));
+    if let Some(spec) = spec.as_object_mut() {
+        spec.retain(|_, value| *value != json!([]) && *value != false);
+    }
+    Ok(spec)
+}
+
+/// Each template once, however often it is named, which also ends any cycle.
+fn gather(
+    cluster: &dyn Cluster,
+    namespace: &str,
+    field: &str,
+    roots: &[TemplateRef],
+) -> Result<Vec<AnalysisTemplateSpec>, Obstacle> {
+    let mut pending: Vec<TemplateRef> = roots.iter().rev().cloned().collect();
+    let (mut seen, mut found) = (BTreeSet::new(), Vec::new());
+    while let Some(TemplateRef { template_name, cluster_scope }) = pending.pop() {
+        let key = match cluster_scope {
+            Some(true) => Key::new(&CLUSTER_ANALYSIS_TEMPLATE, "", &template_name),
+            _ => Key::new(&ANALYSIS_TEMPLATE, namespace, &template_name),
+        };
+        if !seen.insert(key.clone()) {
+            continue;
+        }
+        if seen.len() > MOST_TEMPLATES {
+            let problem = format!("leads to more than {MOST_TEMPLATES} templates");
+            return Err(Refusal::invalid(field, problem, "use fewer").into());
+        }
+        let object = cluster.get(&key)?.ok_or_else(|| Refusal::absent(field, &key))?;
+        let template: AnalysisTemplateSpec =
+            object.decode("spec").map_err(|refusal| refusal.within(&key).under(field))?;
+        pending.extend(template.templates.iter().rev().cloned());
+        found.push(template);
+    }
+    Ok(found)
+}
+
+fn declare(declared: &mut Vec<Argument>, arg: Argument) -> Result<(), Refusal> {
+    let Some(earlier) = declared.iter_mut().find(|earlier| earlier.name == arg.name) else {
+        declared.push(arg);
+        return Ok(());
+    };
+    match (&earlier.value, &arg.value) {
+        (Some(one), Some(other)) if one != other => {
+            let problem = format!("is {one:?} in one template and {other:?} in another");
+            return Err(Refusal::invalid(&format!("args.{}", arg.name), problem, "keep one"));
+        }
+        (None, _) if arg.value.is_some() || arg.value_from.is_some() => *earlier = arg,
+        _ => {}
+    }
+    Ok(())
+}

@@ -1,0 +1,11 @@
+//! The spec of an AnalysisRun: made from templates, and read with its arguments in place.
+
+mod arguments;
+mod merge;
+mod metric;
+mod provider;
+
+pub use arguments::Arguments;
+pub use merge::run_spec;
+pub use metric::{Metric, metrics};
+pub use provider::Provider;
