@@ -5,6 +5,7 @@ pub mod hook;
 mod check;
 mod limits;
 pub mod providers;
+pub mod runs;
 pub mod template;
 
 pub use builtin::Builtin;
