@@ -33,7 +33,7 @@ impl Test {
         }
     }
 
-    fn parse(wire: &Value, field: &str) -> Result<Self, Refusal> {
+    pub fn parse(wire: &Value, field: &str) -> Result<Self, Refusal> {
         let given = known_fields(wire, field, &["exact", "prefix", "suffix", "regex"])?;
         let test = serde_json::from_value(wire.clone()).ok().filter(|_| given.len() <= 1);
         test.as_ref().map(Self::of).ok_or_else(|| {

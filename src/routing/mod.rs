@@ -5,6 +5,7 @@
 
 mod claims;
 mod contour;
+mod edit;
 mod gateway_api;
 mod istio;
 mod kubernetes;
@@ -18,6 +19,7 @@ mod split;
 mod tests;
 mod traefik;
 
+pub use edit::{Editors, Extra, ManagedRoute, Names, Shift};
 pub use route::{Affinity, Backend, Route, Settings};
 pub use split::{Session, Split};
 

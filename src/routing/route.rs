@@ -69,20 +69,37 @@ impl Route {
         both.into_iter().filter(|(_, weight)| *weight > Weight::NONE).collect()
     }
 
-    /// The object called `name`, under the first of `kinds` that the cluster serves.
+    /// The object called `name` in the route's namespace.
     pub(super) fn find(
         &self,
         cluster: &dyn Cluster,
         kinds: &'static [Kind],
         name: &str,
     ) -> Result<Child, Unreadable> {
-        let mut unserved = None;
-        for kind in kinds {
-            match cluster.child(Key::new(kind, &self.namespace, name)) {
-                Err(missing @ Unreadable::NotServed(_)) => unserved = unserved.or(Some(missing)),
-                found => return found,
-            }
-        }
-        Err(unserved.unwrap_or(Unreadable::Loading))
+        find(cluster, kinds, &self.namespace, name)
     }
+}
+
+/// The object called `name`, under the first of `kinds` that the cluster serves.
+pub(super) fn find(
+    cluster: &dyn Cluster,
+    kinds: &'static [Kind],
+    namespace: &str,
+    name: &str,
+) -> Result<Child, Unreadable> {
+    first_served(kinds, |kind| cluster.child(Key::new(kind, namespace, name)))
+}
+
+pub(super) fn first_served<T>(
+    kinds: &'static [Kind],
+    read: impl Fn(&'static Kind) -> Result<T, Unreadable>,
+) -> Result<T, Unreadable> {
+    let mut unserved = None;
+    for kind in kinds {
+        match read(kind) {
+            Err(missing @ Unreadable::NotServed(_)) => unserved = unserved.or(Some(missing)),
+            found => return found,
+        }
+    }
+    Err(unserved.unwrap_or(Unreadable::Loading))
 }

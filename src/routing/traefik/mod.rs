@@ -1,5 +1,7 @@
 //! Traefik: a weighted TraefikService, which the user's IngressRoute points at.
 
+pub(super) mod rollout;
+
 use serde_json::{Value, json};
 
 use super::claims::{Claims, put};

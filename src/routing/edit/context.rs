@@ -1,0 +1,130 @@
+//! What editors share in reading their options and finding their objects.
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::Names;
+use crate::model::{Child, Cluster, Kind, Obstacle, Refusal, fields};
+use crate::routing::claims::put;
+use crate::routing::route::find;
+
+pub struct Context<'a> {
+    /// Where the router's options are in the Rollout.
+    pub field: String,
+    pub names: &'a Names<'a>,
+    pub cluster: &'a dyn Cluster,
+    pub total: u32,
+    /// The names in `managedRoutes`, in order of precedence.
+    pub managed: &'a [String],
+}
+
+impl Context<'_> {
+    pub fn field(&self, option: &str) -> String {
+        format!("{}.{option}", self.field)
+    }
+
+    pub fn services(&self) -> Result<Services, Refusal> {
+        let given = |name: Option<&str>, field: &str| {
+            name.filter(|name| !name.is_empty()).map(str::to_owned).ok_or_else(|| {
+                let cure = format!("name a Service, which {} needs", self.field);
+                Refusal::invalid(&format!("spec.strategy.canary.{field}"), "is missing", &cure)
+            })
+        };
+        let stable = given(self.names.stable_service, "stableService")?;
+        let canary = given(self.names.canary_service, "canaryService")?;
+        if stable == canary {
+            let (field, cure) = ("spec.strategy.canary.canaryService", "give each side its own");
+            return Err(Refusal::invalid(field, "is also the stable Service", cure));
+        }
+        Ok(Services { stable, canary })
+    }
+
+    /// The user's object that an option names.
+    pub fn existing(
+        &self,
+        option: &str,
+        kinds: &'static [Kind],
+        namespace: &str,
+        name: &str,
+    ) -> Result<Child, Obstacle> {
+        let field = self.field(option);
+        if name.is_empty() {
+            return Err(Refusal::invalid(&field, "is missing", "set it to a name").into());
+        }
+        let child = find(self.cluster, kinds, namespace, name)?;
+        match child.live {
+            Some(_) => Ok(child),
+            None => Err(Refusal::absent(&field, &child.key).into()),
+        }
+    }
+}
+
+pub struct Services {
+    pub stable: String,
+    pub canary: String,
+}
+
+impl Services {
+    /// Where the two are among `entries`, if each is there once.
+    pub fn among(&self, entries: &[Value], service: impl Fn(&Value) -> &str) -> Option<Sides> {
+        Sides::find(entries, |it| service(it) == self.stable, |it| service(it) == self.canary)
+    }
+
+    pub fn not_in(&self, field: &str, child: &Child) -> Refusal {
+        let Self { stable, canary } = self;
+        let problem =
+            format!("names {}, which does not split between {stable} and {canary}", child.key);
+        Refusal::invalid(field, problem, "list both Services side by side, once each")
+    }
+}
+
+/// The positions of our two entries in a list of backends.
+#[derive(Clone, Copy)]
+pub struct Sides {
+    pub stable: usize,
+    pub canary: usize,
+}
+
+impl Sides {
+    pub fn find(
+        entries: &[Value],
+        is_stable: impl Fn(&Value) -> bool,
+        is_canary: impl Fn(&Value) -> bool,
+    ) -> Option<Self> {
+        let only = |is: &dyn Fn(&Value) -> bool| {
+            let mut found = entries.iter().enumerate().filter(|(_, entry)| is(entry));
+            found.next().filter(|_| found.next().is_none()).map(|(index, _)| index)
+        };
+        Some(Self { stable: only(&is_stable)?, canary: only(&is_canary)? })
+    }
+
+    /// The entries with `whole` split between our two, of which the canary gets `weight`.
+    pub fn weighted(self, entries: &[Value], weight: u32, whole: u32) -> Vec<Value> {
+        let weight = weight.min(whole);
+        let entry = |(index, entry): (usize, &Value)| match index {
+            _ if index == self.canary => put(entry, "weight", &json!(weight)),
+            _ if index == self.stable => put(entry, "weight", &json!(whole - weight)),
+            _ => entry.clone(),
+        };
+        entries.iter().enumerate().map(entry).collect()
+    }
+
+    /// What the other backends leave of `total`. A mirror's weight is not a share of it.
+    pub fn room(self, entries: &[Value], total: u32) -> u32 {
+        let others = entries.iter().enumerate().filter(|(index, entry)| {
+            ![self.stable, self.canary].contains(index) && entry["mirror"] != true
+        });
+        others.filter_map(|(_, entry)| entry["weight"].as_u64()).fold(total, |room, weight| {
+            room.saturating_sub(u32::try_from(weight).unwrap_or(u32::MAX))
+        })
+    }
+}
+
+/// Reads a part of the spec that the CRD leaves unchecked, naming what does not fit.
+pub fn decode<T: DeserializeOwned>(wire: &Value, field: &str) -> Result<T, Refusal> {
+    serde_path_to_error::deserialize(fields::without_nulls(wire)).map_err(|error| {
+        let path = format!("{field}.{}", error.path());
+        let problem = format!("cannot be read: {}", error.inner());
+        Refusal::invalid(path.trim_end_matches('.'), problem, "correct or remove it")
+    })
+}

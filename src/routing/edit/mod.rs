@@ -1,0 +1,186 @@
+//! Editors turn a Rollout's wanted shift of traffic into changes to routes that the user wrote.
+//!
+//! Like a router, an editor never reads our weights back, so progress and repair are one render.
+
+pub(super) mod context;
+pub(super) mod ledger;
+mod shift;
+pub(super) mod step;
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use self::context::{Context, decode};
+pub use self::shift::{Extra, ManagedRoute, Names, Shift};
+use self::step::Step;
+use super::traefik;
+use crate::model::{Cluster, Obstacle, Refusal, Wanted};
+
+const FIELD: &str = "spec.strategy.canary.trafficRouting";
+/// The largest weight that Gateway API takes.
+const MAX_TOTAL: u32 = 1_000_000;
+
+/// One router of one Rollout, with the objects that it found.
+pub(super) trait Editor: Send + Sync {
+    fn name(&self) -> &'static str;
+
+    fn render(&self, shift: &Shift<'_>) -> Vec<Wanted>;
+
+    fn check_step(&self, step: &Step, field: &str) -> Result<(), Refusal> {
+        Err(step.beyond(self.name(), field))
+    }
+
+    fn weights_extras(&self) -> bool {
+        false
+    }
+
+    /// Whether the two Services can take turns as the stable one.
+    fn swaps_services(&self) -> bool {
+        true
+    }
+
+    fn needs_endpoints(&self) -> bool {
+        false
+    }
+
+    fn rejection(&self) -> Option<String> {
+        None
+    }
+}
+
+type Observe = fn(&Value, &Context<'_>) -> Result<Box<dyn Editor>, Obstacle>;
+
+static ROUTERS: &[(&str, Observe)] = &[("traefik", traefik::rollout::observe)];
+static PLUGINS: &[(&str, Observe)] = &[];
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Routing {
+    max_traffic_weight: Option<u32>,
+    managed_routes: Option<Vec<Named>>,
+    plugins: Option<BTreeMap<String, Value>>,
+    #[serde(flatten)]
+    routers: BTreeMap<String, Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Named {
+    name: String,
+}
+
+/// The routers of one Rollout.
+pub struct Editors {
+    editors: Vec<Box<dyn Editor>>,
+    total: u32,
+    managed: Vec<String>,
+}
+
+impl Editors {
+    /// `routing` is `spec.strategy.canary.trafficRouting`.
+    pub fn observe(
+        routing: &Value,
+        names: &Names<'_>,
+        cluster: &dyn Cluster,
+    ) -> Result<Self, Obstacle> {
+        let routing: Routing = decode(routing, FIELD)?;
+        let total = routing.max_traffic_weight.unwrap_or(100);
+        if !(1..=MAX_TOTAL).contains(&total) {
+            let (field, cure) =
+                (format!("{FIELD}.maxTrafficWeight"), format!("use 1 to {MAX_TOTAL}"));
+            return Err(Refusal::invalid(&field, format!("is {total}"), &cure).into());
+        }
+        let mut managed = Vec::new();
+        for Named { name } in routing.managed_routes.into_iter().flatten() {
+            if name.is_empty() || managed.contains(&name) {
+                let problem = format!("has the empty or repeated name {name:?}");
+                let field = format!("{FIELD}.managedRoutes");
+                return Err(Refusal::invalid(&field, problem, "name each route once").into());
+            }
+            managed.push(name);
+        }
+        let mut chosen = built(&routing.routers, ROUTERS, FIELD)?;
+        let plugins = routing.plugins.unwrap_or_default();
+        chosen.extend(built(&plugins, PLUGINS, &format!("{FIELD}.plugins"))?);
+        if chosen.is_empty() {
+            let cure = "add one, or remove the field to meet weights by pod counts";
+            return Err(Refusal::invalid(FIELD, "names no router", cure).into());
+        }
+        let editors = chosen.into_iter().map(|(field, observe, options)| {
+            observe(options, &Context { field, names, cluster, total, managed: &managed })
+        });
+        Ok(Self { editors: editors.collect::<Result<_, _>>()?, total, managed })
+    }
+
+    /// What all weights are out of.
+    pub fn total(&self) -> u32 {
+        self.total
+    }
+
+    /// Refuses a step that is malformed, is not in `managedRoutes`, or is beyond any router.
+    pub fn check_route(&self, route: &ManagedRoute, field: &str) -> Result<(), Refusal> {
+        let step = Step::parse(route, field)?;
+        if !self.managed.contains(&step.name) {
+            let problem = format!("is {:?}, which is not a managed route", step.name);
+            let cure = format!("add it to {FIELD}.managedRoutes");
+            return Err(Refusal::invalid(&format!("{field}.name"), problem, &cure));
+        }
+        self.editors.iter().try_for_each(|editor| editor.check_step(&step, field))
+    }
+
+    /// Refuses weights for an experiment's backends unless every router can set them.
+    pub fn check_extras(&self, field: &str) -> Result<(), Refusal> {
+        self.require(|editor| editor.weights_extras(), field, "weight an experiment's pods")
+    }
+
+    /// Refuses ping-pong unless every router can follow it.
+    pub fn check_ping_pong(&self, field: &str) -> Result<(), Refusal> {
+        self.require(|editor| editor.swaps_services(), field, "swap the stable Service")
+    }
+
+    fn require(&self, can: fn(&dyn Editor) -> bool, field: &str, to: &str) -> Result<(), Refusal> {
+        self.editors.iter().find(|editor| !can(editor.as_ref())).map_or(Ok(()), |editor| {
+            let problem = format!("is set, but {} cannot {to}", editor.name());
+            Err(Refusal::unsupported(field, problem, "remove it, or use Istio"))
+        })
+    }
+
+    /// Whether a listed Service without endpoints breaks the whole route, whatever its weight.
+    pub fn needs_endpoints(&self) -> bool {
+        self.editors.iter().any(|editor| editor.needs_endpoints())
+    }
+
+    /// At most one wanted value for each object.
+    pub fn render(&self, shift: &Shift<'_>) -> Vec<Wanted> {
+        self.editors.iter().flat_map(|editor| editor.render(shift)).collect()
+    }
+
+    /// Why a proxy refuses the objects as they are now, if one says that it does.
+    pub fn rejection(&self) -> Option<String> {
+        self.editors.iter().find_map(|editor| editor.rejection())
+    }
+}
+
+/// Each router that is asked for, with its field and its options.
+fn built<'a>(
+    asked: &'a BTreeMap<String, Value>,
+    table: &[(&str, Observe)],
+    field: &str,
+) -> Result<Vec<(String, Observe, &'a Value)>, Refusal> {
+    let asked = asked.iter().filter(|(_, options)| !options.is_null());
+    asked
+        .map(|(name, options)| {
+            let (_, observe) = table.iter().find(|(key, _)| key == name).ok_or_else(|| {
+                let keys = |table: &[(&str, Observe)]| {
+                    table.iter().map(|(key, _)| *key).collect::<Vec<_>>().join(", ")
+                };
+                let cure = format!("use {}, or under plugins {}", keys(ROUTERS), keys(PLUGINS));
+                let problem = format!("has {name:?}, which is not a router that is built");
+                Refusal::unsupported(field, problem, &cure)
+            })?;
+            Ok((format!("{field}.{name}"), *observe, options))
+        })
+        .collect()
+}
