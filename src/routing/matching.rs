@@ -42,6 +42,21 @@ impl Test {
         })
     }
 
+    /// The one test that stands for both.
+    pub fn and(&self, other: &Self) -> Overlap {
+        match (self, other) {
+            _ if self == other => Overlap::Is(self.clone()),
+            (Self::Prefix(wide), narrow @ (Self::Exact(text) | Self::Prefix(text)))
+            | (narrow @ (Self::Exact(text) | Self::Prefix(text)), Self::Prefix(wide))
+                if text.starts_with(wide) =>
+            {
+                Overlap::Is(narrow.clone())
+            }
+            (Self::Exact(_) | Self::Prefix(_), Self::Exact(_) | Self::Prefix(_)) => Overlap::Empty,
+            _ => Overlap::Unknown,
+        }
+    }
+
     /// The same test as a regular expression, for proxies that lack its kind.
     pub fn pattern(&self) -> String {
         match self {
@@ -51,6 +66,14 @@ impl Test {
             Self::Regex(pattern) => pattern.clone(),
         }
     }
+}
+
+/// The texts that meet two tests.
+pub(super) enum Overlap {
+    Is(Test),
+    Empty,
+    /// No single test describes them.
+    Unknown,
 }
 
 /// Tests that a request must all meet.

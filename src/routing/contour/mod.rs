@@ -1,5 +1,7 @@
 //! Contour: an HTTPProxy, which the user's root proxy includes.
 
+pub(super) mod rollout;
+
 use serde_json::{Value, json};
 
 use super::claims::{Claims, put, put_all, unless_empty};
@@ -63,20 +65,7 @@ impl Router for Contour {
     }
 
     fn rejection(&self, objects: &[Child]) -> Option<String> {
-        let proxy = objects.first()?;
-        let live = proxy.live.as_ref()?;
-        let verdict = live.list("/status/conditions").iter().find(|condition| {
-            condition["type"] == "Valid"
-                && condition["status"] == "False"
-                && condition["observedGeneration"] == live.generation()
-        })?;
-        // An orphan is sound, and only waits for a root proxy to include it.
-        let cause = match items(&verdict["errors"]) {
-            [] => Some(verdict).filter(|verdict| verdict["reason"] != "Orphaned"),
-            errors => errors.iter().find(|error| error["type"] != "Orphaned"),
-        }?;
-        let message = excerpt(cause["message"].as_str().unwrap_or_default(), 400);
-        Some(format!("Contour rejects {}: {message}", proxy.key))
+        objects.iter().find_map(rejection)
     }
 
     fn series(&self, route: &Route) -> Series {
@@ -89,6 +78,22 @@ impl Router for Contour {
             matchers: vec![format!("envoy_cluster_name={}", quoted(&cluster))],
         }
     }
+}
+
+fn rejection(proxy: &Child) -> Option<String> {
+    let live = proxy.live.as_ref()?;
+    let verdict = live.list("/status/conditions").iter().find(|condition| {
+        condition["type"] == "Valid"
+            && condition["status"] == "False"
+            && condition["observedGeneration"] == live.generation()
+    })?;
+    // An orphan is sound, and only waits for a root proxy to include it.
+    let cause = match items(&verdict["errors"]) {
+        [] => Some(verdict).filter(|verdict| verdict["reason"] != "Orphaned"),
+        errors => errors.iter().find(|error| error["type"] != "Orphaned"),
+    }?;
+    let message = excerpt(cause["message"].as_str().unwrap_or_default(), 400);
+    Some(format!("Contour rejects {}: {message}", proxy.key))
 }
 
 struct Options {

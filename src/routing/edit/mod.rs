@@ -6,6 +6,8 @@ pub(super) mod context;
 pub(super) mod ledger;
 mod shift;
 pub(super) mod step;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
@@ -15,7 +17,7 @@ use serde_json::Value;
 use self::context::{Context, decode};
 pub use self::shift::{Extra, ManagedRoute, Names, Shift};
 use self::step::Step;
-use super::traefik;
+use super::{contour, gateway_api, istio, nginx, traefik};
 use crate::model::{Cluster, Obstacle, Refusal, Wanted};
 
 const FIELD: &str = "spec.strategy.canary.trafficRouting";
@@ -52,8 +54,15 @@ pub(super) trait Editor: Send + Sync {
 
 type Observe = fn(&Value, &Context<'_>) -> Result<Box<dyn Editor>, Obstacle>;
 
-static ROUTERS: &[(&str, Observe)] = &[("traefik", traefik::rollout::observe)];
-static PLUGINS: &[(&str, Observe)] = &[];
+static ROUTERS: &[(&str, Observe)] = &[
+    ("istio", istio::rollout::observe),
+    ("nginx", nginx::rollout::observe),
+    ("traefik", traefik::rollout::observe),
+];
+static PLUGINS: &[(&str, Observe)] = &[
+    ("argoproj-labs/contour", contour::rollout::observe),
+    ("argoproj-labs/gatewayAPI", gateway_api::rollout::observe),
+];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -143,7 +152,7 @@ impl Editors {
     fn require(&self, can: fn(&dyn Editor) -> bool, field: &str, to: &str) -> Result<(), Refusal> {
         self.editors.iter().find(|editor| !can(editor.as_ref())).map_or(Ok(()), |editor| {
             let problem = format!("is set, but {} cannot {to}", editor.name());
-            Err(Refusal::unsupported(field, problem, "remove it, or use Istio"))
+            Err(Refusal::unsupported(field, problem, "remove it, or use a router that can"))
         })
     }
 

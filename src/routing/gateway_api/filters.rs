@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{reference, service_of, service_reference};
+use super::{reference, service_in, service_reference};
 use crate::api::flagger::{HeaderChanges, Rewrite, ServiceSpec};
 use crate::model::fields::{self, items};
 use crate::model::time::parse_duration;
@@ -50,7 +50,8 @@ impl Filters {
     pub fn over(&self, route: &Route, live: &[Value], claims: &mut Claims<'_>) -> Self {
         let mut filters = live.to_vec();
         filters.retain(|filter| {
-            service_of(route, &filter["requestMirror"]["backendRef"]) != route.canary.service
+            service_in(&route.namespace, &filter["requestMirror"]["backendRef"])
+                != route.canary.service
         });
         for (kind, _) in TYPES {
             let asked = self.0.iter().any(|filter| filter["type"] == kind);

@@ -3,6 +3,8 @@
 //! What the CRD would default is spelt out, so that a route can be compared whole.
 
 mod filters;
+mod lookup;
+pub(super) mod rollout;
 
 use std::collections::BTreeMap;
 
@@ -26,8 +28,15 @@ pub struct GatewayApi {
 }
 
 const GROUP: &str = "gateway.networking.k8s.io";
-const NEW: Kind = Kind::new("gateway.networking.k8s.io/v1", "HTTPRoute", "httproutes");
-const OLD: Kind = Kind::new("gateway.networking.k8s.io/v1beta1", "HTTPRoute", "httproutes");
+const NEW: Kind = route_kind("gateway.networking.k8s.io/v1", "HTTPRoute", "httproutes");
+const OLD: Kind = route_kind("gateway.networking.k8s.io/v1beta1", "HTTPRoute", "httproutes");
+
+const MAX_RULES: usize = 16;
+
+/// Indexed by namespace, for Rollouts that select their routes by label.
+const fn route_kind(version: &'static str, name: &'static str, plural: &'static str) -> Kind {
+    Kind::new(version, name, plural).indexed_by("/metadata/namespace")
+}
 
 pub static V1: GatewayApi = GatewayApi { name: "gatewayapi:v1", kinds: &[NEW, OLD] };
 pub static V1BETA1: GatewayApi = GatewayApi { name: "gatewayapi:v1beta1", kinds: &[OLD, NEW] };
@@ -83,23 +92,26 @@ impl Router for GatewayApi {
     }
 
     fn rejection(&self, objects: &[Child]) -> Option<String> {
-        let child = objects.first()?;
-        let live = child.live.as_ref()?;
-        live.list("/status/parents").iter().find_map(|parent| {
-            let condition = items(&parent["conditions"])
-                .iter()
-                .find(|it| it["observedGeneration"] == live.generation() && rejects(it))?;
-            let [gateway, reason, message] =
-                [&parent["parentRef"]["name"], &condition["reason"], &condition["message"]]
-                    .map(|text| text.as_str().unwrap_or_default());
-            let cause = excerpt(&format!("{reason} {message}"), 400);
-            Some(format!("Gateway {gateway} rejects {}: {cause}", child.key))
-        })
+        objects.iter().find_map(rejection)
     }
 
     fn series(&self, route: &Route) -> Series {
         application_series(route)
     }
+}
+
+fn rejection(child: &Child) -> Option<String> {
+    let live = child.live.as_ref()?;
+    live.list("/status/parents").iter().find_map(|parent| {
+        let condition = items(&parent["conditions"])
+            .iter()
+            .find(|it| it["observedGeneration"] == live.generation() && rejects(it))?;
+        let [gateway, reason, message] =
+            [&parent["parentRef"]["name"], &condition["reason"], &condition["message"]]
+                .map(|text| text.as_str().unwrap_or_default());
+        let cause = excerpt(&format!("{reason} {message}"), 400);
+        Some(format!("Gateway {gateway} rejects {}: {cause}", child.key))
+    })
 }
 
 fn rejects(condition: &Value) -> bool {
@@ -199,7 +211,7 @@ fn check_size(route: &Route, options: &Options, child: &Child) -> Result<(), Ref
     let rules = rules(route, options, child, &mut Claims::on(child), largest);
     let counts: Vec<usize> = rules.iter().map(|rule| items(&rule["matches"]).len()).collect();
     let total: usize = counts.iter().sum();
-    if rules.len() <= 16 && total <= 128 && counts.iter().all(|count| *count <= 64) {
+    if rules.len() <= MAX_RULES && total <= 128 && counts.iter().all(|count| *count <= 64) {
         return Ok(());
     }
     Err(Refusal::unsupported(
@@ -219,7 +231,7 @@ fn rules(
     let served: Value = options.selectors.served.iter().map(request_match).collect();
     let live = LiveRules::new(items(child.at("/spec/rules")), |rule| {
         let backends = items(&rule["backendRefs"]);
-        backends.iter().any(|backend| route.is_served_by(service_of(route, backend)))
+        backends.iter().any(|backend| route.is_served_by(service_in(&route.namespace, backend)))
             || !backends.is_empty() && rule["matches"] == served
     });
     let model = claims.overlay(live.model(), &options.timeouts);
@@ -245,10 +257,10 @@ fn rules(
     live.replaced(rules, |_| false)
 }
 
-/// The Service of the route's namespace that a reference names, or no text.
-fn service_of<'a>(route: &Route, reference: &'a Value) -> &'a str {
+/// The Service of `namespace` that a reference names, or no text.
+fn service_in<'a>(namespace: &str, reference: &'a Value) -> &'a str {
     let is = |field: &str, value: &str| reference[field].as_str().is_none_or(|it| it == value);
-    let local = is("kind", "Service") && is("namespace", &route.namespace);
+    let local = is("kind", "Service") && is("namespace", namespace);
     reference["name"].as_str().filter(|_| local).unwrap_or_default()
 }
 
@@ -257,17 +269,14 @@ fn service_reference(route: &Route, service: &str) -> Value {
 }
 
 fn backend(route: &Route, share: &Share<'_>, listed: &[Value]) -> Value {
-    let model = model_entry(route, share.backend, listed, |entry| service_of(route, entry));
+    let model =
+        model_entry(route, share.backend, listed, |entry| service_in(&route.namespace, entry));
     let filters = with_cookie(without_cookie(items(&model["filters"])), share.cookie.as_deref());
     let entry = fields::keeping(&service_reference(route, &share.backend.service), model);
     put_all(&entry, &[("weight", json!(share.weight)), ("filters", unless_empty(filters))])
 }
 
 fn request_match(selector: &Selector) -> Value {
-    let typed = |test: &Test| match test {
-        Test::Exact(text) => json!({"type": "Exact", "value": text}),
-        other => json!({"type": "RegularExpression", "value": other.pattern()}),
-    };
     let named = |tests: &BTreeMap<String, Test>| {
         let entries = tests.iter().map(|(name, test)| put(&typed(test), "name", &json!(name)));
         unless_empty(Value::from_iter(entries))
@@ -283,4 +292,11 @@ fn request_match(selector: &Selector) -> Value {
         "headers": named(&selector.headers),
         "queryParams": named(&selector.query),
     }))
+}
+
+fn typed(test: &Test) -> Value {
+    match test {
+        Test::Exact(text) => json!({"type": "Exact", "value": text}),
+        other => json!({"type": "RegularExpression", "value": other.pattern()}),
+    }
 }

@@ -1,5 +1,10 @@
 //! Istio: a VirtualService, and a DestinationRule for each side.
 
+mod managed;
+pub(super) mod rollout;
+mod selection;
+mod subsets;
+
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
@@ -120,20 +125,8 @@ impl Router for Istio {
         rules.chain([virtual_service(route, &options, service, split)]).collect()
     }
 
-    /// Istio's webhook refuses a bad route as it is written. Where that is off, its analyser may
-    /// report one. The analyser's other findings are advice, on routes that are in force.
     fn rejection(&self, objects: &[Child]) -> Option<String> {
-        objects.iter().find_map(|child| {
-            let live = child.live.as_ref()?;
-            // Protobuf's JSON writes a 64-bit number as text.
-            let seen = live.at("/status/observedGeneration");
-            let seen = seen.as_i64().or_else(|| seen.as_str()?.parse().ok());
-            let messages = live.list("/status/validationMessages");
-            let invalid = messages.iter().any(|message| message["type"]["code"] == "IST0106");
-            (invalid && seen == Some(live.generation())).then(|| {
-                format!("Istio rejects {}: IST0106, which istioctl analyze explains", child.key)
-            })
-        })
+        objects.iter().find_map(rejection)
     }
 
     fn series(&self, route: &Route) -> Series {
@@ -378,13 +371,8 @@ fn local_name<'a>(route: &Route, host: &'a str) -> &'a str {
 
 /// Null for a rule that takes every request.
 fn matches(selectors: &[Selector]) -> Value {
-    let test = |test: &Test| match test {
-        Test::Exact(text) => json!({"exact": text}),
-        Test::Prefix(text) => json!({"prefix": text}),
-        other => json!({"regex": other.pattern()}),
-    };
     let tests = |tests: &BTreeMap<String, Test>| -> Value {
-        tests.iter().map(|(name, it)| (name.clone(), test(it))).collect()
+        tests.iter().map(|(name, it)| (name.clone(), string_match(it))).collect()
     };
     let entry = |selector: &Selector| {
         let mut fields = vec![
@@ -397,4 +385,25 @@ fn matches(selectors: &[Selector]) -> Value {
     };
     let entries: Vec<Value> = selectors.iter().map(entry).collect();
     if entries.iter().any(Value::is_null) { Value::Null } else { json!(entries) }
+}
+
+/// Istio's webhook refuses a bad route as it is written. Where that is off, its analyser may
+/// report one. The analyser's other findings are advice, on routes that are in force.
+fn rejection(child: &Child) -> Option<String> {
+    let live = child.live.as_ref()?;
+    // Protobuf's JSON writes a 64-bit number as text.
+    let seen = live.at("/status/observedGeneration");
+    let seen = seen.as_i64().or_else(|| seen.as_str()?.parse().ok());
+    let messages = live.list("/status/validationMessages");
+    let invalid = messages.iter().any(|message| message["type"]["code"] == "IST0106");
+    (invalid && seen == Some(live.generation()))
+        .then(|| format!("Istio rejects {}: IST0106, which istioctl analyze explains", child.key))
+}
+
+fn string_match(test: &Test) -> Value {
+    match test {
+        Test::Exact(text) => json!({"exact": text}),
+        Test::Prefix(text) => json!({"prefix": text}),
+        other => json!({"regex": other.pattern()}),
+    }
 }

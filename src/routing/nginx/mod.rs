@@ -1,5 +1,7 @@
 //! The NGINX ingress controller: a second Ingress beside the user's, steered by annotations.
 
+pub(super) mod rollout;
+
 use serde_json::{Value, json};
 
 use super::claims::{Claims, put, put_all, unless_empty};
@@ -49,7 +51,10 @@ impl Router for Nginx {
                 Refusal::missing(REFERENCE, problem, "create it, or correct the name").into()
             );
         }
-        if backends(route, &source).iter().all(|(_, value)| value.is_null()) {
+        if backends(&source, &route.name, &route.canary.service)
+            .iter()
+            .all(|(_, value)| value.is_null())
+        {
             let problem = format!("names {}, which has no backend {}", source.key, route.name);
             let cure = "point a path at that Service, or correct spec.service.name";
             return Err(Refusal::invalid(REFERENCE, problem, cure).into());
@@ -79,15 +84,8 @@ impl Router for Nginx {
         let ours = switches.into_iter().chain(tests);
         annotations.extend(ours.map(|(suffix, value)| (format!("{steering}{suffix}"), value)));
 
-        let mut claims = Claims::on(copy);
-        let live = copy.live.iter().flat_map(|live| live.labels_at("/metadata/annotations"));
-        for (key, _) in live.filter(|(key, _)| key.starts_with(&steering)) {
-            claims.seize_annotation(&key);
-        }
-        let shared =
-            ["ingressClassName", "tls"].map(|name| (name, source.at("/spec")[name].clone()));
-        let spec = put_all(&claims.overlay(copy.at("/spec"), &shared), &backends(route, source));
-        vec![claims.wanted(Order::Route, &labels, &annotations, &spec)]
+        let backends = backends(source, &route.name, &route.canary.service);
+        vec![canary_ingress(source, copy, &steering, &labels, &annotations, &backends)]
     }
 
     fn series(&self, route: &Route) -> Series {
@@ -105,11 +103,30 @@ impl Router for Nginx {
     }
 }
 
-/// The parts of the user's Ingress that lead to the main Service, led to the canary's instead.
-fn backends(route: &Route, source: &Child) -> [(&'static str, Value); 2] {
+/// The Ingress beside `source`. Of the annotations that start with `steering`, it has only ours.
+fn canary_ingress(
+    source: &Child,
+    copy: &Child,
+    steering: &str,
+    labels: &Labels,
+    annotations: &Labels,
+    backends: &[(&str, Value)],
+) -> Wanted {
+    let mut claims = Claims::on(copy);
+    let live = copy.live.iter().flat_map(|live| live.labels_at("/metadata/annotations"));
+    for (key, _) in live.filter(|(key, _)| key.starts_with(steering)) {
+        claims.seize_annotation(&key);
+    }
+    let shared = ["ingressClassName", "tls"].map(|name| (name, source.at("/spec")[name].clone()));
+    let spec = put_all(&claims.overlay(copy.at("/spec"), &shared), backends);
+    claims.wanted(Order::Route, labels, annotations, &spec)
+}
+
+/// The parts of the user's Ingress that lead to the `main` Service, led to the `canary` instead.
+fn backends(source: &Child, main: &str, canary: &str) -> [(&'static str, Value); 2] {
     let redirected = |backend: &Value| {
-        let ours = backend["service"]["name"] == route.name.as_str();
-        ours.then(|| put(backend, "service.name", &json!(route.canary.service)))
+        let ours = backend["service"]["name"] == main;
+        ours.then(|| put(backend, "service.name", &json!(canary)))
     };
     let rule = |rule: &Value| {
         let path = |path: &Value| Some(put(path, "backend", &redirected(&path["backend"])?));

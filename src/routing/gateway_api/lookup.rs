@@ -1,0 +1,166 @@
+//! The routes that a Rollout's Gateway API options name or select.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{NEW, OLD, route_kind};
+use crate::model::{Child, Kind, Labels, Obstacle, Refusal};
+use crate::routing::edit::context::{Context, decode};
+use crate::routing::route::first_served;
+
+struct Protocol {
+    option: &'static str,
+    kinds: &'static [Kind],
+    has_headers: bool,
+}
+
+const V1: &str = NEW.api_version;
+const ALPHA: &str = "gateway.networking.k8s.io/v1alpha2";
+
+static PROTOCOLS: [Protocol; 4] = [
+    Protocol { option: "httpRoute", kinds: &[NEW, OLD], has_headers: true },
+    Protocol {
+        option: "grpcRoute",
+        kinds: &[
+            route_kind(V1, "GRPCRoute", "grpcroutes"),
+            route_kind(ALPHA, "GRPCRoute", "grpcroutes"),
+        ],
+        has_headers: true,
+    },
+    Protocol {
+        option: "tcpRoute",
+        kinds: &[
+            route_kind(ALPHA, "TCPRoute", "tcproutes"),
+            route_kind(V1, "TCPRoute", "tcproutes"),
+        ],
+        has_headers: false,
+    },
+    Protocol {
+        option: "tlsRoute",
+        kinds: &[
+            route_kind(V1, "TLSRoute", "tlsroutes"),
+            route_kind(ALPHA, "TLSRoute", "tlsroutes"),
+        ],
+        has_headers: false,
+    },
+];
+
+pub struct Found {
+    pub child: Child,
+    /// The option that led to it.
+    pub field: String,
+    pub takes_header_routes: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Listed {
+    name: String,
+    #[serde(default)]
+    use_header_routes: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+struct LabelSelector {
+    match_labels: Labels,
+    match_expressions: Vec<Requirement>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Requirement {
+    key: String,
+    operator: Operator,
+    #[serde(default)]
+    values: Vec<String>,
+}
+
+#[derive(Deserialize)]
+enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+}
+
+impl LabelSelector {
+    fn selects(&self, labels: &Labels) -> bool {
+        let holds = |Requirement { key, operator, values }: &Requirement| {
+            let listed = labels.get(key).is_some_and(|value| values.contains(value));
+            match operator {
+                Operator::In => listed,
+                Operator::NotIn => !listed,
+                Operator::Exists => labels.contains_key(key),
+                Operator::DoesNotExist => !labels.contains_key(key),
+            }
+        };
+        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+            && self.match_expressions.iter().all(holds)
+    }
+}
+
+/// Each route once, however many of the `options` lead to it.
+pub fn routes(
+    options: &BTreeMap<String, Value>,
+    namespace: &str,
+    context: &Context<'_>,
+) -> Result<Vec<Found>, Obstacle> {
+    let mut found: Vec<Found> = Vec::new();
+    for (option, wire) in options {
+        let field = context.field(option);
+        let unknown = || {
+            let cure = "name routes with httpRoute, httpRoutes or httpRouteSelector, or the same \
+                        for grpc, tcp and tls";
+            Refusal::unsupported(&field, "is not an option", cure)
+        };
+        let (protocol, form) = PROTOCOLS
+            .iter()
+            .find_map(|protocol| Some((protocol, option.strip_prefix(protocol.option)?)))
+            .ok_or_else(unknown)?;
+        let named = |name: &str| context.existing(option, protocol.kinds, namespace, name);
+        let children: Vec<(Child, bool)> = match form {
+            "" => vec![(named(&decode::<String>(wire, &field)?)?, true)],
+            "s" => decode::<Vec<Listed>>(wire, &field)?
+                .iter()
+                .map(|it| Ok((named(&it.name)?, it.use_header_routes)))
+                .collect::<Result<_, Obstacle>>()?,
+            "Selector" => selected(wire, &field, protocol.kinds, namespace, context)?,
+            _ => return Err(unknown().into()),
+        };
+        for (child, headers) in children {
+            let takes_header_routes = headers && protocol.has_headers;
+            match found.iter_mut().find(|known| known.child.key == child.key) {
+                Some(known) => known.takes_header_routes |= takes_header_routes,
+                None => found.push(Found { child, field: field.clone(), takes_header_routes }),
+            }
+        }
+    }
+    if found.is_empty() {
+        let cure = "set httpRoute, or one of its siblings";
+        return Err(Refusal::invalid(&context.field, "names no route", cure).into());
+    }
+    Ok(found)
+}
+
+fn selected(
+    wire: &Value,
+    field: &str,
+    kinds: &'static [Kind],
+    namespace: &str,
+    context: &Context<'_>,
+) -> Result<Vec<(Child, bool)>, Obstacle> {
+    let selector: LabelSelector = decode(wire, field)?;
+    let (kind, all) = first_served(kinds, |kind| {
+        Ok((kind, context.cluster.related(kind, namespace, namespace)?))
+    })?;
+    let chosen = all.iter().filter(|route| selector.selects(&route.labels_at("/metadata/labels")));
+    let chosen: Vec<_> = chosen.map(|route| (Child::existing(kind, route), true)).collect();
+    if chosen.is_empty() {
+        let problem = format!("selects no {} in {namespace}", kind.name);
+        return Err(Refusal::missing(field, problem, "label one, or correct the selector").into());
+    }
+    Ok(chosen)
+}
