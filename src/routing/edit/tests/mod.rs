@@ -17,6 +17,14 @@ const NAMES: Names<'_> = Names {
     canary_service: Some("shop-canary"),
 };
 const ALL: [&str; 6] = ["contour", "gateway-api", "istio", "istio-subsets", "nginx", "traefik"];
+const EXAMPLES: [(&str, &str); 6] = [
+    ("contour", include_str!("../../../../examples/rollouts/contour.yaml")),
+    ("gateway-api", include_str!("../../../../examples/rollouts/gateway-api.yaml")),
+    ("istio", include_str!("../../../../examples/rollouts/istio.yaml")),
+    ("istio-subsets", include_str!("../../../../examples/rollouts/istio-subsets.yaml")),
+    ("nginx", include_str!("../../../../examples/rollouts/nginx.yaml")),
+    ("traefik", include_str!("../../../../examples/rollouts/traefik.yaml")),
+];
 const GATEWAY: &str = "argoproj-labs/gatewayAPI";
 
 #[derive(Clone)]
@@ -54,9 +62,8 @@ impl Cluster for Site {
 
 impl Site {
     fn of(example: &str) -> Self {
-        let path = format!("{}/examples/rollouts/{example}.yaml", env!("CARGO_MANIFEST_DIR"));
-        let objects: Vec<Value> =
-            serde_saphyr::from_multiple(&std::fs::read_to_string(path).unwrap()).unwrap();
+        let (_, text) = EXAMPLES.iter().find(|(name, _)| *name == example).unwrap();
+        let objects: Vec<Value> = serde_saphyr::from_multiple(text).unwrap();
         let mut routing = objects[0]["spec"]["strategy"]["canary"]["trafficRouting"].clone();
         routing["managedRoutes"] = json!([{"name": "first"}, {"name": "second"}]);
         Self { routing, objects }
