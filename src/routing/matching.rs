@@ -33,13 +33,28 @@ impl Test {
         }
     }
 
-    fn parse(wire: &Value, field: &str) -> Result<Self, Refusal> {
+    pub fn parse(wire: &Value, field: &str) -> Result<Self, Refusal> {
         let given = known_fields(wire, field, &["exact", "prefix", "suffix", "regex"])?;
         let test = serde_json::from_value(wire.clone()).ok().filter(|_| given.len() <= 1);
         test.as_ref().map(Self::of).ok_or_else(|| {
             let cure = "set one of exact, prefix, suffix and regex to a text";
             Refusal::invalid(field, "is not one test", cure)
         })
+    }
+
+    /// The one test that stands for both.
+    pub fn and(&self, other: &Self) -> Overlap {
+        match (self, other) {
+            _ if self == other => Overlap::Is(self.clone()),
+            (Self::Prefix(wide), narrow @ (Self::Exact(text) | Self::Prefix(text)))
+            | (narrow @ (Self::Exact(text) | Self::Prefix(text)), Self::Prefix(wide))
+                if text.starts_with(wide) =>
+            {
+                Overlap::Is(narrow.clone())
+            }
+            (Self::Exact(_) | Self::Prefix(_), Self::Exact(_) | Self::Prefix(_)) => Overlap::Empty,
+            _ => Overlap::Unknown,
+        }
     }
 
     /// The same test as a regular expression, for proxies that lack its kind.
@@ -51,6 +66,14 @@ impl Test {
             Self::Regex(pattern) => pattern.clone(),
         }
     }
+}
+
+/// The texts that meet two tests.
+pub(super) enum Overlap {
+    Is(Test),
+    Empty,
+    /// No single test describes them.
+    Unknown,
 }
 
 /// Tests that a request must all meet.
