@@ -1,17 +1,20 @@
 //! The vocabulary that every layer shares. Plain values: no I/O and no clock.
 
 mod alert;
+pub mod argo_hash;
 mod cluster;
 pub mod condition;
 mod endpoint;
 mod event;
 pub mod fields;
+mod go_json;
 pub mod kind;
 mod metric;
 mod object;
 mod pass;
 mod pods;
 mod probe;
+mod quantity;
 mod refusal;
 mod reply;
 mod revision;

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::fields;
+use super::{fields, go_json, quantity};
 
 /// A pod template, as raw JSON.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +18,61 @@ impl PodTemplate {
         fields::each_at(&mut template, &["spec"], &mut canonical_pod);
         template
     }
+
+    /// A stricter [`canonical`](Self::canonical), equal for a template as it was written and as
+    /// the API server returns it from a workload. It may change between versions: never store it.
+    pub fn meaning(&self) -> Value {
+        let typed = go_json::encode(&self.0, "PodTemplateSpec", quantity::by_amount);
+        let mut template = serde_json::from_str(&typed).unwrap_or_else(|_| self.0.clone());
+        fields::each_at(&mut template, &["spec"], &mut drop_rarer_defaults);
+        Self(template).canonical()
+    }
+}
+
+fn drop_rarer_defaults(pod: &mut Value) {
+    if let Some(pod) = pod.as_object_mut()
+        && let Some(alias) = pod.remove("serviceAccount")
+    {
+        pod.entry("serviceAccountName").or_insert(alias);
+    }
+    let on_host = pod["hostNetwork"] == true;
+    for list in ["containers", "initContainers"] {
+        fields::each_at(pod, &[list, "*", "ports", "*"], &mut |port| {
+            if on_host {
+                drop_defaults(port, json!({"hostPort": port["containerPort"]}));
+            }
+        });
+        for hook in ["postStart", "preStop"] {
+            fields::each_at(pod, &[list, "*", "lifecycle", hook, "httpGet"], &mut |request| {
+                drop_defaults(request, json!({"path": "/", "scheme": "HTTP"}));
+            });
+        }
+    }
+    fields::each_at(pod, &["volumes", "*"], &mut drop_volume_defaults);
+}
+
+fn drop_volume_defaults(volume: &mut Value) {
+    // A volume with no source is an empty directory.
+    drop_defaults(volume, json!({"emptyDir": {}}));
+    let pull_policy =
+        default_pull_policy(volume["image"]["reference"].as_str().unwrap_or_default());
+    let mut clean = |path: &str, defaults: Value| {
+        let path: Vec<_> = path.split('.').collect();
+        fields::each_at(volume, &path, &mut |value| drop_defaults(value, defaults.clone()));
+    };
+    clean(
+        "azureDisk",
+        json!({"cachingMode": "ReadWrite", "fsType": "ext4", "kind": "Shared", "readOnly": false}),
+    );
+    clean("downwardAPI.items.*.fieldRef", json!({"apiVersion": "v1"}));
+    clean("ephemeral.volumeClaimTemplate.spec", json!({"volumeMode": "Filesystem"}));
+    clean("hostPath", json!({"type": ""}));
+    clean("image", json!({"pullPolicy": pull_policy}));
+    clean("iscsi", json!({"iscsiInterface": "default"}));
+    clean("projected.sources.*.downwardAPI.items.*.fieldRef", json!({"apiVersion": "v1"}));
+    clean("projected.sources.*.serviceAccountToken", json!({"expirationSeconds": 3600}));
+    clean("rbd", json!({"keyring": "/etc/ceph/keyring", "pool": "rbd", "user": "admin"}));
+    clean("scaleIO", json!({"fsType": "xfs", "storageMode": "ThinProvisioned"}));
 }
 
 fn canonical_pod(pod: &mut Value) {
