@@ -174,6 +174,18 @@ mod tests {
         assert_eq!(canonical(written), canonical(stored));
     }
 
+    /// The stored one is from a ReplicaSet on Kubernetes 1.34.
+    #[test]
+    fn a_template_keeps_its_meaning_through_the_api_server() {
+        let meaning = |json: &str| PodTemplate(serde_json::from_str(json).unwrap()).meaning();
+        let written = include_str!("../../tests/data/full-template.json");
+        let stored = meaning(include_str!("../../tests/data/full-template-stored.json"));
+        assert_eq!(meaning(written), stored);
+        for (old, new) in [("1.5Gi", "1.5G"), (r#""runAsUser": 0,"#, ""), ("hostPID", "future")] {
+            assert_ne!(meaning(&written.replace(old, new)), stored, "{old}");
+        }
+    }
+
     #[test]
     fn real_differences_and_unknown_fields_count() {
         let base = canonical(json!({"containers": [{"image": "a:1"}]}));
