@@ -1275,6 +1275,252 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     helm.sh/resource-policy: keep
+  name: experiments.argoproj.io
+spec:
+  group: argoproj.io
+  names:
+    kind: Experiment
+    plural: experiments
+    shortNames:
+    - exp
+    singular: experiment
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.waitingFor.reason
+      name: WaitingFor
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Runs some versions of an application side by side for a while, and judges them.
+        properties:
+          spec:
+            properties:
+              analyses:
+                description: These start once all pods are available.
+                items:
+                  properties:
+                    args:
+                      items:
+                        properties:
+                          name:
+                            type: string
+                          value:
+                            type: string
+                          valueFrom:
+                            properties:
+                              fieldRef:
+                                description: Has meaning only among a Rollout's arguments.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              secretKeyRef:
+                                properties:
+                                  key:
+                                    type: string
+                                  name:
+                                    type: string
+                                type: object
+                            type: object
+                        type: object
+                      type: array
+                    clusterScope:
+                      description: Whether it names a ClusterAnalysisTemplate.
+                      type: boolean
+                    name:
+                      type: string
+                    requiredForCompletion:
+                      description: The Experiment ends when all such analyses have passed, whatever its duration.
+                      type: boolean
+                    templateName:
+                      type: string
+                  type: object
+                type: array
+              analysisRunMetadata:
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  labels:
+                    additionalProperties:
+                      type: string
+                    type: object
+                type: object
+              dryRun:
+                items:
+                  properties:
+                    metricName:
+                      description: A regular expression for the metrics whose verdict does not count.
+                      type: string
+                  type: object
+                type: array
+              duration:
+                description: >-
+                  How long to run once all pods are available. Without it, until something else
+                  ends it.
+                type: string
+              measurementRetention:
+                items:
+                  properties:
+                    limit:
+                      format: int64
+                      type: integer
+                    metricName:
+                      type: string
+                  type: object
+                type: array
+              progressDeadlineSeconds:
+                description: How long a template's pods may make no progress. Defaults to 600.
+                format: int32
+                type: integer
+              scaleDownDelaySeconds:
+                description: How long pods are kept after the end. Defaults to 30.
+                format: int32
+                type: integer
+              templates:
+                description: Each becomes a ReplicaSet.
+                items:
+                  properties:
+                    minReadySeconds:
+                      format: int32
+                      type: integer
+                    name:
+                      type: string
+                    replicas:
+                      description: Defaults to 1.
+                      format: int32
+                      type: integer
+                    selector:
+                      description: A label selector.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    service:
+                      description: Give these pods a Service of their own.
+                      properties:
+                        name:
+                          description: Defaults to the name of the ReplicaSet.
+                          type: string
+                      type: object
+                    template:
+                      description: The pod template.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                type: array
+              terminate:
+                description: Stop now, with the verdict so far.
+                type: boolean
+            type: object
+          status:
+            description: Clients ask for a retry by removing it.
+            properties:
+              analysisRuns:
+                items:
+                  properties:
+                    analysisRun:
+                      description: Empty if the Experiment ended before the run began.
+                      type: string
+                    message:
+                      type: string
+                    name:
+                      description: That of the analysis in the spec.
+                      type: string
+                    phase:
+                      type: string
+                  type: object
+                type: array
+              availableAt:
+                description: When all pods were first available. The duration counts from here.
+                type: string
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      type: string
+                    lastUpdateTime:
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  type: object
+                type: array
+              message:
+                type: string
+              phase:
+                type: string
+              scaleDownAt:
+                description: When the pods and Services of a finished Experiment go. Absent once they have.
+                type: string
+              templateStatuses:
+                items:
+                  properties:
+                    availableReplicas:
+                      format: int64
+                      type: integer
+                    collisionCount:
+                      description: Written by upstream's controller only.
+                      format: int32
+                      type: integer
+                    lastTransitionTime:
+                      description: The progress deadline counts from here.
+                      type: string
+                    message:
+                      type: string
+                    name:
+                      type: string
+                    podTemplateHash:
+                      type: string
+                    readyReplicas:
+                      format: int64
+                      type: integer
+                    replicas:
+                      format: int64
+                      type: integer
+                    serviceName:
+                      type: string
+                    status:
+                      type: string
+                    updatedReplicas:
+                      format: int64
+                      type: integer
+                  type: object
+                type: array
+              waitingFor:
+                description: What the Experiment is waiting for. Absent at rest.
+                properties:
+                  message:
+                    type: string
+                  reason:
+                    type: string
+                  since:
+                    type: string
+                  until:
+                    description: When the wait ends by itself, if it does.
+                    type: string
+                type: object
+            type: object
+        title: Experiment
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
   name: rollouts.argoproj.io
 spec:
   group: argoproj.io

@@ -9,6 +9,7 @@ mod api;
 mod canary;
 pub mod cli;
 mod engine;
+mod experiment;
 mod machines;
 mod model;
 mod probe;

@@ -16,6 +16,7 @@ pub fn all() -> Vec<Value> {
         argo::AnalysisTemplate::crd(),
         argo::ClusterAnalysisTemplate::crd(),
         without_subresources(argo::AnalysisRun::crd()),
+        without_subresources(argo::Experiment::crd()),
         argo::Rollout::crd(),
     ];
     crds.iter().map(|crd| publishable(json!(crd))).collect()

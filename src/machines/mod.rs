@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use crate::canary::Canaries;
 use crate::engine::Served;
+use crate::experiment::Experiments;
 
 pub fn all(canaries: Canaries) -> Vec<Arc<dyn Served>> {
     let mut machines: Vec<Arc<dyn Served>> = Vec::new();
+    machines.push(Arc::new(Experiments { drain_delay: canaries.drain_delay }));
     machines.push(Arc::new(canaries));
     machines
 }

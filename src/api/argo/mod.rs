@@ -2,6 +2,7 @@
 
 mod analysis;
 mod analysis_status;
+mod experiment;
 mod providers;
 mod reference;
 mod rollout;
@@ -10,6 +11,7 @@ mod strategy;
 
 pub use analysis::*;
 pub use analysis_status::*;
+pub use experiment::*;
 pub use providers::*;
 pub use reference::*;
 pub use rollout::*;

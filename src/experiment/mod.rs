@@ -1,0 +1,58 @@
+//! The state machine of Argo Rollouts' `Experiment`.
+//!
+//! Its state is upstream's status: the phase, `availableAt`, and the name and verdict of each run.
+//! So it carries on from upstream's controller, and removing the status starts it afresh.
+
+mod advance;
+mod arguments;
+mod observe;
+mod render;
+mod spec;
+mod status;
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use self::advance::Next;
+use self::observe::Observed;
+use crate::api::argo;
+use crate::engine::Machine;
+use crate::model::{Cluster, Kind, Object, Pass, Time, Wanted, kind};
+
+/// The machine, with the settings that all Experiments share.
+#[derive(Clone, Debug)]
+pub struct Experiments {
+    /// How long proxies may keep following a route after it has changed.
+    pub drain_delay: Duration,
+}
+
+impl Machine for Experiments {
+    type Observed = Observed;
+    type Next = Next;
+
+    const KIND: &'static Kind = &kind::EXPERIMENT;
+    const MANAGER: &'static str = argo::MANAGER;
+    const GATE: &'static Kind = &kind::ROLLOUT;
+    const HAS_STATUS_SUBRESOURCE: bool = false;
+
+    fn concerns(&self, object: &Object) -> bool {
+        object.at("/metadata/labels")[argo::INSTANCE_LABEL].is_null()
+    }
+
+    fn observe(&self, owner: &Object, cluster: &dyn Cluster) -> Option<Observed> {
+        observe::observe(owner, cluster)
+    }
+
+    fn advance(&self, observed: &Observed, pass: &mut Pass<'_>) -> Next {
+        advance::advance(observed, self.drain_delay, pass)
+    }
+
+    fn status(&self, observed: &Observed, next: &Next, now: Time) -> Value {
+        status::status(observed, next, now)
+    }
+
+    fn render(&self, observed: &Observed, next: &Next) -> Vec<Wanted> {
+        render::render(observed, next)
+    }
+}
