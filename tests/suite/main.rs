@@ -4,6 +4,7 @@
 mod canary;
 mod cli;
 mod examples;
+mod experiment;
 mod layers;
 mod routers;
 mod shop;

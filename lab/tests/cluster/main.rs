@@ -1,6 +1,7 @@
 //! Every test that needs a cluster, in one binary to keep linking short. Run: `cargo lab test`.
 
 mod canary;
+mod experiment;
 mod install;
 mod lab;
 mod routers;
