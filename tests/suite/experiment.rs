@@ -213,6 +213,15 @@ fn an_analysis_that_is_cut_short_passes_only_if_it_has_measured() {
 }
 
 #[test]
+fn a_failed_metric_counts_even_if_its_run_has_not_ended() {
+    let mut sim = with_scripted_run(false);
+    until(&mut sim, "Running");
+    report(&mut sim, "trial-check", "Failed", 1);
+    sim.patch("AnalysisRun", "trial-check", &json!({"status": {"phase": "Running"}}));
+    rests_as(&mut sim, "Failed");
+}
+
+#[test]
 fn deleted_children_come_back() {
     let mut sim = with_scripted_run(true);
     until(&mut sim, "Running");

@@ -44,22 +44,29 @@ fn entry<'a>(entries: &'a mut Vec<ExperimentRun>, analysis: &str) -> &'a mut Exp
     &mut entries[index]
 }
 
-/// For a run that has tripped no limit so far.
 fn judge_as_it_stands(entry: &mut ExperimentRun, run: Option<&Object>) {
-    (entry.phase, entry.message) = if run.is_some_and(has_measured) {
-        (AnalysisPhase::Successful, None)
-    } else {
-        let message =
-            format!("Analysis '{}' ended before it had measured every metric", entry.name);
-        (AnalysisPhase::Inconclusive, Some(message))
+    entry.phase = run.and_then(worst_so_far).unwrap_or(AnalysisPhase::Inconclusive);
+    let why = match entry.phase {
+        AnalysisPhase::Successful => None,
+        AnalysisPhase::Inconclusive => Some("before every metric had a result"),
+        _ => Some("with a metric over its limit"),
     };
+    entry.message = why.map(|why| format!("Analysis '{}' was stopped {why}", entry.name));
 }
 
-fn has_measured(run: &Object) -> bool {
+/// A metric may have its verdict while the run still waits for the others.
+fn worst_so_far(run: &Object) -> Option<AnalysisPhase> {
     let status: AnalysisRunStatus = run.decode("status").unwrap_or_default();
-    let measured = |name: &str| {
-        status.metric_results.iter().any(|result| result.name == name && result.tally.count > 0)
+    let verdict = |name: &str| match status.metric_results.iter().find(|it| it.name == name) {
+        Some(result) if matches!(result.phase, AnalysisPhase::Failed | AnalysisPhase::Error) => {
+            result.phase
+        }
+        Some(result) if result.tally.count > 0 && result.phase != AnalysisPhase::Inconclusive => {
+            AnalysisPhase::Successful
+        }
+        _ => AnalysisPhase::Inconclusive,
     };
-    let wanted = run.decode("spec").and_then(|spec| metrics(&spec));
-    wanted.is_ok_and(|all| all.iter().all(|metric| metric.dry_run || measured(&metric.name)))
+    let all = run.decode("spec").and_then(|spec| metrics(&spec)).ok()?;
+    let verdicts = all.iter().filter(|metric| !metric.dry_run).map(|metric| verdict(&metric.name));
+    Some(verdicts.fold(AnalysisPhase::Successful, AnalysisPhase::max))
 }
