@@ -10,6 +10,11 @@ pub fn all(canaries: Canaries) -> Vec<Arc<dyn Served>> {
     let mut machines: Vec<Arc<dyn Served>> = Vec::new();
     machines.push(Arc::new(Rollouts { drain_delay: canaries.drain_delay }));
     machines.push(Arc::new(AbandonedServices));
+use crate::experiment::Experiments;
+
+pub fn all(canaries: Canaries) -> Vec<Arc<dyn Served>> {
+    let mut machines: Vec<Arc<dyn Served>> = Vec::new();
+    machines.push(Arc::new(Experiments { drain_delay: canaries.drain_delay }));
     machines.push(Arc::new(canaries));
     machines
 }

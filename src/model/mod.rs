@@ -2,17 +2,20 @@
 
 mod alert;
 pub mod clocks;
+pub mod argo_hash;
 mod cluster;
 pub mod condition;
 mod endpoint;
 mod event;
 pub mod fields;
+mod go_json;
 pub mod kind;
 mod metric;
 mod object;
 mod pass;
 mod pods;
 mod probe;
+mod quantity;
 mod refusal;
 mod reply;
 mod revision;
