@@ -18,6 +18,9 @@ namespace: ""
 selectorLabels: app,name,app.kubernetes.io/name
 # How long pods are kept after their traffic has been routed away.
 drainDelay: 15s
+# Release changes to the ConfigMaps and Secrets that a target uses.
+configTracking:
+  enabled: true
 logLevel: info
 # Refuse references to MetricTemplates and AlertProviders in other namespaces.
 noCrossNamespaceRefs: false

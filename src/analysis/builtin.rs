@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use crate::model::Series;
 use crate::model::time::format_duration;
+use crate::model::{Latency, Series};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Builtin {
     /// The percentage of replies that are not 5xx.
     SuccessRate,
-    /// The 99th percentile of latency, in milliseconds.
+    /// Latency, in milliseconds.
     Duration,
 }
 
@@ -41,11 +41,15 @@ impl Builtin {
                 format!("100 * (1 - (sum({errors}) or vector(0)) / sum({all}))")
             }
             Self::Duration => {
-                let buckets = rate(series.latency, "");
-                format!(
-                    "{} * histogram_quantile(0.99, sum by (le) ({buckets}))",
-                    series.latency_scale
-                )
+                let latency = match series.latency {
+                    Latency::Tail(buckets) => {
+                        format!("histogram_quantile(0.99, sum by (le) ({}))", rate(buckets, ""))
+                    }
+                    Latency::Mean { sum, count } => {
+                        format!("sum({}) / sum({})", rate(sum, ""), rate(count, ""))
+                    }
+                };
+                format!("{} * {latency}", series.latency_scale)
             }
         }
     }
@@ -56,5 +60,26 @@ impl Builtin {
             Self::SuccessRate => (value * 1e9).round() / 1e9,
             Self::Duration => value.trunc(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mean_is_the_rate_of_the_sum_over_the_rate_of_the_count() {
+        let latency = Latency::Mean { sum: "s", count: "c" };
+        let series = Series {
+            requests: "r",
+            status_label: "code",
+            latency,
+            latency_scale: 1000,
+            matchers: vec!["a=\"b\"".into()],
+        };
+        assert_eq!(
+            Builtin::Duration.query(&series, Duration::from_secs(60)),
+            r#"1000 * sum(rate(s{a="b"}[60s])) / sum(rate(c{a="b"}[60s]))"#
+        );
     }
 }

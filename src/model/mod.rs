@@ -37,7 +37,7 @@ pub use refusal::{Obstacle, Refusal};
 pub use reply::{Reply, Retry};
 pub use revision::Revision;
 pub use secret::Secret;
-pub use series::Series;
+pub use series::{Latency, Series};
 pub use template::PodTemplate;
 pub use time::Time;
 pub use wait::{Wait, WaitReason};

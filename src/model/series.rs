@@ -5,10 +5,20 @@ pub struct Series {
     pub requests: &'static str,
     /// Its label for the HTTP status.
     pub status_label: &'static str,
-    /// The buckets of a latency histogram.
-    pub latency: &'static str,
-    /// Milliseconds per unit of that histogram.
+    pub latency: Latency,
+    /// Milliseconds per unit of the latency histogram.
     pub latency_scale: u32,
     /// Label matchers that pick out the canary. Installations differ, so any one may apply.
     pub matchers: Vec<String>,
+}
+
+/// What is read from a latency histogram. Users' limits are set for Flagger's choice.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Latency {
+    /// The 99th percentile of these buckets.
+    Tail(&'static str),
+    Mean {
+        sum: &'static str,
+        count: &'static str,
+    },
 }

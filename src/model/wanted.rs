@@ -91,14 +91,10 @@ impl Wanted {
         let ours = sets.flatten().filter_map(|(key, _)| key.strip_prefix("f:"));
         let retired: Value = ours.map(|key| (key, Value::Null)).collect();
         self.fields = fields::keeping(&self.fields, &json!({"metadata": {part: retired}}));
-        let present = unmanaged.iter().filter(|key| !live.at("/metadata")[part][key].is_null());
-        self.leaving_keys(part, &present.cloned().collect::<Vec<_>>())
-    }
-
-    /// Wants nothing of these `labels` or `annotations`, neither their presence nor their absence.
-    pub fn leaving_keys(mut self, part: &str, keys: &[String]) -> Self {
         if let Some(Value::Object(wanted)) = self.fields.pointer_mut(&format!("/metadata/{part}")) {
-            wanted.retain(|key, _| !keys.contains(key));
+            wanted.retain(|key, _| {
+                !unmanaged.contains(key) || live.at("/metadata")[part][key].is_null()
+            });
         }
         self
     }

@@ -9,7 +9,7 @@ use super::rules::{LiveRules, Share, model_entry};
 use super::{Ability, Route, Router, Split};
 use crate::model::fields::items;
 use crate::model::text::{excerpt, quoted};
-use crate::model::{Child, Cluster, Kind, Obstacle, Order, Refusal, Series, Wanted};
+use crate::model::{Child, Cluster, Kind, Latency, Obstacle, Order, Refusal, Series, Wanted};
 
 pub struct Contour;
 
@@ -84,7 +84,7 @@ impl Router for Contour {
         Series {
             requests: "envoy_cluster_upstream_rq",
             status_label: "envoy_response_code",
-            latency: "envoy_cluster_upstream_rq_time_bucket",
+            latency: Latency::Tail("envoy_cluster_upstream_rq_time_bucket"),
             latency_scale: 1,
             matchers: vec![format!("envoy_cluster_name={}", quoted(&cluster))],
         }

@@ -14,7 +14,7 @@ use crate::model::fields::items;
 use crate::model::text::quoted;
 use crate::model::time::parse_duration;
 use crate::model::{
-    Child, Cluster, Kind, Labels, Obstacle, Order, Refusal, Series, Wanted, Weight,
+    Child, Cluster, Kind, Labels, Latency, Obstacle, Order, Refusal, Series, Wanted, Weight,
 };
 
 pub struct Istio;
@@ -155,7 +155,7 @@ impl Router for Istio {
         Series {
             requests: "istio_requests_total",
             status_label: "response_code",
-            latency: "istio_request_duration_milliseconds_bucket",
+            latency: Latency::Tail("istio_request_duration_milliseconds_bucket"),
             latency_scale: 1,
             matchers: vec![matcher],
         }

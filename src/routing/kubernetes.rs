@@ -2,7 +2,7 @@
 
 use super::{Ability, Route, Router, Split};
 use crate::model::text::{quoted, regex_literal};
-use crate::model::{Child, Cluster, Obstacle, Series, Wanted};
+use crate::model::{Child, Cluster, Latency, Obstacle, Series, Wanted};
 
 pub struct Kubernetes;
 
@@ -39,7 +39,7 @@ pub(super) fn application_series(route: &Route) -> Series {
     Series {
         requests: "http_request_duration_seconds_count",
         status_label: "status",
-        latency: "http_request_duration_seconds_bucket",
+        latency: Latency::Tail("http_request_duration_seconds_bucket"),
         latency_scale: 1000,
         matchers: vec![
             format!("kubernetes_namespace={namespace},kubernetes_pod_name=~{pods}"),

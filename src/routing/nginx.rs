@@ -8,7 +8,7 @@ use super::{Ability, Route, Router, Split};
 use crate::model::fields::items;
 use crate::model::text::quoted;
 use crate::model::{
-    Child, Cluster, Kind, Labels, Obstacle, Order, Refusal, Series, Wanted, Weight,
+    Child, Cluster, Kind, Labels, Latency, Obstacle, Order, Refusal, Series, Wanted, Weight,
 };
 
 pub struct Nginx;
@@ -98,7 +98,10 @@ impl Router for Nginx {
         Series {
             requests: "nginx_ingress_controller_requests",
             status_label: "status",
-            latency: "nginx_ingress_controller_response_duration_seconds_bucket",
+            latency: Latency::Mean {
+                sum: "nginx_ingress_controller_response_duration_seconds_sum",
+                count: "nginx_ingress_controller_response_duration_seconds_count",
+            },
             latency_scale: 1000,
             matchers: ["namespace", "exported_namespace"].map(matcher).into(),
         }

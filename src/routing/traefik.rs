@@ -6,7 +6,7 @@ use super::claims::{Claims, put};
 use super::{Ability, Route, Router, Split};
 use crate::model::text::{quoted, regex_literal};
 use crate::model::{
-    Child, Cluster, Kind, Obstacle, Order, Refusal, Series, Wanted, Weight, fields,
+    Child, Cluster, Kind, Latency, Obstacle, Order, Refusal, Series, Wanted, Weight, fields,
 };
 
 pub struct Traefik;
@@ -57,7 +57,7 @@ impl Router for Traefik {
         Series {
             requests: "traefik_service_request_duration_seconds_count",
             status_label: "code",
-            latency: "traefik_service_request_duration_seconds_bucket",
+            latency: Latency::Tail("traefik_service_request_duration_seconds_bucket"),
             latency_scale: 1000,
             // A ServiceMonitor takes the label `service` for itself, and renames Traefik's.
             matchers: vec![format!("service=~{pattern}"), format!("exported_service=~{pattern}")],

@@ -15,7 +15,7 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 #[test]
 fn each_router_releases_with_each_of_its_strategies() {
     let routers = entries(&Path::new(env!("CARGO_MANIFEST_DIR")).join("examples"));
-    let routers: Vec<_> = routers.iter().filter(|it| it.join("canary.yaml").exists()).collect();
+    let routers: Vec<_> = routers.iter().filter(|it| it.join("deployment.yaml").exists()).collect();
     assert!(routers.len() >= 6, "{routers:?}");
     for router in routers {
         let usual = router.join("canary.yaml");

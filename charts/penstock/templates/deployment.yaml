@@ -35,6 +35,7 @@ spec:
             - {{ print "--namespace=" .Values.namespace | quote }}
             - {{ print "--selector-labels=" .Values.selectorLabels | quote }}
             - {{ print "--drain-delay=" .Values.drainDelay | quote }}
+            - {{ print "--enable-config-tracking=" .Values.configTracking.enabled | quote }}
             - {{ print "--log-level=" .Values.logLevel | quote }}
             {{- range $flag, $value := dict
               "no-cross-namespace-refs" .Values.noCrossNamespaceRefs

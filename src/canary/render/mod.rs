@@ -10,11 +10,9 @@ mod template;
 use serde_json::json;
 
 pub use self::revert::{is_restored, must_revert};
-use super::Canaries;
 use super::advance::Next;
 use super::observe::{Observed, Scene, Subjects};
 use super::state::{Promotion, Stage, State};
-use crate::engine::Machine;
 use crate::model::kind::CANARY;
 use crate::model::{Child, Labels, Order, Wanted, fields};
 
@@ -96,18 +94,7 @@ fn is_approved(subjects: &Subjects, state: &State) -> bool {
 
 pub fn routes(scene: &Scene, state: &State) -> Vec<Wanted> {
     let network = &scene.network;
-    let routes =
-        scene.spec.router.render(&network.route, &network.router_objects, state.traffic.split);
-    routes.into_iter().map(|route| with_current_metadata(route, scene)).collect()
-}
-
-fn with_current_metadata(wanted: Wanted, scene: &Scene) -> Wanted {
-    let unmanaged = scene.spec.service.options.unmanaged_metadata.clone().unwrap_or_default();
-    wanted.owning_keys("labels", Canaries::MANAGER, &unmanaged.labels).owning_keys(
-        "annotations",
-        Canaries::MANAGER,
-        &unmanaged.annotations,
-    )
+    scene.spec.router.render(&network.route, &network.router_objects, state.traffic.split)
 }
 
 /// The objects that do not yet send traffic where the state says.

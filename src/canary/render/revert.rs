@@ -59,11 +59,7 @@ pub fn children(observed: &Observed, scene: &Scene, state: &State) -> Vec<Wanted
         _ => super::target(subjects, state),
     });
     if state.stage.has_handed_back() {
-        let opt_in: Value = gitops_opt_out().into_keys().map(|key| (key, Value::Null)).collect();
-        let opt_in = json!({"metadata": {"annotations": opt_in}});
-        wanted.extend(
-            routes(scene, subjects).into_iter().map(|route| route.also(&opt_in).disowned_by(owner)),
-        );
+        wanted.extend(routes(scene, subjects).into_iter().map(|route| route.disowned_by(owner)));
     } else {
         wanted.extend(super::routes(scene, state));
     }
@@ -86,15 +82,18 @@ pub fn routes(scene: &Scene, subjects: &Subjects) -> Vec<Wanted> {
         workload: network.route.canary.workload.clone(),
         ready_endpoints: 1,
     };
-    let route = Route { stable, affinity: None, ..network.route.clone() };
+    let mut route = Route { stable, affinity: None, ..network.route.clone() };
+    let opt_outs = gitops_opt_out();
+    route.annotations.retain(|key, _| !opt_outs.contains_key(key));
     let mut wanted = scene.spec.router.render(&route, &network.router_objects, Split::IDLE);
     wanted.retain(|wanted| wanted.child.key.name == route.name);
-    // The opt-outs are being removed, and their absence is no drift.
-    let opt_outs: Vec<String> = gitops_opt_out().into_keys().collect();
-    let mut wanted: Vec<Wanted> =
-        wanted.into_iter().map(|route| route.leaving_keys("annotations", &opt_outs)).collect();
     if target.kind.has_pods() {
-        wanted.insert(0, selecting(&network.apex, &target.selector()));
+        let opt_ins: Value = opt_outs.into_keys().map(|key| (key, Value::Null)).collect();
+        wanted.insert(
+            0,
+            selecting(&network.apex, &target.selector())
+                .also(&json!({"metadata": {"annotations": opt_ins}})),
+        );
     }
     wanted
 }

@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::with_current_metadata;
 use crate::api::flagger::Metadata;
 use crate::canary::Canaries;
 use crate::canary::observe::{Scene, Subjects, gitops_opt_out};
@@ -74,7 +73,11 @@ fn service(
         spec["clusterIP"] = json!("None");
     }
     let wanted = json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec});
-    with_current_metadata(child.with(order, wanted), scene)
+    let unmanaged = options.unmanaged_metadata.clone().unwrap_or_default();
+    child
+        .with(order, wanted)
+        .owning_keys("labels", Canaries::MANAGER, &unmanaged.labels)
+        .owning_keys("annotations", Canaries::MANAGER, &unmanaged.annotations)
 }
 
 /// Whether Penstock set a field of the spec. If so, it goes when the Canary no longer asks for it.

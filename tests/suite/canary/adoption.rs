@@ -115,3 +115,11 @@ fn the_revision_recipe_is_pinned() {
     // If this changes, an upgrade of the operator starts a release of every Canary.
     assert_eq!(Shop::initialized(json!({})).status()["lastAppliedSpec"], "v1-bc402c901181198a");
 }
+
+#[test]
+fn skipping_analysis_does_not_park_the_target_before_the_primary_is_ready() {
+    let mut shop = Shop::applied(json!({"skipAnalysis": true}));
+    shop.limit_ready_pods("shop-primary", Some(0));
+    shop.pass(HOUR);
+    assert_eq!((shop.phase().as_str(), shop.replicas("shop")), ("Initializing", 2));
+}

@@ -124,3 +124,28 @@ fn without_it_there_is_no_finalizer() {
     shop.pass(0);
     assert_eq!(shop.get("Canary", "shop")["metadata"]["finalizers"], json!([]));
 }
+
+#[test]
+fn every_router_that_has_a_route_of_its_own_leaves_it_pointing_at_the_main_service() {
+    let parents = json!({"gatewayRefs": [{"name": "gateway"}]});
+    for (provider, kind, service) in [
+        ("contour", "HTTPProxy", json!({})),
+        ("istio", "VirtualService", json!({})),
+        ("gatewayapi:v1", "HTTPRoute", parents),
+    ] {
+        let mut shop = Shop::at_weight(
+            json!({"provider": provider, "service": service, "revertOnDeletion": true}),
+            "shop:2",
+            10,
+        );
+        shop.delete("Canary", "shop");
+        shop.until("the Canary to go", |sim| sim.get("Canary", "shop").is_null());
+        let route = shop.get(kind, "shop")["spec"].to_string();
+        assert!(
+            route.contains("\"shop\"")
+                && !route.contains("shop-primary")
+                && !route.contains("shop-canary"),
+            "{route}"
+        );
+    }
+}

@@ -135,3 +135,14 @@ fn a_target_recreated_with_another_selector_does_not_cut_off_the_primary() {
     assert_eq!(shop.get("Service", "shop")["spec"]["selector"], json!({"app": "shop-primary"}));
     shop.rests_as("Succeeded", "shop:1");
 }
+
+#[test]
+fn a_fix_pushed_while_the_primary_is_briefly_unready_is_not_lost() {
+    let mut shop = Shop::at_weight(json!({}), "shop:2-fail", 10);
+    shop.rests_as("Failed", "shop:1");
+    shop.limit_ready_pods("shop-primary", Some(1));
+    shop.deploy("shop:3");
+    shop.pass(2 * MINUTE);
+    shop.limit_ready_pods("shop-primary", None);
+    shop.rests_as("Succeeded", "shop:3");
+}
