@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::model::values::{any_duration, endpoint, whole};
 use crate::api::flagger::Webhook;
+use crate::model::values::{any_duration, endpoint, whole};
 use crate::model::{Endpoint, Labels, Object, Probe, Refusal, WebhookCall};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -66,9 +66,13 @@ impl Hook {
         if !self.metadata.is_empty() {
             payload["metadata"] = json!(self.metadata);
         }
-        Probe::Webhook(WebhookCall { endpoint: self.endpoint.clone(), payload, timeout: self.timeout, retries: self.retries })
+        Probe::Webhook(WebhookCall {
+            endpoint: self.endpoint.clone(),
+            payload,
+            timeout: self.timeout,
+            retries: self.retries,
+        })
     }
-
 
     /// The hook that `--event-webhook` stands for.
     pub fn for_events(endpoint: Endpoint) -> Self {

@@ -1,8 +1,8 @@
 //! Verdicts: what to measure, and whether a measurement is good enough.
 
 mod builtin;
-pub mod hook;
 mod check;
+pub mod hook;
 mod limits;
 pub mod providers;
 pub mod runs;

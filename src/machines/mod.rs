@@ -4,17 +4,15 @@ use std::sync::Arc;
 
 use crate::canary::Canaries;
 use crate::engine::Served;
+use crate::experiment::Experiments;
 use crate::rollout::{AbandonedServices, Rollouts};
 
 pub fn all(canaries: Canaries) -> Vec<Arc<dyn Served>> {
-    let mut machines: Vec<Arc<dyn Served>> = Vec::new();
-    machines.push(Arc::new(Rollouts { drain_delay: canaries.drain_delay }));
-    machines.push(Arc::new(AbandonedServices));
-use crate::experiment::Experiments;
-
-pub fn all(canaries: Canaries) -> Vec<Arc<dyn Served>> {
-    let mut machines: Vec<Arc<dyn Served>> = Vec::new();
-    machines.push(Arc::new(Experiments { drain_delay: canaries.drain_delay }));
-    machines.push(Arc::new(canaries));
-    machines
+    let drain_delay = canaries.drain_delay;
+    vec![
+        Arc::new(canaries),
+        Arc::new(Rollouts { drain_delay }),
+        Arc::new(Experiments { drain_delay }),
+        Arc::new(AbandonedServices),
+    ]
 }

@@ -17,9 +17,14 @@ pub enum Placement {
     /// The route has yet to show what is wanted.
     #[default]
     Moving,
-    Placed { since: Time, undisturbed_since: Time },
+    Placed {
+        since: Time,
+        undisturbed_since: Time,
+    },
     /// Someone changed the route after it was placed.
-    Disturbed { since: Time },
+    Disturbed {
+        since: Time,
+    },
 }
 
 impl Placement {
@@ -29,7 +34,9 @@ impl Placement {
         *self = match (*self, in_place) {
             (Self::Moving, true) => Self::Placed { since: now, undisturbed_since: now },
             (Self::Disturbed { since }, true) => Self::Placed { since, undisturbed_since: now },
-            (Self::Placed { since, .. }, false) => Self::Disturbed { since: if settled { now } else { since } },
+            (Self::Placed { since, .. }, false) => {
+                Self::Disturbed { since: if settled { now } else { since } }
+            }
             (unchanged, _) => unchanged,
         };
     }

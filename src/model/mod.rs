@@ -1,8 +1,8 @@
 //! The vocabulary that every layer shares. Plain values: no I/O and no clock.
 
 mod alert;
-pub mod clocks;
 pub mod argo_hash;
+pub mod clocks;
 mod cluster;
 pub mod condition;
 mod endpoint;

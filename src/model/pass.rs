@@ -59,7 +59,9 @@ impl<'a> Pass<'a> {
         match (wait, self.write_failure) {
             (wait, None) => wait,
             (None, Some(failure)) => Some(Wait::new(WaitReason::Write, failure)),
-            (Some(wait), Some(failure)) => Some(Wait { message: format!("{}; {failure}", wait.message), ..wait }),
+            (Some(wait), Some(failure)) => {
+                Some(Wait { message: format!("{}; {failure}", wait.message), ..wait })
+            }
         }
     }
 

@@ -28,6 +28,8 @@ pub fn ready_pods(slices: &[Object]) -> BTreeSet<&str> {
         .filter(|slice| !slice.list("/ports").is_empty())
         .flat_map(|slice| slice.list("/endpoints"))
         .filter(|endpoint| endpoint["conditions"]["ready"] != false)
-        .filter_map(|endpoint| endpoint["targetRef"]["name"].as_str().or(endpoint["addresses"][0].as_str()))
+        .filter_map(|endpoint| {
+            endpoint["targetRef"]["name"].as_str().or(endpoint["addresses"][0].as_str())
+        })
         .collect()
 }

@@ -11,7 +11,11 @@ pub fn load<T: DeserializeOwned>(stored: &Value, version: u64) -> Result<Option<
         return Ok(None);
     }
     if stored["version"].as_u64() > Some(version) {
-        return Err(Refusal::unsupported("status.state", "was written by a newer Penstock", "upgrade the operator"));
+        return Err(Refusal::unsupported(
+            "status.state",
+            "was written by a newer Penstock",
+            "upgrade the operator",
+        ));
     }
     T::deserialize(stored).map(Some).map_err(|error| {
         let cure = "remove it, and Penstock starts over from what is running";

@@ -38,8 +38,11 @@ impl Machine for AbandonedServices {
     }
 
     fn observe(&self, service: &Object, cluster: &dyn Cluster) -> Option<Observed> {
-        let rollout = cluster.get(&Key::new(&ROLLOUT, service.namespace(), service.annotation(MANAGED_BY)?)).ok()?;
-        let in_use = rollout.is_some_and(|rollout| REFERENCES.iter().any(|at| rollout.text(at) == service.name()));
+        let rollout = cluster
+            .get(&Key::new(&ROLLOUT, service.namespace(), service.annotation(MANAGED_BY)?))
+            .ok()?;
+        let in_use = rollout
+            .is_some_and(|rollout| REFERENCES.iter().any(|at| rollout.text(at) == service.name()));
         Some(Observed { service: service.clone(), in_use })
     }
 

@@ -39,7 +39,8 @@ impl Machine for Rollouts {
     const MANAGER: &'static str = argo::MANAGER;
 
     fn concerns(&self, rollout: &Object) -> bool {
-        rollout.at("/metadata/labels")[argo::INSTANCE_LABEL].is_null() && !rollout.is_being_deleted()
+        rollout.at("/metadata/labels")[argo::INSTANCE_LABEL].is_null()
+            && !rollout.is_being_deleted()
     }
 
     fn observe(&self, owner: &Object, cluster: &dyn Cluster) -> Option<Observed> {

@@ -57,7 +57,9 @@ impl ReplicaSet {
 
     /// The role metadata that its template was last given.
     pub fn injected(&self) -> Metadata {
-        self.annotation(EPHEMERAL).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+        self.annotation(EPHEMERAL)
+            .and_then(|json| serde_json::from_str(json).ok())
+            .unwrap_or_default()
     }
 
     /// Its template without what was added for the revision's role.
@@ -67,25 +69,39 @@ impl ReplicaSet {
 }
 
 pub fn without_additions(template: &Value, injected: &Metadata) -> PodTemplate {
-    let gone = |keys: Vec<&str>| -> Value { keys.into_iter().map(|key| (key, Value::Null)).collect() };
+    let gone =
+        |keys: Vec<&str>| -> Value { keys.into_iter().map(|key| (key, Value::Null)).collect() };
     let labels = injected.labels.keys().map(String::as_str).chain([HASH_LABEL]).collect();
     let annotations = injected.annotations.keys().map(String::as_str).collect();
     let removals = json!({"metadata": {"labels": gone(labels), "annotations": gone(annotations)}});
     let mut template = fields::without_nulls(&fields::keeping(&removals, template));
     let is_ours = |term: &Value| {
         let term = term.get("podAffinityTerm").unwrap_or(term);
-        fields::items(&term["labelSelector"]["matchExpressions"]).iter().any(|test| test["key"] == HASH_LABEL)
+        fields::items(&term["labelSelector"]["matchExpressions"])
+            .iter()
+            .any(|test| test["key"] == HASH_LABEL)
     };
     for list in [REQUIRED, PREFERRED] {
-        fields::each_at(&mut template, &["spec", "affinity", "podAntiAffinity", list], &mut |terms| {
-            *terms = fields::items(terms).iter().filter(|term| !is_ours(term)).cloned().collect();
-        });
+        fields::each_at(
+            &mut template,
+            &["spec", "affinity", "podAntiAffinity", list],
+            &mut |terms| {
+                *terms =
+                    fields::items(terms).iter().filter(|term| !is_ours(term)).cloned().collect();
+            },
+        );
     }
     // Whatever held only our term goes with it.
     for path in [&["spec", "affinity", "podAntiAffinity"][..], &["spec", "affinity"], &["spec"]] {
         fields::each_at(&mut template, path, &mut |parent| {
-            let is_spent = |name: &str, value: &Value| [REQUIRED, PREFERRED, "podAntiAffinity", "affinity"].contains(&name) && (*value == json!([]) || *value == json!({}));
-            parent.as_object_mut().into_iter().for_each(|parent| parent.retain(|name, value| !is_spent(name, value)));
+            let is_spent = |name: &str, value: &Value| {
+                [REQUIRED, PREFERRED, "podAntiAffinity", "affinity"].contains(&name)
+                    && (*value == json!([]) || *value == json!({}))
+            };
+            parent
+                .as_object_mut()
+                .into_iter()
+                .for_each(|parent| parent.retain(|name, value| !is_spent(name, value)));
         });
     }
     PodTemplate(template)

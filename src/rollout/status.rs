@@ -7,7 +7,9 @@ use super::observe::{Observed, Scene};
 use super::progress::{Progress, VERSION};
 use super::replica_set::ReplicaSet;
 use super::spec::{Role, Strategy};
-use crate::api::argo::{BlueGreenStatus, CanaryProgress, HASH_LABEL, PauseCondition, RolloutStatus};
+use crate::api::argo::{
+    BlueGreenStatus, CanaryProgress, HASH_LABEL, PauseCondition, RolloutStatus,
+};
 use crate::api::{Condition, Opaque};
 use crate::model::condition::{condition, dated, waiting_for};
 use crate::model::{Time, argo_hash, fields, stored};
@@ -18,24 +20,30 @@ pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
     let owner = &observed.owner;
     let before: RolloutStatus = owner.decode("status").unwrap_or_default();
     let mut status = match (&observed.scene, &next.decision) {
-        (Ok(scene), Some(decision)) => Report { scene, decision, progress: &decision.progress }.status(),
+        (Ok(scene), Some(decision)) => {
+            Report { scene, decision, progress: &decision.progress }.status()
+        }
         // All stays, so that a command in it is still there when the spec is corrected.
         _ => before.clone(),
     };
     status.conditions.retain(|condition| condition.kind != INVALID);
     if let Some(refusal) = &next.refusal {
         let message = format!("The Rollout {:?} is invalid: {refusal}", owner.name());
-        (status.phase, status.message) = (Some("Degraded".to_owned()), Some(format!("{INVALID}: {message}")));
+        (status.phase, status.message) =
+            (Some("Degraded".to_owned()), Some(format!("{INVALID}: {message}")));
         status.conditions.push(condition(INVALID, "True", INVALID, message));
     }
-    status.conditions = status.conditions.into_iter().map(|c| dated(c, &before.conditions, now)).collect();
+    status.conditions =
+        status.conditions.into_iter().map(|c| dated(c, &before.conditions, now)).collect();
     status.observed_generation = Some(owner.generation().to_string());
-    status.waiting_for = next.wait.as_ref().map(|wait| waiting_for(wait, before.waiting_for.as_ref(), now));
+    status.waiting_for =
+        next.wait.as_ref().map(|wait| waiting_for(wait, before.waiting_for.as_ref(), now));
     fields::without_nulls(&json!(status))
 }
 
 pub fn abort_message(scene: &Scene, progress: &Progress) -> String {
-    let cause = progress.state.abort_cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
+    let cause =
+        progress.state.abort_cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
     format!("Rollout aborted update to revision {}{cause}", scene.revision())
 }
 
@@ -58,16 +66,26 @@ impl Report<'_> {
     fn status(&self) -> RolloutStatus {
         let (scene, progress) = (self.scene, self.progress);
         let (phase, message) = self.phase();
-        let pause = progress.pause.map(|pause| PauseCondition { reason: format!("{:?}", pause.reason), start_time: pause.since.to_string() });
+        let pause = progress.pause.map(|pause| PauseCondition {
+            reason: format!("{:?}", pause.reason),
+            start_time: pause.since.to_string(),
+        });
         let steps = scene.spec.canary().map(|canary| canary.steps.len());
         RolloutStatus {
             conditions: self.conditions(phase == "Healthy"),
             phase: Some(phase.to_owned()),
             message,
-            workload_observed_generation: scene.source.workload.as_ref().map(|workload| workload.generation().to_string()),
+            workload_observed_generation: scene
+                .source
+                .workload
+                .as_ref()
+                .map(|workload| workload.generation().to_string()),
             current_pod_hash: Some(scene.current.hash.clone()),
-            current_step_hash: steps.map(|_| argo_hash::steps(scene.owner.at("/spec/strategy/canary/steps"))),
-            current_step_index: steps.filter(|steps| *steps > 0).and_then(|_| progress.step.try_into().ok()),
+            current_step_hash: steps
+                .map(|_| argo_hash::steps(scene.owner.at("/spec/strategy/canary/steps"))),
+            current_step_index: steps
+                .filter(|steps| *steps > 0)
+                .and_then(|_| progress.step.try_into().ok()),
             stable_rs: progress.stable.clone(),
             collision_count: progress.collisions.and_then(|count| count.try_into().ok()),
             replicas: number(self.sum(false, "/status/replicas")),
@@ -90,7 +108,9 @@ impl Report<'_> {
     }
 
     fn active(&self) -> Option<&ReplicaSet> {
-        self.scene.set(self.progress.state.traffic.routing.stable.as_deref()).filter(|_| self.scene.spec.canary().is_none())
+        self.scene
+            .set(self.progress.state.traffic.routing.stable.as_deref())
+            .filter(|_| self.scene.spec.canary().is_none())
     }
 
     /// Over all revisions. With `serving`, blue-green counts the active one alone.
@@ -106,10 +126,14 @@ impl Report<'_> {
         let selector = &self.scene.source.selector;
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let equal = selector["matchLabels"].as_object().into_iter().flatten();
-        let mut terms: Vec<String> = equal.map(|(key, value)| format!("{key}={}", text(value))).collect();
+        let mut terms: Vec<String> =
+            equal.map(|(key, value)| format!("{key}={}", text(value))).collect();
         terms.extend(self.active().map(|active| format!("{HASH_LABEL}={}", active.hash)));
         terms.extend(fields::items(&selector["matchExpressions"]).iter().map(|test| {
-            let (key, values) = (text(&test["key"]), fields::items(&test["values"]).iter().map(text).collect::<Vec<_>>().join(","));
+            let (key, values) = (
+                text(&test["key"]),
+                fields::items(&test["values"]).iter().map(text).collect::<Vec<_>>().join(","),
+            );
             match test["operator"].as_str() {
                 Some("In") => format!("{key} in ({values})"),
                 Some("NotIn") => format!("{key} notin ({values})"),
@@ -122,12 +146,19 @@ impl Report<'_> {
     }
 
     fn blue_green(&self) -> BlueGreenStatus {
-        let Strategy::BlueGreen(strategy) = &self.scene.spec.strategy else { return BlueGreenStatus::default() };
+        let Strategy::BlueGreen(strategy) = &self.scene.spec.strategy else {
+            return BlueGreenStatus::default();
+        };
         let (routing, runs) = (&self.progress.state.traffic.routing, &self.progress.runs);
         BlueGreenStatus {
             active_selector: routing.stable.clone(),
-            preview_selector: routing.canary.clone().filter(|_| self.scene.spec.common.services[1].is_some()),
-            scale_up_preview_check_point: flag(self.progress.state.approved && strategy.preview_size.is_some()),
+            preview_selector: routing
+                .canary
+                .clone()
+                .filter(|_| self.scene.spec.common.services[1].is_some()),
+            scale_up_preview_check_point: flag(
+                self.progress.state.approved && strategy.preview_size.is_some(),
+            ),
             pre_promotion_analysis_run_status: runs.get(&Role::PrePromotion).cloned(),
             post_promotion_analysis_run_status: runs.get(&Role::PostPromotion).cloned(),
         }
@@ -137,20 +168,36 @@ impl Report<'_> {
         let Some(canary) = self.scene.spec.canary() else { return CanaryProgress::default() };
         let (progress, routing) = (self.progress, &self.progress.state.traffic.routing);
         let side = |service: Option<&str>, hash: Option<&str>, weight: u32| json!({"serviceName": service, "podTemplateHash": hash, "weight": weight});
-        let [stable, new] = self.scene.network.services(progress.swapped).map(|service| Some(service?.child.key.name.as_str()));
-        let given = routing.extras.iter().fold(routing.weight, |sum, extra| sum.saturating_add(extra.weight));
-        let extras: Vec<Value> = routing.extras.iter().map(|extra| side(Some(&extra.service), Some(&extra.hash), extra.weight)).collect();
+        let [stable, new] = self
+            .scene
+            .network
+            .services(progress.swapped)
+            .map(|service| Some(service?.child.key.name.as_str()));
+        let given = routing
+            .extras
+            .iter()
+            .fold(routing.weight, |sum, extra| sum.saturating_add(extra.weight));
+        let extras: Vec<Value> = routing
+            .extras
+            .iter()
+            .map(|extra| side(Some(&extra.service), Some(&extra.hash), extra.weight))
+            .collect();
         let weights = json!({
             "canary": side(new, routing.canary.as_deref(), routing.weight),
             "stable": side(stable, routing.stable.as_deref(), self.scene.network.total().saturating_sub(given)),
             "additional": Some(extras).filter(|extras| !extras.is_empty()),
         });
         CanaryProgress {
-            current_step_analysis_run_status: progress.runs.get(&Role::Step(progress.step)).cloned(),
+            current_step_analysis_run_status: progress
+                .runs
+                .get(&Role::Step(progress.step))
+                .cloned(),
             current_background_analysis_run_status: progress.runs.get(&Role::Background).cloned(),
             current_experiment: progress.experiment.clone(),
             weights: canary.routing.as_ref().map(|_| Opaque(weights)),
-            stable_ping_pong: canary.ping_pong.then(|| if progress.swapped { "pong" } else { "ping" }.to_owned()),
+            stable_ping_pong: canary
+                .ping_pong
+                .then(|| if progress.swapped { "pong" } else { "ping" }.to_owned()),
             step_plugin_statuses: None,
         }
     }
@@ -161,7 +208,12 @@ impl Report<'_> {
 
     /// The reason and the message, if it is aborted or overdue.
     fn failure(&self) -> Option<(&'static str, String)> {
-        let timed_out = || ("ProgressDeadlineExceeded", format!("ReplicaSet {:?} has timed out progressing.", self.scene.current.name()));
+        let timed_out = || {
+            (
+                "ProgressDeadlineExceeded",
+                format!("ReplicaSet {:?} has timed out progressing.", self.scene.current.name()),
+            )
+        };
         let aborted = || ("RolloutAborted", abort_message(self.scene, self.progress));
         self.progress.is_aborted().then(aborted).or(self.decision.timed_out.then(timed_out))
     }
@@ -182,10 +234,19 @@ impl Report<'_> {
         let unfinished = [
             (self.decision.restarting, "rollout is restarting"),
             (updated < spec.replicas, "more replicas need to be updated"),
-            (current.count("/status/availableReplicas") < updated, "updated replicas are still becoming available"),
+            (
+                current.count("/status/availableReplicas") < updated,
+                "updated replicas are still becoming available",
+            ),
             (blue_green && !cut_over, "active service cutover pending"),
-            (blue_green && !self.is_promoted(), "waiting for post-promotion verification to complete"),
-            (spec.is_basic() && self.sum(false, "/status/replicas") > updated, "old replicas are pending termination"),
+            (
+                blue_green && !self.is_promoted(),
+                "waiting for post-promotion verification to complete",
+            ),
+            (
+                spec.is_basic() && self.sum(false, "/status/replicas") > updated,
+                "old replicas are pending termination",
+            ),
             (!self.is_promoted(), "waiting for all steps to complete"),
         ];
         match unfinished.into_iter().find(|(applies, _)| *applies) {
@@ -196,25 +257,53 @@ impl Report<'_> {
 
     fn conditions(&self, healthy: bool) -> Vec<Condition> {
         let truth = |holds: bool| if holds { "True" } else { "False" };
-        let (name, paused) = (self.scene.current.name(), self.scene.spec.paused || self.progress.pause.is_some());
+        let (name, paused) =
+            (self.scene.current.name(), self.scene.spec.paused || self.progress.pause.is_some());
         let progressing = match self.failure() {
             Some((reason, message)) => ("False", reason, message),
             None if paused => ("Unknown", "RolloutPaused", "Rollout is paused".to_owned()),
-            None if healthy => ("True", "NewReplicaSetAvailable", format!("ReplicaSet {name:?} has successfully progressed.")),
+            None if healthy => (
+                "True",
+                "NewReplicaSetAvailable",
+                format!("ReplicaSet {name:?} has successfully progressed."),
+            ),
             None => ("True", "ReplicaSetUpdated", format!("ReplicaSet {name:?} is progressing.")),
         };
         let switched = self.scene.spec.canary().is_some() || self.active().is_some();
-        let available = switched && self.sum(true, "/status/availableReplicas") >= self.scene.spec.replicas;
+        let available =
+            switched && self.sum(true, "/status/availableReplicas") >= self.scene.spec.replicas;
         let mut conditions = vec![
             condition("Progressing", progressing.0, progressing.1, progressing.2),
-            condition("Available", truth(available), "AvailableReason", if available { "Rollout has minimum availability" } else { "Rollout does not have minimum availability" }),
+            condition(
+                "Available",
+                truth(available),
+                "AvailableReason",
+                if available {
+                    "Rollout has minimum availability"
+                } else {
+                    "Rollout does not have minimum availability"
+                },
+            ),
             condition("Paused", truth(paused), "RolloutPaused", "Rollout is paused"),
-            condition("Completed", truth(self.is_promoted()), "RolloutCompleted", "RolloutCompleted"),
-            condition("Healthy", truth(healthy), "RolloutHealthy", if healthy { "Rollout is healthy" } else { "Rollout is not healthy" }),
+            condition(
+                "Completed",
+                truth(self.is_promoted()),
+                "RolloutCompleted",
+                "RolloutCompleted",
+            ),
+            condition(
+                "Healthy",
+                truth(healthy),
+                "RolloutHealthy",
+                if healthy { "Rollout is healthy" } else { "Rollout is not healthy" },
+            ),
         ];
-        let failure = fields::items(self.scene.current.child.at("/status/conditions")).iter().find(|c| c["type"] == "ReplicaFailure");
+        let failure = fields::items(self.scene.current.child.at("/status/conditions"))
+            .iter()
+            .find(|c| c["type"] == "ReplicaFailure");
         conditions.extend(failure.map(|failure| {
-            let [status, reason, message] = ["status", "reason", "message"].map(|part| failure[part].as_str().unwrap_or_default());
+            let [status, reason, message] = ["status", "reason", "message"]
+                .map(|part| failure[part].as_str().unwrap_or_default());
             condition("ReplicaFailure", status, reason, message)
         }));
         conditions

@@ -1,6 +1,8 @@
 //! The invariants of `docs/architecture.md`, judged from outside: from objects, pods and answers,
 //! never from the state that the machine stores.
 
+pub mod rollouts;
+
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
@@ -32,7 +34,7 @@ fn ensure(holds: bool, invariant: u8, detail: impl FnOnce() -> String) -> Result
 
 #[derive(Default)]
 pub struct Invariants {
-    /// By Canary.
+    /// By the name of a Canary, or the UID of a Rollout.
     histories: BTreeMap<String, History>,
     /// The last count above 0 that a user gave each workload.
     declared: BTreeMap<String, u32>,
@@ -42,12 +44,14 @@ pub struct Invariants {
 struct History {
     /// Each split, and when it began. The last is the current one.
     splits: Vec<Split>,
-    /// The images that gave each measurement since the last step.
+    /// The images that gave each measurement since the last step, or a Rollout's stable hashes.
     measured: Vec<String>,
     /// The image that was measured when promotion began.
     approved: Option<String>,
     /// When a rollback said that it would stop waiting for the primary.
     patience_ends: Option<Time>,
+    /// Whether a user has told a Rollout to skip steps.
+    user_skipped: bool,
 }
 
 struct Split {
@@ -56,11 +60,11 @@ struct Split {
     shares: BTreeMap<String, u32>,
 }
 
-/// One write of the operator, for one Canary.
+/// One write of the operator, for one Canary or Rollout.
 struct Scene<'a> {
     store: &'a Store,
     nodes: &'a Nodes,
-    canary: &'a Object,
+    owner: &'a Object,
     before: Option<&'a Object>,
     after: &'a Object,
     now: Time,
@@ -78,6 +82,17 @@ impl Invariants {
         let count = Object::from(patch.clone()).count("/spec/replicas");
         if kind != "Canary" && count > 0 {
             self.declared.insert(name.to_owned(), count);
+        }
+        for rollout in store.all("Rollout") {
+            let history = self.histories.entry(rollout.uid().to_owned()).or_default();
+            history.user_skipped |= ["promoteFull", "currentStepIndex"]
+                .iter()
+                .any(|command| !patch["status"][command].is_null());
+            history.record(Split {
+                since: now,
+                by_user: true,
+                shares: rollouts::shares(store, rollout),
+            });
         }
         for canary in store.all("Canary") {
             let history = self.histories.entry(canary.name().to_owned()).or_default();
@@ -109,7 +124,7 @@ impl Invariants {
         now: Time,
     ) -> Result<(), Violation> {
         let Some(canary) = store.find("Canary", canary) else { return Ok(()) };
-        let scene = Scene { store, nodes, canary, before, after, now };
+        let scene = Scene { store, nodes, owner: canary, before, after, now };
         let history = self.histories.entry(canary.name().to_owned()).or_default();
         let shares = proxy::shares(store, canary);
         history.traffic_needs_pods(&scene, &shares)?;
@@ -138,12 +153,18 @@ impl History {
         }
     }
 
+    fn note_patience(&mut self, owner: &Object) {
+        if owner.text("/status/waitingFor/reason") == "PrimaryPods" {
+            self.patience_ends = Time::parse(owner.text("/status/waitingFor/until"));
+        }
+    }
+
     fn traffic_needs_pods(
         &self,
         scene: &Scene<'_>,
         shares: &BTreeMap<String, u32>,
     ) -> Result<(), Violation> {
-        let target = proxy::target(scene.canary);
+        let target = proxy::target(scene.owner);
         let primary = format!("{target}-primary");
         let size = |name: &str| scene.store.workload(name).map_or(0, nodes::size);
         let sides = [(target, primary.as_str(), "canary"), (&primary, target, "primary")];
@@ -158,7 +179,7 @@ impl History {
                 continue;
             }
             let threshold = scene
-                .canary
+                .owner
                 .at(&format!("/spec/analysis/{side}ReadyThreshold"))
                 .as_u64()
                 .unwrap_or(100);
@@ -206,9 +227,7 @@ impl History {
     fn steps_need_measurements(&mut self, scene: &Scene<'_>) -> Result<(), Violation> {
         let Some(before) = scene.before else { return Ok(()) };
         let after = scene.after;
-        if after.text("/status/waitingFor/reason") == "PrimaryPods" {
-            self.patience_ends = Time::parse(after.text("/status/waitingFor/until"));
-        }
+        self.note_patience(after);
         let in_analysis = |canary: &Object| {
             ["Progressing", "WaitingTrafficIncrease", "WaitingPromotion"]
                 .contains(&canary.text("/status/phase"))
@@ -243,11 +262,11 @@ impl History {
 
     fn only_the_analysed_is_promoted(&self, scene: &Scene<'_>) -> Result<(), Violation> {
         let new = image(scene.after.at("/spec/template"));
-        let is_primary = scene.after.name() != proxy::target(scene.canary);
+        let is_primary = scene.after.name() != proxy::target(scene.owner);
         let changed = is_primary
             && scene.before.is_some_and(|before| image(before.at("/spec/template")) != new);
-        let exempt = scene.canary.text("/status/phase") == "Initializing"
-            || scene.canary.at("/spec/skipAnalysis") == true;
+        let exempt = scene.owner.text("/status/phase") == "Initializing"
+            || scene.owner.at("/spec/skipAnalysis") == true;
         ensure(!changed || exempt || self.approved.as_deref() == Some(new), 4, || {
             format!("{new} was promoted, but {:?} was analysed", self.approved)
         })

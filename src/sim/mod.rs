@@ -217,6 +217,15 @@ impl Sim {
         canary.map(|canary| proxy::rules(&self.store, canary)).unwrap_or_default()
     }
 
+    /// The percentage of a Rollout's traffic that a proxy would send to a ReplicaSet.
+    pub fn rollout_share(&self, rollout: &str, replica_set: &str) -> u32 {
+        let shares = self
+            .store
+            .find("Rollout", rollout)
+            .map(|rollout| invariants::rollouts::shares(&self.store, rollout));
+        shares.and_then(|shares| shares.get(replica_set).copied()).unwrap_or_default()
+    }
+
     /// The number of pods that a workload has ever started.
     pub fn pods_started(&self, workload: &str) -> usize {
         self.nodes.started(workload)

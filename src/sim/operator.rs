@@ -3,11 +3,24 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::invariants::Invariants;
+use super::nodes::Nodes;
+use super::store::Store;
 use super::{DRAIN_DELAY, Published, Sim, Violation, Written, proxy};
 use crate::canary::Canaries;
 use crate::engine::{Driver, Effects, Served, Ticket};
 use crate::machines;
 use crate::model::{Answer, Endpoint, EventType, Object, Time};
+
+type Check = fn(
+    &mut Invariants,
+    &Store,
+    &Nodes,
+    &str,
+    Option<&Object>,
+    &Object,
+    Time,
+) -> Result<(), Violation>;
 
 #[derive(Default)]
 pub struct Operator {
@@ -109,8 +122,14 @@ impl Sim {
                     name,
                     object: after.json().clone(),
                 });
-                if machine.kind().name == "Canary" {
-                    self.invariants.after_operator_write(
+                let check = match machine.kind().name {
+                    "Canary" => Some(Invariants::after_operator_write as Check),
+                    "Rollout" => Some(Invariants::after_rollout_write as Check),
+                    _ => None,
+                };
+                if let Some(check) = check {
+                    check(
+                        &mut self.invariants,
                         &self.store,
                         &self.nodes,
                         owner.name(),

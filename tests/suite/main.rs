@@ -6,5 +6,6 @@ mod cli;
 mod examples;
 mod experiment;
 mod layers;
+mod rollout;
 mod routers;
 mod shop;

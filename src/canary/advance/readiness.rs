@@ -2,8 +2,8 @@
 
 use super::{Advance, Halt};
 use crate::canary::state::Stage;
-use crate::model::clocks::Stall;
 use crate::canary::workload::Workload;
+use crate::model::clocks::Stall;
 use crate::model::{Pods, Wait, WaitReason, Weight};
 use crate::routing::Backend;
 

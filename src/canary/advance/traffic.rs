@@ -3,9 +3,9 @@
 use super::{Advance, Halt};
 use crate::canary::messages::warning;
 use crate::canary::state::{Stage, Traffic};
-use crate::model::clocks::{LONGEST_RETREAT, Placement};
 use crate::canary::{Canaries, render};
 use crate::engine::Machine;
+use crate::model::clocks::{LONGEST_RETREAT, Placement};
 use crate::model::{Child, Wait, WaitReason, Weight};
 use crate::routing::{Ability, Route, Split};
 

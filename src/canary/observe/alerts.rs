@@ -1,6 +1,6 @@
 //! Turns a Canary's alerts into recipients.
 
-use super::{Reader};
+use super::Reader;
 use crate::alerts;
 use crate::api::flagger::AlertProviderSpec;
 use crate::canary::spec::{Reference, Spec, endpoint};

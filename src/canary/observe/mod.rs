@@ -65,7 +65,8 @@ pub fn observe(settings: &Canaries, owner: &Object, cluster: &dyn Cluster) -> Op
     let prior = loaded.clone().unwrap_or_default();
     let reader = Reader { settings, owner, prior: prior.as_ref(), cluster };
     let scene =
-        Obstacle::once_loaded(loaded.map_err(Obstacle::from).and_then(|_| reader.scene_or_route())).ok()?;
+        Obstacle::once_loaded(loaded.map_err(Obstacle::from).and_then(|_| reader.scene_or_route()))
+            .ok()?;
     let bound = prior.as_ref().map(|state| &state.binding).filter(|_| owner.is_being_deleted());
     let target_is_gone = match bound
         .map(|to| cluster.get(&Key::new(to.kind.api(), owner.namespace(), &to.target)))

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::model::values::{weight, whole};
 use crate::api::flagger::{Analysis, RequestMatch, SessionAffinity};
+use crate::model::values::{weight, whole};
 use crate::model::{Refusal, Weight};
 use crate::routing::{self, Ability, Affinity, Router};
 

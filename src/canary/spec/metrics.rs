@@ -1,9 +1,9 @@
 use std::time::Duration;
 
 use super::Reference;
-use crate::model::values::duration;
 use crate::analysis::{Builtin, Limits, OnNoData};
 use crate::api::flagger;
+use crate::model::values::duration;
 use crate::model::{Labels, Refusal};
 
 #[derive(Clone, Debug)]

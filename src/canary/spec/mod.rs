@@ -11,20 +11,20 @@ mod support;
 
 use std::time::Duration;
 
+pub use crate::analysis::hook::{Hook, HookType};
 pub use alerts::Subscription;
 pub use audience::Audience;
-pub use crate::analysis::hook::{Hook, HookType};
 pub use metrics::{Metric, Origin};
 pub use reference::Reference;
 pub use service::Service;
 pub use strategy::Strategy;
 
-pub use crate::model::values::endpoint;
-use crate::model::values::{duration, weight, whole};
 use super::Canaries;
 use super::scaler::ScalerRef;
 use super::workload::WorkloadKind;
 use crate::api::flagger::{Analysis, CanarySpec};
+pub use crate::model::values::endpoint;
+use crate::model::values::{duration, weight, whole};
 use crate::model::{Endpoint, Object, Refusal, Weight};
 use crate::routing::{self, Router};
 

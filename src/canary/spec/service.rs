@@ -1,9 +1,9 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use crate::model::values::whole_up_to;
 use crate::api::flagger::ServiceSpec;
 use crate::model::Refusal;
 use crate::model::text::is_dns_label;
+use crate::model::values::whole_up_to;
 
 /// The three Services of a Canary.
 #[derive(Clone, Debug)]

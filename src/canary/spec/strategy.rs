@@ -1,6 +1,6 @@
-use crate::model::values::{weight, whole};
 use crate::api::flagger::Analysis;
 use crate::canary::state::Step;
+use crate::model::values::{weight, whole};
 use crate::model::{Refusal, Weight};
 use crate::routing::{Ability, Router};
 

@@ -7,9 +7,14 @@ use crate::rollout::spec::{Approval, BlueGreen, Role};
 impl Advance<'_, '_> {
     /// Makes one move, if it can.
     pub(super) fn blue_green(&mut self, strategy: &BlueGreen) -> Result<(), Halt> {
-        let switches = !self.progress.is_aborted() && (self.has_cut_over() || self.is_cleared() && self.has_pods(self.spec.replicas).and(self.is_at_goal()).is_ok());
+        let switches = !self.progress.is_aborted()
+            && (self.has_cut_over()
+                || self.is_cleared()
+                    && self.has_pods(self.spec.replicas).and(self.is_at_goal()).is_ok());
         let active = if switches { self.current() } else { self.progress.stable.clone() };
-        let routed = self.steer(Routing { stable: active, canary: self.current(), ..Routing::default() }).map_err(Halt::Stalled);
+        let routed = self
+            .steer(Routing { stable: active, canary: self.current(), ..Routing::default() })
+            .map_err(Halt::Stalled);
         if self.progress.is_aborted() {
             return routed.and(Err(Halt::AtRest));
         }
@@ -36,7 +41,8 @@ impl Advance<'_, '_> {
 
     /// Whether nothing but its pods keeps the current revision from going live.
     pub(super) fn is_cleared(&self) -> bool {
-        !self.is_updating() || (self.progress.state.approved || self.skips_checks()) && !self.is_held()
+        !self.is_updating()
+            || (self.progress.state.approved || self.skips_checks()) && !self.is_held()
     }
 
     fn seek_approval(&mut self, strategy: &BlueGreen) -> Result<(), Halt> {
@@ -53,7 +59,8 @@ impl Advance<'_, '_> {
             Approval::Manual => self.sit_out(PauseReason::BlueGreenPause, None)?,
         }
         self.unless_held()?;
-        (self.progress.state.approved, self.progress.state.stall, self.progress.pause) = (true, None, None);
+        (self.progress.state.approved, self.progress.state.stall, self.progress.pause) =
+            (true, None, None);
         Ok(())
     }
 
@@ -63,7 +70,10 @@ impl Advance<'_, '_> {
         }
         if !self.is_updating() {
             self.promote("Initial deploy");
-        } else if strategy.after.is_none() || self.skips_checks() || self.analysed(Role::PostPromotion)? {
+        } else if strategy.after.is_none()
+            || self.skips_checks()
+            || self.analysed(Role::PostPromotion)?
+        {
             self.promote(&self.promotion_reason("Completed blue-green update".to_owned()));
         }
         Ok(())

@@ -29,7 +29,9 @@ impl Advance<'_, '_> {
         if !self.is_updating() {
             return self.has_pods(self.spec.replicas).and(routed).and(Err(Halt::AtRest));
         }
-        let in_background = canary.background.is_some() && self.progress.step >= canary.background_from && !self.skips_checks();
+        let in_background = canary.background.is_some()
+            && self.progress.step >= canary.background_from
+            && !self.skips_checks();
         if in_background {
             match self.analysed(Role::Background) {
                 Ok(false) => return Ok(()),
@@ -72,7 +74,15 @@ impl Advance<'_, '_> {
     pub(super) fn complete_step(&mut self) {
         let (steps, index) = (self.spec.steps(), self.progress.step);
         if let Some(step) = steps.get(index) {
-            self.say("RolloutStepCompleted", &format!("Rollout step {}/{} completed ({})", index + 1, steps.len(), step.describe()));
+            self.say(
+                "RolloutStepCompleted",
+                &format!(
+                    "Rollout step {}/{} completed ({})",
+                    index + 1,
+                    steps.len(),
+                    step.describe()
+                ),
+            );
             self.progress.enter_step(index + 1);
             self.standing_pause = None;
         }
@@ -82,35 +92,59 @@ impl Advance<'_, '_> {
         let routing = &self.progress.state.traffic.routing;
         if canary.ping_pong && routing.weight == self.scene.network.total() {
             // The same route, with the two Services under each other's names.
-            let swapped = Routing { stable: routing.canary.clone(), canary: routing.stable.clone(), ..Routing::default() };
+            let swapped = Routing {
+                stable: routing.canary.clone(),
+                canary: routing.stable.clone(),
+                ..Routing::default()
+            };
             self.progress.swapped ^= true;
             self.reroute(swapped);
         }
-        self.promote(&self.promotion_reason(format!("Completed all {} canary steps", canary.steps.len())));
+        self.promote(
+            &self.promotion_reason(format!("Completed all {} canary steps", canary.steps.len())),
+        );
     }
 
     fn pass_gate(&mut self, hook: &Hook, interval: std::time::Duration) -> Result<(), Halt> {
         self.unless_held()?;
         let (hash, state) = (&self.scene.current.hash, &mut self.progress.state);
-        let id = format!("gate {} of {hash} from {:?} at {}", self.progress.step, state.since, hook.endpoint.url());
+        let id = format!(
+            "gate {} of {hash} from {:?} at {}",
+            self.progress.step,
+            state.since,
+            hook.endpoint.url()
+        );
         let probe = hook.call(&self.scene.owner, "Progressing", hash);
         match self.pass.ask(Ask { id, probe, repeat: Some(interval) }) {
             Some(Answer::Delivery(Ok(()))) => return Ok(()),
             Some(Answer::Delivery(Err(reply))) => state.gate_reply = Some(reply.clone()),
             _ => {}
         }
-        let reply = state.gate_reply.as_ref().map(|reply| format!(". Its last reply: {reply}")).unwrap_or_default();
-        Err(Halt::Waiting(Wait::new(WaitReason::Approval, format!("webhook {} to approve{reply}", hook.name))))
+        let reply = state
+            .gate_reply
+            .as_ref()
+            .map(|reply| format!(". Its last reply: {reply}"))
+            .unwrap_or_default();
+        Err(Halt::Waiting(Wait::new(
+            WaitReason::Approval,
+            format!("webhook {} to approve{reply}", hook.name),
+        )))
     }
 
     /// The steps that have begun. A step that moves traffic or pods does not begin while held.
     fn steps_so_far<'s>(&self, canary: &'s Canary) -> &'s [Step] {
-        canary.steps.get(..self.progress.step + usize::from(!self.is_frozen())).unwrap_or(&canary.steps)
+        canary
+            .steps
+            .get(..self.progress.step + usize::from(!self.is_frozen()))
+            .unwrap_or(&canary.steps)
     }
 
     /// Whether the update is held in the middle of a move, which then goes neither on nor back.
     pub(super) fn is_frozen(&self) -> bool {
-        let moves = matches!(self.spec.steps().get(self.progress.step), None | Some(Step::SetWeight(_) | Step::SetScale(_) | Step::SetRoute(_)));
+        let moves = matches!(
+            self.spec.steps().get(self.progress.step),
+            None | Some(Step::SetWeight(_) | Step::SetScale(_) | Step::SetRoute(_))
+        );
         moves && self.is_held() && self.is_updating() && !self.progress.is_aborted()
     }
 
@@ -126,13 +160,15 @@ impl Advance<'_, '_> {
         if self.progress.step >= canary.steps.len() {
             return self.scene.network.total();
         }
-        let weight = |step: &Step| if let Step::SetWeight(weight) = step { Some(*weight) } else { None };
+        let weight =
+            |step: &Step| if let Step::SetWeight(weight) = step { Some(*weight) } else { None };
         self.steps_so_far(canary).iter().rev().find_map(weight).unwrap_or(0)
     }
 
     /// The size that the steps ask for. The last move is always to full size.
     pub(super) fn step_scale(&self, canary: &Canary) -> Scale {
-        let scale = |step: &Step| if let Step::SetScale(scale) = step { Some(*scale) } else { None };
+        let scale =
+            |step: &Step| if let Step::SetScale(scale) = step { Some(*scale) } else { None };
         let last = self.steps_so_far(canary).iter().rev().find_map(scale);
         last.filter(|_| self.progress.step < canary.steps.len()).unwrap_or(Scale::MatchTraffic)
     }
@@ -141,20 +177,38 @@ impl Advance<'_, '_> {
     fn canary_routing(&self, canary: &Canary) -> Routing {
         let (current, routing) = (&self.scene.current, &self.progress.state.traffic.routing);
         let size = self.goal(current);
-        let needed = if routing.canary == self.current() { 1 } else { canary.threshold.of(size).max(1) };
-        let exposed = self.is_updating() && !self.progress.is_aborted() && size > 0 && current.available() >= needed;
+        let needed =
+            if routing.canary == self.current() { 1 } else { canary.threshold.of(size).max(1) };
+        let exposed = self.is_updating()
+            && !self.progress.is_aborted()
+            && size > 0
+            && current.available() >= needed;
         // Without a router, the stable Service must move on before the last stable pod goes.
-        let outgrown = self.spec.is_basic() && exposed && self.scene.set(self.progress.stable.as_deref()).is_some_and(|stable| self.goal(stable) == 0);
+        let outgrown = self.spec.is_basic()
+            && exposed
+            && self
+                .scene
+                .set(self.progress.stable.as_deref())
+                .is_some_and(|stable| self.goal(stable) == 0);
         let stable = if outgrown { self.current() } else { self.progress.stable.clone() };
         if !exposed {
-            return Routing { canary: stable.clone(), stable, extras: self.experiment_backends(), ..Routing::default() };
+            return Routing {
+                canary: stable.clone(),
+                stable,
+                extras: self.experiment_backends(),
+                ..Routing::default()
+            };
         }
         Routing {
             stable,
             canary: self.current(),
             weight: if self.spec.is_basic() { 0 } else { self.step_weight(canary) },
             extras: self.experiment_backends(),
-            routes: if self.progress.step < canary.steps.len() { managed_routes(self.steps_so_far(canary)) } else { Vec::new() },
+            routes: if self.progress.step < canary.steps.len() {
+                managed_routes(self.steps_so_far(canary))
+            } else {
+                Vec::new()
+            },
         }
     }
 }
@@ -169,7 +223,8 @@ fn managed_routes(steps: &[Step]) -> Vec<ManagedRoute> {
     for step in steps {
         if let Step::SetRoute(route) = step {
             routes.retain(|earlier| body(earlier)["name"] != body(route)["name"]);
-            routes.extend((!fields::items(&body(route)["match"]).is_empty()).then(|| route.clone()));
+            routes
+                .extend((!fields::items(&body(route)["match"]).is_empty()).then(|| route.clone()));
         }
     }
     routes

@@ -14,12 +14,17 @@ use crate::rollout::spec::Role;
 
 pub fn stored_progress(scene: &Scene, now: Time) -> Progress {
     let (status, steps) = (&scene.status, scene.spec.steps().len());
-    let step = status.current_step_index.and_then(|index| usize::try_from(index).ok()).unwrap_or(0).min(steps);
+    let step = status
+        .current_step_index
+        .and_then(|index| usize::try_from(index).ok())
+        .unwrap_or(0)
+        .min(steps);
     let pause = status.pause_conditions.iter().flatten().find_map(|condition| {
         let reason = PauseReason::deserialize(json!(condition.reason)).ok()?;
         Some(Pause { reason, since: Time::parse(&condition.start_time).unwrap_or(now) })
     });
-    let swapped = scene.spec.canary().is_some_and(|canary| canary.ping_pong) && status.canary.stable_ping_pong.as_deref() != Some("ping");
+    let swapped = scene.spec.canary().is_some_and(|canary| canary.ping_pong)
+        && status.canary.stable_ping_pong.as_deref() != Some("ping");
     let state = scene.state.clone().unwrap_or_else(|| found_state(scene, step, swapped));
     let runs = [
         (Role::Step(state.step), &status.canary.current_step_analysis_run_status),
@@ -45,15 +50,26 @@ pub fn stored_progress(scene: &Scene, now: Time) -> Progress {
 /// For a Rollout that has no state of ours. This is the one time that a selector is read back.
 fn found_state(scene: &Scene, step: usize, swapped: bool) -> State {
     let status = &scene.status;
-    let weights = status.canary.weights.as_ref().map(|weights| weights.0.clone()).unwrap_or_default();
+    let weights =
+        status.canary.weights.as_ref().map(|weights| weights.0.clone()).unwrap_or_default();
     let [stable, canary] = scene.network.services(swapped);
     let slot = |service: Option<&crate::rollout::observe::Service>, side: &str| {
-        let hash = service.map_or(weights[side]["podTemplateHash"].as_str(), |service| service.hash());
+        let hash =
+            service.map_or(weights[side]["podTemplateHash"].as_str(), |service| service.hash());
         scene.set(hash).map(|set| set.hash.clone())
     };
     let weight = weights["canary"]["weight"].as_u64().and_then(|weight| u32::try_from(weight).ok());
-    let routing = Routing { stable: slot(stable, "stable"), canary: slot(canary, "canary"), weight: weight.unwrap_or(0).min(scene.network.total()), ..Routing::default() };
-    let usual_pause = if scene.spec.canary().is_some() { PauseReason::CanaryPauseStep } else { PauseReason::BlueGreenPause };
+    let routing = Routing {
+        stable: slot(stable, "stable"),
+        canary: slot(canary, "canary"),
+        weight: weight.unwrap_or(0).min(scene.network.total()),
+        ..Routing::default()
+    };
+    let usual_pause = if scene.spec.canary().is_some() {
+        PauseReason::CanaryPauseStep
+    } else {
+        PauseReason::BlueGreenPause
+    };
     State {
         traffic: Traffic { routing, ..Traffic::default() },
         step,
@@ -77,7 +93,10 @@ impl Advance<'_, '_> {
         }
         // Upstream's hash of the same steps differs between its versions.
         let step_hash = argo_hash::steps(self.scene.owner.at("/spec/strategy/canary/steps"));
-        if self.spec.canary().is_some() && self.scene.state.is_some() && status.current_step_hash != Some(step_hash) {
+        if self.spec.canary().is_some()
+            && self.scene.state.is_some()
+            && status.current_step_hash != Some(step_hash)
+        {
             return self.progress.start_over(now);
         }
         let wants_abort = status.abort == Some(true) && !self.progress.promote_full;
@@ -88,7 +107,9 @@ impl Advance<'_, '_> {
                 self.progress.start_over(now);
                 self.say("RolloutRetry", "Retrying Rollout after abort");
             }
-            (false, false) if self.progress.step != self.progress.state.step => self.progress.enter_step(self.progress.step),
+            (false, false) if self.progress.step != self.progress.state.step => {
+                self.progress.enter_step(self.progress.step)
+            }
             (false, false) if self.progress.pause.is_none() => self.resume(),
             (false, false) => {}
         }
@@ -99,7 +120,9 @@ impl Advance<'_, '_> {
         match self.progress.state.paused_for {
             Some(PauseReason::CanaryPauseStep) => self.complete_step(),
             Some(PauseReason::BlueGreenPause) => self.progress.state.approved = true,
-            Some(PauseReason::InconclusiveAnalysisRun) => self.progress.runs.retain(|_, run| run.status != "Inconclusive"),
+            Some(PauseReason::InconclusiveAnalysisRun) => {
+                self.progress.runs.retain(|_, run| run.status != "Inconclusive")
+            }
             Some(PauseReason::InconclusiveExperiment) => self.progress.experiment = None,
             None => {}
         }
@@ -112,20 +135,40 @@ impl Advance<'_, '_> {
         self.progress.state.fast_track = self.is_updating() && self.is_recent_stable();
         self.say("RolloutUpdated", &format!("Rollout updated to revision {revision}"));
         if current.child.live.is_none() {
-            self.say("NewReplicaSetCreated", &format!("Created ReplicaSet {} (revision {revision})", current.name()));
+            self.say(
+                "NewReplicaSetCreated",
+                &format!("Created ReplicaSet {} (revision {revision})", current.name()),
+            );
         }
         if self.is_updating() {
-            self.say("RolloutNotCompleted", &format!("Rollout not completed, started update to revision {revision} ({})", current.hash));
+            self.say(
+                "RolloutNotCompleted",
+                &format!(
+                    "Rollout not completed, started update to revision {revision} ({})",
+                    current.hash
+                ),
+            );
         }
     }
 
     fn is_recent_stable(&self) -> bool {
         let current = &self.scene.current;
         let Some(stable) = self.scene.set(self.progress.stable.as_deref()) else { return false };
-        let age = |set: &crate::rollout::replica_set::ReplicaSet| (set.child.at("/metadata/creationTimestamp").as_str().map(str::to_owned), set.revision());
-        let between = self.scene.others.iter().filter(|set| age(current) < age(set) && age(set) < age(stable)).count();
+        let age = |set: &crate::rollout::replica_set::ReplicaSet| {
+            (
+                set.child.at("/metadata/creationTimestamp").as_str().map(str::to_owned),
+                set.revision(),
+            )
+        };
+        let between = self
+            .scene
+            .others
+            .iter()
+            .filter(|set| age(current) < age(set) && age(set) < age(stable))
+            .count();
         let in_window = age(current) < age(stable) && between < self.spec.rollback_window;
-        let still_up = self.spec.canary().is_none() && current.deadline().is_some() && current.size() > 0;
+        let still_up =
+            self.spec.canary().is_none() && current.deadline().is_some() && current.size() > 0;
         self.progress.state.promoted.contains(&current.hash) && (in_window || still_up)
     }
 
@@ -133,8 +176,15 @@ impl Advance<'_, '_> {
         let owner = &self.scene.owner;
         let keys = owner.labels_at("/metadata/annotations").into_keys();
         let changed = self.scene.status.observed_generation != Some(owner.generation().to_string());
-        if let Some(key) = keys.into_iter().find(|key| changed && key.starts_with("notifications.argoproj.io/subscribe")) {
-            self.mention(EventType::Warning, "NotificationsNotBuilt", &format!("Notifications are not built, so the annotation {key} sends nothing"));
+        if let Some(key) = keys
+            .into_iter()
+            .find(|key| changed && key.starts_with("notifications.argoproj.io/subscribe"))
+        {
+            self.mention(
+                EventType::Warning,
+                "NotificationsNotBuilt",
+                &format!("Notifications are not built, so the annotation {key} sends nothing"),
+            );
         }
     }
 }

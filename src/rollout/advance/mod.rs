@@ -45,15 +45,24 @@ pub struct Decision {
 }
 
 pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
-    let refusal = observed.scene.as_ref().map_or_else(Some, |scene| scene.recipes.as_ref().err()).cloned();
-    if let Some(message) = refusal.as_ref().map(Refusal::to_string).filter(|why| !observed.owner.text("/status/message").ends_with(why)) {
+    let refusal =
+        observed.scene.as_ref().map_or_else(Some, |scene| scene.recipes.as_ref().err()).cloned();
+    if let Some(message) = refusal
+        .as_ref()
+        .map(Refusal::to_string)
+        .filter(|why| !observed.owner.text("/status/message").ends_with(why))
+    {
         pass.events.push(Event::new(EventType::Warning, "InvalidSpec", &message));
     }
-    let correction = refusal.as_ref().map(|refusal| Wait::new(WaitReason::Correction, refusal.to_string()));
-    let Ok(scene) = &observed.scene else { return Next { decision: None, refusal, wait: correction } };
+    let correction =
+        refusal.as_ref().map(|refusal| Wait::new(WaitReason::Correction, refusal.to_string()));
+    let Ok(scene) = &observed.scene else {
+        return Next { decision: None, refusal, wait: correction };
+    };
 
     let progress = commands::stored_progress(scene, pass.now);
-    let (decision, wait) = Advance { scene, spec: &scene.spec, pass, progress, standing_pause: None }.run();
+    let (decision, wait) =
+        Advance { scene, spec: &scene.spec, pass, progress, standing_pause: None }.run();
     Next { decision: Some(decision), refusal, wait: pass.with_write_failure(correction.or(wait)) }
 }
 
@@ -86,7 +95,14 @@ impl Advance<'_, '_> {
         let (evictions, restart) = self.restart();
         let workload_size = self.workload_size();
         let wait = wait.or_else(|| restart.clone()).or_else(|| self.winding_down(&sizes));
-        let decision = Decision { progress: self.progress, sizes, evictions, restarting: restart.is_some(), timed_out, workload_size };
+        let decision = Decision {
+            progress: self.progress,
+            sizes,
+            evictions,
+            restarting: restart.is_some(),
+            timed_out,
+            workload_size,
+        };
         (decision, wait)
     }
 
@@ -101,7 +117,11 @@ impl Advance<'_, '_> {
             match moved {
                 Ok(()) => {}
                 Err(Halt::Stalled(wait)) if !self.progress.is_aborted() && !self.is_held() => {
-                    let stall = Stall::note(&mut self.progress.state.stall, self.scene.current.available(), self.pass.now);
+                    let stall = Stall::note(
+                        &mut self.progress.state.stall,
+                        self.scene.current.available(),
+                        self.pass.now,
+                    );
                     let deadline = stall.since + self.spec.progress_deadline;
                     if !self.pass.reached(deadline) {
                         return (Some(wait.until(deadline)), false);
@@ -109,7 +129,10 @@ impl Advance<'_, '_> {
                     if !self.spec.aborts_at_deadline || !self.is_updating() {
                         return (Some(wait), true);
                     }
-                    self.abort(Some(format!("ReplicaSet {:?} has timed out progressing.", self.scene.current.name())));
+                    self.abort(Some(format!(
+                        "ReplicaSet {:?} has timed out progressing.",
+                        self.scene.current.name()
+                    )));
                 }
                 Err(halt) => {
                     self.progress.state.stall = None;
@@ -144,7 +167,10 @@ impl Advance<'_, '_> {
 
     fn unless_held(&self) -> Result<(), Halt> {
         match self.is_held() {
-            true => Err(Halt::Waiting(Wait::new(WaitReason::Resume, "spec.paused is true: promote, or set it to false"))),
+            true => Err(Halt::Waiting(Wait::new(
+                WaitReason::Resume,
+                "spec.paused is true: promote, or set it to false",
+            ))),
             false => Ok(()),
         }
     }
@@ -152,7 +178,10 @@ impl Advance<'_, '_> {
     /// Pauses, or stays paused.
     fn pause(&mut self, reason: PauseReason) -> Pause {
         let standing = self.standing_pause.filter(|pause| pause.reason == reason);
-        *self.progress.pause.insert(standing.unwrap_or(Pause { reason, since: self.pass.now.whole_seconds() }))
+        *self
+            .progress
+            .pause
+            .insert(standing.unwrap_or(Pause { reason, since: self.pass.now.whole_seconds() }))
     }
 
     fn close_pause(&mut self) {
@@ -161,15 +190,19 @@ impl Advance<'_, '_> {
             (before, Some(reason)) if before != Some(reason) || self.standing_pause.is_none() => {
                 self.say("RolloutPaused", &format!("Rollout is paused ({reason:?})"));
             }
-            (Some(_), None) if !self.progress.is_aborted() => self.say("RolloutResumed", "Rollout is resumed"),
+            (Some(_), None) if !self.progress.is_aborted() => {
+                self.say("RolloutResumed", "Rollout is resumed")
+            }
             _ => {}
         }
     }
 
     fn abort(&mut self, cause: Option<String>) {
         self.progress.enter_step(0);
-        (self.progress.aborted_at, self.progress.promote_full) = (Some(self.pass.now.whole_seconds()), false);
-        (self.progress.state.abort_cause, self.progress.state.approved, self.standing_pause) = (cause, false, None);
+        (self.progress.aborted_at, self.progress.promote_full) =
+            (Some(self.pass.now.whole_seconds()), false);
+        (self.progress.state.abort_cause, self.progress.state.approved, self.standing_pause) =
+            (cause, false, None);
         let message = super::status::abort_message(self.scene, &self.progress);
         self.pass.events.push(Event::new(EventType::Warning, "RolloutAborted", &message));
     }
@@ -183,7 +216,13 @@ impl Advance<'_, '_> {
         (state.approved, state.fast_track) = (false, false);
         state.promoted.retain(|hash| self.scene.set(Some(hash)).is_some());
         state.promoted.insert(hash.clone());
-        self.say("RolloutCompleted", &format!("Rollout completed update to revision {} ({hash}): {why}", self.scene.revision()));
+        self.say(
+            "RolloutCompleted",
+            &format!(
+                "Rollout completed update to revision {} ({hash}): {why}",
+                self.scene.revision()
+            ),
+        );
     }
 
     /// Why a promotion came about, as upstream's event says it.

@@ -23,7 +23,10 @@ fn named<'a>(objects: &'a [Object], name: &str) -> Option<&'a Object> {
 /// `base`, or else the first of `base<separator>1` and so on that is not taken.
 fn free_name(base: String, separator: char, taken: &[Object]) -> String {
     let numbered = (1..=taken.len()).map(|number| format!("{base}{separator}{number}"));
-    std::iter::once(base.clone()).chain(numbered).find(|name| named(taken, name).is_none()).unwrap_or(base)
+    std::iter::once(base.clone())
+        .chain(numbered)
+        .find(|name| named(taken, name).is_none())
+        .unwrap_or(base)
 }
 
 impl Role {
@@ -52,10 +55,16 @@ impl Advance<'_, '_> {
                     "Inconclusive" => (EventType::Warning, "AnalysisRunInconclusive"),
                     _ => (EventType::Normal, "AnalysisRunRunning"),
                 };
-                let message = format!("{} Analysis Run '{}' Status New: '{phase}' Previous: '{}'", role.label(), summary.name, summary.status);
+                let message = format!(
+                    "{} Analysis Run '{}' Status New: '{phase}' Previous: '{}'",
+                    role.label(),
+                    summary.name,
+                    summary.status
+                );
                 self.pass.events.push(Event::new(kind, reason, &message));
             }
-            (summary.status, summary.message) = (phase.to_owned(), run.at("/status/message").as_str().map(str::to_owned));
+            (summary.status, summary.message) =
+                (phase.to_owned(), run.at("/status/message").as_str().map(str::to_owned));
         }
     }
 
@@ -75,7 +84,12 @@ impl Advance<'_, '_> {
             Role::PostPromotion => "-post".to_owned(),
         };
         let name = free_name(self.base_name() + &suffix, '.', &self.scene.runs);
-        let run = self.progress.runs.entry(role).or_insert(RunSummary { name, ..RunSummary::default() }).clone();
+        let run = self
+            .progress
+            .runs
+            .entry(role)
+            .or_insert(RunSummary { name, ..RunSummary::default() })
+            .clone();
         let what = format!("AnalysisRun {}", run.name);
         self.verdict(&run.status, run.message, &what, PauseReason::InconclusiveAnalysisRun)
     }
@@ -86,7 +100,11 @@ impl Advance<'_, '_> {
             Some(name) => name,
             None => {
                 self.unless_held()?;
-                let name = free_name(format!("{}-{}", self.base_name(), self.progress.step), '-', &self.scene.experiments);
+                let name = free_name(
+                    format!("{}-{}", self.base_name(), self.progress.step),
+                    '-',
+                    &self.scene.experiments,
+                );
                 self.say("ExperimentCreated", &format!("Created Experiment '{name}'"));
                 self.progress.experiment.insert(name).clone()
             }
@@ -94,47 +112,100 @@ impl Advance<'_, '_> {
         let live = named(&self.scene.experiments, &name);
         let message = live.and_then(|live| live.at("/status/message").as_str()).map(str::to_owned);
         let phase = live.map_or("", |live| live.text("/status/phase"));
-        self.verdict(phase, message, &format!("Experiment {name}"), PauseReason::InconclusiveExperiment)
+        self.verdict(
+            phase,
+            message,
+            &format!("Experiment {name}"),
+            PauseReason::InconclusiveExperiment,
+        )
     }
 
-    fn verdict(&mut self, phase: &str, message: Option<String>, what: &str, unsure: PauseReason) -> Result<bool, Halt> {
+    fn verdict(
+        &mut self,
+        phase: &str,
+        message: Option<String>,
+        what: &str,
+        unsure: PauseReason,
+    ) -> Result<bool, Halt> {
         match phase {
             "Successful" => Ok(true),
             "Failed" | "Error" => {
-                self.abort(Some(message.filter(|message| !message.is_empty()).unwrap_or_else(|| format!("{what} ended {phase}"))));
+                self.abort(Some(
+                    message
+                        .filter(|message| !message.is_empty())
+                        .unwrap_or_else(|| format!("{what} ended {phase}")),
+                ));
                 Ok(false)
             }
             "Inconclusive" => {
                 self.pause(unsure);
-                Err(Halt::Waiting(Wait::new(WaitReason::Pause, format!("a promote or an abort, since {what} was inconclusive"))))
+                Err(Halt::Waiting(Wait::new(
+                    WaitReason::Pause,
+                    format!("a promote or an abort, since {what} was inconclusive"),
+                )))
             }
-            _ => Err(Halt::Waiting(Wait::new(WaitReason::Checks, format!("the verdict of {what}")))),
+            _ => {
+                Err(Halt::Waiting(Wait::new(WaitReason::Checks, format!("the verdict of {what}"))))
+            }
         }
     }
 
     /// Pauses for a time, or until a promote.
-    pub(super) fn sit_out(&mut self, reason: PauseReason, duration: Option<Duration>) -> Result<(), Halt> {
+    pub(super) fn sit_out(
+        &mut self,
+        reason: PauseReason,
+        duration: Option<Duration>,
+    ) -> Result<(), Halt> {
         let since = self.pause(reason).since;
         match duration.map(|duration| since + duration) {
             Some(end) if self.pass.reached(end) => Ok(()),
-            Some(end) => Err(Halt::Waiting(Wait::new(WaitReason::Pause, "the end of the pause, or a promote").until(end))),
-            None => Err(Halt::Waiting(Wait::new(WaitReason::Pause, format!("a promote: kubectl argo rollouts promote {}", self.scene.owner.name())))),
+            Some(end) => Err(Halt::Waiting(
+                Wait::new(WaitReason::Pause, "the end of the pause, or a promote").until(end),
+            )),
+            None => Err(Halt::Waiting(Wait::new(
+                WaitReason::Pause,
+                format!("a promote: kubectl argo rollouts promote {}", self.scene.owner.name()),
+            ))),
         }
     }
 
     /// The running experiment's weighted Services, each once all its pods are available.
     pub(super) fn experiment_backends(&self) -> Vec<Extra> {
-        let live = self.progress.experiment.as_deref().and_then(|name| named(&self.scene.experiments, name));
-        let running = live.filter(|live| !is_finished(live.text("/status/phase")) && live.at("/spec/terminate") != true);
-        let (Some(live), Some(Step::Experiment(step))) = (running, self.spec.steps().get(self.progress.step)) else { return Vec::new() };
+        let live = self
+            .progress
+            .experiment
+            .as_deref()
+            .and_then(|name| named(&self.scene.experiments, name));
+        let running = live.filter(|live| {
+            !is_finished(live.text("/status/phase")) && live.at("/spec/terminate") != true
+        });
+        let (Some(live), Some(Step::Experiment(step))) =
+            (running, self.spec.steps().get(self.progress.step))
+        else {
+            return Vec::new();
+        };
         let backends = step.templates.iter().filter_map(|template| {
-            let status = live.list("/status/templateStatuses").iter().find(|status| status["name"] == *template.name)?;
+            let status = live
+                .list("/status/templateStatuses")
+                .iter()
+                .find(|status| status["name"] == *template.name)?;
             let service = status["serviceName"].as_str()?;
-            let has_it = self.progress.state.traffic.routing.extras.iter().any(|extra| extra.service == service);
+            let has_it = self
+                .progress
+                .state
+                .traffic
+                .routing
+                .extras
+                .iter()
+                .any(|extra| extra.service == service);
             let needed = if has_it { 1 } else { template.replicas.unwrap_or(1).max(1) };
             (status["availableReplicas"].as_i64()? >= needed.into()).then_some(())?;
             let hash = status["podTemplateHash"].as_str()?.to_owned();
-            Some(Extra { service: service.to_owned(), hash, weight: template.weight?.try_into().ok()? })
+            Some(Extra {
+                service: service.to_owned(),
+                hash,
+                weight: template.weight?.try_into().ok()?,
+            })
         });
         backends.collect()
     }

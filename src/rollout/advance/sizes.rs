@@ -21,7 +21,8 @@ impl Advance<'_, '_> {
     /// The size that the strategy asks for, before delays, drains and surge are allowed for.
     pub(super) fn goal(&self, set: &ReplicaSet) -> u32 {
         let replicas = self.spec.replicas;
-        let (is_current, is_stable) = (set.hash == self.scene.current.hash, Some(&set.hash) == self.progress.stable.as_ref());
+        let (is_current, is_stable) =
+            (set.hash == self.scene.current.hash, Some(&set.hash) == self.progress.stable.as_ref());
         if !is_current && !is_stable || is_current && self.progress.is_aborted() {
             return 0;
         }
@@ -29,7 +30,9 @@ impl Advance<'_, '_> {
             return replicas;
         }
         match &self.spec.strategy {
-            Strategy::BlueGreen(_) if is_stable || self.has_cut_over() || self.is_cleared() => replicas,
+            Strategy::BlueGreen(_) if is_stable || self.has_cut_over() || self.is_cleared() => {
+                replicas
+            }
             Strategy::BlueGreen(strategy) => strategy.preview_size.unwrap_or(replicas),
             Strategy::Canary(canary) => {
                 let (new, stable) = self.canary_goals(canary);
@@ -40,7 +43,8 @@ impl Advance<'_, '_> {
 
     /// Those of the current revision and of the stable one.
     fn canary_goals(&self, canary: &Canary) -> (u32, u32) {
-        let (replicas, weight, held) = (self.spec.replicas, self.step_weight(canary), self.scene.current.size());
+        let (replicas, weight, held) =
+            (self.spec.replicas, self.step_weight(canary), self.scene.current.size());
         if self.spec.is_basic() && self.is_frozen() {
             return (held.min(replicas), replicas.saturating_sub(held));
         }
@@ -54,33 +58,57 @@ impl Advance<'_, '_> {
             Scale::MatchTraffic => at_least(self.pods_for(weight)),
         };
         let routing = &self.progress.state.traffic.routing;
-        let given_away = if routing.canary == self.current() && canary.dynamic_stable { weight.min(routing.weight) } else { 0 };
+        let given_away = if routing.canary == self.current() && canary.dynamic_stable {
+            weight.min(routing.weight)
+        } else {
+            0
+        };
         let stable = at_least(self.pods_for(self.scene.network.total().saturating_sub(given_away)));
         (if self.is_frozen() { new.max(held.min(replicas)) } else { new }, stable)
     }
 
     /// Whether the pods that set the split are as many as they should be.
     pub(super) fn is_at_goal(&self) -> Result<(), Halt> {
-        let counts = |set: &&ReplicaSet| self.spec.is_basic() || self.spec.canary().is_none() && set.hash == self.scene.current.hash;
+        let counts = |set: &&ReplicaSet| {
+            self.spec.is_basic()
+                || self.spec.canary().is_none() && set.hash == self.scene.current.hash
+        };
         match self.scene.sets().filter(counts).find(|set| set.size() != self.goal(set)) {
-            Some(set) => Err(Halt::Stalled(Wait::new(WaitReason::CanaryPods, format!("{} to be scaled to {}", set.name(), self.goal(set))))),
+            Some(set) => Err(Halt::Stalled(Wait::new(
+                WaitReason::CanaryPods,
+                format!("{} to be scaled to {}", set.name(), self.goal(set)),
+            ))),
             None => Ok(()),
         }
     }
 
     pub(super) fn sizes(&mut self) -> BTreeMap<String, Size> {
         let scene = self.scene;
-        let mut sizes: BTreeMap<String, Size> = match self.spec.canary().filter(|_| self.spec.is_basic()) {
-            Some(canary) => {
-                let is_stable = |set: &ReplicaSet| Some(&set.hash) == self.progress.stable.as_ref();
-                let mut sets: Vec<&ReplicaSet> = scene.sets().collect();
-                sets.sort_by_key(|set| (is_stable(set), set.hash == scene.current.hash));
-                let sets: Vec<(&ReplicaSet, u32)> = sets.into_iter().map(|set| (set, self.goal(set))).collect();
-                let bounded = surge::bounded(&sets, self.spec.replicas, canary.max_surge, self.spec.common.max_unavailable);
-                sets.iter().zip(bounded).map(|((set, _), pods)| (set.hash.clone(), Size { pods, deadline: None })).collect()
-            }
-            None => scene.sets().map(|set| (set.hash.clone(), self.size_behind_a_route(set))).collect(),
-        };
+        let mut sizes: BTreeMap<String, Size> =
+            match self.spec.canary().filter(|_| self.spec.is_basic()) {
+                Some(canary) => {
+                    let is_stable =
+                        |set: &ReplicaSet| Some(&set.hash) == self.progress.stable.as_ref();
+                    let mut sets: Vec<&ReplicaSet> = scene.sets().collect();
+                    sets.sort_by_key(|set| (is_stable(set), set.hash == scene.current.hash));
+                    let sets: Vec<(&ReplicaSet, u32)> =
+                        sets.into_iter().map(|set| (set, self.goal(set))).collect();
+                    let bounded = surge::bounded(
+                        &sets,
+                        self.spec.replicas,
+                        canary.max_surge,
+                        self.spec.common.max_unavailable,
+                    );
+                    sets.iter()
+                        .zip(bounded)
+                        .map(|((set, _), pods)| (set.hash.clone(), Size { pods, deadline: None }))
+                        .collect()
+                }
+                None => scene
+                    .sets()
+                    .map(|set| (set.hash.clone(), self.size_behind_a_route(set)))
+                    .collect(),
+            };
         for set in scene.sets() {
             let Some(size) = sizes.get_mut(&set.hash) else { continue };
             if set.child.live.is_none() {
@@ -88,8 +116,14 @@ impl Advance<'_, '_> {
             }
             if size.pods != set.size() {
                 let direction = if size.pods > set.size() { "up" } else { "down" };
-                let revision = if set.hash == scene.current.hash { scene.revision() } else { set.revision() };
-                let message = format!("Scaled {direction} ReplicaSet {} (revision {revision}) from {} to {}", set.name(), set.size(), size.pods);
+                let revision =
+                    if set.hash == scene.current.hash { scene.revision() } else { set.revision() };
+                let message = format!(
+                    "Scaled {direction} ReplicaSet {} (revision {revision}) from {} to {}",
+                    set.name(),
+                    set.size(),
+                    size.pods
+                );
                 self.mention(EventType::Normal, "ScalingReplicaSet", &message);
             }
         }
@@ -100,25 +134,41 @@ impl Advance<'_, '_> {
     fn size_behind_a_route(&mut self, set: &ReplicaSet) -> Size {
         let floor = self.pods_in_use(&set.hash).min(set.size());
         let goal = self.goal(set).max(floor);
-        let Some(delay) = self.delay_for(set).filter(|_| set.size() > 0) else { return Size { pods: goal, deadline: None } };
-        let stable_is_back = self.scene.available(self.progress.stable.as_deref()) >= self.spec.replicas;
-        let begins = !self.has_traffic(&set.hash) && (stable_is_back || !self.progress.is_aborted());
+        let Some(delay) = self.delay_for(set).filter(|_| set.size() > 0) else {
+            return Size { pods: goal, deadline: None };
+        };
+        let stable_is_back =
+            self.scene.available(self.progress.stable.as_deref()) >= self.spec.replicas;
+        let begins =
+            !self.has_traffic(&set.hash) && (stable_is_back || !self.progress.is_aborted());
         // Rounded up, because it is stored in whole seconds.
         let from_now = || (self.pass.now + delay + Duration::from_millis(999)).whole_seconds();
-        let deadline = set.deadline().or_else(|| begins.then(from_now)).filter(|_| delay < Duration::MAX);
-        let pods = if deadline.is_some_and(|time| delay.is_zero() || self.pass.reached(time)) { goal } else { set.size() };
+        let deadline =
+            set.deadline().or_else(|| begins.then(from_now)).filter(|_| delay < Duration::MAX);
+        let pods = if deadline.is_some_and(|time| delay.is_zero() || self.pass.reached(time)) {
+            goal
+        } else {
+            set.size()
+        };
         Size { pods, deadline: deadline.filter(|_| pods > 0) }
     }
 
     /// How long a revision's pods are kept for a quick way back, once it is no longer wanted.
     fn delay_for(&self, set: &ReplicaSet) -> Option<Duration> {
-        let (common, dynamic) = (&self.spec.common, self.spec.canary().is_some_and(|canary| canary.dynamic_stable));
+        let (common, dynamic) =
+            (&self.spec.common, self.spec.canary().is_some_and(|canary| canary.dynamic_stable));
         if set.hash == self.scene.current.hash {
-            let delay = common.abort_delay.or((!dynamic).then_some(ABORT_DELAY)).filter(|_| self.progress.is_aborted())?;
+            let delay = common
+                .abort_delay
+                .or((!dynamic).then_some(ABORT_DELAY))
+                .filter(|_| self.progress.is_aborted())?;
             return Some(if delay.is_zero() { Duration::MAX } else { delay });
         }
         let is_old = |set: &ReplicaSet| Some(&set.hash) != self.progress.stable.as_ref();
-        let newer = self.scene.others.iter().filter(|other| is_old(other) && other.size() > 0 && other.revision() > set.revision());
+        let newer =
+            self.scene.others.iter().filter(|other| {
+                is_old(other) && other.size() > 0 && other.revision() > set.revision()
+            });
         let within_limit = newer.count() < common.delayed_revisions;
         let superseded = self.is_updating() && set.deadline().is_none();
         (is_old(set) && !dynamic && !superseded && within_limit).then_some(common.scale_down_delay)
@@ -129,8 +179,16 @@ impl Advance<'_, '_> {
         if self.progress.state.traffic.lingering.is_some() {
             return Some(self.draining());
         }
-        let delayed = self.scene.sets().find_map(|set| Some((set, sizes.get(&set.hash)?.deadline?)));
-        let delayed = delayed.map(|(set, time)| Wait::new(WaitReason::Drain, format!("the scale-down delay of {}", set.name())).until(time));
-        delayed.or_else(|| self.progress.is_aborted().then(|| Wait::new(WaitReason::Resume, "a retry, or another template")))
+        let delayed =
+            self.scene.sets().find_map(|set| Some((set, sizes.get(&set.hash)?.deadline?)));
+        let delayed = delayed.map(|(set, time)| {
+            Wait::new(WaitReason::Drain, format!("the scale-down delay of {}", set.name()))
+                .until(time)
+        });
+        delayed.or_else(|| {
+            self.progress
+                .is_aborted()
+                .then(|| Wait::new(WaitReason::Resume, "a retry, or another template"))
+        })
     }
 }

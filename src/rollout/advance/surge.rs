@@ -12,18 +12,27 @@ pub fn nearest_split(replicas: u32, weight: u32, surge: bool) -> (u32, u32) {
     }
     let (replicas, weight) = (u64::from(replicas), u64::from(weight));
     let totals = replicas..=replicas + u64::from(surge);
-    let splits = totals.flat_map(|total| [((total * weight).div_ceil(100), total), (total * weight / 100, total)]);
+    let splits = totals
+        .flat_map(|total| [((total * weight).div_ceil(100), total), (total * weight / 100, total)]);
     let only_one = replicas == 1 && !surge;
     let usable = splits.filter(|(new, total)| only_one || (1..*total).contains(new));
     let error = |(new, total): &(u64, u64)| u128::from((new * 100).abs_diff(weight * total));
-    let best = usable.min_by(|a, b| (error(a) * u128::from(b.1)).cmp(&(error(b) * u128::from(a.1))));
+    let best =
+        usable.min_by(|a, b| (error(a) * u128::from(b.1)).cmp(&(error(b) * u128::from(a.1))));
     let (new, total) = best.unwrap_or((1, replicas));
     (new.try_into().unwrap_or(u32::MAX), (total - new).try_into().unwrap_or(u32::MAX))
 }
 
 /// The next size of each, on the way to its goal. The first are shrunk first, and grown last.
-pub fn bounded(sets: &[(&ReplicaSet, u32)], replicas: u32, surge: u32, unavailable: u32) -> Vec<u32> {
-    let sum = |count: fn(&ReplicaSet) -> u32| sets.iter().fold(0_u32, |sum, (set, _)| sum.saturating_add(count(set)));
+pub fn bounded(
+    sets: &[(&ReplicaSet, u32)],
+    replicas: u32,
+    surge: u32,
+    unavailable: u32,
+) -> Vec<u32> {
+    let sum = |count: fn(&ReplicaSet) -> u32| {
+        sets.iter().fold(0_u32, |sum, (set, _)| sum.saturating_add(count(set)))
+    };
     let mut spare = sum(ReplicaSet::available).saturating_sub(replicas.saturating_sub(unavailable));
     let mut sizes = Vec::new();
     for (set, goal) in sets {
@@ -59,7 +68,11 @@ mod tests {
             (0, 50, true, (0, 0)),
             (4, 100, true, (4, 0)),
         ] {
-            assert_eq!(nearest_split(replicas, weight, surge), expected, "{replicas} pods at {weight}%");
+            assert_eq!(
+                nearest_split(replicas, weight, surge),
+                expected,
+                "{replicas} pods at {weight}%"
+            );
         }
     }
 }

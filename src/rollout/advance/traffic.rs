@@ -29,7 +29,11 @@ impl Advance<'_, '_> {
 
     fn misrouted(&self) -> Vec<String> {
         let routes = render::routes(self.scene, &self.progress);
-        routes.iter().filter(|route| route.change().is_some()).map(|route| route.child.key.to_string()).collect()
+        routes
+            .iter()
+            .filter(|route| route.change().is_some())
+            .map(|route| route.child.key.to_string())
+            .collect()
     }
 
     fn rejection(&self) -> Option<String> {
@@ -42,9 +46,15 @@ impl Advance<'_, '_> {
         let mut shares = BTreeMap::new();
         let stable = self.scene.network.total().saturating_sub(routing.weight);
         let floor = u32::from(self.spec.canary().is_some());
-        let keeps_a_pod = self.scene.network.editors(false).is_some_and(|editors| editors.needs_endpoints());
-        let sides = [(&routing.stable, stable.max(keeps_a_pod.into())), (&routing.canary, routing.weight.max(floor))];
-        for (hash, weight) in sides.into_iter().filter(|(_, weight)| *weight > 0 && !self.spec.is_basic()) {
+        let keeps_a_pod =
+            self.scene.network.editors(false).is_some_and(|editors| editors.needs_endpoints());
+        let sides = [
+            (&routing.stable, stable.max(keeps_a_pod.into())),
+            (&routing.canary, routing.weight.max(floor)),
+        ];
+        for (hash, weight) in
+            sides.into_iter().filter(|(_, weight)| *weight > 0 && !self.spec.is_basic())
+        {
             if let Some(hash) = hash {
                 *shares.entry(hash.clone()).or_default() += weight;
             }
@@ -58,13 +68,20 @@ impl Advance<'_, '_> {
 
     /// The pods that a revision needs for any weight that a proxy may still be giving it.
     pub(super) fn pods_in_use(&self, hash: &str) -> u32 {
-        let earlier = self.progress.state.traffic.lingering.as_ref().and_then(|lingering| lingering.shares.get(hash));
+        let earlier = self
+            .progress
+            .state
+            .traffic
+            .lingering
+            .as_ref()
+            .and_then(|lingering| lingering.shares.get(hash));
         self.pods_for(self.shares(self.routing()).get(hash).max(earlier).copied().unwrap_or(0))
     }
 
     pub(super) fn pods_for(&self, weight: u32) -> u32 {
         let total = self.scene.network.total();
-        let pods = (u64::from(self.spec.replicas) * u64::from(weight.min(total))).div_ceil(total.into());
+        let pods =
+            (u64::from(self.spec.replicas) * u64::from(weight.min(total))).div_ceil(total.into());
         pods.try_into().unwrap_or(u32::MAX)
     }
 
@@ -91,15 +108,24 @@ impl Advance<'_, '_> {
     fn announce(&mut self, before: &Routing, next: &Routing) {
         let services = self.scene.network.services(self.progress.swapped);
         for (service, hash) in services.into_iter().zip([&next.stable, &next.canary]) {
-            if let Some((service, hash)) = service.zip(hash.as_deref()).filter(|(service, hash)| service.hash() != Some(hash)) {
-                let message = format!("Switched selector for service '{}' from '{}' to '{hash}'", service.child.key.name, service.hash().unwrap_or_default());
+            if let Some((service, hash)) =
+                service.zip(hash.as_deref()).filter(|(service, hash)| service.hash() != Some(hash))
+            {
+                let message = format!(
+                    "Switched selector for service '{}' from '{}' to '{hash}'",
+                    service.child.key.name,
+                    service.hash().unwrap_or_default()
+                );
                 if !self.pass.events.iter().any(|event| event.message == message) {
                     self.say("SwitchService", &message);
                 }
             }
         }
         if before.weight != next.weight {
-            self.say("TrafficWeightUpdated", &format!("Traffic weight updated from {} to {}", before.weight, next.weight));
+            self.say(
+                "TrafficWeightUpdated",
+                &format!("Traffic weight updated from {} to {}", before.weight, next.weight),
+            );
         }
     }
 
@@ -148,7 +174,11 @@ impl Advance<'_, '_> {
     }
 
     fn lacking(&self, hash: Option<&str>, ready: u32, needed: u32) -> Wait {
-        let reason = if hash == self.current().as_deref() { WaitReason::CanaryPods } else { WaitReason::PrimaryPods };
+        let reason = if hash == self.current().as_deref() {
+            WaitReason::CanaryPods
+        } else {
+            WaitReason::PrimaryPods
+        };
         let name = self.scene.set(hash).map_or("the stable revision", |set| set.name());
         Wait::new(reason, format!("pods of {name}: {ready} of the {needed} needed are available"))
     }
@@ -180,32 +210,61 @@ impl Advance<'_, '_> {
             return Ok(());
         }
         // Until the stable side is narrowed, there is no revision that the other may fall back on.
-        let selected = if goal.canary == goal.stable { routing.stable.clone() } else { goal.canary.clone() };
-        if routing.canary.is_some() && self.scene.available(routing.canary.as_deref()) == 0 && self.scene.available(routing.stable.as_deref()) > 0 {
+        let selected =
+            if goal.canary == goal.stable { routing.stable.clone() } else { goal.canary.clone() };
+        if routing.canary.is_some()
+            && self.scene.available(routing.canary.as_deref()) == 0
+            && self.scene.available(routing.stable.as_deref()) > 0
+        {
             // A side with no pod can only fail requests, and with some proxies it fails them all.
-            self.reroute(Routing { canary: routing.stable.clone(), stable: routing.stable, extras: goal.extras.clone(), ..Routing::default() });
+            self.reroute(Routing {
+                canary: routing.stable.clone(),
+                stable: routing.stable,
+                extras: goal.extras.clone(),
+                ..Routing::default()
+            });
         }
         if self.routing().canary != selected {
             // Lagging proxies would send the old weight to the new revision.
-            self.reroute(Routing { routes: Vec::new(), extras: goal.extras.clone(), ..self.routing().clone() });
+            self.reroute(Routing {
+                routes: Vec::new(),
+                extras: goal.extras.clone(),
+                ..self.routing().clone()
+            });
             self.lower_weight(0)?;
-            if self.progress.state.traffic.lingering.as_ref().is_some_and(|lingering| lingering.canary_had_traffic) {
+            if self
+                .progress
+                .state
+                .traffic
+                .lingering
+                .as_ref()
+                .is_some_and(|lingering| lingering.canary_had_traffic)
+            {
                 return Err(self.draining());
             }
             self.reroute(Routing { canary: selected, ..self.routing().clone() });
         }
-        let gains = goal.weight > self.routing().weight || goal.routes.iter().any(|route| !self.routing().routes.contains(route));
+        let gains = goal.weight > self.routing().weight
+            || goal.routes.iter().any(|route| !self.routing().routes.contains(route));
         if gains {
             self.placed()?;
             let size = self.goal(&self.scene.current);
             let allowed = self.spec.canary().map_or(size, |canary| canary.threshold.of(size));
-            let (ready, needed) = (self.reachable(CANARY, goal.canary.as_deref()), self.pods_for(goal.weight).min(allowed).max(1));
+            let (ready, needed) = (
+                self.reachable(CANARY, goal.canary.as_deref()),
+                self.pods_for(goal.weight).min(allowed).max(1),
+            );
             if ready < needed {
                 return Err(self.lacking(goal.canary.as_deref(), ready, needed));
             }
         }
         let weight = goal.weight.max(self.routing().weight);
-        self.reroute(Routing { weight, routes: goal.routes.clone(), extras: goal.extras.clone(), ..self.routing().clone() });
+        self.reroute(Routing {
+            weight,
+            routes: goal.routes.clone(),
+            extras: goal.extras.clone(),
+            ..self.routing().clone()
+        });
         self.lower_weight(goal.weight)
     }
 
@@ -216,8 +275,17 @@ impl Advance<'_, '_> {
             return Ok(());
         }
         // A subset has no endpoints to look at, so only time tells that it has been repointed.
-        let repointed = self.progress.state.traffic.lingering.as_ref().is_some_and(|lingering| lingering.stable_was_repointed);
-        if repointed && routing.stable == routing.canary && self.scene.network.services(false)[STABLE].is_none() {
+        let repointed = self
+            .progress
+            .state
+            .traffic
+            .lingering
+            .as_ref()
+            .is_some_and(|lingering| lingering.stable_was_repointed);
+        if repointed
+            && routing.stable == routing.canary
+            && self.scene.network.services(false)[STABLE].is_none()
+        {
             return Err(self.draining());
         }
         let total = self.scene.network.total();
@@ -229,7 +297,8 @@ impl Advance<'_, '_> {
             wait => self.is_out_of_patience(wait),
         };
         let carried = u64::from(ready) * u64::from(total) / u64::from(self.spec.replicas.max(1));
-        let so_far = total.saturating_sub(carried.try_into().unwrap_or(total)).clamp(goal, routing.weight);
+        let so_far =
+            total.saturating_sub(carried.try_into().unwrap_or(total)).clamp(goal, routing.weight);
         self.reroute(Routing { weight: if outcome.is_ok() { goal } else { so_far }, ..routing });
         outcome
     }

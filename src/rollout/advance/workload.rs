@@ -6,12 +6,14 @@ use crate::model::EventType;
 impl Advance<'_, '_> {
     /// As upstream, only the first revision does this. After that the Deployment is its owner's.
     pub(super) fn workload_size(&mut self) -> Option<u32> {
-        let reference = self.spec.workload.as_ref().filter(|reference| reference.kind == "Deployment")?;
+        let reference =
+            self.spec.workload.as_ref().filter(|reference| reference.kind == "Deployment")?;
         let size = self.scene.source.workload.as_ref()?.count("/spec/replicas");
         let (available, replicas) = (self.scene.current.available(), self.spec.replicas);
         let traffic = &self.progress.state.traffic;
         let has_sides = !self.spec.is_basic() || self.spec.common.services[0].is_some();
-        let switched = !has_sides || traffic.routing.stable.is_some() && traffic.lingering.is_none();
+        let switched =
+            !has_sides || traffic.routing.stable.is_some() && traffic.lingering.is_none();
         let wanted = match reference.scale_down.as_deref()? {
             _ if self.scene.revision() != 1 || size == 0 || available == 0 => return None,
             "onsuccess" | "progressively" if available >= replicas && switched => 0,
@@ -20,7 +22,10 @@ impl Advance<'_, '_> {
         };
         // An autoscaler has yet to size the Rollout, and one pod cannot stand in for many.
         if size > replicas && self.scene.owner.writers_of("replicas").next().is_none() {
-            let message = format!("Deployment {} keeps its {size} pods until spec.replicas is set, by you or an autoscaler", reference.name);
+            let message = format!(
+                "Deployment {} keeps its {size} pods until spec.replicas is set, by you or an autoscaler",
+                reference.name
+            );
             self.mention(EventType::Warning, "WorkloadNotScaledDown", &message);
             return None;
         }

@@ -20,14 +20,31 @@ pub struct Recipe {
 }
 
 /// `sets` are the stable revision and the current one.
-pub fn recipes(owner: &Object, spec: &Spec, source: &Source, sets: [&ReplicaSet; 2], cluster: &dyn Cluster) -> Result<Recipes, Obstacle> {
+pub fn recipes(
+    owner: &Object,
+    spec: &Spec,
+    source: &Source,
+    sets: [&ReplicaSet; 2],
+    cluster: &dyn Cluster,
+) -> Result<Recipes, Obstacle> {
     let rollout = fields::keeping(&json!({"spec": {"template": source.template.0}}), owner.json());
     let builder = Builder { owner, rollout, spec, source, sets, cluster };
     let mut recipes = Recipes::new();
     for (role, field, analysis) in spec.analyses() {
         let args = builder.arguments(&analysis.args, &field)?;
-        let spec = run_spec(cluster, owner.namespace(), &field, &analysis.templates, &args, &analysis.dry_run, &analysis.measurement_retention)?;
-        recipes.insert(role, Recipe { spec, metadata: analysis.analysis_run_metadata.clone().unwrap_or_default() });
+        let spec = run_spec(
+            cluster,
+            owner.namespace(),
+            &field,
+            &analysis.templates,
+            &args,
+            &analysis.dry_run,
+            &analysis.measurement_retention,
+        )?;
+        recipes.insert(
+            role,
+            Recipe { spec, metadata: analysis.analysis_run_metadata.clone().unwrap_or_default() },
+        );
     }
     for (index, step) in spec.steps().iter().enumerate() {
         if let Step::Experiment(step) = step {
@@ -56,11 +73,25 @@ impl Builder<'_> {
             let value = match (from.pod_template_hash_value.as_deref(), from.field_ref) {
                 (Some("Stable"), _) => self.sets[0].hash.clone(),
                 (Some("Latest"), _) => self.sets[1].hash.clone(),
-                (Some(other), _) => return Err(Refusal::invalid(&field, format!("asks for the hash {other:?}"), "use Stable or Latest")),
-                (None, Some(reference)) => field_at(&self.rollout, &reference.field_path).ok_or_else(|| {
-                    let problem = format!("names {:?}, which is no value of this Rollout", reference.field_path);
-                    Refusal::invalid(&field, problem, "use a path such as metadata.labels['env']")
-                })?,
+                (Some(other), _) => {
+                    return Err(Refusal::invalid(
+                        &field,
+                        format!("asks for the hash {other:?}"),
+                        "use Stable or Latest",
+                    ));
+                }
+                (None, Some(reference)) => field_at(&self.rollout, &reference.field_path)
+                    .ok_or_else(|| {
+                        let problem = format!(
+                            "names {:?}, which is no value of this Rollout",
+                            reference.field_path
+                        );
+                        Refusal::invalid(
+                            &field,
+                            problem,
+                            "use a path such as metadata.labels['env']",
+                        )
+                    })?,
                 (None, None) => arg.value.clone().unwrap_or_default(),
             };
             Ok(json!({"name": arg.name, "value": value}))
@@ -74,7 +105,15 @@ impl Builder<'_> {
             let field = format!("{field}.analyses[{index}]");
             let args = self.arguments(&analysis.args, &field)?;
             // Only to refuse now what the Experiment would fail on later.
-            run_spec(self.cluster, self.owner.namespace(), &field, std::slice::from_ref(&analysis.template), &args, &[], &[])?;
+            run_spec(
+                self.cluster,
+                self.owner.namespace(),
+                &field,
+                std::slice::from_ref(&analysis.template),
+                &args,
+                &[],
+                &[],
+            )?;
             analyses.push(fields::keeping(&json!({"args": args}), &json!(analysis)));
         }
         Ok(json!({
@@ -111,7 +150,9 @@ fn field_at(object: &Value, path: &str) -> Option<String> {
     let (mut value, mut rest) = (object, path);
     while !rest.is_empty() {
         let (name, after) = match rest.strip_prefix('[') {
-            Some(inner) => inner.split_once(']').map(|(name, after)| (name.trim_matches(['\'', '"']), after))?,
+            Some(inner) => inner
+                .split_once(']')
+                .map(|(name, after)| (name.trim_matches(['\'', '"']), after))?,
             None => rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len())),
         };
         value = value.get(name).or_else(|| value.get(name.parse::<usize>().ok()?))?;

@@ -76,15 +76,24 @@ fn scene(owner: &Object, cluster: &dyn Cluster, drain_delay: Duration) -> Result
     let (current, others, collisions) = revisions::find(owner, &source.template, &status, cluster)?;
     let network = network::observe(owner, &spec, &source, cluster)?;
 
-    let stable = others.iter().find(|set| Some(&set.hash) == status.stable_rs.as_ref()).unwrap_or(&current);
-    let recipes = Obstacle::once_loaded(analyses::recipes(owner, &spec, &source, [stable, &current], cluster))?;
+    let stable =
+        others.iter().find(|set| Some(&set.hash) == status.stable_rs.as_ref()).unwrap_or(&current);
+    let recipes = Obstacle::once_loaded(analyses::recipes(
+        owner,
+        &spec,
+        &source,
+        [stable, &current],
+        cluster,
+    ))?;
     if let (Err(refusal), None) = (&recipes, &current.child.live) {
         return Err(refusal.clone().into());
     }
-    let restarting = spec.restart_at.is_some() && spec.restart_at != status.restarted_at.as_deref().and_then(Time::parse);
+    let restarting = spec.restart_at.is_some()
+        && spec.restart_at != status.restarted_at.as_deref().and_then(Time::parse);
     let mut pods = Vec::new();
     for set in others.iter().chain([&current]).filter(|set| set.footprint() > 0) {
-        let has_role = spec.common.metadata.iter().any(Option::is_some) || set.injected() != Default::default();
+        let has_role = spec.common.metadata.iter().any(Option::is_some)
+            || set.injected() != Default::default();
         if let Some(live) = set.child.live.as_ref().filter(|_| restarting || has_role) {
             pods.extend(cluster.related(&POD, owner.namespace(), live.uid())?);
         }

@@ -32,7 +32,8 @@ impl Service {
     pub fn endpoints_of(&self, set: &ReplicaSet) -> u32 {
         // The API server cuts a long name short before it adds a pod's suffix.
         let prefix: String = format!("{}-", set.name()).chars().take(58).collect();
-        let count = ready_pods(&self.slices).into_iter().filter(|pod| pod.starts_with(&prefix)).count();
+        let count =
+            ready_pods(&self.slices).into_iter().filter(|pod| pod.starts_with(&prefix)).count();
         count.try_into().unwrap_or(u32::MAX)
     }
 }
@@ -54,7 +55,12 @@ impl Network {
     }
 }
 
-pub fn observe(owner: &Object, spec: &Spec, source: &Source, cluster: &dyn Cluster) -> Result<Network, Obstacle> {
+pub fn observe(
+    owner: &Object,
+    spec: &Spec,
+    source: &Source,
+    cluster: &dyn Cluster,
+) -> Result<Network, Obstacle> {
     let [first, second] = spec.common.services.each_ref().map(|named| {
         named.as_ref().map(|(field, name)| service(owner, source, field, name, cluster)).transpose()
     });
@@ -62,9 +68,18 @@ pub fn observe(owner: &Object, spec: &Spec, source: &Source, cluster: &dyn Clust
     let Some(canary) = spec.canary() else { return Ok(network) };
     if let Some(routing) = &canary.routing {
         for swapped in [false, true].into_iter().take(1 + usize::from(canary.ping_pong)) {
-            let [stable_service, canary_service] = network.services(swapped).map(|service| Some(service?.child.key.name.as_str()));
-            let names = Names { namespace: owner.namespace(), rollout: owner.name(), stable_service, canary_service };
+            let [stable_service, canary_service] =
+                network.services(swapped).map(|service| Some(service?.child.key.name.as_str()));
+            let names = Names {
+                namespace: owner.namespace(),
+                rollout: owner.name(),
+                stable_service,
+                canary_service,
+            };
             let editors = Editors::observe(routing, &names, cluster)?;
+            if canary.ping_pong {
+                editors.check_ping_pong("spec.strategy.canary.pingPong")?;
+            }
             network.editors.push(editors);
         }
     }
@@ -72,26 +87,50 @@ pub fn observe(owner: &Object, spec: &Spec, source: &Source, cluster: &dyn Clust
     Ok(network)
 }
 
-fn service(owner: &Object, source: &Source, field: &str, name: &str, cluster: &dyn Cluster) -> Result<Service, Obstacle> {
+fn service(
+    owner: &Object,
+    source: &Source,
+    field: &str,
+    name: &str,
+    cluster: &dyn Cluster,
+) -> Result<Service, Obstacle> {
     let key = Key::new(&SERVICE, owner.namespace(), name);
     let live = cluster.get(&key)?.ok_or_else(|| Refusal::absent(field, &key))?;
     if let Some(other) = live.annotation(MANAGED_BY).filter(|other| *other != owner.name()) {
-        return Err(Refusal::conflict(field, format!("names {key}, which Rollout {other} manages"), "use another Service").into());
+        return Err(Refusal::conflict(
+            field,
+            format!("names {key}, which Rollout {other} manages"),
+            "use another Service",
+        )
+        .into());
     }
     let labels = source.labels();
-    let misses = |(key, value): &(&String, &Value)| *key != HASH_LABEL && labels.get(*key).is_none_or(|label| *value != label);
-    if let Some((label, _)) = live.at("/spec/selector").as_object().into_iter().flatten().find(misses) {
-        let problem = format!("names {key}, which selects by a label {label} that the pod template does not match");
+    let misses = |(key, value): &(&String, &Value)| {
+        *key != HASH_LABEL && labels.get(*key).is_none_or(|label| *value != label)
+    };
+    if let Some((label, _)) =
+        live.at("/spec/selector").as_object().into_iter().flatten().find(misses)
+    {
+        let problem = format!(
+            "names {key}, which selects by a label {label} that the pod template does not match"
+        );
         return Err(Refusal::invalid(field, problem, "correct one of them").into());
     }
-    Ok(Service { child: Child::existing(&SERVICE, &live), slices: cluster.related(&ENDPOINT_SLICE, owner.namespace(), name)? })
+    Ok(Service {
+        child: Child::existing(&SERVICE, &live),
+        slices: cluster.related(&ENDPOINT_SLICE, owner.namespace(), name)?,
+    })
 }
 
 /// What a step may ask depends on the routers.
 fn check_steps(steps: &[Step], network: &Network) -> Result<(), Refusal> {
     let total = network.total();
     let within = |field: String, weight: u64| match weight > total.into() {
-        true => Err(Refusal::invalid(&field, format!("comes to {weight}"), &format!("keep the weights to at most {total}"))),
+        true => Err(Refusal::invalid(
+            &field,
+            format!("comes to {weight}"),
+            &format!("keep the weights to at most {total}"),
+        )),
         false => Ok(()),
     };
     let mut current = 0;
@@ -101,13 +140,22 @@ fn check_steps(steps: &[Step], network: &Network) -> Result<(), Refusal> {
                 current = u64::from(*weight);
                 within(step_field(index, "setWeight"), current)?;
             }
-            (Step::SetScale(Scale::Weight(weight)), _) => within(step_field(index, "setCanaryScale.weight"), (*weight).into())?,
+            (Step::SetScale(Scale::Weight(weight)), _) => {
+                within(step_field(index, "setCanaryScale.weight"), (*weight).into())?
+            }
             (Step::SetRoute(route), Some(editors)) => {
-                let name = if matches!(route, ManagedRoute::Header(_)) { "setHeaderRoute" } else { "setMirrorRoute" };
+                let name = if matches!(route, ManagedRoute::Header(_)) {
+                    "setHeaderRoute"
+                } else {
+                    "setMirrorRoute"
+                };
                 editors.check_route(route, &step_field(index, name))?;
             }
             (Step::Experiment(experiment), Some(editors)) => {
-                let weights = experiment.templates.iter().filter_map(|template| u64::try_from(template.weight?).ok());
+                let weights = experiment
+                    .templates
+                    .iter()
+                    .filter_map(|template| u64::try_from(template.weight?).ok());
                 if let Some(extra) = weights.reduce(u64::saturating_add) {
                     editors.check_extras(&step_field(index, "experiment.templates"))?;
                     within(step_field(index, "experiment.templates"), current + extra)?;

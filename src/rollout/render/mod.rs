@@ -19,16 +19,24 @@ use crate::routing::Shift;
 const WORKLOAD_GENERATION: &str = "rollout.argoproj.io/workload-generation";
 
 pub fn render(scene: &Scene, decision: &Decision) -> Vec<Wanted> {
-    let generation = scene.source.workload.as_ref().map(|workload| workload.generation().to_string());
-    let annotations = json!({REVISION: scene.revision().to_string(), WORKLOAD_GENERATION: generation});
-    let mut wanted = vec![Child::existing(&ROLLOUT, &scene.owner).with(Order::Grow, json!({"metadata": {"annotations": annotations}}))];
+    let generation =
+        scene.source.workload.as_ref().map(|workload| workload.generation().to_string());
+    let annotations =
+        json!({REVISION: scene.revision().to_string(), WORKLOAD_GENERATION: generation});
+    let mut wanted = vec![
+        Child::existing(&ROLLOUT, &scene.owner)
+            .with(Order::Grow, json!({"metadata": {"annotations": annotations}})),
+    ];
     wanted.extend(roles::pods(scene, decision));
     wanted.extend(replica_sets::all(scene, decision));
     wanted.extend(runs::all(scene, &decision.progress));
     wanted.extend(routes(scene, &decision.progress));
     wanted.extend(decision.evictions.iter().map(|pod| Child::existing(&POD, pod).evicted()));
     if let Some((workload, size)) = scene.source.workload.as_ref().zip(decision.workload_size) {
-        wanted.push(Child::existing(&DEPLOYMENT, workload).with(Order::Shrink, json!({"spec": {"replicas": size}})));
+        wanted.push(
+            Child::existing(&DEPLOYMENT, workload)
+                .with(Order::Shrink, json!({"spec": {"replicas": size}})),
+        );
     }
     wanted
 }
@@ -36,7 +44,11 @@ pub fn render(scene: &Scene, decision: &Decision) -> Vec<Wanted> {
 /// The Services' selectors, then the routers' objects.
 pub fn routes(scene: &Scene, progress: &Progress) -> Vec<Wanted> {
     let routing = &progress.state.traffic.routing;
-    let sides = scene.network.services(progress.swapped).into_iter().zip([&routing.stable, &routing.canary]);
+    let sides = scene
+        .network
+        .services(progress.swapped)
+        .into_iter()
+        .zip([&routing.stable, &routing.canary]);
     let mut wanted: Vec<Wanted> = sides
         .filter_map(|(service, hash)| {
             let selecting = json!({"metadata": {"annotations": {MANAGED_BY: scene.owner.name()}}, "spec": {"selector": {HASH_LABEL: hash.as_ref()?}}});

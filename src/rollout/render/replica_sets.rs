@@ -6,7 +6,9 @@ use crate::model::kind::ROLLOUT;
 use crate::model::{Labels, Order, Wanted, fields};
 use crate::rollout::advance::{Decision, Size};
 use crate::rollout::observe::Scene;
-use crate::rollout::replica_set::{DEADLINE, PREFERRED, REQUIRED, REVISION, ReplicaSet, without_additions};
+use crate::rollout::replica_set::{
+    DEADLINE, PREFERRED, REQUIRED, REVISION, ReplicaSet, without_additions,
+};
 
 const DESIRED: &str = "rollout.argoproj.io/desired-replicas";
 const HISTORY: &str = "rollout.argoproj.io/revision-history";
@@ -26,10 +28,13 @@ const NEVER_COPIED: [&str; 6] = [
 pub fn all(scene: &Scene, decision: &Decision) -> Vec<Wanted> {
     let routing = &decision.progress.state.traffic.routing;
     let in_use = [&decision.progress.stable, &routing.stable, &routing.canary];
-    let mut spent: Vec<&ReplicaSet> = scene.others.iter().filter(|set| !in_use.contains(&&Some(set.hash.clone()))).collect();
+    let mut spent: Vec<&ReplicaSet> =
+        scene.others.iter().filter(|set| !in_use.contains(&&Some(set.hash.clone()))).collect();
     spent.sort_by_key(|set| set.revision());
     spent.truncate(spent.len().saturating_sub(scene.spec.history_limit));
-    let wanted = |set: &ReplicaSet| match spent.iter().any(|old| old.hash == set.hash) && set.footprint() == 0 {
+    let wanted = |set: &ReplicaSet| match spent.iter().any(|old| old.hash == set.hash)
+        && set.footprint() == 0
+    {
         true => Some(set.child.deleted()),
         false => Some(one(scene, decision, set, *decision.sizes.get(&set.hash)?)),
     };
@@ -56,11 +61,20 @@ fn current(scene: &Scene, decision: &Decision) -> Value {
     annotations.retain(|key, _| !NEVER_COPIED.iter().any(|part| key.contains(part)));
     annotations.insert(REVISION.to_owned(), revision.to_string());
     if let Some(before) = set.annotation(REVISION).filter(|_| set.revision() != revision) {
-        let earlier: Vec<&str> = set.annotation(HISTORY).into_iter().flat_map(|all| all.split(',')).chain([before]).collect();
-        annotations.insert(HISTORY.to_owned(), earlier[earlier.len().saturating_sub(LONGEST_HISTORY)..].join(","));
+        let earlier: Vec<&str> = set
+            .annotation(HISTORY)
+            .into_iter()
+            .flat_map(|all| all.split(','))
+            .chain([before])
+            .collect();
+        annotations.insert(
+            HISTORY.to_owned(),
+            earlier[earlier.len().saturating_sub(LONGEST_HISTORY)..].join(","),
+        );
     }
     let min_ready = Some(scene.spec.min_ready_seconds).filter(|seconds| *seconds > 0);
-    let mut wanted = json!({"metadata": {"annotations": annotations}, "spec": {"minReadySeconds": min_ready}});
+    let mut wanted =
+        json!({"metadata": {"annotations": annotations}, "spec": {"minReadySeconds": min_ready}});
     if set.child.live.as_ref().is_none_or(|live| live.controller().is_none()) {
         wanted["metadata"]["ownerReferences"] = json!([scene.owner.as_controller(&ROLLOUT)]);
     }
@@ -68,13 +82,20 @@ fn current(scene: &Scene, decision: &Decision) -> Value {
         let mut labels = scene.source.labels();
         labels.insert(HASH_LABEL.to_owned(), set.hash.clone());
         wanted["metadata"]["labels"] = json!(labels);
-        wanted["spec"]["selector"] = fields::keeping(&json!({"matchLabels": {HASH_LABEL: set.hash}}), &scene.source.selector);
-        wanted["spec"]["template"] = fields::keeping(&json!({"metadata": {"labels": labels}}), &scene.source.template.0);
+        wanted["spec"]["selector"] = fields::keeping(
+            &json!({"matchLabels": {HASH_LABEL: set.hash}}),
+            &scene.source.selector,
+        );
+        wanted["spec"]["template"] =
+            fields::keeping(&json!({"metadata": {"labels": labels}}), &scene.source.template.0);
     }
     match affinity(scene, decision) {
         Some(affinity) => {
             let affinity = fields::exactly(&affinity, set.child.at("/spec/template/spec/affinity"));
-            fields::keeping(&json!({"spec": {"template": {"spec": {"affinity": affinity}}}}), &wanted)
+            fields::keeping(
+                &json!({"spec": {"template": {"spec": {"affinity": affinity}}}}),
+                &wanted,
+            )
         }
         None => wanted,
     }
@@ -83,17 +104,23 @@ fn current(scene: &Scene, decision: &Decision) -> Value {
 /// The template's affinity, with a term that keeps its pods off the nodes of stable ones.
 fn affinity(scene: &Scene, decision: &Decision) -> Option<Value> {
     let rule = scene.spec.common.anti_affinity.as_ref()?;
-    let stable = decision.progress.stable.as_ref().filter(|stable| **stable != scene.current.hash)?;
+    let stable =
+        decision.progress.stable.as_ref().filter(|stable| **stable != scene.current.hash)?;
     let term = json!({
         "labelSelector": {"matchExpressions": [{"key": HASH_LABEL, "operator": "In", "values": [stable]}]},
         "namespaces": [scene.owner.namespace()],
         "topologyKey": "kubernetes.io/hostname",
     });
     let (list, term) = match &rule.preferred {
-        Some(preferred) => (PREFERRED, json!({"weight": preferred.weight, "podAffinityTerm": term})),
+        Some(preferred) => {
+            (PREFERRED, json!({"weight": preferred.weight, "podAffinityTerm": term}))
+        }
         None => (REQUIRED, term),
     };
-    let own = without_additions(&scene.source.template.0, &Default::default()).0["spec"]["affinity"].clone();
-    let terms: Value = fields::items(&own["podAntiAffinity"][list]).iter().cloned().chain([term]).collect();
+    let own =
+        without_additions(&scene.source.template.0, &Default::default()).0["spec"]["affinity"]
+            .clone();
+    let terms: Value =
+        fields::items(&own["podAntiAffinity"][list]).iter().cloned().chain([term]).collect();
     Some(fields::keeping(&json!({"podAntiAffinity": {list: terms}}), &own))
 }

@@ -13,7 +13,11 @@ fn role(scene: &Scene, decision: &Decision, set: &ReplicaSet) -> Metadata {
     let [stable, new] = &scene.spec.common.metadata;
     let progress = &decision.progress;
     // In blue-green, "active" is whichever the Service selects.
-    let in_service = if scene.spec.canary().is_some() { &progress.stable } else { &progress.state.traffic.routing.stable };
+    let in_service = if scene.spec.canary().is_some() {
+        &progress.stable
+    } else {
+        &progress.state.traffic.routing.stable
+    };
     let role = match Some(&set.hash) == in_service.as_ref() {
         true => stable.as_ref(),
         false => new.as_ref().filter(|_| set.hash == scene.current.hash),
@@ -25,9 +29,19 @@ fn role(scene: &Scene, decision: &Decision, set: &ReplicaSet) -> Metadata {
 fn metadata(scene: &Scene, decision: &Decision, set: &ReplicaSet) -> Value {
     let (wanted, injected) = (role(scene, decision, set), set.injected());
     let part = |name: &str, of: fn(&Metadata) -> &Labels| -> Value {
-        let keys = scene.spec.common.metadata.iter().flatten().chain([&injected]).flat_map(|role| of(role).keys());
+        let keys = scene
+            .spec
+            .common
+            .metadata
+            .iter()
+            .flatten()
+            .chain([&injected])
+            .flat_map(|role| of(role).keys());
         let original = &scene.source.template.0["metadata"][name];
-        keys.map(|key| (key, of(&wanted).get(key).map_or_else(|| original[key].clone(), |value| json!(value)))).collect()
+        keys.map(|key| {
+            (key, of(&wanted).get(key).map_or_else(|| original[key].clone(), |value| json!(value)))
+        })
+        .collect()
     };
     json!({"labels": part("labels", |role| &role.labels), "annotations": part("annotations", |role| &role.annotations)})
 }
@@ -43,7 +57,10 @@ pub fn replica_set(scene: &Scene, decision: &Decision, set: &ReplicaSet) -> Valu
 
 /// Running pods are patched in place, which restarts nothing.
 pub fn pods(scene: &Scene, decision: &Decision) -> Vec<Wanted> {
-    let staying = scene.pods.iter().filter(|pod| !pod.is_being_deleted() && !decision.evictions.contains(pod));
+    let staying = scene
+        .pods
+        .iter()
+        .filter(|pod| !pod.is_being_deleted() && !decision.evictions.contains(pod));
     staying
         .filter_map(|pod| {
             let metadata = metadata(scene, decision, scene.set(Some(hash_of(pod)))?);

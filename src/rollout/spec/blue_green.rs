@@ -24,9 +24,14 @@ pub fn parse(wire: argo::BlueGreen, replicas: u32) -> Result<(Strategy, Common),
     let field = |name: &str| format!("{FIELD}.{name}");
     let active = service(field("activeService"), Some(wire.active_service));
     if active.is_none() {
-        return Err(Refusal::invalid(&field("activeService"), "is missing", "name the Service that users reach"));
+        return Err(Refusal::invalid(
+            &field("activeService"),
+            "is missing",
+            "name the Service that users reach",
+        ));
     }
-    let delay = count(&field("autoPromotionSeconds"), wire.auto_promotion_seconds)?.filter(|seconds| *seconds > 0);
+    let delay = count(&field("autoPromotionSeconds"), wire.auto_promotion_seconds)?
+        .filter(|seconds| *seconds > 0);
     let strategy = BlueGreen {
         preview_size: count(&field("previewReplicaCount"), wire.preview_replica_count)?,
         approval: match (wire.auto_promotion_enabled, delay) {
@@ -40,7 +45,9 @@ pub fn parse(wire: argo::BlueGreen, replicas: u32) -> Result<(Strategy, Common),
     let common = Common {
         services: [active, service(field("previewService"), wire.preview_service)],
         metadata: [wire.active_metadata, wire.preview_metadata],
-        max_unavailable: pods(hundredths(&field("maxUnavailable"), wire.max_unavailable.as_ref(), replicas)? / 100),
+        max_unavailable: pods(
+            hundredths(&field("maxUnavailable"), wire.max_unavailable.as_ref(), replicas)? / 100,
+        ),
         ..Common::parse(wire.common, FIELD)?
     };
     Ok((Strategy::BlueGreen(strategy), common))

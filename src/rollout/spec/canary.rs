@@ -43,7 +43,9 @@ impl Threshold {
             _ => None,
         };
         let cure = "use type Percent with a value up to 100, or type Pods";
-        threshold.ok_or_else(|| Refusal::invalid(&format!("{FIELD}.replicaProgressThreshold"), "is no threshold", cure))
+        threshold.ok_or_else(|| {
+            Refusal::invalid(&format!("{FIELD}.replicaProgressThreshold"), "is no threshold", cure)
+        })
     }
 }
 
@@ -56,10 +58,18 @@ pub fn parse(wire: CanaryStrategy, replicas: u32) -> Result<(Strategy, Common), 
         ("scaleDownDelaySeconds", wire.common.scale_down_delay_seconds.is_some()),
     ];
     if let Some((name, _)) = routed_only.iter().find(|(_, set)| *set && routing.is_none()) {
-        return Err(Refusal::invalid(&field(name), "needs trafficRouting", "add a router, or remove it"));
+        return Err(Refusal::invalid(
+            &field(name),
+            "needs trafficRouting",
+            "add a router, or remove it",
+        ));
     }
     if wire.dynamic_stable_scale && wire.common.scale_down_delay_seconds.is_some() {
-        return Err(Refusal::invalid(&field("dynamicStableScale"), "cannot be combined with scaleDownDelaySeconds", "remove one"));
+        return Err(Refusal::invalid(
+            &field("dynamicStableScale"),
+            "cannot be combined with scaleDownDelaySeconds",
+            "remove one",
+        ));
     }
     // With one replica, only a portion that is written as zero comes to nothing.
     let portions = |replicas: u32| -> Result<(u64, u64), Refusal> {
@@ -67,12 +77,19 @@ pub fn parse(wire: CanaryStrategy, replicas: u32) -> Result<(Strategy, Common), 
         Ok((surge, hundredths(&field("maxUnavailable"), wire.max_unavailable.as_ref(), replicas)?))
     };
     if portions(1)? == (0, 0) {
-        return Err(Refusal::invalid(&field("maxSurge"), "and maxUnavailable are both 0, so no pod could be replaced", "raise one"));
+        return Err(Refusal::invalid(
+            &field("maxSurge"),
+            "and maxUnavailable are both 0, so no pod could be replaced",
+            "raise one",
+        ));
     }
     let (surge, unavailable) = portions(replicas)?;
     let max_surge = pods(surge.div_ceil(100));
     let services = match &wire.ping_pong {
-        Some(pair) => [("pingPong.pingService", Some(pair.ping_service.clone())), ("pingPong.pongService", Some(pair.pong_service.clone()))],
+        Some(pair) => [
+            ("pingPong.pingService", Some(pair.ping_service.clone())),
+            ("pingPong.pongService", Some(pair.pong_service.clone())),
+        ],
         None => [("stableService", wire.stable_service), ("canaryService", wire.canary_service)],
     };
     let starting_step = wire.analysis.as_ref().and_then(|analysis| analysis.starting_step);
@@ -82,9 +99,12 @@ pub fn parse(wire: CanaryStrategy, replicas: u32) -> Result<(Strategy, Common), 
         ping_pong: wire.ping_pong.is_some(),
         max_surge,
         background: wire.analysis.map(|background| background.analysis),
-        background_from: count(&field("analysis.startingStep"), starting_step)?.unwrap_or(0) as usize,
+        background_from: count(&field("analysis.startingStep"), starting_step)?.unwrap_or(0)
+            as usize,
         dynamic_stable: wire.dynamic_stable_scale,
-        min_pods: count(&field("minPodsPerReplicaSet"), wire.min_pods_per_replica_set)?.unwrap_or(0).min(replicas),
+        min_pods: count(&field("minPodsPerReplicaSet"), wire.min_pods_per_replica_set)?
+            .unwrap_or(0)
+            .min(replicas),
         threshold: Threshold::parse(wire.replica_progress_threshold)?,
     };
     let common = Common {

@@ -7,11 +7,13 @@ mod steps;
 use std::time::Duration;
 
 pub use blue_green::{Approval, BlueGreen};
-pub use canary::{Canary, Threshold};
+pub use canary::Canary;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 pub use steps::{Scale, Step};
 
-use crate::api::argo::{AntiAffinity, Metadata, RolloutAnalysis, RolloutSpec, StrategyCommon, WorkloadRef};
+use crate::api::argo::{
+    AntiAffinity, Metadata, RolloutAnalysis, RolloutSpec, StrategyCommon, WorkloadRef,
+};
 use crate::model::{Object, Refusal, Time};
 
 pub struct Spec {
@@ -66,22 +68,45 @@ impl Spec {
         let (strategy, common) = match (wire.strategy.blue_green, wire.strategy.canary) {
             (Some(wire), None) => blue_green::parse(wire, replicas)?,
             (None, Some(wire)) => canary::parse(wire, replicas)?,
-            _ => return Err(Refusal::invalid("spec.strategy", "is not one strategy", "set either blueGreen or canary")),
+            _ => {
+                return Err(Refusal::invalid(
+                    "spec.strategy",
+                    "is not one strategy",
+                    "set either blueGreen or canary",
+                ));
+            }
         };
         if let [Some((_, stable)), Some((field, new))] = &common.services
             && stable == new
         {
-            return Err(Refusal::invalid(field, format!("is {new:?}, as is the stable one"), "use two Services"));
+            return Err(Refusal::invalid(
+                field,
+                format!("is {new:?}, as is the stable one"),
+                "use two Services",
+            ));
         }
         let min_ready_seconds = count("spec.minReadySeconds", wire.min_ready_seconds)?.unwrap_or(0);
-        let deadline = count("spec.progressDeadlineSeconds", wire.progress_deadline_seconds)?.unwrap_or(600);
+        let deadline =
+            count("spec.progressDeadlineSeconds", wire.progress_deadline_seconds)?.unwrap_or(600);
         if deadline <= min_ready_seconds {
-            return Err(Refusal::invalid("spec.progressDeadlineSeconds", "is not above minReadySeconds", "raise it"));
+            return Err(Refusal::invalid(
+                "spec.progressDeadlineSeconds",
+                "is not above minReadySeconds",
+                "raise it",
+            ));
         }
         let restart_at = wire.restart_at.map(|time| {
-            Time::parse(&time).ok_or_else(|| Refusal::invalid("spec.restartAt", format!("is {time:?}"), "use a time such as 2030-01-31T12:00:00Z"))
+            Time::parse(&time).ok_or_else(|| {
+                Refusal::invalid(
+                    "spec.restartAt",
+                    format!("is {time:?}"),
+                    "use a time such as 2030-01-31T12:00:00Z",
+                )
+            })
         });
-        let limit = |field: &str, number: Option<i32>, default: u32| count(field, number).map(|n| n.unwrap_or(default) as usize);
+        let limit = |field: &str, number: Option<i32>, default: u32| {
+            count(field, number).map(|n| n.unwrap_or(default) as usize)
+        };
         let runs = wire.analysis.unwrap_or_default();
         Ok(Self {
             replicas,
@@ -93,11 +118,23 @@ impl Spec {
             progress_deadline: Duration::from_secs(deadline.into()),
             aborts_at_deadline: wire.progress_deadline_abort,
             restart_at: restart_at.transpose()?,
-            rollback_window: limit("spec.rollbackWindow.revisions", wire.rollback_window.and_then(|window| window.revisions), 0)?,
+            rollback_window: limit(
+                "spec.rollbackWindow.revisions",
+                wire.rollback_window.and_then(|window| window.revisions),
+                0,
+            )?,
             history_limit: limit("spec.revisionHistoryLimit", wire.revision_history_limit, 10)?,
             run_history_limits: [
-                limit("spec.analysis.successfulRunHistoryLimit", runs.successful_run_history_limit, 5)?,
-                limit("spec.analysis.unsuccessfulRunHistoryLimit", runs.unsuccessful_run_history_limit, 5)?,
+                limit(
+                    "spec.analysis.successfulRunHistoryLimit",
+                    runs.successful_run_history_limit,
+                    5,
+                )?,
+                limit(
+                    "spec.analysis.unsuccessfulRunHistoryLimit",
+                    runs.unsuccessful_run_history_limit,
+                    5,
+                )?,
             ],
         })
     }
@@ -122,18 +159,37 @@ impl Spec {
     pub fn analyses(&self) -> Vec<(Role, String, &RolloutAnalysis)> {
         let all = match &self.strategy {
             Strategy::BlueGreen(strategy) => vec![
-                (Role::PrePromotion, format!("{}.prePromotionAnalysis", blue_green::FIELD), strategy.before.as_ref()),
-                (Role::PostPromotion, format!("{}.postPromotionAnalysis", blue_green::FIELD), strategy.after.as_ref()),
+                (
+                    Role::PrePromotion,
+                    format!("{}.prePromotionAnalysis", blue_green::FIELD),
+                    strategy.before.as_ref(),
+                ),
+                (
+                    Role::PostPromotion,
+                    format!("{}.postPromotionAnalysis", blue_green::FIELD),
+                    strategy.after.as_ref(),
+                ),
             ],
             Strategy::Canary(strategy) => {
-                let steps = strategy.steps.iter().enumerate().filter_map(|(index, step)| match step {
-                    Step::Analysis(analysis) => Some((Role::Step(index), step_field(index, "analysis"), Some(analysis))),
-                    _ => None,
-                });
-                steps.chain([(Role::Background, format!("{}.analysis", canary::FIELD), strategy.background.as_ref())]).collect()
+                let steps =
+                    strategy.steps.iter().enumerate().filter_map(|(index, step)| match step {
+                        Step::Analysis(analysis) => {
+                            Some((Role::Step(index), step_field(index, "analysis"), Some(analysis)))
+                        }
+                        _ => None,
+                    });
+                steps
+                    .chain([(
+                        Role::Background,
+                        format!("{}.analysis", canary::FIELD),
+                        strategy.background.as_ref(),
+                    )])
+                    .collect()
             }
         };
-        all.into_iter().filter_map(|(role, field, analysis)| Some((role, field, analysis?))).collect()
+        all.into_iter()
+            .filter_map(|(role, field, analysis)| Some((role, field, analysis?)))
+            .collect()
     }
 }
 
@@ -149,16 +205,27 @@ impl Common {
             };
             if !valid {
                 let cure = "set either the required form, or the preferred one with a weight from 1 to 100";
-                return Err(Refusal::invalid(&format!("{field}.antiAffinity"), "is not one rule", cure));
+                return Err(Refusal::invalid(
+                    &format!("{field}.antiAffinity"),
+                    "is not one rule",
+                    cure,
+                ));
             }
         }
         Ok(Self {
             services: [None, None],
             metadata: [None, None],
             max_unavailable: 0,
-            scale_down_delay: seconds(number("scaleDownDelaySeconds", wire.scale_down_delay_seconds)?.unwrap_or(30)),
-            delayed_revisions: number("scaleDownDelayRevisionLimit", wire.scale_down_delay_revision_limit)?.map_or(usize::MAX, |n| n as usize),
-            abort_delay: number("abortScaleDownDelaySeconds", wire.abort_scale_down_delay_seconds)?.map(seconds),
+            scale_down_delay: seconds(
+                number("scaleDownDelaySeconds", wire.scale_down_delay_seconds)?.unwrap_or(30),
+            ),
+            delayed_revisions: number(
+                "scaleDownDelayRevisionLimit",
+                wire.scale_down_delay_revision_limit,
+            )?
+            .map_or(usize::MAX, |n| n as usize),
+            abort_delay: number("abortScaleDownDelaySeconds", wire.abort_scale_down_delay_seconds)?
+                .map(seconds),
             anti_affinity: wire.anti_affinity,
         })
     }
@@ -181,11 +248,18 @@ fn hundredths(field: &str, portion: Option<&IntOrString>, replicas: u32) -> Resu
     let parsed = match portion {
         None => Some(25 * u64::from(replicas)),
         Some(IntOrString::Int(count)) => u64::try_from(*count).ok().map(|count| count * 100),
-        Some(IntOrString::String(text)) => {
-            text.strip_suffix('%').and_then(|percent| percent.parse::<u16>().ok()).map(|percent| u64::from(percent) * u64::from(replicas))
-        }
+        Some(IntOrString::String(text)) => text
+            .strip_suffix('%')
+            .and_then(|percent| percent.parse::<u16>().ok())
+            .map(|percent| u64::from(percent) * u64::from(replicas)),
     };
-    parsed.ok_or_else(|| Refusal::invalid(field, "is neither a count nor a percentage", "use a form such as 1 or 25%"))
+    parsed.ok_or_else(|| {
+        Refusal::invalid(
+            field,
+            "is neither a count nor a percentage",
+            "use a form such as 1 or 25%",
+        )
+    })
 }
 
 fn pods(count: u64) -> u32 {

@@ -1,0 +1,249 @@
+//! A canary behind a router.
+
+use super::*;
+
+fn dynamic(weights: &[u32]) -> Value {
+    routed(json!({"dynamicStableScale": true, "steps": paused_at(weights)}))
+}
+
+#[test]
+fn traffic_follows_the_steps_and_both_services_end_on_the_new_revision() {
+    let mut app = App::updating(10, routed(json!({"steps": paused_at(&[15, 50])})));
+    app.rests_as("Paused", &[("shop:1", 10), ("shop:2", 2)]);
+    assert_eq!(
+        (app.traffic("shop:2"), &app.status()["canary"]["weights"]["canary"]["weight"]),
+        (15, &json!(15))
+    );
+    app.promote();
+    app.pass(MINUTE);
+    app.promote();
+    app.rests_as("Healthy", &[("shop:2", 10)]);
+    assert_eq!((app.selects("live"), app.selects("next")), ("shop:2".into(), "shop:2".into()));
+    assert_eq!(app.get("TraefikService", "shop")["spec"]["weighted"]["services"][1]["weight"], 0);
+    assert_eq!(app.sizes("shop:2"), [0, 2, 5, 10]);
+}
+
+#[test]
+fn no_selector_is_narrowed_before_the_first_revision_can_serve() {
+    let mut app = App::applied(3, routed(json!({})));
+    app.pass(0);
+    app.limit("shop:1", Some(2));
+    app.pass(MINUTE);
+    assert_eq!(app.get("Service", "live")["spec"]["selector"], json!({"app": "shop"}));
+    app.limit("shop:1", None);
+    assert_eq!(app.selects("live"), "shop:1");
+}
+
+#[test]
+fn an_abort_moves_the_weight_then_the_selector_then_the_pods() {
+    let mut app = App::updating(
+        4,
+        routed(json!({"steps": paused_at(&[50]), "abortScaleDownDelaySeconds": 1})),
+    );
+    app.command(json!({"abort": true}));
+    assert_eq!(
+        (app.traffic("shop:2"), app.selects("next").as_str(), app.size("shop:2")),
+        (0, "shop:2", 2)
+    );
+    app.pass(16);
+    assert_eq!((app.selects("next").as_str(), app.size("shop:2") > 0), ("shop:1", true));
+    app.rests_as("Degraded", &[("shop:1", 4)]);
+}
+
+#[test]
+fn a_canary_that_loses_every_pod_leaves_the_route_and_comes_back() {
+    let mut app = App::updating(4, routed(json!({"steps": paused_at(&[50])})));
+    app.limit("shop:2", Some(0));
+    assert_eq!((app.traffic("shop:1"), app.selects("next").as_str()), (100, "shop:1"));
+    app.limit("shop:2", None);
+    app.pass(MINUTE);
+    assert_eq!(app.traffic("shop:2"), 50);
+}
+
+#[test]
+fn a_wiped_route_is_repaired_at_once() {
+    let mut app = App::updating(4, routed(json!({"steps": paused_at(&[50])})));
+    let from_git = json!([{"name": "live", "port": 80, "weight": 100}, {"name": "next", "port": 80, "weight": 0}]);
+    app.patch("TraefikService", "shop", &json!({"spec": {"weighted": {"services": from_git}}}));
+    app.pass(0);
+    assert_eq!(app.traffic("shop:2"), 50);
+}
+
+#[test]
+fn an_abandoned_revision_holds_its_size_and_then_goes() {
+    let mut app = App::updating(10, routed(json!({"steps": paused_at(&[50])})));
+    app.deploy("shop:1");
+    app.rests_as("Healthy", &[("shop:1", 10)]);
+    assert_eq!(app.sizes("shop:2"), [0, 5, 0]);
+}
+
+#[test]
+fn a_revision_keeps_its_pods_while_a_route_that_cannot_be_changed_still_reaches_it() {
+    let mut app = App::updating(10, routed(json!({"steps": paused_at(&[30])})));
+    app.refuse_writes("TraefikService", "shop", true);
+    app.deploy("shop:3");
+    app.pass(5 * MINUTE);
+    assert_eq!((app.traffic("shop:2"), app.size("shop:2")), (30, 3));
+    app.refuse_writes("TraefikService", "shop", false);
+    app.rests_as("Paused", &[("shop:1", 10), ("shop:3", 3)]);
+}
+
+#[test]
+fn a_scale_step_leaves_the_weight_alone() {
+    let steps = json!([{"setWeight": 50}, {"setCanaryScale": {"weight": 100}}, {"pause": {}}, {"setCanaryScale": {"matchTrafficWeight": true}}, {"pause": {}}]);
+    let mut app = App::updating(4, routed(json!({"steps": steps})));
+    assert_eq!(
+        (app.traffic("shop:2"), app.size("shop:2"), app.said("TrafficWeightUpdated")),
+        (50, 4, 1)
+    );
+    app.promote();
+    app.rests_as("Paused", &[("shop:1", 4), ("shop:2", 2)]);
+}
+
+#[test]
+fn a_floor_of_pods_is_capped_at_the_replica_count() {
+    for (replicas, pods) in [(1, 1), (10, 2)] {
+        let mut app = App::updating(
+            replicas,
+            routed(json!({"minPodsPerReplicaSet": 2, "steps": paused_at(&[5])})),
+        );
+        app.rests_as("Paused", &[("shop:1", replicas.into()), ("shop:2", pods)]);
+    }
+}
+
+#[test]
+fn a_progress_threshold_lets_a_step_pass_with_fewer_pods() {
+    let threshold = json!({"type": "Percent", "value": 60});
+    let mut app = App::healthy(
+        10,
+        routed(json!({"replicaProgressThreshold": threshold, "steps": paused_at(&[50])})),
+    );
+    app.deploy("shop:2");
+    app.limit("shop:2", Some(3));
+    app.pass(MINUTE);
+    assert_eq!((app.phase().as_str(), app.traffic("shop:2")), ("Paused", 50));
+}
+
+#[test]
+fn a_rollback_within_the_window_skips_steps_but_never_the_capacity_check() {
+    let mut app = App::updating(4, routed(json!({"steps": paused_at(&[50])})));
+    app.promote();
+    app.edit(json!({"rollbackWindow": {"revisions": 2}}));
+    app.rests_as("Healthy", &[("shop:2", 4)]);
+    app.limit("shop:1", Some(1));
+    app.deploy("shop:1");
+    app.pass(MINUTE);
+    assert_eq!(app.traffic("shop:1"), 0);
+    app.limit("shop:1", None);
+    app.rests_as("Healthy", &[("shop:1", 4)]);
+    assert_eq!(app.said("RolloutPaused"), 1);
+}
+
+#[test]
+fn a_dynamic_stable_shrinks_only_after_the_drain_and_keeps_a_pod_for_traefik() {
+    let mut app = App::updating(10, dynamic(&[60, 100]));
+    app.rests_as("Paused", &[("shop:1", 4), ("shop:2", 6)]);
+    app.promote();
+    app.rests_as("Paused", &[("shop:1", 1), ("shop:2", 10)]);
+    app.promote();
+    app.rests_as("Healthy", &[("shop:2", 10)]);
+}
+
+#[test]
+fn a_dynamic_stable_takes_traffic_back_as_its_pods_arrive() {
+    let ways: [(fn(&mut App), &str, &[(&str, u64)]); 3] = [
+        (|app| app.command(json!({"abort": true})), "Degraded", &[("shop:1", 10)]),
+        (|app| app.deploy("shop:1"), "Healthy", &[("shop:1", 10)]),
+        (|app| app.deploy("shop:3"), "Paused", &[("shop:1", 1), ("shop:3", 9)]),
+    ];
+    for (way, phase, sizes) in ways {
+        for delay in [json!(null), json!(20)] {
+            let mut app = App::updating(10, dynamic(&[90]));
+            app.edit(json!({"strategy": {"canary": {"abortScaleDownDelaySeconds": delay}}}));
+            app.limit("shop:1", Some(4));
+            way(&mut app);
+            app.pass(30);
+            assert_eq!(
+                (app.traffic("shop:1"), app.size("shop:1"), app.size("shop:2") >= 6),
+                (40, 10, true)
+            );
+            app.limit("shop:1", None);
+            app.rests_as(phase, sizes);
+        }
+    }
+}
+
+#[test]
+fn ping_pong_never_changes_a_selector_that_has_traffic() {
+    let pair = json!({"stableService": null, "canaryService": null, "pingPong": {"pingService": "next", "pongService": "live"}});
+    let mut app = App::healthy(2, routed(joined(pair, json!({"steps": [{"setWeight": 50}]}))));
+    for (image, stable, weights) in [("shop:2", "ping", [0, 100]), ("shop:3", "pong", [100, 0])] {
+        app.deploy(image);
+        app.rests_as("Healthy", &[(image, 2)]);
+        let services = app.get("TraefikService", "shop")["spec"]["weighted"]["services"].clone();
+        assert_eq!(
+            (
+                &app.status()["canary"]["stablePingPong"],
+                [0, 1].map(|at| services[at]["weight"].clone())
+            ),
+            (&json!(stable), weights.map(Value::from))
+        );
+    }
+}
+
+#[test]
+fn header_routes_and_experiment_weights_come_with_pods_and_go_before_them() {
+    let routing = json!({"traefik": null, "managedRoutes": [{"name": "beta"}], "istio": {"virtualService": {"name": "shop"}}});
+    let header =
+        json!({"name": "beta", "match": [{"headerName": "x-beta", "headerValue": {"exact": "1"}}]});
+    let experiment = json!({"duration": "10m", "templates": [{"name": "trial", "specRef": "canary", "weight": 30}]});
+    let steps = json!([{"setCanaryScale": {"replicas": 1}}, {"setHeaderRoute": header}, {"experiment": experiment}, {"setHeaderRoute": {"name": "beta"}}, {"pause": {}}]);
+    let mut app = App::applied(2, routed(json!({"trafficRouting": routing, "steps": steps})));
+    let route = json!([{"destination": {"host": "live"}, "weight": 100}, {"destination": {"host": "next"}, "weight": 0}]);
+    app.patch(
+        "VirtualService",
+        "shop",
+        &json!({"spec": {"http": [{"name": "main", "route": route}]}}),
+    );
+    app.pass(MINUTE);
+    let plain = app.get("VirtualService", "shop")["spec"].clone();
+    let weights = |app: &App| -> Vec<Value> {
+        let rules = app.get("VirtualService", "shop")["spec"]["http"].clone();
+        rules.as_array().unwrap().last().unwrap()["route"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|to| to["weight"].clone())
+            .collect()
+    };
+    app.deploy("shop:2");
+    app.pass(3);
+    assert!(app.get("VirtualService", "shop")["spec"].to_string().contains("x-beta"));
+    assert_eq!(weights(&app).len(), 2);
+    app.pass(MINUTE);
+    assert_eq!(weights(&app), [70, 0, 30]);
+    app.pass(10 * MINUTE);
+    app.rests_as("Paused", &[("shop:1", 2), ("shop:2", 1)]);
+    assert_eq!(app.get("VirtualService", "shop")["spec"], plain);
+}
+
+#[test]
+fn a_crash_after_any_write_changes_nothing() {
+    let steps = json!([{"setWeight": 30}, {"pause": {"duration": 60}}]);
+    let automatic = blue_green(json!({"autoPromotionEnabled": true, "previewReplicaCount": 1}));
+    for strategy in
+        [routed(json!({"steps": steps})), json!({"canary": {"steps": steps}}), automatic]
+    {
+        let run = |crash_after: usize| {
+            let mut app = App::applied(3, strategy.clone());
+            app.restart_operator_after(crash_after);
+            app.pass(MINUTE);
+            app.deploy("shop:2");
+            app.rests_as("Healthy", &[("shop:2", 3)]);
+            (app.pods_started(&app.set_name("shop:2")), app.writes().len())
+        };
+        for crash_after in 1..=run(usize::MAX).1 {
+            assert_eq!(run(crash_after).0, 3, "after write {crash_after}");
+        }
+    }
+}
