@@ -5,8 +5,6 @@ use penstock_lab::kit::manifests::deployment;
 use penstock_lab::kit::{Kind, Namespace};
 use serde_json::{Value, json};
 
-const EXPERIMENT: Kind = Kind("argoproj.io/v1alpha1", "Experiment");
-
 fn experiment(image: &str, mut spec: Value) -> Value {
     let mut template = deployment("shop", image, 1)["spec"].take();
     template["name"] = json!("new");

@@ -4,6 +4,7 @@ mod canary;
 mod experiment;
 mod install;
 mod lab;
+mod rollout;
 mod routers;
 mod shop;
 mod upstream;

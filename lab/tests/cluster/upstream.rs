@@ -1,4 +1,4 @@
-//! Flagger's own manifests, from the folder that `PENSTOCK_UPSTREAM` names. They are not part of
+//! The upstream projects' own manifests, from the folder that `PENSTOCK_UPSTREAM` names. They are not part of
 //! this project, so without it the project's examples stand in.
 
 use std::path::{Path, PathBuf};
@@ -12,6 +12,18 @@ use serde_json::{Value, json};
 use crate::install::repository;
 use crate::shop::{condition, kubectl};
 
+fn folder(project: &str, stand_in: &str) -> PathBuf {
+    let upstream = env::var_os("PENSTOCK_UPSTREAM")
+        .map(|root| Path::new(&root).join("manifests").join(project));
+    upstream.unwrap_or_else(|| repository().join("examples").join(stand_in))
+}
+
+/// Strict, so that a field which a CRD would drop is an error.
+fn apply(ns: &Namespace, objects: &[Value]) {
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
+    kubectl(ns, &["apply", "--validate=strict", "-f", "-"], &list.to_string());
+}
+
 fn documents(folder: &Path) -> Vec<(PathBuf, Value)> {
     let mut found = Vec::new();
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
@@ -20,10 +32,12 @@ fn documents(folder: &Path) -> Vec<(PathBuf, Value)> {
         } else if path.extension().is_some_and(|extension| extension == "yaml") {
             let objects: Vec<Value> =
                 serde_saphyr::from_multiple(&fs::read_to_string(&path).unwrap()).unwrap();
-            found.extend(objects.into_iter().map(|object| (path.clone(), object)));
+            for mut object in objects.into_iter().filter(Value::is_object) {
+                object["metadata"].as_object_mut().unwrap().remove("namespace");
+                found.push((path.clone(), object));
+            }
         }
     }
-    found.retain(|(_, object)| object["apiVersion"] == "flagger.app/v1beta1");
     found
 }
 
@@ -65,15 +79,13 @@ fn provider(file: &Path) -> &'static str {
 }
 
 #[tokio::test]
-async fn every_manifest_is_accepted_and_every_canary_initializes() {
+async fn flaggers_manifests_are_accepted_and_every_canary_initializes() {
     let folder = env::var_os("PENSTOCK_UPSTREAM")
         .map_or(repository().join("examples/traefik"), |root| {
             Path::new(&root).join("manifests/flagger")
         });
     let mut documents = documents(&folder);
-    documents.iter_mut().for_each(|(_, object)| {
-        object["metadata"].as_object_mut().unwrap().retain(|key, _| key != "namespace")
-    });
+    documents.retain(|(_, object)| object["apiVersion"] == "flagger.app/v1beta1");
     let (canaries, others): (Vec<_>, Vec<_>) =
         documents.into_iter().partition(|(_, object)| object["kind"] == "Canary");
     assert!(!canaries.is_empty(), "no Canary in {folder:?}");
@@ -82,11 +94,6 @@ async fn every_manifest_is_accepted_and_every_canary_initializes() {
         let ns = Namespace::new("upstream").await;
         let _operator =
             ns.operator(&["--mesh-provider", provider(&file), "--drain-delay", "0s"]).await;
-        // Strict, so that a field which the CRD would drop is an error.
-        let apply = |objects: &[Value]| {
-            let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
-            kubectl(&ns, &["apply", "--validate=strict", "-f", "-"], &list.to_string());
-        };
         // Each operator here sees one namespace, so the templates move into it.
         for metric in canary
             .pointer_mut("/spec/analysis/metrics")
@@ -102,11 +109,41 @@ async fn every_manifest_is_accepted_and_every_canary_initializes() {
         let mut objects = companions(&canary["spec"]);
         objects.extend(others.iter().map(|(_, object)| object.clone()));
         objects.push(canary.clone());
-        apply(&objects);
+        apply(&ns, &objects);
         let name = canary["metadata"]["name"].as_str().unwrap();
         let initialized = |canary: &Value| canary["status"]["phase"] == "Initialized";
         let stored =
             ns.wait_for_object(CANARY, name, &format!("{file:?} to initialize"), initialized).await;
         assert_eq!(condition(&stored["status"], "Accepted")["status"], "True", "{file:?}");
+    }
+}
+
+#[tokio::test]
+async fn argos_manifests_are_accepted_and_every_rollout_becomes_healthy() {
+    let mut documents = documents(&folder("argo-rollouts", "rollouts"));
+    // The lab has no Istio Gateways, and Contour's CRD comes and goes in another test.
+    documents
+        .retain(|(file, object)| object["kind"] != "Gateway" && !file.ends_with("contour.yaml"));
+    let is_shared = |object: &Value| object["kind"].as_str().unwrap().ends_with("AnalysisTemplate");
+    let mut files: Vec<&PathBuf> = documents.iter().map(|(file, _)| file).collect();
+    files.dedup();
+    assert!(files.len() > 3);
+
+    for file in files {
+        let ns = Namespace::new("argo").await;
+        let _operator = ns.operator(&["--drain-delay", "0s"]).await;
+        let objects = documents.iter().filter(|(from, object)| from == file || is_shared(object));
+        apply(&ns, &objects.map(|(_, object)| object.clone()).collect::<Vec<_>>());
+        for (kind, phases) in
+            [(ROLLOUT, &["Healthy"][..]), (EXPERIMENT, &["Running", "Successful"])]
+        {
+            for object in ns.list(kind, "").await {
+                let name = object["metadata"]["name"].as_str().unwrap();
+                let going =
+                    |object: &Value| phases.iter().any(|phase| object["status"]["phase"] == *phase);
+                ns.wait_for_object(kind, name, &format!("{file:?} to run"), going).await;
+                ns.delete(kind, name).await;
+            }
+        }
     }
 }

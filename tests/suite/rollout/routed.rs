@@ -216,7 +216,8 @@ fn header_routes_and_experiment_weights_come_with_pods_and_go_before_them() {
             .map(|to| to["weight"].clone())
             .collect()
     };
-    app.deploy("shop:2");
+    let containers = json!([{"name": "shop", "image": "shop:2", "ports": [{"containerPort": 80}]}]);
+    app.edit(json!({"template": {"spec": {"containers": containers}}}));
     app.pass(3);
     assert!(app.get("VirtualService", "shop")["spec"].to_string().contains("x-beta"));
     assert_eq!(weights(&app).len(), 2);
@@ -245,5 +246,20 @@ fn a_crash_after_any_write_changes_nothing() {
         for crash_after in 1..=run(usize::MAX).1 {
             assert_eq!(run(crash_after).0, 3, "after write {crash_after}");
         }
+    }
+}
+
+#[test]
+fn each_routers_example_is_paused_at_its_weight_and_then_promoted() {
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/rollouts");
+    for name in ["contour", "gateway-api", "istio", "istio-subsets", "nginx", "traefik"] {
+        let mut app = App(Sim::default());
+        app.apply(&std::fs::read_to_string(folder.join(format!("{name}.yaml"))).unwrap()).unwrap();
+        app.pass(MINUTE);
+        app.deploy("shop:2");
+        app.rests_as("Paused", &[("example.com/shop:v1", 4), ("shop:2", 1)]);
+        assert_eq!(app.status()["canary"]["weights"]["canary"]["weight"], 25, "{name}");
+        app.promote();
+        app.rests_as("Healthy", &[("shop:2", 4)]);
     }
 }
