@@ -1,8 +1,8 @@
 use std::time::Duration;
 
-use penstock_lab::kit::kinds::{REPLICA_SET, SERVICE};
+use penstock_lab::kit::Namespace;
+use penstock_lab::kit::kinds::{EXPERIMENT, REPLICA_SET, SERVICE};
 use penstock_lab::kit::manifests::deployment;
-use penstock_lab::kit::{Kind, Namespace};
 use serde_json::{Value, json};
 
 fn experiment(image: &str, mut spec: Value) -> Value {

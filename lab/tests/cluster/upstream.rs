@@ -80,10 +80,7 @@ fn provider(file: &Path) -> &'static str {
 
 #[tokio::test]
 async fn flaggers_manifests_are_accepted_and_every_canary_initializes() {
-    let folder = env::var_os("PENSTOCK_UPSTREAM")
-        .map_or(repository().join("examples/traefik"), |root| {
-            Path::new(&root).join("manifests/flagger")
-        });
+    let folder = folder("flagger", "traefik");
     let mut documents = documents(&folder);
     documents.retain(|(_, object)| object["apiVersion"] == "flagger.app/v1beta1");
     let (canaries, others): (Vec<_>, Vec<_>) =
