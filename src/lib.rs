@@ -5,6 +5,7 @@
 
 mod alerts;
 mod analysis;
+mod analysis_run;
 mod api;
 mod canary;
 pub mod cli;

@@ -2,6 +2,7 @@
 
 mod builtin;
 mod check;
+pub mod expr;
 mod limits;
 pub mod providers;
 pub mod runs;

@@ -5,6 +5,7 @@ use clap::Args;
 use tracing::Level;
 
 use super::notify;
+use crate::analysis_run::AnalysisRuns;
 use crate::canary::Canaries;
 use crate::machines;
 use crate::model::Endpoint;
@@ -76,6 +77,15 @@ pub fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
             ingress_annotations_prefix: flags.ingress_annotations_prefix,
         },
     };
+    let runs = AnalysisRuns::configured(own_namespace(), |name| std::env::var(name).ok())?;
     let options = runtime::Options { namespace, port: flags.port, log_level: flags.log_level };
-    Ok(runtime::run(options, machines::all(canaries))?)
+    Ok(runtime::run(options, machines::all(canaries, runs))?)
+}
+
+/// Outside a cluster it is the one that Argo Rollouts is usually installed in.
+fn own_namespace() -> String {
+    let mounted = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
+    let name =
+        std::env::var("POD_NAMESPACE").ok().or_else(|| std::fs::read_to_string(mounted).ok());
+    name.map_or_else(|| "argo-rollouts".to_owned(), |name| name.trim().to_owned())
 }

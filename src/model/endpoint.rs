@@ -1,9 +1,10 @@
-use std::collections::HashSet;
 use std::fmt;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use url::Url;
+
+use super::text;
 
 /// An HTTP address, and what it takes to be let in. It prints as its origin alone, because tokens
 /// live in all the rest.
@@ -16,9 +17,6 @@ pub struct Endpoint {
     /// Credentials that no header holds as they are.
     encoded: Vec<String>,
 }
-
-/// This many characters of a secret in a row are hidden, for an echo that was cut or escaped.
-const TELLING_RUN: usize = 8;
 
 impl Endpoint {
     pub fn parse(text: &str) -> Result<Self, String> {
@@ -66,6 +64,12 @@ impl Endpoint {
         self.with_header("Authorization", &[&format!("Basic {}", basic(user, password))])
     }
 
+    /// For secrets that a request carries in some other way.
+    pub fn hiding(mut self, secrets: &[String]) -> Self {
+        self.encoded.extend_from_slice(secrets);
+        self
+    }
+
     pub fn url(&self) -> &Url {
         &self.url
     }
@@ -87,29 +91,8 @@ impl Endpoint {
 
     /// `text` without the credentials of this endpoint, which servers echo in their errors.
     pub fn redact(&self, text: &str) -> String {
-        let chars: Vec<char> = text.chars().collect();
-        let mut hidden = vec![false; chars.len()];
-        let mut hide = |secret: &str, run: usize| {
-            let secret: Vec<char> = secret.chars().collect();
-            let run = run.min(secret.len()).max(1);
-            let parts: HashSet<&[char]> = secret.windows(run).collect();
-            for (start, _) in chars.windows(run).enumerate().filter(|(_, it)| parts.contains(it)) {
-                hidden[start..start + run].fill(true);
-            }
-        };
-        self.secrets().iter().for_each(|secret| hide(secret, TELLING_RUN));
         // Only whole: the words of a path such as /gate/check may well be in an honest reply.
-        hide(self.url.path().trim_end_matches('/'), usize::MAX);
-
-        let mut shown = String::new();
-        for (index, c) in chars.iter().enumerate() {
-            match (hidden[index], index > 0 && hidden[index - 1]) {
-                (false, _) => shown.push(*c),
-                (true, false) => shown.push_str("[hidden]"),
-                (true, true) => {}
-            }
-        }
-        shown
+        text::redact(text, &self.secrets(), &[self.url.path().trim_end_matches('/')])
     }
 
     fn secrets(&self) -> Vec<String> {

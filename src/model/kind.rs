@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::api::argo::HASH_LABEL;
+use crate::api::argo::{HASH_LABEL, RUN_LABEL};
 
 /// One resource at one API version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -98,6 +98,9 @@ pub static ANALYSIS_RUN: Kind = Kind::new(ARGO, "AnalysisRun", "analysisruns").o
 pub static ANALYSIS_TEMPLATE: Kind = Kind::new(ARGO, "AnalysisTemplate", "analysistemplates");
 pub static CLUSTER_ANALYSIS_TEMPLATE: Kind =
     Kind::new(ARGO, "ClusterAnalysisTemplate", "clusteranalysistemplates").cluster_scoped();
+/// Those of AnalysisRuns only.
+pub static JOB: Kind = Kind::new("batch/v1", "Job", "jobs").labelled(RUN_LABEL).owned();
+pub static JOB_POD: Kind = Kind::new("v1", "Pod", "pods").labelled(RUN_LABEL).owned();
 pub static EXPERIMENT: Kind = Kind::new(ARGO, "Experiment", "experiments").owned();
 /// Those of Rollouts and Experiments only.
 pub static REPLICA_SET: Kind =

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{AlertPost, Endpoint, Measurement, MetricQuery};
+use super::{AlertPost, Endpoint, Measurement, MetricQuery, Reading, ReadingRequest};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Probe {
     Webhook(WebhookCall),
     Metric(MetricQuery),
+    Reading(ReadingRequest),
     Alert(AlertPost),
 }
 
@@ -18,6 +19,7 @@ impl Probe {
         match self {
             Self::Webhook(call) => &call.endpoint,
             Self::Metric(query) => &query.server,
+            Self::Reading(request) => &request.server,
             Self::Alert(post) => &post.to.address,
         }
     }
@@ -28,6 +30,7 @@ pub enum Answer {
     /// Success, or what the caller should be told of the failure.
     Delivery(Result<(), String>),
     Metric(Measurement),
+    Reading(Result<Reading, String>),
 }
 
 #[derive(Clone, Debug, PartialEq)]

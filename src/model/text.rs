@@ -1,6 +1,11 @@
 //! Handling of text that comes from outside.
 
+use std::collections::HashSet;
+
 use sha2::{Digest, Sha256};
+
+/// This many characters of a secret in a row are hidden, for an echo that was cut or escaped.
+const TELLING_RUN: usize = 8;
 
 /// One line of at most `limit` characters, fit for a status, an event or a log.
 pub fn excerpt(text: &str, limit: usize) -> String {
@@ -10,6 +15,32 @@ pub fn excerpt(text: &str, limit: usize) -> String {
         line.push('…');
     }
     line
+}
+
+/// `text` without any telling part of the `secrets`, and without each of `whole` where all of it is.
+pub fn redact(text: &str, secrets: &[String], whole: &[&str]) -> String {
+    let chars: Vec<char> = text.chars().collect();
+    let mut hidden = vec![false; chars.len()];
+    let mut hide = |secret: &str, run: usize| {
+        let secret: Vec<char> = secret.chars().collect();
+        let run = run.min(secret.len()).max(1);
+        let parts: HashSet<&[char]> = secret.windows(run).collect();
+        for (start, _) in chars.windows(run).enumerate().filter(|(_, it)| parts.contains(it)) {
+            hidden[start..start + run].fill(true);
+        }
+    };
+    secrets.iter().for_each(|secret| hide(secret, TELLING_RUN));
+    whole.iter().for_each(|secret| hide(secret, usize::MAX));
+
+    let mut shown = String::new();
+    for (index, c) in chars.iter().enumerate() {
+        match (hidden[index], index > 0 && hidden[index - 1]) {
+            (false, _) => shown.push(*c),
+            (true, false) => shown.push_str("[hidden]"),
+            (true, true) => {}
+        }
+    }
+    shown
 }
 
 /// The first eight bytes of the SHA-256, in hex.

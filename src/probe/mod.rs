@@ -4,6 +4,7 @@ mod alert;
 mod clients;
 mod http;
 mod metric;
+mod reading;
 #[cfg(test)]
 mod test_server;
 mod webhook;
@@ -24,6 +25,7 @@ impl Prober {
         match probe {
             Probe::Webhook(call) => Answer::Delivery(webhook::call(&self.http, call).await),
             Probe::Metric(query) => Answer::Metric(metric::measure(&self.http, query).await),
+            Probe::Reading(request) => Answer::Reading(reading::take(&self.http, request).await),
             Probe::Alert(post) => Answer::Delivery(alert::post(&self.http, post).await),
         }
     }

@@ -54,7 +54,7 @@ impl Metrics {
     pub fn probe(&self, probe: &Probe) {
         let kind = match probe {
             Probe::Webhook(_) => "webhook",
-            Probe::Metric(_) => "metric",
+            Probe::Metric(_) | Probe::Reading(_) => "metric",
             Probe::Alert(_) => "alert",
         };
         self.probes.get_or_create(&[("type", kind)]).inc();

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{DRAIN_DELAY, Published, Sim, Violation, Written, proxy};
+use crate::analysis_run::AnalysisRuns;
 use crate::canary::Canaries;
 use crate::engine::{Driver, Effects, Served, Ticket};
 use crate::machines;
@@ -58,7 +59,7 @@ impl Sim {
     /// Gives a pass to each object that has a reason for one, and says whether any had.
     pub(super) fn run_operator(&mut self) -> Result<bool, Violation> {
         let mut owners: Vec<(Arc<dyn Served>, Object)> = Vec::new();
-        for machine in machines::all(canaries()?) {
+        for machine in machines::all(canaries()?, AnalysisRuns::default()) {
             let concerned =
                 self.store.all(machine.kind().name).filter(|object| machine.concerns(object));
             owners.extend(concerned.map(|owner| (machine.clone(), owner.clone())));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::nodes::image;
-use crate::model::{AlertPost, Answer, Measurement, Probe};
+use crate::model::{AlertPost, Answer, Datum, Format, Measurement, Probe, ReadingRequest};
 
 const LATENCY: Duration = Duration::from_millis(10);
 
@@ -26,6 +26,8 @@ pub enum Prometheus {
     /// a quantile, no series to one that mentions `unscraped`, and else their success rate.
     #[default]
     Working,
+    /// Every query finds one series, with this value.
+    Value(f64),
     NoTraffic,
     NoSeries,
     Down,
@@ -70,7 +72,30 @@ impl Outside {
                 self.queries.push(query.query.clone());
                 (Answer::Metric(self.measure(&query.query, serving)), LATENCY)
             }
+            Probe::Reading(request) => {
+                (Answer::Reading(self.read(request, serving).map(Into::into)), LATENCY)
+            }
         }
+    }
+
+    /// A web metric's server echoes the body that it is sent, as a string.
+    fn read(&mut self, request: &ReadingRequest, serving: Option<&Value>) -> Result<Datum, String> {
+        if let Format::Web { .. } = request.format {
+            return Ok(request.body.as_deref().unwrap_or_default().into());
+        }
+        let query = request.url.query_pairs().find(|(name, _)| name == "query");
+        let query = query.map(|(_, query)| query.into_owned()).unwrap_or_default();
+        let values = match self.measure(&query, serving) {
+            Measurement::Values(samples) => Ok(samples.iter().map(|it| it.value).collect()),
+            Measurement::NotANumber => Ok(vec![f64::NAN]),
+            Measurement::NoSeries => Ok(Vec::new()),
+            Measurement::BadQuery(why) | Measurement::Unavailable(why) => Err(why),
+        };
+        self.queries.push(query);
+        values.map(|values: Vec<f64>| match request.format {
+            Format::Prometheus => Datum::floats(values),
+            _ => values.first().copied().map_or(Datum::Nil, Datum::Float),
+        })
     }
 
     fn measure(&self, query: &str, serving: Option<&Value>) -> Measurement {
@@ -78,6 +103,7 @@ impl Outside {
             (Prometheus::Down, _) => Measurement::Unavailable("connection refused".to_owned()),
             (Prometheus::NoSeries, _) => Measurement::NoSeries,
             _ if query.contains("unscraped") => Measurement::NoSeries,
+            (Prometheus::Value(value), _) => Measurement::scalar(value),
             (Prometheus::NoTraffic, _) | (_, None) => Measurement::NotANumber,
             (_, Some(image)) if query.contains("histogram_quantile") => {
                 Measurement::scalar(if image.contains("slow") { 1000.0 } else { 20.0 })

@@ -1,6 +1,7 @@
 //! Every test that needs no cluster, in one binary so that it is linked once.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "helpers of tests")]
 
+mod analysis;
 mod canary;
 mod cli;
 mod examples;

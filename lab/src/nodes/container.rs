@@ -16,6 +16,7 @@ pub enum State {
     CrashLoop { restarts: u32 },
     Starting,
     Serving,
+    Exited { code: u8 },
 }
 
 pub struct Container {
@@ -24,10 +25,12 @@ pub struct Container {
     pub behaviour: Behaviour,
     pub ports: Vec<u16>,
     pub pre_stop: Duration,
+    /// Whether it ends by itself, as that of a Job does.
+    exits: bool,
 }
 
 impl Container {
-    pub fn new(spec: &core::Container) -> Self {
+    pub fn new(spec: &core::Container, exits: bool) -> Self {
         let image = spec.image.clone().unwrap_or_default();
         let tcp =
             spec.ports.iter().flatten().filter(|port| port.protocol.as_deref() == Some("TCP"));
@@ -37,6 +40,7 @@ impl Container {
             image,
             ports: tcp.filter_map(|port| port.container_port.try_into().ok()).collect(),
             pre_stop: pre_stop(spec).unwrap_or_default(),
+            exits,
         }
     }
 
@@ -44,6 +48,10 @@ impl Container {
     pub fn state(&self, age: Duration) -> (State, Option<Duration>) {
         match self.behaviour.start {
             Start::ReadyAfter(ready) if age < ready => (State::Starting, Some(ready)),
+            Start::ReadyAfter(_) if self.exits => {
+                (State::Exited { code: u8::from(self.behaviour.failing > 0) }, None)
+            }
+            Start::Crash if self.exits => (State::Exited { code: 1 }, None),
             Start::ReadyAfter(_) => (State::Serving, None),
             Start::CannotPull if age < BACK_OFF => (State::PullFailed, Some(BACK_OFF)),
             Start::CannotPull => (State::PullBackOff, None),

@@ -32,8 +32,9 @@ pub struct RunningPod {
 impl RunningPod {
     pub fn start(client: Client, pod: &Pod, address: Ipv4Addr, metrics: Metrics) -> Self {
         let namespace = pod.namespace().unwrap_or_default();
-        let containers: Vec<_> =
-            pod.spec.iter().flat_map(|it| &it.containers).map(Container::new).collect();
+        let exits = pod.owner_references().iter().any(|owner| owner.kind == "Job");
+        let specs = pod.spec.iter().flat_map(|it| &it.containers);
+        let containers: Vec<_> = specs.map(|spec| Container::new(spec, exits)).collect();
         let life = Life {
             api: Api::namespaced(client, &namespace),
             name: pod.name_any(),

@@ -31,7 +31,6 @@ impl Reporter {
         if ready != self.ready.0 {
             self.ready = (ready, now());
         }
-        let pulling = states.iter().any(|it| matches!(it, State::PullFailed | State::PullBackOff));
         let readiness = |kind| {
             json!({
                 "type": kind,
@@ -45,7 +44,7 @@ impl Reporter {
             .zip(states)
             .map(|(it, state)| self.container(it, *state, terminating));
         json!({
-            "phase": if pulling { "Pending" } else { "Running" },
+            "phase": phase(states),
             "startTime": self.started,
             "hostIP": NODE,
             "podIP": self.address,
@@ -73,6 +72,9 @@ impl Reporter {
             State::PullFailed => waiting("ErrImagePull", "was not found"),
             State::PullBackOff => waiting("ImagePullBackOff", "was not found"),
             State::Starting | State::Serving => json!({ "running": { "startedAt": self.started } }),
+            State::Exited { code } => {
+                json!({ "terminated": { "exitCode": code, "finishedAt": now() } })
+            }
             State::CrashLoop { restarts } => {
                 status["restartCount"] = restarts.into();
                 status["lastState"] = json!({
@@ -82,6 +84,18 @@ impl Reporter {
             }
         };
         status
+    }
+}
+
+fn phase(states: &[State]) -> &'static str {
+    if states.iter().any(|it| matches!(it, State::PullFailed | State::PullBackOff)) {
+        "Pending"
+    } else if !states.iter().all(|it| matches!(it, State::Exited { .. })) {
+        "Running"
+    } else if states.iter().all(|it| *it == State::Exited { code: 0 }) {
+        "Succeeded"
+    } else {
+        "Failed"
     }
 }
 

@@ -1,5 +1,6 @@
 //! Every test that needs a cluster, in one binary to keep linking short. Run: `cargo lab test`.
 
+mod analysis;
 mod canary;
 mod install;
 mod lab;

@@ -1,15 +1,20 @@
-//! Datadog's "Query timeseries points", `GET /api/v1/query`.
+//! Datadog's "Query timeseries points", `GET /api/v1/query`, and "Query scalar data across
+//! multiple products", `POST /api/v2/query/scalar`.
 
 use std::time::Duration;
 
 use serde_json::Value;
 use url::Url;
 
+use super::Failure;
 use crate::model::{
-    Endpoint, Measurement, MetricProvider, MetricQuery, Refusal, Reply, Retry, Sample, Secret,
-    Time, fields,
+    Datum, Endpoint, Measurement, MetricProvider, MetricQuery, Reading, Refusal, Reply, Retry,
+    Sample, Secret, Time, fields,
 };
 
+const ADDRESS: &str = "https://api.datadoghq.com";
+const API_KEY: &str = "DD-API-KEY";
+const APPLICATION_KEY: &str = "DD-APPLICATION-KEY";
 /// A rate limit that lasts longer is reported, so that the canary is not left unchecked in silence.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
@@ -22,7 +27,7 @@ impl MetricProvider for Datadog {
     }
 
     fn default_address(&self) -> Option<&'static str> {
-        Some("https://api.datadoghq.com")
+        Some(ADDRESS)
     }
 
     fn needs_secret(&self) -> bool {
@@ -30,8 +35,7 @@ impl MetricProvider for Datadog {
     }
 
     fn authorize(&self, server: Endpoint, secret: &Secret) -> Result<Endpoint, Refusal> {
-        let keys =
-            [("DD-API-KEY", "datadog_api_key"), ("DD-APPLICATION-KEY", "datadog_application_key")];
+        let keys = [(API_KEY, "datadog_api_key"), (APPLICATION_KEY, "datadog_application_key")];
         keys.into_iter().try_fold(server, |server, (header, key)| {
             let server = server.with_header(header, &[&secret.required(key)?]);
             server.map_err(|why| secret.unusable(key, why))
@@ -44,14 +48,7 @@ impl MetricProvider for Datadog {
     }
 
     fn url(&self, query: &MetricQuery) -> Url {
-        let to = query.now.unix_millis() / 1000;
-        let from = to.saturating_sub_unsigned(query.lookback.as_secs().max(1));
-        let mut url = query.server.below("api/v1/query");
-        url.query_pairs_mut()
-            .append_pair("from", &from.to_string())
-            .append_pair("to", &to.to_string())
-            .append_pair("query", &query.query);
-        url
+        series_url(&query.server, &query.query, query.now, query.lookback)
     }
 
     fn retries(&self) -> u32 {
@@ -70,19 +67,69 @@ impl MetricProvider for Datadog {
     }
 
     fn read(&self, query: &MetricQuery, reply: &Reply<'_>) -> Measurement {
-        let body = reply.json();
-        let error = body["errors"][0].as_str().or(body["error"].as_str());
-        match (reply.status, body["status"].as_str(), error) {
-            (200, Some("ok"), _) => {}
-            // A query that does not parse may come back as a 200.
-            (200 | 400, _, Some(error)) => return Measurement::BadQuery(reply.quote(error)),
-            _ => return Measurement::Unavailable(reply.summary()),
-        }
+        let body = match accepted(reply, |body| body["status"] == "ok") {
+            Ok(body) => body,
+            Err(failure) => return failure.into(),
+        };
         let sample = |series: &Value| Sample {
             series: reply.quote(series["scope"].as_str().unwrap_or_default()),
             value: newest_whole_point(series, query.now).unwrap_or(f64::NAN),
         };
         Measurement::of(fields::items(&body["series"]).iter().map(sample).collect())
+    }
+}
+
+pub fn server(address: Option<&str>, api_key: &str, app_key: &str) -> Result<Endpoint, String> {
+    let server = Endpoint::parse(address.unwrap_or(ADDRESS))?.with_header(API_KEY, &[api_key]);
+    let server = server.and_then(|server| server.with_header(APPLICATION_KEY, &[app_key]));
+    server.map_err(|why| format!("a key {why}"))
+}
+
+pub fn series_url(server: &Endpoint, query: &str, now: Time, lookback: Duration) -> Url {
+    let to = now.unix_millis() / 1000;
+    let from = to.saturating_sub_unsigned(lookback.as_secs().max(1));
+    let mut url = server.below("api/v1/query");
+    url.query_pairs_mut()
+        .append_pair("from", &from.to_string())
+        .append_pair("to", &to.to_string())
+        .append_pair("query", query);
+    url
+}
+
+/// The last value of the first series, or nil.
+pub fn series_reading(reply: &Reply<'_>) -> Result<Reading, String> {
+    let body = accepted(reply, |body| body["status"] == "ok" || body["series"].is_array());
+    let body = body.map_err(|failure| failure.message("Datadog"))?;
+    let mut points = fields::items(&body["series"][0]["pointlist"]).iter().rev();
+    Ok(points.find_map(|point| point[1].as_f64()).map_or(Datum::Nil, Datum::Float).into())
+}
+
+/// A number, a list of them if the query has groups, or nil.
+pub fn scalar_reading(reply: &Reply<'_>) -> Result<Reading, String> {
+    let body = accepted(reply, |body| body["data"].is_object());
+    let body = body.map_err(|failure| failure.message("Datadog"))?;
+    let columns = fields::items(&body["data"]["attributes"]["columns"]);
+    let is_group = |column: &Value| column["type"] == "group";
+    let values = columns.iter().find(|it| !is_group(it)).map(|it| fields::items(&it["values"]));
+    let values = values.into_iter().flatten().filter(|value| !value.is_null()).map(Value::as_f64);
+    let values: Vec<f64> = values.collect::<Option<_>>().ok_or("Datadog's result is no number")?;
+    let result = match values.first().copied() {
+        None => Datum::Nil,
+        Some(_) if columns.iter().any(is_group) => Datum::floats(values),
+        Some(only) => Datum::Float(only),
+    };
+    Ok(result.into())
+}
+
+fn accepted(reply: &Reply<'_>, is_result: fn(&Value) -> bool) -> Result<Value, Failure> {
+    let body = reply.json();
+    let places = [&body["errors"][0], &body["errors"], &body["error"], &body["data"]["errors"]];
+    let error = places.into_iter().filter_map(Value::as_str).find(|error| !error.is_empty());
+    match (reply.status, error) {
+        // A query that does not parse may come back as a 200.
+        (200 | 400, Some(error)) => Err(Failure::BadQuery(reply.quote(error))),
+        (200, None) if is_result(&body) => Ok(body),
+        _ => Err(Failure::Unavailable(reply.summary())),
     }
 }
 

@@ -1,11 +1,14 @@
 //! The metric providers. To add one, write its file and list it here.
 
-mod datadog;
+pub mod datadog;
+mod json_path;
 mod prometheus;
+mod web;
 
+pub use json_path::JsonPath;
 pub use prometheus::Prometheus;
 
-use crate::model::{MetricProvider, Refusal};
+use crate::model::{Format, Measurement, MetricProvider, Reading, Refusal, Reply};
 
 const PROVIDERS: &[&dyn MetricProvider] = &[&Prometheus, &datadog::Datadog];
 
@@ -15,4 +18,38 @@ pub fn named(name: &str, field: &str) -> Result<&'static dyn MetricProvider, Ref
         let problem = format!("is {name:?}, a provider that is not built");
         Refusal::unsupported(field, problem, &format!("use one of {}", built.join(", ")))
     })
+}
+
+/// The whole result in a reply, for a condition to judge.
+pub fn reading(format: &Format, reply: &Reply<'_>) -> Result<Reading, String> {
+    match format {
+        Format::Prometheus => prometheus::reading(reply),
+        Format::DatadogSeries => datadog::series_reading(reply),
+        Format::DatadogScalar => datadog::scalar_reading(reply),
+        Format::Web { json_path } => web::reading(reply, json_path),
+    }
+}
+
+/// Why a reply holds no result.
+enum Failure {
+    BadQuery(String),
+    Unavailable(String),
+}
+
+impl Failure {
+    fn message(self, provider: &str) -> String {
+        match self {
+            Self::BadQuery(why) => format!("{provider} did not take the query: {why}"),
+            Self::Unavailable(why) => format!("{provider} is unavailable: {why}"),
+        }
+    }
+}
+
+impl From<Failure> for Measurement {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::BadQuery(why) => Self::BadQuery(why),
+            Failure::Unavailable(why) => Self::Unavailable(why),
+        }
+    }
 }

@@ -1,10 +1,12 @@
-//! Instant queries, by Prometheus' HTTP API.
+//! Queries by Prometheus' HTTP API.
 
 use serde_json::Value;
 use url::Url;
 
+use super::Failure;
 use crate::model::{
-    Endpoint, Measurement, MetricProvider, MetricQuery, Refusal, Reply, Sample, Secret, fields,
+    Datum, Endpoint, Measurement, MetricProvider, MetricQuery, Reading, Refusal, Reply, Sample,
+    Secret, fields,
 };
 
 #[derive(Debug)]
@@ -32,13 +34,10 @@ impl MetricProvider for Prometheus {
     }
 
     fn read(&self, _: &MetricQuery, reply: &Reply<'_>) -> Measurement {
-        let body = reply.json();
-        if let (400 | 422, Some(error)) = (reply.status, body["error"].as_str()) {
-            return Measurement::BadQuery(reply.quote(error));
-        }
-        if !reply.is_success() || body["status"] != "success" {
-            return Measurement::Unavailable(reply.summary());
-        }
+        let body = match accepted(reply) {
+            Ok(body) => body,
+            Err(failure) => return failure.into(),
+        };
         let result = &body["data"]["result"];
         let sample = |series: &Value| {
             let value = number(&series["value"])?;
@@ -55,6 +54,38 @@ impl MetricProvider for Prometheus {
             Measurement::BadQuery("its result is not one number for each series".to_owned())
         })
     }
+}
+
+/// A number for a scalar, and else every sample of every series in one list.
+pub fn reading(reply: &Reply<'_>) -> Result<Reading, String> {
+    let body = accepted(reply).map_err(|failure| failure.message("Prometheus"))?;
+    let result = &body["data"]["result"];
+    let series = fields::items(result).iter();
+    let list = |numbers: Option<Vec<f64>>| numbers.map(Datum::floats);
+    let result = match body["data"]["resultType"].as_str() {
+        Some("scalar") => number(result).map(Datum::Float),
+        Some("vector") => list(series.map(|it| number(&it["value"])).collect()),
+        Some("matrix") => {
+            list(series.flat_map(|it| fields::items(&it["values"])).map(number).collect())
+        }
+        _ => None,
+    };
+    let warnings: Vec<_> = fields::items(&body["warnings"]).iter().map(Value::to_string).collect();
+    Ok(Reading {
+        result: result.ok_or("Prometheus metric type not supported")?,
+        note: (!warnings.is_empty()).then(|| ("warnings", reply.quote(&warnings.join(", ")))),
+    })
+}
+
+fn accepted(reply: &Reply<'_>) -> Result<Value, Failure> {
+    let body = reply.json();
+    if let (400 | 422, Some(error)) = (reply.status, body["error"].as_str()) {
+        return Err(Failure::BadQuery(reply.quote(error)));
+    }
+    if !reply.is_success() || body["status"] != "success" {
+        return Err(Failure::Unavailable(reply.summary()));
+    }
+    Ok(body)
 }
 
 /// A point is a time and a number in quotes, which lets it be NaN or infinite.

@@ -101,3 +101,69 @@ fn declare(declared: &mut Vec<Argument>, arg: Argument) -> Result<(), Refusal> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Kind, Object, Unreadable};
+
+    /// Specs by name. Those of the cluster start with a slash.
+    struct Templates(Value);
+
+    impl Cluster for Templates {
+        fn get(&self, key: &Key) -> Result<Option<Object>, Unreadable> {
+            let name = format!("{}{}", if key.kind.namespaced { "" } else { "/" }, key.name);
+            Ok(self.0.get(name).map(|spec| json!({"spec": spec}).into()))
+        }
+
+        fn related(&self, _: &'static Kind, _: &str, _: &str) -> Result<Vec<Object>, Unreadable> {
+            Ok(Vec::new())
+        }
+    }
+
+    fn metric(name: &str) -> Value {
+        json!({"name": name, "provider": {"web": {"url": "http://{{args.host}}"}}})
+    }
+
+    fn merged(templates: Value) -> Result<Value, Obstacle> {
+        let root = [TemplateRef { template_name: "a".to_owned(), cluster_scope: None }];
+        let args = [json!({"name": "host", "value": "given"}), json!({"name": "x", "value": ""})];
+        run_spec(&Templates(templates), "shop", "steps[0]", &root, &args, &[], &[])
+    }
+
+    #[test]
+    fn nested_templates_are_merged_once_even_in_a_cycle() {
+        let spec = merged(json!({
+            "a": {
+                "metrics": [metric("one")],
+                "args": [{"name": "host"}],
+                "templates": [{"templateName": "a", "clusterScope": true}],
+            },
+            "/a": {
+                "metrics": [metric("two")],
+                "args": [{"name": "host", "value": "default"}],
+                "templates": [{"templateName": "a"}],
+            },
+        }));
+        let args = json!([{"name": "host", "value": "given"}]);
+        assert_eq!(spec, Ok(json!({"metrics": [metric("one"), metric("two")], "args": args})));
+    }
+
+    #[test]
+    fn a_refusal_names_the_field_and_the_cause() {
+        let host = json!([{"name": "host"}]);
+        for (template, cause) in [
+            (json!({"templates": [{"templateName": "b"}]}), "AnalysisTemplate b.shop"),
+            (json!({"metrics": [metric("m"), metric("m")], "args": host}), "same name 'm'"),
+            (json!({"metrics": [metric("m")], "args": [{"name": "y"}]}), "args.y was not resolved"),
+            (json!({"metrics": [metric("m")]}), "failed to resolve {{args.host}}"),
+            (json!({"metrics": [{"name": "m", "provider": {"kayenta": {}}}]}), "kayenta"),
+        ] {
+            let Err(Obstacle::Refused(refusal)) = merged(json!({"a": template})) else {
+                unreachable!("{cause} was accepted")
+            };
+            let message = refusal.to_string();
+            assert!(message.starts_with("steps[0]") && message.contains(cause), "{message}");
+        }
+    }
+}

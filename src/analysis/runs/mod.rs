@@ -4,6 +4,7 @@ mod arguments;
 mod merge;
 mod metric;
 mod provider;
+pub mod request;
 
 pub use arguments::Arguments;
 pub use merge::run_spec;

@@ -3,6 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::analysis::providers::JsonPath;
 use crate::api::Opaque;
 use crate::api::argo::{Authentication, DatadogMetric, JobMetric, PrometheusMetric, WebMetric};
 use crate::model::Refusal;
@@ -76,6 +77,9 @@ fn check_authentication(methods: &Authentication, field: &str) -> Result<(), Ref
 }
 
 fn check_web(web: &WebMetric, field: &str) -> Result<(), Refusal> {
+    JsonPath::parse(&web.json_path).map_err(|problem| {
+        Refusal::invalid(&format!("{field}.jsonPath"), problem, "use a path such as {$.data[0].ok}")
+    })?;
     let is_get = matches!(&*web.method, "" | "GET");
     let is_known = is_get || matches!(&*web.method, "POST" | "PUT");
     let bodies = usize::from(!web.body.is_empty()) + usize::from(web.json_body.is_some());

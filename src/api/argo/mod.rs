@@ -20,5 +20,7 @@ pub use strategy::*;
 pub const MANAGER: &str = "rollouts-controller";
 /// The label that tells a ReplicaSet's pods from those of other revisions.
 pub const HASH_LABEL: &str = "rollouts-pod-template-hash";
+/// The label of an AnalysisRun's Jobs and their pods, which holds its UID.
+pub const RUN_LABEL: &str = "analysisrun.argoproj.io/uid";
 /// An object with this label belongs to the controller that was started with that id.
 pub const INSTANCE_LABEL: &str = "argo-rollouts.argoproj.io/controller-instance-id";

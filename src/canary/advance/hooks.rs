@@ -69,7 +69,7 @@ impl<'p> Advance<'_, 'p> {
         let repeat = matches!(occasion, Occasion::Polling(_)).then_some(self.spec.interval);
         match self.pass.ask(Ask { id, probe, repeat })? {
             Answer::Delivery(reply) => Some(reply),
-            Answer::Metric(_) => None,
+            Answer::Metric(_) | Answer::Reading(_) => None,
         }
     }
 

@@ -1,0 +1,63 @@
+//! The part of the expr language that conditions use. `docs/analysis.md` lists it.
+
+mod eval;
+mod functions;
+mod lex;
+mod operators;
+mod parse;
+#[cfg(test)]
+mod tests;
+
+use crate::model::{Datum, Time};
+
+/// In characters.
+const LONGEST: usize = 8192;
+const DEEPEST: usize = 100;
+const MOST_STEPS: usize = 3_000_000;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{problem} ({at})")]
+pub struct Error {
+    pub at: Position,
+    problem: String,
+}
+
+/// Both count from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    line: usize,
+    column: usize,
+}
+
+impl Position {
+    const START: Self = Self { line: 1, column: 1 };
+
+    fn error(self, problem: impl Into<String>) -> Error {
+        Error { at: self, problem: problem.into() }
+    }
+}
+
+impl std::fmt::Display for Position {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "line {}, column {}", self.line, self.column)
+    }
+}
+
+pub fn holds(condition: &str, result: &Datum, now: Time) -> Result<bool, Error> {
+    match evaluate(condition, result, now)? {
+        Datum::Bool(truth) => Ok(truth),
+        other => Err(Position::START.error(format!("it gives {}, not a boolean", other.kind()))),
+    }
+}
+
+pub fn time(expression: &str, now: Time) -> Result<Time, Error> {
+    match evaluate(expression, &Datum::Nil, now)? {
+        Datum::Time(time) => Ok(Time::from_unix_millis(time.as_millisecond())),
+        other => Err(Position::START.error(format!("it gives {}, not a time", other.kind()))),
+    }
+}
+
+fn evaluate(source: &str, result: &Datum, now: Time) -> Result<Datum, Error> {
+    let tree = parse::parse(lex::tokens(source)?)?;
+    eval::Evaluation::new(result, now).value(&tree, None)
+}

@@ -1,0 +1,56 @@
+//! The AnalysisRun machine. Its whole state is upstream's status, so a run can be taken over.
+
+mod advance;
+mod assess;
+mod job;
+mod measure;
+mod observe;
+mod settings;
+
+use serde_json::{Value, json};
+
+use self::advance::Next;
+use self::observe::Observed;
+pub use self::settings::AnalysisRuns;
+use crate::api::argo;
+use crate::engine::Machine;
+use crate::model::kind::{ANALYSIS_RUN, ROLLOUT};
+use crate::model::{Child, Cluster, Kind, Object, Pass, Time, Wanted};
+
+impl Machine for AnalysisRuns {
+    type Observed = Observed;
+    type Next = Next;
+
+    const KIND: &'static Kind = &ANALYSIS_RUN;
+    const MANAGER: &'static str = argo::MANAGER;
+    const GATE: &'static Kind = &ROLLOUT;
+    const HAS_STATUS_SUBRESOURCE: bool = false;
+
+    fn concerns(&self, run: &Object) -> bool {
+        run.at("/metadata/labels")[argo::INSTANCE_LABEL].is_null()
+    }
+
+    fn observe(&self, run: &Object, cluster: &dyn Cluster) -> Option<Observed> {
+        observe::observe(self, run, cluster)
+    }
+
+    fn advance(&self, observed: &Observed, pass: &mut Pass<'_>) -> Next {
+        advance::advance(observed, pass)
+    }
+
+    fn status(&self, observed: &Observed, next: &Next, _: Time) -> Value {
+        match next {
+            Next::Measured(status) => json!(status),
+            Next::Unchanged | Next::Expired => observed.run.at("/status").clone(),
+        }
+    }
+
+    fn render(&self, observed: &Observed, next: &Next) -> Vec<Wanted> {
+        match next {
+            Next::Measured(status) => job::render(observed, status),
+            Next::Unchanged if observed.run.is_being_deleted() => Vec::new(),
+            Next::Unchanged => job::render(observed, &observed.status),
+            Next::Expired => vec![Child::existing(&ANALYSIS_RUN, &observed.run).deleted()],
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Reading a run, its Secrets and its Jobs.
+
+use super::AnalysisRuns;
+use super::job::{self, Job};
+use crate::analysis::runs::{self, Arguments, Metric, Provider};
+use crate::api::argo::{AnalysisRunSpec, AnalysisRunStatus};
+use crate::model::{Cluster, Endpoint, Object, Obstacle, Refusal, text};
+
+pub struct Observed {
+    pub run: Object,
+    pub status: AnalysisRunStatus,
+    /// The error is the run's message. A finished run has no tasks.
+    pub tasks: Result<Vec<Task>, String>,
+    pub jobs: Vec<Job>,
+}
+
+/// A metric, and all that it takes to measure it.
+pub struct Task {
+    /// With Secrets' values masked, so that any of it may be shown.
+    pub metric: Metric,
+    /// With them in place. It is never shown.
+    pub revealed: Metric,
+    pub secrets: Vec<String>,
+    /// The server, where the metric itself does not give it.
+    pub server: Result<Option<Endpoint>, Refusal>,
+}
+
+impl Task {
+    /// Words from outside, fit for a status.
+    pub fn shown(&self, words: &str) -> String {
+        const LONGEST: usize = 1000;
+        // The margin keeps a secret whole that straddles the cut.
+        let words: String = words.chars().take(2 * LONGEST).collect();
+        text::excerpt(&text::redact(&words, &self.secrets, &[]), LONGEST)
+    }
+}
+
+/// Nothing while a cache is still filling.
+pub fn observe(settings: &AnalysisRuns, run: &Object, cluster: &dyn Cluster) -> Option<Observed> {
+    let status: AnalysisRunStatus = run.decode("status").unwrap_or_default();
+    let mut tasks = if status.phase.is_finished() || run.is_being_deleted() {
+        Ok(Vec::new())
+    } else {
+        tasks(settings, run, cluster)?
+    };
+    // Jobs are not even watched until a run has one.
+    let mut measurements = status.metric_results.iter().flat_map(|result| &result.measurements);
+    let has_jobs = measurements.any(|measurement| job::name_in(measurement).is_some())
+        || tasks.iter().flatten().any(|task| matches!(task.metric.provider, Provider::Job(_)));
+    let jobs = if has_jobs { loaded(job::observe(run, cluster))? } else { Ok(Vec::new()) };
+    let jobs = jobs.unwrap_or_else(|refusal| {
+        tasks = Err(refusal.to_string());
+        Vec::new()
+    });
+    Some(Observed { run: run.clone(), status, tasks, jobs })
+}
+
+fn loaded<T>(read: Result<T, Obstacle>) -> Option<Result<T, Refusal>> {
+    match read {
+        Ok(value) => Some(Ok(value)),
+        Err(Obstacle::Refused(refusal)) => Some(Err(refusal)),
+        Err(Obstacle::Loading) => None,
+    }
+}
+
+fn tasks(
+    settings: &AnalysisRuns,
+    run: &Object,
+    cluster: &dyn Cluster,
+) -> Option<Result<Vec<Task>, String>> {
+    let checked = run.decode("spec").and_then(|spec| Ok((runs::metrics(&spec)?, spec)));
+    let (metrics, spec): (_, AnalysisRunSpec) = match checked {
+        Ok(checked) => checked,
+        Err(refusal) => return Some(Err(format!("Analysis spec invalid: {refusal}"))),
+    };
+    let tasks = loaded(with_secrets(settings, run, &spec, metrics, cluster))?;
+    Some(tasks.map_err(|refusal| format!("Unable to resolve metric arguments: {refusal}")))
+}
+
+fn with_secrets(
+    settings: &AnalysisRuns,
+    run: &Object,
+    spec: &AnalysisRunSpec,
+    metrics: Vec<Metric>,
+    cluster: &dyn Cluster,
+) -> Result<Vec<Task>, Obstacle> {
+    // A run that is told to stop measures no more, and must not wait for a Secret.
+    let arguments = if spec.terminate {
+        Arguments::masked(&spec.args)?
+    } else {
+        Arguments::read(&spec.args, cluster, run.namespace())?
+    };
+    let task = |(metric, written): (Metric, _)| -> Result<Task, Obstacle> {
+        let revealed = Metric::read(written, &arguments).map_err(|_| {
+            Refusal::invalid(
+                &metric.field,
+                "is invalid with a Secret's value in it",
+                "correct that",
+            )
+        })?;
+        let server = match &revealed.provider {
+            Provider::Prometheus(_) => Ok(settings.prometheus.clone()),
+            Provider::Datadog(datadog) if !spec.terminate => {
+                let server = settings.datadog_server(&datadog.secret_ref, run.namespace(), cluster);
+                loaded(server).ok_or(Obstacle::Loading)?.map(Some)
+            }
+            _ => Ok(None),
+        };
+        Ok(Task { metric, revealed, secrets: arguments.secrets().to_vec(), server })
+    };
+    metrics.into_iter().zip(&spec.metrics).map(task).collect()
+}
