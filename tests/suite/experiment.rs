@@ -161,6 +161,25 @@ fn a_run_gets_the_facts_of_its_experiment() {
 }
 
 #[test]
+fn measurements_decide_it() {
+    for (metric, verdict) in [
+        (json!({}), "Successful"),
+        (json!({"successCondition": "len(result) > 0"}), "Failed"),
+        (json!({"initialDelay": "5m"}), "Inconclusive"),
+    ] {
+        let mut sim = trial(json!({"analyses": [{"name": "check", "templateName": "errors"}]}));
+        let mut spec = sim.get("AnalysisTemplate", "errors")["spec"].take();
+        for (field, value) in metric.as_object().unwrap() {
+            spec["metrics"][0][field] = value.clone();
+        }
+        sim.patch("AnalysisTemplate", "errors", &json!({"spec": spec}));
+        rests_as(&mut sim, verdict);
+        assert_eq!(status(&sim)["analysisRuns"][0]["phase"], verdict);
+        assert!(sim.get("AnalysisRun", "trial-check")["status"]["completedAt"].is_string());
+    }
+}
+
+#[test]
 fn a_bad_verdict_ends_it_and_does_not_count_for_the_retry() {
     for verdict in ["Failed", "Error", "Inconclusive"] {
         let mut sim = with_scripted_run(false);

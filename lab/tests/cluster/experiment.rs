@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use penstock_lab::kit::kinds::{REPLICA_SET, SERVICE};
 use penstock_lab::kit::manifests::deployment;
-use penstock_lab::kit::{Kind, Namespace};
+use penstock_lab::kit::{Kind, Namespace, prometheus};
 use serde_json::{Value, json};
 
 const EXPERIMENT: Kind = Kind("argoproj.io/v1alpha1", "Experiment");
@@ -45,4 +45,24 @@ async fn an_experiment_runs_cleans_up_rests_and_can_be_retried() {
         let unchanged = async || ns.get(EXPERIMENT, "trial").await == finished;
         ns.holds_for(Duration::from_secs(2), "no write", unchanged).await;
     }
+}
+
+#[tokio::test]
+async fn an_experiment_is_judged_by_its_required_analysis() {
+    let ns = Namespace::new("judged").await;
+    let _operator = ns.operator(&[]).await;
+    let provider = json!({"prometheus": {"address": prometheus::url(), "query": "vector(1)"}});
+    let metric = json!({"name": "one", "successCondition": "result[0] > 1", "provider": provider});
+    ns.apply(&json!({
+        "apiVersion": EXPERIMENT.0,
+        "kind": "AnalysisTemplate",
+        "metadata": {"name": "strict"},
+        "spec": {"metrics": [metric]},
+    }))
+    .await;
+    let analysis =
+        json!({"name": "check", "templateName": "strict", "requiredForCompletion": true});
+    ns.apply(&experiment("shop:v2", json!({"analyses": [analysis]}))).await;
+    let run = &rests_as(&ns, "Failed").await["status"]["analysisRuns"][0];
+    assert_eq!((&run["analysisRun"], &run["phase"]), (&json!("trial-check"), &json!("Failed")));
 }
