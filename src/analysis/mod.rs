@@ -2,6 +2,7 @@
 
 mod builtin;
 mod check;
+pub mod expr;
 pub mod hook;
 mod limits;
 pub mod providers;

@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
+use crate::analysis_run::AnalysisRuns;
 use crate::canary::Canaries;
 use crate::engine::Served;
 use crate::experiment::Experiments;
 use crate::rollout::{AbandonedServices, Rollouts};
 
-pub fn all(canaries: Canaries) -> Vec<Arc<dyn Served>> {
+pub fn all(canaries: Canaries, runs: AnalysisRuns) -> Vec<Arc<dyn Served>> {
     let drain_delay = canaries.drain_delay;
     vec![
         Arc::new(canaries),
         Arc::new(Rollouts { drain_delay }),
+        Arc::new(runs),
         Arc::new(Experiments { drain_delay }),
         Arc::new(AbandonedServices),
     ]

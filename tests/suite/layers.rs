@@ -33,8 +33,7 @@ fn sources(folder: &Path) -> Vec<(PathBuf, String)> {
 }
 
 fn module(name: &str) -> Vec<(PathBuf, String)> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(name);
-    if folder.exists() { sources(&folder) } else { Vec::new() }
+    sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(name))
 }
 
 #[test]
