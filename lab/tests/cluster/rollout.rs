@@ -7,7 +7,7 @@ use penstock_lab::kit::{Kind, Load};
 use serde_json::{Value, json};
 
 use crate::install::repository;
-use crate::shop::{Shop, kubectl, merge};
+use crate::shop::{Shop, graceful_pods, kubectl, merge};
 
 fn example(shop: &Shop, name: &str) -> Vec<Value> {
     let yaml =
@@ -85,29 +85,32 @@ async fn blue_green_is_promoted_and_aborted_on_real_metrics_and_drops_no_request
     is_promoted_then_aborted(&shop, shop.load().await).await;
 }
 
-async fn routed_canary(test: &str, mut strategy: Value) {
+async fn routed_canary(test: &str, mut spec: Value) {
     let shop = Shop::new(test).await;
     let judged = example(&shop, "blue-green");
     shop.apply(&judged[1]).await;
     let analysis = &judged[0]["spec"]["strategy"]["blueGreen"]["postPromotionAnalysis"];
-    strategy["steps"] =
+    spec["strategy"]["canary"]["steps"] =
         json!([{"setWeight": 25}, {"pause": {}}, {"setWeight": 75}, {"analysis": analysis}]);
-    running(&shop, "traefik", json!({"strategy": {"canary": strategy}})).await;
+    running(&shop, "traefik", spec).await;
     is_promoted_then_aborted(&shop, shop.load().await).await;
 }
 
 #[tokio::test]
 async fn a_routed_canary_is_promoted_and_aborted_on_real_metrics_and_drops_no_request() {
-    routed_canary(
-        "ro-canary",
-        json!({"scaleDownDelaySeconds": 0, "abortScaleDownDelaySeconds": 1}),
-    )
-    .await;
+    let no_delay = json!({"scaleDownDelaySeconds": 0, "abortScaleDownDelaySeconds": 1});
+    routed_canary("ro-canary", json!({"strategy": {"canary": no_delay}})).await;
 }
 
 #[tokio::test]
 async fn the_same_with_a_dynamic_stable_scale() {
-    routed_canary("ro-dynamic", json!({"dynamicStableScale": true})).await;
+    // The stable revision shrinks while it has traffic, as in a rolling update.
+    let template = &graceful_pods()["spec"]["template"];
+    routed_canary(
+        "ro-dynamic",
+        json!({"template": template, "strategy": {"canary": {"dynamicStableScale": true}}}),
+    )
+    .await;
 }
 
 #[tokio::test]

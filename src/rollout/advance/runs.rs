@@ -145,7 +145,14 @@ impl Advance<'_, '_> {
                 )))
             }
             _ => {
-                Err(Halt::Waiting(Wait::new(WaitReason::Checks, format!("the verdict of {what}"))))
+                let news = message
+                    .filter(|message| !message.is_empty())
+                    .map(|message| format!(". It says: {message}"))
+                    .unwrap_or_default();
+                Err(Halt::Waiting(Wait::new(
+                    WaitReason::Checks,
+                    format!("the verdict of {what}{news}"),
+                )))
             }
         }
     }

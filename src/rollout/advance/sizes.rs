@@ -132,8 +132,12 @@ impl Advance<'_, '_> {
 
     /// Never below what its traffic needs. One that is on its way out never grows.
     fn size_behind_a_route(&mut self, set: &ReplicaSet) -> Size {
-        let floor = self.pods_in_use(&set.hash).min(set.size());
-        let goal = self.goal(set).max(floor);
+        let dynamic = self.spec.canary().is_some_and(|canary| canary.dynamic_stable);
+        let goal = match (self.goal(set), self.pods_in_use(&set.hash)) {
+            // A proxy spreads even the least weight over every pod, so none can go yet.
+            (0, 1..) if !dynamic => set.size(),
+            (goal, in_use) => goal.max(in_use.min(set.size())),
+        };
         let Some(delay) = self.delay_for(set).filter(|_| set.size() > 0) else {
             return Size { pods: goal, deadline: None };
         };

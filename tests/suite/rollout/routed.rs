@@ -61,6 +61,15 @@ fn a_canary_that_loses_every_pod_leaves_the_route_and_comes_back() {
 }
 
 #[test]
+fn a_revision_keeps_every_pod_until_its_last_share_has_drained() {
+    let mut app =
+        App::updating(4, routed(json!({"steps": paused_at(&[75]), "scaleDownDelaySeconds": 0})));
+    app.promote();
+    app.rests_as("Healthy", &[("shop:2", 4)]);
+    assert_eq!(app.sizes("shop:1"), [0, 4, 0]);
+}
+
+#[test]
 fn a_wiped_route_is_repaired_at_once() {
     let mut app = App::updating(4, routed(json!({"steps": paused_at(&[50])})));
     let from_git = json!([{"name": "live", "port": 80, "weight": 100}, {"name": "next", "port": 80, "weight": 0}]);
