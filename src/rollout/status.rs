@@ -44,7 +44,7 @@ pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
 pub fn abort_message(scene: &Scene, progress: &Progress) -> String {
     let cause =
         progress.state.abort_cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
-    format!("Rollout aborted update to revision {}{cause}", scene.revision())
+    format!("Rollout aborted update to revision {}{cause}", scene.revision)
 }
 
 struct Report<'a> {

@@ -28,7 +28,8 @@ async fn running(shop: &Shop, name: &str, change: Value) {
 
 async fn until(shop: &Shop, what: &str, condition: impl Fn(&Value) -> bool) -> Value {
     let current = |rollout: &Value| {
-        rollout["status"]["observedGeneration"] == rollout["metadata"]["generation"].to_string()
+        rollout["status"]["observedGeneration"].as_str()
+            == Some(&rollout["metadata"]["generation"].to_string())
     };
     shop.wait_for_object(ROLLOUT, "shop", what, |rollout| {
         current(rollout) && condition(&rollout["status"])

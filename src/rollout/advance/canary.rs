@@ -1,12 +1,10 @@
 //! The canary strategy: one step after another.
 
-use serde_json::Value;
-
 use super::{Advance, Halt};
 use crate::analysis::hook::Hook;
 use crate::model::{Answer, Ask, Wait, WaitReason, fields};
 use crate::rollout::progress::{PauseReason, Routing};
-use crate::rollout::spec::{Canary, Role, Scale, Step};
+use crate::rollout::spec::{Canary, Hold, Role, Scale, Step, parts};
 use crate::routing::ManagedRoute;
 
 impl Advance<'_, '_> {
@@ -46,22 +44,20 @@ impl Advance<'_, '_> {
             self.finish(canary);
             return Ok(());
         };
-        let passed = match step {
-            Step::SetWeight(_) | Step::SetScale(_) | Step::SetRoute(_) => {
-                self.unless_held()?;
-                let size = self.goal(&self.scene.current);
-                self.has_pods(canary.threshold.of(size)).and(routed).and(self.is_at_goal())?;
-                true
+        if step.sets_anything() && !self.is_waiting() {
+            self.unless_held()?;
+            let size = self.goal(&self.scene.current);
+            self.has_pods(canary.threshold.of(size)).and(routed).and(self.is_at_goal())?;
+        }
+        let passed = match &step.hold {
+            None => true,
+            Some(Hold::Pause(duration)) => {
+                self.sit_out(PauseReason::CanaryPauseStep, *duration).map(|()| true)?
             }
-            Step::Pause(duration) => {
-                self.sit_out(PauseReason::CanaryPauseStep, *duration)?;
-                true
-            }
-            Step::Analysis(_) => self.analysed(Role::Step(self.progress.step))?,
-            Step::Experiment(_) => self.experimented()?,
-            Step::Gate { hook, interval } => {
-                self.pass_gate(hook, *interval)?;
-                true
+            Some(Hold::Analysis(_)) => self.analysed(Role::Step(self.progress.step))?,
+            Some(Hold::Experiment(_)) => self.experimented()?,
+            Some(Hold::Gate { hook, interval }) => {
+                self.pass_gate(hook, *interval).map(|()| true)?
             }
         };
         if passed {
@@ -131,6 +127,19 @@ impl Advance<'_, '_> {
         )))
     }
 
+    /// Whether the current step is past what it sets, and into what it waits for.
+    fn is_waiting(&self) -> bool {
+        let progress = &self.progress;
+        let paused = self
+            .standing_pause
+            .or(progress.pause)
+            .is_some_and(|pause| pause.reason == PauseReason::CanaryPauseStep);
+        paused
+            || progress.runs.contains_key(&Role::Step(progress.step))
+            || progress.experiment.is_some()
+            || progress.state.gate_reply.is_some()
+    }
+
     /// The steps that have begun. A step that moves traffic or pods does not begin while held.
     fn steps_so_far<'s>(&self, canary: &'s Canary) -> &'s [Step] {
         canary
@@ -141,10 +150,8 @@ impl Advance<'_, '_> {
 
     /// Whether the update is held in the middle of a move, which then goes neither on nor back.
     pub(super) fn is_frozen(&self) -> bool {
-        let moves = matches!(
-            self.spec.steps().get(self.progress.step),
-            None | Some(Step::SetWeight(_) | Step::SetScale(_) | Step::SetRoute(_))
-        );
+        let moves = self.spec.steps().get(self.progress.step).is_none_or(Step::sets_anything)
+            && !self.is_waiting();
         moves && self.is_held() && self.is_updating() && !self.progress.is_aborted()
     }
 
@@ -160,16 +167,12 @@ impl Advance<'_, '_> {
         if self.progress.step >= canary.steps.len() {
             return self.scene.network.total();
         }
-        let weight =
-            |step: &Step| if let Step::SetWeight(weight) = step { Some(*weight) } else { None };
-        self.steps_so_far(canary).iter().rev().find_map(weight).unwrap_or(0)
+        self.steps_so_far(canary).iter().rev().find_map(|step| step.weight).unwrap_or(0)
     }
 
     /// The size that the steps ask for. The last move is always to full size.
     pub(super) fn step_scale(&self, canary: &Canary) -> Scale {
-        let scale =
-            |step: &Step| if let Step::SetScale(scale) = step { Some(*scale) } else { None };
-        let last = self.steps_so_far(canary).iter().rev().find_map(scale);
+        let last = self.steps_so_far(canary).iter().rev().find_map(|step| step.scale);
         last.filter(|_| self.progress.step < canary.steps.len()).unwrap_or(Scale::MatchTraffic)
     }
 
@@ -184,16 +187,20 @@ impl Advance<'_, '_> {
             && size > 0
             && current.available() >= needed;
         // Without a router, the stable Service must move on before the last stable pod goes.
+        let stable_set = self.scene.set(self.progress.stable.as_deref());
         let outgrown = self.spec.is_basic()
-            && exposed
-            && self
-                .scene
-                .set(self.progress.stable.as_deref())
-                .is_some_and(|stable| self.goal(stable) == 0);
+            && self.is_updating()
+            && self.spec.replicas > 0
+            && stable_set.is_some_and(|stable| self.goal(stable) == 0);
         let stable = if outgrown { self.current() } else { self.progress.stable.clone() };
         if !exposed {
+            let canary = if routing.stable == stable {
+                stable.clone()
+            } else {
+                self.progress.stable.clone()
+            };
             return Routing {
-                canary: stable.clone(),
+                canary,
                 stable,
                 extras: self.experiment_backends(),
                 ..Routing::default()
@@ -215,17 +222,11 @@ impl Advance<'_, '_> {
 
 /// The last of each name, unless that one removes it.
 fn managed_routes(steps: &[Step]) -> Vec<ManagedRoute> {
-    fn body(route: &ManagedRoute) -> &Value {
-        let (ManagedRoute::Header(body) | ManagedRoute::Mirror(body)) = route;
-        body
-    }
     let mut routes: Vec<ManagedRoute> = Vec::new();
-    for step in steps {
-        if let Step::SetRoute(route) = step {
-            routes.retain(|earlier| body(earlier)["name"] != body(route)["name"]);
-            routes
-                .extend((!fields::items(&body(route)["match"]).is_empty()).then(|| route.clone()));
-        }
+    for route in steps.iter().flat_map(|step| &step.routes) {
+        let (_, body) = parts(route);
+        routes.retain(|earlier| parts(earlier).1["name"] != body["name"]);
+        routes.extend((!fields::items(&body["match"]).is_empty()).then(|| route.clone()));
     }
     routes
 }

@@ -99,7 +99,9 @@ impl Advance<'_, '_> {
         {
             return self.progress.start_over(now);
         }
-        let wants_abort = status.abort == Some(true) && !self.progress.promote_full;
+        // A full promotion overrides an abort from before it, but not one that has just come.
+        let overridden = self.progress.promote_full && self.progress.is_aborted();
+        let wants_abort = status.abort == Some(true) && !overridden;
         match (wants_abort, self.progress.is_aborted()) {
             (true, false) => self.abort(None),
             (true, true) => self.progress.enter_step(0),
@@ -129,7 +131,7 @@ impl Advance<'_, '_> {
     }
 
     fn begin_update(&mut self) {
-        let (revision, current) = (self.scene.revision(), &self.scene.current);
+        let (revision, current) = (self.scene.revision, &self.scene.current);
         self.progress.start_over(self.pass.now);
         self.progress.promote_full = false;
         self.progress.state.fast_track = self.is_updating() && self.is_recent_stable();

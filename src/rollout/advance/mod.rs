@@ -124,7 +124,8 @@ impl Advance<'_, '_> {
                     );
                     let deadline = stall.since + self.spec.progress_deadline;
                     if !self.pass.reached(deadline) {
-                        return (Some(wait.until(deadline)), false);
+                        let until = wait.until.map_or(deadline, |sooner| sooner.min(deadline));
+                        return (Some(wait.until(until)), false);
                     }
                     if !self.spec.aborts_at_deadline || !self.is_updating() {
                         return (Some(wait), true);
@@ -220,7 +221,7 @@ impl Advance<'_, '_> {
             "RolloutCompleted",
             &format!(
                 "Rollout completed update to revision {} ({hash}): {why}",
-                self.scene.revision()
+                self.scene.revision
             ),
         );
     }

@@ -2,7 +2,7 @@
 
 use super::Advance;
 use crate::model::{Object, Time, Wait, WaitReason};
-use crate::rollout::replica_set::ReplicaSet;
+use crate::rollout::replica_set::{ReplicaSet, hash_of};
 
 impl Advance<'_, '_> {
     /// The pods to evict now, and the wait if the restart is not over.
@@ -30,18 +30,30 @@ impl Advance<'_, '_> {
             self.progress.restarted_at = Some(at);
             return (Vec::new(), None);
         }
-        let sum = |count: fn(&ReplicaSet) -> u32| {
-            self.scene.sets().map(|set| count(set) as usize).sum::<usize>()
-        };
-        let serving =
-            live.iter().filter(|pod| is_ready(pod)).count().min(sum(ReplicaSet::available));
-        let budget = (self.spec.common.max_unavailable.max(1) as usize)
-            .saturating_sub(sum(ReplicaSet::size).saturating_sub(serving));
         let wait =
             Wait::new(WaitReason::Restart, format!("the restart of {} more pods", old.len()));
         old.sort_by_key(|pod| pod.name());
-        let (ready, unready): (Vec<&Object>, Vec<&Object>) =
-            old.into_iter().partition(|pod| is_ready(pod));
-        (unready.into_iter().chain(ready.into_iter().take(budget)).cloned().collect(), Some(wait))
+        let (mut victims, ready): (Vec<&Object>, Vec<&Object>) =
+            old.into_iter().partition(|pod| !is_ready(pod));
+        let missing = |set: &ReplicaSet| {
+            let serving =
+                live.iter().filter(|pod| hash_of(pod) == set.hash && is_ready(pod)).count();
+            (set.size() as usize).saturating_sub(serving.min(set.available() as usize))
+        };
+        let allowed = self.spec.common.max_unavailable.max(1) as usize;
+        let all: usize = self.scene.sets().map(|set| set.size() as usize).sum();
+        let mut budget = allowed.saturating_sub(self.scene.sets().map(missing).sum());
+        // Each revision has traffic of its own, so each gives up only its part, and not its last pod.
+        for set in self.scene.sets() {
+            let size = set.size() as usize;
+            let part =
+                (allowed.saturating_mul(size) / all.max(1)).min(size.saturating_sub(1)).max(1);
+            let own = ready.iter().filter(|pod| hash_of(pod) == set.hash);
+            let taken: Vec<&Object> =
+                own.take(part.saturating_sub(missing(set)).min(budget)).copied().collect();
+            budget -= taken.len();
+            victims.extend(taken);
+        }
+        (victims.into_iter().cloned().collect(), Some(wait))
     }
 }

@@ -69,7 +69,7 @@ impl Advance<'_, '_> {
     }
 
     fn base_name(&self) -> String {
-        format!("{}-{}", self.scene.current.name(), self.scene.revision())
+        format!("{}-{}", self.scene.current.name(), self.scene.revision)
     }
 
     /// Starts an analysis if need be. True if it passed, and false if it has aborted the update.
@@ -186,8 +186,8 @@ impl Advance<'_, '_> {
         let running = live.filter(|live| {
             !is_finished(live.text("/status/phase")) && live.at("/spec/terminate") != true
         });
-        let (Some(live), Some(Step::Experiment(step))) =
-            (running, self.spec.steps().get(self.progress.step))
+        let (Some(live), Some(step)) =
+            (running, self.spec.steps().get(self.progress.step).and_then(Step::experiment))
         else {
             return Vec::new();
         };

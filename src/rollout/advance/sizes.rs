@@ -46,7 +46,10 @@ impl Advance<'_, '_> {
         let (replicas, weight, held) =
             (self.spec.replicas, self.step_weight(canary), self.scene.current.size());
         if self.spec.is_basic() && self.is_frozen() {
-            return (held.min(replicas), replicas.saturating_sub(held));
+            let all = self.scene.sets().map(|set| u64::from(set.size())).sum::<u64>().max(1);
+            let in_proportion = (u64::from(held) * u64::from(replicas) / all).max(1);
+            let new = held.min(replicas).min(in_proportion.try_into().unwrap_or(held));
+            return (new, replicas - new);
         }
         if self.spec.is_basic() {
             return surge::nearest_split(replicas, weight, canary.max_surge > 0);
@@ -89,10 +92,19 @@ impl Advance<'_, '_> {
                 Some(canary) => {
                     let is_stable =
                         |set: &ReplicaSet| Some(&set.hash) == self.progress.stable.as_ref();
+                    // With room for one pod only, keeping it would block its replacement.
+                    let has_room = self.spec.replicas.saturating_add(canary.max_surge) > 1;
+                    let kept = |set: &ReplicaSet| {
+                        if has_room {
+                            self.pods_in_use(&set.hash).min(set.available()).min(1)
+                        } else {
+                            0
+                        }
+                    };
                     let mut sets: Vec<&ReplicaSet> = scene.sets().collect();
                     sets.sort_by_key(|set| (is_stable(set), set.hash == scene.current.hash));
                     let sets: Vec<(&ReplicaSet, u32)> =
-                        sets.into_iter().map(|set| (set, self.goal(set))).collect();
+                        sets.into_iter().map(|set| (set, self.goal(set).max(kept(set)))).collect();
                     let bounded = surge::bounded(
                         &sets,
                         self.spec.replicas,
@@ -117,7 +129,7 @@ impl Advance<'_, '_> {
             if size.pods != set.size() {
                 let direction = if size.pods > set.size() { "up" } else { "down" };
                 let revision =
-                    if set.hash == scene.current.hash { scene.revision() } else { set.revision() };
+                    if set.hash == scene.current.hash { scene.revision } else { set.revision() };
                 let message = format!(
                     "Scaled {direction} ReplicaSet {} (revision {revision}) from {} to {}",
                     set.name(),

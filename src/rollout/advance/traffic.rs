@@ -40,21 +40,21 @@ impl Advance<'_, '_> {
         self.scene.network.editors(self.progress.swapped)?.rejection()
     }
 
-    /// The weight that each revision is given. One that a canary side selects has at least 1, so
-    /// that the side is never empty. Without a router or a switch, pods are the only weights.
+    /// The weight that each revision is given. A side that must not be left empty has at least 1.
     fn shares(&self, routing: &Routing) -> BTreeMap<String, u32> {
         let mut shares = BTreeMap::new();
-        let stable = self.scene.network.total().saturating_sub(routing.weight);
-        let floor = u32::from(self.spec.canary().is_some());
-        let keeps_a_pod =
-            self.scene.network.editors(false).is_some_and(|editors| editors.needs_endpoints());
-        let sides = [
-            (&routing.stable, stable.max(keeps_a_pod.into())),
-            (&routing.canary, routing.weight.max(floor)),
-        ];
-        for (hash, weight) in
-            sides.into_iter().filter(|(_, weight)| *weight > 0 && !self.spec.is_basic())
-        {
+        let network = &self.scene.network;
+        let weights = if self.spec.is_basic() {
+            // Pods are the only weights there are.
+            [network.services(false)[STABLE].is_some().into(), 0]
+        } else {
+            let keeps_a_pod =
+                network.editors(false).is_some_and(|editors| editors.needs_endpoints());
+            let stable = network.total().saturating_sub(routing.weight).max(keeps_a_pod.into());
+            [stable, routing.weight.max(self.spec.canary().is_some().into())]
+        };
+        let sides = [&routing.stable, &routing.canary].into_iter().zip(weights);
+        for (hash, weight) in sides.filter(|(_, weight)| *weight > 0) {
             if let Some(hash) = hash {
                 *shares.entry(hash.clone()).or_default() += weight;
             }
@@ -133,7 +133,8 @@ impl Advance<'_, '_> {
     pub(super) fn steer(&mut self, goal: Routing) -> Result<(), Wait> {
         let stable = self.steer_stable_side(&goal);
         let canary = self.steer_canary_side(&goal);
-        if stable.is_ok() && self.routing().weight <= goal.weight {
+        let allowed = if self.routing().canary == goal.canary { goal.weight } else { 0 };
+        if stable.is_ok() && self.routing().weight <= allowed {
             self.progress.state.traffic.retreating_since = None;
         }
         if let Some(rejection) = self.rejection() {
@@ -189,11 +190,20 @@ impl Advance<'_, '_> {
         if from.as_deref() == to || to.is_none() {
             return Ok(());
         }
-        let (ready, needed) = (self.scene.available(to), self.spec.replicas);
-        let abandoned = from.is_some() && self.scene.available(from.as_deref()) == 0;
-        if ready < needed && !(ready > 0 && (abandoned || self.spec.is_basic() && from.is_some())) {
+        let (ready, serving) = (self.scene.available(to), self.scene.available(from.as_deref()));
+        let needed = match &from {
+            Some(_) if serving == 0 => 1,
+            // With no router, the Service follows the greater number of pods.
+            Some(_) if self.spec.is_basic() => serving,
+            _ => self.spec.replicas,
+        };
+        if ready < needed.min(self.spec.replicas) {
+            // The first revision never came up, and must not keep its fix waiting.
+            if from.is_none() && self.is_updating() && goal.stable != self.current() {
+                return Ok(());
+            }
             let wait = self.lacking(to, ready, needed);
-            if from.is_none() || ready == 0 {
+            if from.is_none() || ready == 0 || self.spec.is_basic() {
                 return Err(wait);
             }
             self.is_out_of_patience(wait)?;
@@ -206,15 +216,29 @@ impl Advance<'_, '_> {
         let routing = self.routing().clone();
         if self.spec.canary().is_none() {
             // A preview has no users to drain.
-            self.reroute(Routing { canary: goal.canary.clone(), ..routing });
+            self.reroute(Routing {
+                canary: goal.canary.clone(),
+                stable: routing.stable,
+                ..Routing::default()
+            });
             return Ok(());
         }
         // Until the stable side is narrowed, there is no revision that the other may fall back on.
-        let selected =
-            if goal.canary == goal.stable { routing.stable.clone() } else { goal.canary.clone() };
-        if routing.canary.is_some()
+        let falls_back =
+            goal.canary == goal.stable && !(self.is_updating() && goal.canary == self.current());
+        let selected = if falls_back { routing.stable.clone() } else { goal.canary.clone() };
+        let has_stable_pods = self.scene.available(routing.stable.as_deref()) > 0;
+        let can_inherit = !falls_back
+            && goal.weight >= routing.weight
+            && self.scene.available(selected.as_deref()) >= self.pods_for(routing.weight);
+        if routing.canary != selected && routing.stable.is_some() && !has_stable_pods && can_inherit
+        {
+            // Traffic cannot go by way of a stable revision that has no pod.
+            self.reroute(Routing { canary: selected.clone(), ..routing });
+        } else if routing.canary.is_some()
+            && routing.canary != selected
             && self.scene.available(routing.canary.as_deref()) == 0
-            && self.scene.available(routing.stable.as_deref()) > 0
+            && has_stable_pods
         {
             // A side with no pod can only fail requests, and with some proxies it fails them all.
             self.reroute(Routing {
@@ -293,7 +317,14 @@ impl Advance<'_, '_> {
         let (ready, needed) = (self.reachable(STABLE, stable), self.pods_for(total - goal));
         let outcome = match self.lacking(stable, ready, needed) {
             _ if ready >= needed => Ok(()),
-            wait if ready == 0 => Err(wait),
+            // A step down leaves a canary that nothing speaks against, so it can wait.
+            wait if ready == 0
+                || routing.canary == self.current()
+                    && self.is_updating()
+                    && !self.progress.is_aborted() =>
+            {
+                Err(wait)
+            }
             wait => self.is_out_of_patience(wait),
         };
         let carried = u64::from(ready) * u64::from(total) / u64::from(self.spec.replicas.max(1));

@@ -15,15 +15,15 @@ impl Advance<'_, '_> {
         let switched =
             !has_sides || traffic.routing.stable.is_some() && traffic.lingering.is_none();
         let wanted = match reference.scale_down.as_deref()? {
-            _ if self.scene.revision() != 1 || size == 0 || available == 0 => return None,
+            _ if self.scene.revision != 1 || size == 0 || available == 0 => return None,
             "onsuccess" | "progressively" if available >= replicas && switched => 0,
             "progressively" => replicas.saturating_sub(available).max(1),
             _ => return None,
         };
         // An autoscaler has yet to size the Rollout, and one pod cannot stand in for many.
-        if size > replicas && self.scene.owner.writers_of("replicas").next().is_none() {
+        if size > 1 && replicas == 1 {
             let message = format!(
-                "Deployment {} keeps its {size} pods until spec.replicas is set, by you or an autoscaler",
+                "Deployment {} keeps its {size} pods until spec.replicas is above its default of 1",
                 reference.name
             );
             self.mention(EventType::Warning, "WorkloadNotScaledDown", &message);

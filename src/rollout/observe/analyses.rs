@@ -8,8 +8,8 @@ use super::Source;
 use crate::analysis::runs::run_spec;
 use crate::api::argo::{ExperimentStep, ExperimentStepTemplate, Metadata, RunArgument};
 use crate::model::{Cluster, Object, Obstacle, Refusal, fields};
-use crate::rollout::replica_set::ReplicaSet;
-use crate::rollout::spec::{Role, Spec, Step, step_field};
+use crate::rollout::replica_set::{REVISION, ReplicaSet};
+use crate::rollout::spec::{Role, Spec, step_field};
 
 /// By role. That of an experiment is its step.
 pub type Recipes = BTreeMap<Role, Recipe>;
@@ -25,9 +25,16 @@ pub fn recipes(
     spec: &Spec,
     source: &Source,
     sets: [&ReplicaSet; 2],
+    revision: u64,
     cluster: &dyn Cluster,
 ) -> Result<Recipes, Obstacle> {
-    let rollout = fields::keeping(&json!({"spec": {"template": source.template.0}}), owner.json());
+    // A run may be created in the very pass that first writes these.
+    let ahead = json!({
+        "metadata": {"annotations": {REVISION: revision.to_string()}},
+        "spec": {"template": source.template.0},
+        "status": {"stableRS": sets[0].hash, "currentPodHash": sets[1].hash},
+    });
+    let rollout = fields::keeping(&ahead, owner.json());
     let builder = Builder { owner, rollout, spec, source, sets, cluster };
     let mut recipes = Recipes::new();
     for (role, field, analysis) in spec.analyses() {
@@ -47,7 +54,7 @@ pub fn recipes(
         );
     }
     for (index, step) in spec.steps().iter().enumerate() {
-        if let Step::Experiment(step) = step {
+        if let Some(step) = step.experiment() {
             let spec = builder.experiment(step, &step_field(index, "experiment"))?;
             recipes.insert(Role::Step(index), Recipe { spec, metadata: Metadata::default() });
         }
@@ -81,6 +88,7 @@ impl Builder<'_> {
                     ));
                 }
                 (None, Some(reference)) => field_at(&self.rollout, &reference.field_path)
+                    .or_else(|| may_be_absent(&reference.field_path).then(String::new))
                     .ok_or_else(|| {
                         let problem = format!(
                             "names {:?}, which is no value of this Rollout",
@@ -143,6 +151,12 @@ impl Builder<'_> {
             "service": wire.service.as_ref().map(|service| service.0.clone()).or(wire.weight.map(|_| json!({}))),
         })
     }
+}
+
+fn may_be_absent(path: &str) -> bool {
+    ["metadata.labels", "metadata.annotations", "status."]
+        .iter()
+        .any(|start| path.starts_with(start))
 }
 
 /// Follows a path such as `spec.template.spec.containers[0].image` or `metadata.labels['a.b']`.

@@ -31,6 +31,8 @@ pub struct Scene {
     pub state: Option<State>,
     pub source: Source,
     pub current: ReplicaSet,
+    /// The number of the current revision. One that comes back gets a new number.
+    pub revision: u64,
     /// All the others, oldest first.
     pub others: Vec<ReplicaSet>,
     pub collisions: Option<u32>,
@@ -55,12 +57,6 @@ impl Scene {
     pub fn available(&self, hash: Option<&str>) -> u32 {
         self.set(hash).map_or(0, ReplicaSet::available)
     }
-
-    /// The number of the current revision. One that comes back gets a new number.
-    pub fn revision(&self) -> u64 {
-        let highest = self.others.iter().map(ReplicaSet::revision).max().unwrap_or_default();
-        self.current.revision().max(highest.saturating_add(1))
-    }
 }
 
 pub fn observe(owner: &Object, cluster: &dyn Cluster, drain_delay: Duration) -> Option<Observed> {
@@ -76,6 +72,9 @@ fn scene(owner: &Object, cluster: &dyn Cluster, drain_delay: Duration) -> Result
     let (current, others, collisions) = revisions::find(owner, &source.template, &status, cluster)?;
     let network = network::observe(owner, &spec, &source, cluster)?;
 
+    let highest = others.iter().map(ReplicaSet::revision).max().unwrap_or_default();
+    let revision = current.revision().max(highest.saturating_add(1));
+    check_stable(&status, &current, &others)?;
     let stable =
         others.iter().find(|set| Some(&set.hash) == status.stable_rs.as_ref()).unwrap_or(&current);
     let recipes = Obstacle::once_loaded(analyses::recipes(
@@ -83,6 +82,7 @@ fn scene(owner: &Object, cluster: &dyn Cluster, drain_delay: Duration) -> Result
         &spec,
         &source,
         [stable, &current],
+        revision,
         cluster,
     ))?;
     if let (Err(refusal), None) = (&recipes, &current.child.live) {
@@ -107,6 +107,7 @@ fn scene(owner: &Object, cluster: &dyn Cluster, drain_delay: Duration) -> Result
         status,
         state,
         source,
+        revision,
         current,
         others,
         collisions,
@@ -114,4 +115,26 @@ fn scene(owner: &Object, cluster: &dyn Cluster, drain_delay: Duration) -> Result
         recipes,
         pods,
     })
+}
+
+/// With no stable revision the current one takes its place, which an aborted one must not.
+fn check_stable(
+    status: &RolloutStatus,
+    current: &ReplicaSet,
+    others: &[ReplicaSet],
+) -> Result<(), Refusal> {
+    let is_gone =
+        |hash: &String| *hash != current.hash && others.iter().all(|set| set.hash != *hash);
+    let aborted = status.abort == Some(true)
+        && status.promote_full != Some(true)
+        && status.current_pod_hash.as_ref() == Some(&current.hash);
+    if aborted && status.stable_rs.as_ref().is_some_and(is_gone) {
+        let problem = "names a ReplicaSet that is gone, and the current revision is aborted";
+        return Err(Refusal::missing(
+            "status.stableRS",
+            problem,
+            "apply a good template, or promote this one in full",
+        ));
+    }
+    Ok(())
 }

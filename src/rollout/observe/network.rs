@@ -8,8 +8,8 @@ use crate::model::kind::{ENDPOINT_SLICE, SERVICE};
 use crate::model::{Child, Cluster, Key, Object, Obstacle, Refusal, ready_pods};
 use crate::rollout::MANAGED_BY;
 use crate::rollout::replica_set::ReplicaSet;
-use crate::rollout::spec::{Scale, Spec, Step, step_field};
-use crate::routing::{Editors, ManagedRoute, Names};
+use crate::rollout::spec::{Scale, Spec, Step, parts, step_field};
+use crate::routing::{Editors, Names};
 
 pub struct Network {
     services: [Option<Service>; 2],
@@ -135,33 +135,20 @@ fn check_steps(steps: &[Step], network: &Network) -> Result<(), Refusal> {
     };
     let mut current = 0;
     for (index, step) in steps.iter().enumerate() {
-        match (step, network.editors(false)) {
-            (Step::SetWeight(weight), _) => {
-                current = u64::from(*weight);
-                within(step_field(index, "setWeight"), current)?;
-            }
-            (Step::SetScale(Scale::Weight(weight)), _) => {
-                within(step_field(index, "setCanaryScale.weight"), (*weight).into())?
-            }
-            (Step::SetRoute(route), Some(editors)) => {
-                let name = if matches!(route, ManagedRoute::Header(_)) {
-                    "setHeaderRoute"
-                } else {
-                    "setMirrorRoute"
-                };
-                editors.check_route(route, &step_field(index, name))?;
-            }
-            (Step::Experiment(experiment), Some(editors)) => {
-                let weights = experiment
-                    .templates
-                    .iter()
-                    .filter_map(|template| u64::try_from(template.weight?).ok());
-                if let Some(extra) = weights.reduce(u64::saturating_add) {
-                    editors.check_extras(&step_field(index, "experiment.templates"))?;
-                    within(step_field(index, "experiment.templates"), current + extra)?;
-                }
-            }
-            _ => {}
+        current = step.weight.map_or(current, u64::from);
+        within(step_field(index, "setWeight"), current)?;
+        if let Some(Scale::Weight(weight)) = step.scale {
+            within(step_field(index, "setCanaryScale.weight"), weight.into())?;
+        }
+        let Some(editors) = network.editors(false) else { continue };
+        for route in &step.routes {
+            editors.check_route(route, &step_field(index, parts(route).0))?;
+        }
+        let templates = step.experiment().into_iter().flat_map(|experiment| &experiment.templates);
+        let weights = templates.filter_map(|template| u64::try_from(template.weight?).ok());
+        if let Some(extra) = weights.reduce(u64::saturating_add) {
+            editors.check_extras(&step_field(index, "experiment.templates"))?;
+            within(step_field(index, "experiment.templates"), current + extra)?;
         }
     }
     Ok(())

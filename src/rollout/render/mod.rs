@@ -22,7 +22,7 @@ pub fn render(scene: &Scene, decision: &Decision) -> Vec<Wanted> {
     let generation =
         scene.source.workload.as_ref().map(|workload| workload.generation().to_string());
     let annotations =
-        json!({REVISION: scene.revision().to_string(), WORKLOAD_GENERATION: generation});
+        json!({REVISION: scene.revision.to_string(), WORKLOAD_GENERATION: generation});
     let mut wanted = vec![
         Child::existing(&ROLLOUT, &scene.owner)
             .with(Order::Grow, json!({"metadata": {"annotations": annotations}})),

@@ -56,7 +56,7 @@ fn one(scene: &Scene, decision: &Decision, set: &ReplicaSet, size: Size) -> Want
 
 /// What only the current revision is given.
 fn current(scene: &Scene, decision: &Decision) -> Value {
-    let (set, revision) = (&scene.current, scene.revision());
+    let (set, revision) = (&scene.current, scene.revision);
     let mut annotations: Labels = scene.owner.labels_at("/metadata/annotations");
     annotations.retain(|key, _| !NEVER_COPIED.iter().any(|part| key.contains(part)));
     annotations.insert(REVISION.to_owned(), revision.to_string());

@@ -86,7 +86,7 @@ fn create(scene: &Scene, kind: &'static Kind, run: &Stored<'_>) -> Option<Wanted
             metadata.labels.insert("step-index".to_owned(), index.to_string());
         }
     }
-    metadata.annotations.insert(REVISION.to_owned(), scene.revision().to_string());
+    metadata.annotations.insert(REVISION.to_owned(), scene.revision.to_string());
     let child = Child { key: Key::new(kind, scene.owner.namespace(), run.name), live: None };
     let object: Value = json!({"metadata": metadata, "spec": recipe.spec});
     Some(child.with(Order::Grow, object).created_for(&scene.owner.as_controller(&ROLLOUT)))

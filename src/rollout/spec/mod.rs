@@ -9,7 +9,7 @@ use std::time::Duration;
 pub use blue_green::{Approval, BlueGreen};
 pub use canary::Canary;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-pub use steps::{Scale, Step};
+pub use steps::{Hold, Scale, Step, parts};
 
 use crate::api::argo::{
     AntiAffinity, Metadata, RolloutAnalysis, RolloutSpec, StrategyCommon, WorkloadRef,
@@ -172,11 +172,15 @@ impl Spec {
             ],
             Strategy::Canary(strategy) => {
                 let steps =
-                    strategy.steps.iter().enumerate().filter_map(|(index, step)| match step {
-                        Step::Analysis(analysis) => {
-                            Some((Role::Step(index), step_field(index, "analysis"), Some(analysis)))
+                    strategy.steps.iter().enumerate().filter_map(|(index, step)| {
+                        match &step.hold {
+                            Some(Hold::Analysis(analysis)) => Some((
+                                Role::Step(index),
+                                step_field(index, "analysis"),
+                                Some(analysis),
+                            )),
+                            _ => None,
                         }
-                        _ => None,
                     });
                 steps
                     .chain([(

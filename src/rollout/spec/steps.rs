@@ -8,25 +8,20 @@ use crate::analysis::hook::Hook;
 use crate::api::argo::{
     CanaryScale, CanaryStep, ExperimentStep, Pause, PluginStep, RolloutAnalysis,
 };
+use crate::model::time::format_duration;
 use crate::model::values::{any_duration, duration};
 use crate::model::{Object, Refusal, fields};
 use crate::routing::ManagedRoute;
 
 const GATE: &str = "penstock/gate";
 
-pub enum Step {
-    SetWeight(u32),
-    /// Without a duration, it lasts until a promote.
-    Pause(Option<Duration>),
-    Analysis(RolloutAnalysis),
-    Experiment(ExperimentStep),
-    SetScale(Scale),
-    /// With no `match`, it removes the route of its name.
-    SetRoute(ManagedRoute),
-    Gate {
-        hook: Box<Hook>,
-        interval: Duration,
-    },
+/// What a step sets lasts until another changes it. Most steps have just one field.
+pub struct Step {
+    pub weight: Option<u32>,
+    pub scale: Option<Scale>,
+    /// One with no `match` removes the route of its name.
+    pub routes: Vec<ManagedRoute>,
+    pub hold: Option<Hold>,
 }
 
 #[derive(Clone, Copy)]
@@ -36,32 +31,55 @@ pub enum Scale {
     MatchTraffic,
 }
 
+/// What a step waits for, once what it sets is in place.
+pub enum Hold {
+    /// Without a duration, it lasts until a promote.
+    Pause(Option<Duration>),
+    Analysis(RolloutAnalysis),
+    Experiment(ExperimentStep),
+    Gate {
+        hook: Box<Hook>,
+        interval: Duration,
+    },
+}
+
 impl Step {
+    pub fn sets_anything(&self) -> bool {
+        self.weight.is_some() || self.scale.is_some() || !self.routes.is_empty()
+    }
+
+    pub fn experiment(&self) -> Option<&ExperimentStep> {
+        if let Some(Hold::Experiment(experiment)) = &self.hold { Some(experiment) } else { None }
+    }
+
     /// As upstream's events name it.
     pub fn describe(&self) -> String {
-        match self {
-            Self::SetWeight(weight) => format!("setWeight: {weight}"),
-            Self::Pause(None) => "pause".to_owned(),
-            Self::Pause(Some(time)) => {
-                format!("pause: {}", crate::model::time::format_duration(*time))
-            }
-            Self::Analysis(_) => "analysis".to_owned(),
-            Self::Experiment(_) => "experiment".to_owned(),
-            Self::SetScale(Scale::Replicas(count)) => {
-                format!("setCanaryScale{{replicas: {count}}}")
-            }
-            Self::SetScale(Scale::Weight(weight)) => format!("setCanaryScale{{weight: {weight}}}"),
-            Self::SetScale(Scale::MatchTraffic) => {
-                "setCanaryScale{matchTrafficWeight: true}".to_owned()
-            }
-            Self::SetRoute(ManagedRoute::Header(route)) => {
-                format!("setHeaderRoute: {}", route["name"].as_str().unwrap_or_default())
-            }
-            Self::SetRoute(ManagedRoute::Mirror(route)) => {
-                format!("setMirrorRoute: {}", route["name"].as_str().unwrap_or_default())
-            }
-            Self::Gate { .. } => format!("plugin: {GATE}"),
-        }
+        let scale = self.scale.map(|scale| match scale {
+            Scale::Replicas(count) => format!("setCanaryScale{{replicas: {count}}}"),
+            Scale::Weight(weight) => format!("setCanaryScale{{weight: {weight}}}"),
+            Scale::MatchTraffic => "setCanaryScale{matchTrafficWeight: true}".to_owned(),
+        });
+        let routes = self.routes.iter().map(|route| {
+            let (field, body) = parts(route);
+            format!("{field}: {}", body["name"].as_str().unwrap_or_default())
+        });
+        let hold = self.hold.as_ref().map(|hold| match hold {
+            Hold::Pause(None) => "pause".to_owned(),
+            Hold::Pause(Some(time)) => format!("pause: {}", format_duration(*time)),
+            Hold::Analysis(_) => "analysis".to_owned(),
+            Hold::Experiment(_) => "experiment".to_owned(),
+            Hold::Gate { .. } => format!("plugin: {GATE}"),
+        });
+        let weight = self.weight.map(|weight| format!("setWeight: {weight}"));
+        weight.into_iter().chain(scale).chain(routes).chain(hold).collect::<Vec<_>>().join(", ")
+    }
+}
+
+/// The field of a step that a route came from, and what it held.
+pub fn parts(route: &ManagedRoute) -> (&'static str, &Value) {
+    match route {
+        ManagedRoute::Header(body) => ("setHeaderRoute", body),
+        ManagedRoute::Mirror(body) => ("setMirrorRoute", body),
     }
 }
 
@@ -71,67 +89,58 @@ pub fn parse(steps: Vec<CanaryStep>, routed: bool) -> Result<Vec<Step>, Refusal>
 
 fn one(wire: CanaryStep, index: usize, routed: bool) -> Result<Step, Refusal> {
     let field = |name: &str| step_field(index, name);
-    let needs_router = |name: &str, step: Result<Step, Refusal>| match routed {
-        true => step,
-        false => Err(Refusal::invalid(
+    let holds = [
+        wire.pause.map(|wire| pause(wire, &field("pause.duration"))),
+        wire.analysis.map(|analysis| Ok(Hold::Analysis(analysis))),
+        wire.experiment.map(|wire| experiment(wire, &field("experiment"), routed)),
+        wire.plugin.map(|wire| gate(wire, &field("plugin"))),
+    ];
+    let mut holds = holds.into_iter().flatten().collect::<Result<Vec<Hold>, Refusal>>()?;
+    let header = wire.set_header_route.map(|route| ManagedRoute::Header(route.0));
+    let step = Step {
+        weight: count(&field("setWeight"), wire.set_weight)?,
+        scale: wire
+            .set_canary_scale
+            .map(|wire| scale(&wire, &field("setCanaryScale")))
+            .transpose()?,
+        routes: header
+            .into_iter()
+            .chain(wire.set_mirror_route.map(|route| ManagedRoute::Mirror(route.0)))
+            .collect(),
+        hold: holds.pop(),
+    };
+    if !holds.is_empty() || step.hold.is_none() && !step.sets_anything() {
+        let cure = "give each list item one field, such as setWeight or pause";
+        return Err(Refusal::invalid(field("").trim_end_matches('.'), "is not one step", cure));
+    }
+    let needs_router =
+        step.scale.map(|_| "setCanaryScale").or(step.routes.first().map(|route| parts(route).0));
+    match needs_router.filter(|_| !routed) {
+        Some(name) => Err(Refusal::invalid(
             &field(name),
             "needs trafficRouting",
             "add a router, or remove the step",
         )),
-    };
-    let given = [
-        count(&field("setWeight"), wire.set_weight)
-            .transpose()
-            .map(|weight| weight.map(Step::SetWeight)),
-        wire.pause.map(|wire| pause(wire, &field("pause.duration"))),
-        wire.analysis.map(|analysis| Ok(Step::Analysis(analysis))),
-        wire.experiment.map(|wire| experiment(wire, &field("experiment"), routed)),
-        wire.set_canary_scale
-            .map(|wire| needs_router("setCanaryScale", scale(&wire, &field("setCanaryScale")))),
-        wire.set_header_route.map(|route| {
-            needs_router("setHeaderRoute", Ok(Step::SetRoute(ManagedRoute::Header(route.0))))
-        }),
-        wire.set_mirror_route.map(|route| {
-            needs_router("setMirrorRoute", Ok(Step::SetRoute(ManagedRoute::Mirror(route.0))))
-        }),
-        wire.plugin.map(|wire| gate(wire, &field("plugin"))),
-    ];
-    let mut given = given.into_iter().flatten();
-    match (given.next(), given.next()) {
-        (Some(step), None) => step,
-        _ => Err(Refusal::invalid(
-            field("").trim_end_matches('.'),
-            "is not one step",
-            "give each list item exactly one field, such as setWeight or pause",
-        )),
+        None => Ok(step),
     }
 }
 
-fn pause(wire: Pause, field: &str) -> Result<Step, Refusal> {
+fn scale(wire: &CanaryScale, field: &str) -> Result<Scale, Refusal> {
+    let replicas = count(&format!("{field}.replicas"), wire.replicas)?.map(Scale::Replicas);
+    let weight = count(&format!("{field}.weight"), wire.weight)?.map(Scale::Weight);
+    Ok(replicas.or(weight).filter(|_| !wire.match_traffic_weight).unwrap_or(Scale::MatchTraffic))
+}
+
+fn pause(wire: Pause, field: &str) -> Result<Hold, Refusal> {
     let text = wire.duration.map(|duration| match duration {
         IntOrString::Int(seconds) => format!("{seconds}s"),
         IntOrString::String(digits) if digits.parse::<i64>().is_ok() => format!("{digits}s"),
         IntOrString::String(text) => text,
     });
-    any_duration(field, text.as_deref()).map(Step::Pause)
+    any_duration(field, text.as_deref()).map(Hold::Pause)
 }
 
-fn scale(wire: &CanaryScale, field: &str) -> Result<Step, Refusal> {
-    let (replicas, weight) = (
-        count(&format!("{field}.replicas"), wire.replicas)?,
-        count(&format!("{field}.weight"), wire.weight)?,
-    );
-    let scale = wire
-        .match_traffic_weight
-        .then_some(Scale::MatchTraffic)
-        .or(replicas.map(Scale::Replicas))
-        .or(weight.map(Scale::Weight));
-    scale.map(Step::SetScale).ok_or_else(|| {
-        Refusal::invalid(field, "is empty", "set replicas, weight or matchTrafficWeight")
-    })
-}
-
-fn experiment(wire: ExperimentStep, field: &str, routed: bool) -> Result<Step, Refusal> {
+fn experiment(wire: ExperimentStep, field: &str, routed: bool) -> Result<Hold, Refusal> {
     any_duration(&format!("{field}.duration"), wire.duration.as_deref())?;
     for (index, template) in wire.templates.iter().enumerate() {
         let field = |name: &str| format!("{field}.templates[{index}].{name}");
@@ -150,11 +159,11 @@ fn experiment(wire: ExperimentStep, field: &str, routed: bool) -> Result<Step, R
             ));
         }
     }
-    Ok(Step::Experiment(wire))
+    Ok(Hold::Experiment(wire))
 }
 
 /// Its config is a Canary's webhook, with an `interval` between calls.
-fn gate(wire: PluginStep, field: &str) -> Result<Step, Refusal> {
+fn gate(wire: PluginStep, field: &str) -> Result<Hold, Refusal> {
     if wire.name != GATE {
         let problem = format!("is {:?}, a step plugin that is not built", wire.name);
         return Err(Refusal::unsupported(
@@ -179,7 +188,7 @@ fn gate(wire: PluginStep, field: &str) -> Result<Step, Refusal> {
         .get("interval")
         .map(|text| text.as_str().map_or_else(|| text.to_string(), str::to_owned));
     let named: Value = fields::keeping(&config, &json!({"name": "gate"}));
-    Ok(Step::Gate {
+    Ok(Hold::Gate {
         hook: Hook::parse(&Object::from(json!({&field: named})).decode(&field)?, &field)?.into(),
         interval: duration(&format!("{field}.interval"), interval.as_deref())?
             .unwrap_or(Duration::from_secs(10)),

@@ -128,13 +128,25 @@ impl History {
     }
 }
 
-/// Traefik fails every request if one listed Service is empty, even at weight 0.
+/// Traefik fails every request if one listed Service is empty, even at weight 0. With no router,
+/// the stable Service is what clients use.
 fn no_backend_is_emptied(scene: &Scene<'_>) -> Result<(), Violation> {
     let emptied =
         nodes::size(scene.after) == 0 && scene.before.is_some_and(|before| nodes::size(before) > 0);
     let listed = backends(scene.store, scene.owner)
         .into_iter()
         .find(|(service, _)| selected(scene.store, service) == Some(scene.after));
+    let plain = scene
+        .owner
+        .at("/spec/strategy/canary/stableService")
+        .as_str()
+        .filter(|_| scene.owner.at("/spec/strategy/canary/trafficRouting").is_null());
+    let plain = plain.filter(|service| {
+        selected(scene.store, service) == Some(scene.after)
+            && scene.owner.count("/spec/replicas") > 1
+    });
+    let had_pods = !scene.nodes.ready(scene.after.name()).is_empty();
+    let listed = listed.map(|(service, _)| service).or(plain.filter(|_| had_pods));
     let stopped = scene.owner.count("/spec/replicas") == 0;
     ensure(!emptied || stopped || listed.is_none(), 2, || {
         format!("{listed:?} was left with no pod")

@@ -132,3 +132,20 @@ fn old_runs_and_revisions_are_kept_up_to_their_limits() {
         (vec!["shop:3".into(), "shop:4".into(), "shop:5".into()], 1)
     );
 }
+
+#[test]
+fn an_argument_may_name_what_the_rollout_has_yet_to_be_given() {
+    let from = |name: &str, path: &str| json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}});
+    let args = [
+        from("a", "metadata.annotations['rollout.argoproj.io/revision']"),
+        from("b", "metadata.labels['none']"),
+    ];
+    let app = App::updating(
+        2,
+        json!({"canary": {"steps": [{"analysis": joined(check(), json!({"args": args}))}]}}),
+    );
+    assert_eq!(
+        app.list("AnalysisRun")[0]["spec"]["args"],
+        json!([{"name": "a", "value": "2"}, {"name": "b", "value": ""}])
+    );
+}

@@ -29,7 +29,7 @@ fn an_invalid_spec_names_its_field_leaves_the_pods_and_recovers_by_itself() {
             "alb",
         ),
         (step(json!({"setWeight": 101})), "steps[0].setWeight comes to 101"),
-        (step(json!({"setWeight": 5, "pause": {}})), "steps[0] is not one step"),
+        (step(json!({"analysis": check(), "pause": {}})), "steps[0] is not one step"),
         (step(json!({"pause": {"duration": "1x"}})), "steps[0].pause.duration is \"1x\""),
         (
             step(json!({"plugin": {"name": "acme/step"}})),

@@ -165,3 +165,41 @@ fn a_gate_holds_the_rollout_without_writes_until_its_webhook_approves() {
     app.set_reply("/gate", Reply::Yes);
     app.rests_as("Healthy", &[("shop:2", 2)]);
 }
+
+#[test]
+fn the_stable_service_of_a_basic_canary_follows_the_greater_number_of_pods() {
+    let mut app =
+        App::updating(8, json!({"canary": {"stableService": "live", "steps": paused_at(&[25])}}));
+    app.limit("shop:2", Some(2));
+    app.promote();
+    app.pass(MINUTE);
+    assert_eq!(app.selects("live"), "shop:1");
+    app.limit("shop:2", Some(7));
+    app.pass(MINUTE);
+    assert_eq!((app.selects("live").as_str(), app.size("shop:1")), ("shop:2", 0));
+}
+
+#[test]
+fn an_abort_after_a_full_promotion_is_not_lost() {
+    let mut app = App::updating(4, basic(paused_at(&[50])));
+    app.limit("shop:2", Some(2));
+    app.command(json!({"promoteFull": true}));
+    app.command(json!({"abort": true}));
+    app.limit("shop:2", None);
+    app.rests_as("Degraded", &[("shop:1", 4)]);
+
+    let stable = app.set_name("shop:1");
+    app.delete("ReplicaSet", &stable);
+    app.rests_as("Degraded", &[]);
+    app.deploy("shop:1");
+    app.rests_as("Healthy", &[("shop:1", 4)]);
+}
+
+#[test]
+fn scaling_down_a_paused_update_keeps_both_revisions() {
+    let mut app = App::updating(4, basic(paused_at(&[50])));
+    app.edit(json!({"paused": true}));
+    app.promote();
+    app.edit(json!({"replicas": 2}));
+    app.rests_as("Paused", &[("shop:1", 1), ("shop:2", 1)]);
+}

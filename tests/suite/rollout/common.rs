@@ -216,3 +216,13 @@ fn a_rollout_at_zero_replicas_still_takes_updates() {
         app.rests_as("Healthy", &[("shop:2", 2)]);
     }
 }
+
+#[test]
+fn a_large_deployment_is_not_retired_for_a_rollout_that_nobody_has_sized() {
+    let mut app = migrating("progressively", None);
+    app.pass(HOUR);
+    assert_eq!(
+        (&app.get("Deployment", "shop")["spec"]["replicas"], app.said("WorkloadNotScaledDown")),
+        (&json!(4), 1)
+    );
+}

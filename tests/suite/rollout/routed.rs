@@ -272,3 +272,62 @@ fn each_routers_example_is_paused_at_its_weight_and_then_promoted() {
         app.rests_as("Healthy", &[("shop:2", 4)]);
     }
 }
+
+#[test]
+fn a_first_revision_that_never_came_up_does_not_block_its_fix() {
+    for strategy in [
+        routed(json!({"steps": [{"setWeight": 50}]})),
+        json!({"canary": {"stableService": "live"}}),
+    ] {
+        let mut app = App::applied(4, strategy);
+        app.deploy("shop:1-crash");
+        app.pass(MINUTE);
+        app.deploy("shop:2");
+        app.rests_as("Healthy", &[("shop:2", 4)]);
+        assert_eq!(app.selects("live"), "shop:2");
+    }
+}
+
+#[test]
+fn a_new_revision_replaces_the_canary_even_while_the_stable_one_is_unhealthy() {
+    for ready in [3, 0] {
+        let mut app = App::updating(4, routed(json!({"steps": paused_at(&[50])})));
+        app.limit("shop:1", Some(ready));
+        app.deploy("shop:3");
+        app.rests_as("Paused", &[("shop:1", 4), ("shop:3", 2)]);
+        assert_eq!(app.traffic("shop:3"), 50);
+    }
+}
+
+#[test]
+fn a_step_down_waits_for_the_stable_pods_however_long_that_takes() {
+    let mut app = App::updating(4, routed(json!({"steps": paused_at(&[75, 10])})));
+    app.limit("shop:1", Some(1));
+    app.promote();
+    app.pass(5 * MINUTE);
+    assert_eq!((app.traffic("shop:2"), app.size("shop:2")), (75, 3));
+}
+
+#[test]
+fn a_step_may_set_several_things() {
+    let steps = json!([{"setWeight": 25, "setCanaryScale": {"replicas": 3}, "pause": {}}, {"setCanaryScale": {}}, {"pause": {}}]);
+    let mut app = App::updating(4, routed(json!({"steps": steps})));
+    assert_eq!(
+        (app.phase().as_str(), app.traffic("shop:2"), app.size("shop:2")),
+        ("Paused", 25, 3)
+    );
+    app.promote();
+    app.rests_as("Paused", &[("shop:1", 4), ("shop:2", 1)]);
+}
+
+#[test]
+fn a_restart_never_takes_every_pod_of_the_canary() {
+    let mut app = App::updating(10, routed(json!({"steps": paused_at(&[20])})));
+    app.edit(json!({"restartAt": "2027-01-15T08:04:00Z"}));
+    app.rests_as("Paused", &[("shop:1", 10), ("shop:2", 2)]);
+    app.pass(HOUR);
+    assert_eq!(
+        (app.pods_started(&app.set_name("shop:2")), app.said("TrafficWeightUpdated")),
+        (4, 1)
+    );
+}
