@@ -160,7 +160,8 @@ fn a_dynamic_stable_shrinks_only_after_the_drain_and_keeps_a_pod_for_traefik() {
 
 #[test]
 fn a_dynamic_stable_takes_traffic_back_as_its_pods_arrive() {
-    let ways: [(fn(&mut App), &str, &[(&str, u64)]); 3] = [
+    type Way<'a> = (fn(&mut App), &'a str, &'a [(&'a str, u64)]);
+    let ways: [Way; 3] = [
         (|app| app.command(json!({"abort": true})), "Degraded", &[("shop:1", 10)]),
         (|app| app.deploy("shop:1"), "Healthy", &[("shop:1", 10)]),
         (|app| app.deploy("shop:3"), "Paused", &[("shop:1", 1), ("shop:3", 9)]),
