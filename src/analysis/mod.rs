@@ -7,6 +7,7 @@ pub mod hook;
 mod limits;
 pub mod providers;
 pub mod runs;
+pub mod tags;
 pub mod template;
 
 pub use builtin::Builtin;

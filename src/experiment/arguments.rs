@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::spec::Template;
+use crate::analysis::tags;
 use crate::api::argo::Argument;
 use crate::model::{Refusal, Time};
 
@@ -36,20 +37,8 @@ impl Facts {
         Ok(json!(Argument { value: value.transpose()?, ..argument.clone() }))
     }
 
-    fn fill_text(&self, mut rest: &str, field: &str) -> Result<String, Refusal> {
-        let mut filled = String::new();
-        while let Some((before, opened)) = rest.split_once("{{") {
-            let (tag, after) = opened
-                .split_once("}}")
-                .ok_or_else(|| Refusal::invalid(field, "has a {{ with no }}", "close it"))?;
-            let value = self.0.get(tag.trim()).ok_or_else(|| {
-                let known: Vec<_> = self.0.keys().map(String::as_str).collect();
-                let cure = format!("use one of {}", known.join(", "));
-                Refusal::invalid(field, format!("failed to resolve {{{{{tag}}}}}"), &cure)
-            })?;
-            filled.extend([before, value]);
-            rest = after;
-        }
-        Ok(filled + rest)
+    fn fill_text(&self, text: &str, field: &str) -> Result<String, Refusal> {
+        let known: Vec<_> = self.0.keys().map(String::as_str).collect();
+        tags::fill(text, field, |tag| self.0.get(tag), &format!("use one of {}", known.join(", ")))
     }
 }

@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use crate::analysis::tags;
 use crate::api::argo::{Argument, SecretKey};
 use crate::model::{Cluster, Obstacle, Refusal, Secret};
 
 /// What stands for a Secret's value in anything that may be shown.
 const MASK: &str = "*****";
-/// Bounds what repeating a long argument can make of one text.
-const LONGEST_TEXT: usize = 1 << 20;
 
 /// It has no `Debug`, since it may hold Secrets' values.
 pub struct Arguments {
@@ -63,27 +62,9 @@ impl Arguments {
         }
     }
 
-    fn fill_text(&self, mut rest: &str, field: &str) -> Result<String, Refusal> {
-        let mut filled = String::new();
-        while let Some((before, opened)) = rest.split_once("{{") {
-            let (tag, after) = opened
-                .split_once("}}")
-                .ok_or_else(|| Refusal::invalid(field, "has a {{ with no }}", "close it"))?;
-            let value = tag.trim().strip_prefix("args.").and_then(|name| self.values.get(name));
-            let value = value.ok_or_else(|| {
-                Refusal::invalid(
-                    field,
-                    format!("failed to resolve {{{{{tag}}}}}"),
-                    "add it to args",
-                )
-            })?;
-            filled.extend([before, value]);
-            if filled.len() > LONGEST_TEXT {
-                return Err(Refusal::invalid(field, "is over 1 MiB once filled in", "shorten it"));
-            }
-            rest = after;
-        }
-        Ok(filled + rest)
+    fn fill_text(&self, text: &str, field: &str) -> Result<String, Refusal> {
+        let value_of = |tag: &str| self.values.get(tag.strip_prefix("args.")?);
+        tags::fill(text, field, value_of, "add it to args")
     }
 }
 
