@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::api::argo::{ExperimentSpec, ExperimentTemplate, HASH_LABEL};
-use crate::model::time::parse_duration;
+use crate::model::values::any_duration;
 use crate::model::{Object, PodTemplate, Refusal, argo_hash, fields, text};
 
 const PROGRESS_DEADLINE: u32 = 600;
@@ -50,11 +50,7 @@ impl Spec {
         count("spec.scaleDownDelaySeconds", written.scale_down_delay_seconds)?;
         let deadline = count("spec.progressDeadlineSeconds", written.progress_deadline_seconds)?
             .unwrap_or(PROGRESS_DEADLINE);
-        let duration = written.duration.as_deref().filter(|text| !text.is_empty()).map(|text| {
-            parse_duration(text).map_err(|cure| {
-                Refusal::invalid("spec.duration", format!("is {text:?}"), &cure.to_string())
-            })
-        });
+        let duration = any_duration("spec.duration", written.duration.as_deref());
         let mut templates: Vec<Template> = Vec::new();
         for (index, template) in written.templates.iter().enumerate() {
             let field = format!("spec.templates[{index}]");
@@ -68,7 +64,7 @@ impl Spec {
         }
         Ok(Self {
             templates,
-            duration: duration.transpose()?,
+            duration: duration?,
             progress_deadline: Duration::from_secs(deadline.into()),
             written,
         })

@@ -88,11 +88,7 @@ impl Object {
 
     /// Decodes a top-level field, naming the part of it that does not fit.
     pub fn decode<T: DeserializeOwned>(&self, field: &str) -> Result<T, Refusal> {
-        serde_path_to_error::deserialize(&self.0[field]).map_err(|error| {
-            let path = format!("{field}.{}", error.path());
-            let problem = format!("cannot be read: {}", error.inner());
-            Refusal::invalid(path.trim_end_matches('.'), problem, "correct or remove it")
-        })
+        super::values::decode(&self.0[field], field)
     }
 
     pub fn name(&self) -> &str {

@@ -2,8 +2,20 @@
 
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
 use super::time::parse_duration;
 use super::{Endpoint, Refusal, Weight};
+
+/// Gives a value its type, naming the part of it that does not fit.
+pub fn decode<T: DeserializeOwned>(wire: &Value, field: &str) -> Result<T, Refusal> {
+    serde_path_to_error::deserialize(wire).map_err(|error| {
+        let path = format!("{field}.{}", error.path());
+        let problem = format!("cannot be read: {}", error.inner());
+        Refusal::invalid(path.trim_end_matches('.'), problem, "correct or remove it")
+    })
+}
 
 pub fn whole(field: &str, number: Option<f64>) -> Result<Option<u32>, Refusal> {
     whole_up_to(field, number, u32::MAX, "use a whole number, 0 or more")

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::{Arguments, Provider};
 use crate::api::argo::{self, AnalysisRunSpec};
 use crate::model::Refusal;
-use crate::model::time::parse_duration;
+use crate::model::values::any_duration;
 
 const KEPT_MEASUREMENTS: usize = 10;
 
@@ -95,7 +95,7 @@ impl Metric {
         }
         let limit = |part, value: &Option<IntOrString>, least| number(&at(part), value, least);
         let positive = |number: &i32| *number > 0;
-        let interval = duration(&at("interval"), &metric.interval)?;
+        let interval = any_duration(&at("interval"), metric.interval.as_deref())?;
         let count = limit("count", &metric.count, 0)?.filter(positive);
         let failure_limit = limit("failureLimit", &metric.failure_limit, -1)?.unwrap_or(0);
         let failure_limit = Some(failure_limit).filter(|limit| *limit >= 0);
@@ -121,7 +121,7 @@ impl Metric {
         }
         Ok(Self {
             interval,
-            initial_delay: duration(&at("initialDelay"), &metric.initial_delay)?
+            initial_delay: any_duration(&at("initialDelay"), metric.initial_delay.as_deref())?
                 .unwrap_or_default(),
             count: count.or(interval.is_none().then_some(1)),
             failure_limit,
@@ -161,12 +161,4 @@ fn number(field: &str, value: &Option<IntOrString>, least: i32) -> Result<Option
         let cure = format!("use a whole number of at least {least}");
         Refusal::invalid(field, format!("is {}", json!(value)), &cure)
     })
-}
-
-fn duration(field: &str, text: &Option<String>) -> Result<Option<Duration>, Refusal> {
-    let parse = |text: &str| {
-        parse_duration(text)
-            .map_err(|cure| Refusal::invalid(field, format!("is {text:?}"), &cure.to_string()))
-    };
-    text.as_deref().filter(|text| !text.is_empty()).map(parse).transpose()
 }

@@ -1,12 +1,10 @@
 //! Which provider a metric uses, and whether all that it asks of it is built.
 
-use serde::de::DeserializeOwned;
-use serde_json::Value;
-
 use crate::analysis::providers::JsonPath;
 use crate::api::Opaque;
 use crate::api::argo::{Authentication, DatadogMetric, JobMetric, PrometheusMetric, WebMetric};
 use crate::model::Refusal;
+use crate::model::values::decode;
 
 const BUILT: &str = "use one of prometheus, datadog, web, job";
 
@@ -44,14 +42,6 @@ impl Provider {
         }
         Ok(provider)
     }
-}
-
-fn decode<T: DeserializeOwned>(settings: &Value, field: &str) -> Result<T, Refusal> {
-    serde_path_to_error::deserialize(settings).map_err(|error| {
-        let path = format!("{field}.{}", error.path());
-        let problem = format!("cannot be read: {}", error.inner());
-        Refusal::invalid(path.trim_end_matches('.'), problem, "correct or remove it")
-    })
 }
 
 /// Refuses the first of `mistakes` that was made: each is a test, a field, a problem and a cure.

@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Names;
-use crate::model::{Child, Cluster, Kind, Obstacle, Refusal, fields};
+use crate::model::{Child, Cluster, Kind, Obstacle, Refusal, fields, values};
 use crate::routing::claims::put;
 use crate::routing::route::find;
 
@@ -120,11 +120,7 @@ impl Sides {
     }
 }
 
-/// Reads a part of the spec that the CRD leaves unchecked, naming what does not fit.
+/// In a router's options, a null is the same as no value.
 pub fn decode<T: DeserializeOwned>(wire: &Value, field: &str) -> Result<T, Refusal> {
-    serde_path_to_error::deserialize(fields::without_nulls(wire)).map_err(|error| {
-        let path = format!("{field}.{}", error.path());
-        let problem = format!("cannot be read: {}", error.inner());
-        Refusal::invalid(path.trim_end_matches('.'), problem, "correct or remove it")
-    })
+    values::decode(&fields::without_nulls(wire), field)
 }
