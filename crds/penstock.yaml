@@ -2367,3 +2367,489 @@ spec:
         specReplicasPath: .spec.replicas
         statusReplicasPath: .status.HPAReplicas
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: extendeddaemonsets.datadoghq.com
+spec:
+  group: datadoghq.com
+  names:
+    kind: ExtendedDaemonSet
+    plural: extendeddaemonsets
+    shortNames:
+    - eds
+    singular: extendeddaemonset
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.desired
+      name: desired
+      type: integer
+    - jsonPath: .status.current
+      name: current
+      type: integer
+    - jsonPath: .status.ready
+      name: ready
+      type: integer
+    - jsonPath: .status.upToDate
+      name: up-to-date
+      type: integer
+    - jsonPath: .status.available
+      name: available
+      type: integer
+    - jsonPath: .status.ignoredUnresponsiveNodes
+      name: ignored unresponsive nodes
+      type: integer
+    - jsonPath: .status.state
+      name: status
+      type: string
+    - jsonPath: .status.reason
+      name: reason
+      type: string
+    - jsonPath: .status.activeReplicaSet
+      name: active rs
+      type: string
+    - jsonPath: .status.canary.replicaSet
+      name: canary rs
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Runs one pod on each node, and tries a new version on a few nodes first.
+        properties:
+          spec:
+            description: One pod on each node, updated by way of a canary.
+            properties:
+              selector:
+                description: A label selector for nodes, not for pods.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              strategy:
+                properties:
+                  canary:
+                    properties:
+                      analysis:
+                        description: Metrics and webhooks, as on a Canary.
+                        properties:
+                          interval:
+                            description: The time between checks. Defaults to 1m.
+                            type: string
+                          metrics:
+                            items:
+                              properties:
+                                interval:
+                                  description: The window to measure. Defaults to 1m.
+                                  type: string
+                                name:
+                                  description: >-
+                                    request-success-rate (percent), request-duration (milliseconds), or a name of
+                                    your own.
+                                  type: string
+                                onNoData:
+                                  description: "What a query that finds no data counts as: fail (the default) or pass."
+                                  type: string
+                                query:
+                                  description: A Prometheus query. Prefer templateRef.
+                                  type: string
+                                templateRef:
+                                  properties:
+                                    name:
+                                      type: string
+                                    namespace:
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                templateVariables:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                                threshold:
+                                  description: >-
+                                    The floor for request-success-rate, and the ceiling for any other. Prefer
+                                    thresholdRange.
+                                  format: double
+                                  type: number
+                                thresholdRange:
+                                  description: Inclusive bounds.
+                                  properties:
+                                    max:
+                                      format: double
+                                      type: number
+                                    min:
+                                      format: double
+                                      type: number
+                                  type: object
+                              required:
+                              - name
+                              type: object
+                            type: array
+                          threshold:
+                            description: The number of failed checks that fails the canary. Defaults to 1.
+                            format: int32
+                            type: integer
+                          webhooks:
+                            description: Of the types confirm-rollout, rollout and confirm-promotion.
+                            items:
+                              properties:
+                                disableTLS:
+                                  description: Do not verify the server's certificate.
+                                  type: boolean
+                                metadata:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                                muteAlert:
+                                  description: Send no alert while this gate is closed.
+                                  type: boolean
+                                name:
+                                  type: string
+                                retries:
+                                  description: Further attempts after a transport error, a 429 or a 5xx. Defaults to 0.
+                                  format: double
+                                  type: number
+                                timeout:
+                                  description: For each attempt. Defaults to 10s.
+                                  type: string
+                                type:
+                                  description: |-
+                                    confirm-rollout, pre-rollout, rollout (the default), confirm-traffic-increase,
+                                    confirm-promotion, post-rollout, rollback or event.
+                                  type: string
+                                url:
+                                  type: string
+                              required:
+                              - name
+                              - url
+                              type: object
+                            type: array
+                        type: object
+                      autoFail:
+                        properties:
+                          canaryTimeout:
+                            type: string
+                          enabled:
+                            type: boolean
+                          maxRestarts:
+                            description: Defaults to 5.
+                            format: int32
+                            type: integer
+                          maxRestartsDuration:
+                            type: string
+                        type: object
+                      autoPause:
+                        properties:
+                          enabled:
+                            type: boolean
+                          maxRestarts:
+                            description: Defaults to 2.
+                            format: int32
+                            type: integer
+                          maxSlowStartDuration:
+                            type: string
+                        type: object
+                      duration:
+                        description: Defaults to 10m.
+                        type: string
+                      noRestartsDuration:
+                        description: Defaults to 5m.
+                        type: string
+                      nodeAntiAffinityKeys:
+                        description: Spread the canary over the values of these node labels.
+                        items:
+                          type: string
+                        type: array
+                      nodeSelector:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      replicas:
+                        description: Defaults to 1.
+                        x-kubernetes-int-or-string: true
+                      validationMode:
+                        description: auto (the default) or manual.
+                        type: string
+                    type: object
+                  reconcileFrequency:
+                    description: The window in which creations and deletions are capped. Defaults to 10s.
+                    type: string
+                  rollingUpdate:
+                    properties:
+                      maxParallelPodCreation:
+                        description: Defaults to 250.
+                        format: int32
+                        type: integer
+                      maxPodSchedulerFailure:
+                        description: How many stuck nodes do not count against that. Defaults to 0.
+                        x-kubernetes-int-or-string: true
+                      maxUnavailable:
+                        description: Defaults to 1.
+                        x-kubernetes-int-or-string: true
+                      slowStartAdditiveIncrease:
+                        description: >-
+                          How many more pods may be created at once after each such interval. Defaults to
+                          1.
+                        x-kubernetes-int-or-string: true
+                      slowStartIntervalDuration:
+                        description: Defaults to 1m.
+                        type: string
+                    type: object
+                type: object
+              template:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            type: object
+          status:
+            properties:
+              activeReplicaSet:
+                type: string
+              available:
+                format: int32
+                type: integer
+              canary:
+                properties:
+                  nodes:
+                    items:
+                      type: string
+                    type: array
+                  replicaSet:
+                    type: string
+                type: object
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      type: string
+                    lastUpdateTime:
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  type: object
+                type: array
+              current:
+                format: int32
+                type: integer
+              desired:
+                format: int32
+                type: integer
+              ignoredUnresponsiveNodes:
+                format: int32
+                type: integer
+              observedGeneration:
+                format: int64
+                type: integer
+              ready:
+                format: int32
+                type: integer
+              reason:
+                type: string
+              record:
+                description: The operator's own record of the update. Not for clients to read or write.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              state:
+                type: string
+              upToDate:
+                format: int32
+                type: integer
+              waitingFor:
+                description: What it is waiting for. Absent at rest.
+                properties:
+                  message:
+                    type: string
+                  reason:
+                    type: string
+                  since:
+                    type: string
+                  until:
+                    description: When the wait ends by itself, if it does.
+                    type: string
+                type: object
+            type: object
+        title: ExtendedDaemonSet
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: extendeddaemonsetreplicasets.datadoghq.com
+spec:
+  group: datadoghq.com
+  names:
+    kind: ExtendedDaemonSetReplicaSet
+    plural: extendeddaemonsetreplicasets
+    shortNames:
+    - ers
+    singular: extendeddaemonsetreplicaset
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.status
+      name: status
+      type: string
+    - jsonPath: .status.desired
+      name: desired
+      type: integer
+    - jsonPath: .status.current
+      name: current
+      type: integer
+    - jsonPath: .status.ready
+      name: ready
+      type: integer
+    - jsonPath: .status.available
+      name: available
+      type: integer
+    - jsonPath: .status.ignoredUnresponsiveNodes
+      name: ignored unresponsive nodes
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One revision of an ExtendedDaemonSet.
+        properties:
+          spec:
+            description: One revision of an ExtendedDaemonSet.
+            properties:
+              selector:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              template:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              templateGeneration:
+                description: The hash of the template.
+                type: string
+            type: object
+          status:
+            properties:
+              available:
+                format: int32
+                type: integer
+              conditions:
+                description: A client fails a canary by adding Canary-Failed here.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      type: string
+                    lastUpdateTime:
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  type: object
+                type: array
+              current:
+                format: int32
+                type: integer
+              desired:
+                format: int32
+                type: integer
+              ignoredUnresponsiveNodes:
+                format: int32
+                type: integer
+              ready:
+                format: int32
+                type: integer
+              status:
+                description: active, canary, canary-failed or unknown.
+                type: string
+            type: object
+        title: ExtendedDaemonSetReplicaSet
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: extendeddaemonsetsettings.datadoghq.com
+spec:
+  group: datadoghq.com
+  names:
+    kind: ExtendedDaemonsetSetting
+    plural: extendeddaemonsetsettings
+    singular: extendeddaemonsetsetting
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.status
+      name: status
+      type: string
+    - jsonPath: .spec.nodeSelector
+      name: node selector
+      type: string
+    - jsonPath: .status.error
+      name: error
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Gives an ExtendedDaemonSet's containers other resources on some nodes.
+        properties:
+          spec:
+            description: Other resources for an ExtendedDaemonSet's containers on some nodes.
+            properties:
+              containers:
+                items:
+                  properties:
+                    name:
+                      type: string
+                    resources:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                type: array
+              nodeSelector:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              reference:
+                description: The ExtendedDaemonSet, of which only the name counts.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            type: object
+          status:
+            properties:
+              error:
+                type: string
+              status:
+                description: valid or error.
+                type: string
+            type: object
+        title: ExtendedDaemonsetSetting
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -9,6 +9,7 @@ mod analysis_run;
 mod api;
 mod canary;
 pub mod cli;
+mod daemonset;
 mod engine;
 mod experiment;
 mod machines;

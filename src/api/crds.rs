@@ -4,7 +4,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{argo, flagger};
+use super::{argo, datadog, flagger};
 
 /// Every CRD that Penstock serves.
 pub fn all() -> Vec<Value> {
@@ -18,6 +18,10 @@ pub fn all() -> Vec<Value> {
         without_subresources(argo::AnalysisRun::crd()),
         without_subresources(argo::Experiment::crd()),
         argo::Rollout::crd(),
+        // Datadog
+        datadog::ExtendedDaemonSet::crd(),
+        datadog::ExtendedDaemonSetReplicaSet::crd(),
+        datadog::ExtendedDaemonsetSetting::crd(),
     ];
     crds.iter().map(|crd| publishable(json!(crd))).collect()
 }

@@ -5,6 +5,7 @@
 
 pub mod argo;
 pub mod crds;
+pub mod datadog;
 pub mod flagger;
 mod opaque;
 mod status;

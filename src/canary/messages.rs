@@ -3,7 +3,6 @@
 
 use super::spec::HookType;
 use super::state::Stage;
-use crate::analysis::{Breach, Builtin, Check, Verdict};
 use crate::model::{Event, EventType};
 
 pub fn info(message: &str) -> Event {
@@ -72,34 +71,4 @@ pub fn gate_alert(kind: HookType) -> &'static str {
         HookType::ConfirmPromotion => "Canary promotion is waiting for approval.",
         _ => "Canary is waiting for approval.",
     }
-}
-
-/// Why a check did not pass, if it did not.
-pub fn setback(check: &Check, verdict: &Verdict, canary: &str) -> Option<String> {
-    let name = &check.name;
-    Some(match verdict {
-        Verdict::Pass => return None,
-        Verdict::Breach(Breach { value, relation, limit }, series) => match check.builtin() {
-            Some(Builtin::SuccessRate) => {
-                format!("Halt {canary} advancement success rate {value:.2}% {relation} {limit}%")
-            }
-            Some(Builtin::Duration) => {
-                format!("Halt {canary} advancement request duration {value}ms {relation} {limit}ms")
-            }
-            None => {
-                let series = series.as_ref().map(|it| format!(" in {it}")).unwrap_or_default();
-                format!("Halt {canary} advancement {name} {value:.2} {relation} {limit}{series}")
-            }
-        },
-        Verdict::NoData { why, .. } if check.builtin().is_none() => {
-            format!("Halt advancement no values found for custom metric: {name}: {why}")
-        }
-        Verdict::NoData { why, .. } => {
-            format!("Halt advancement no values found for metric {name}, {why}")
-        }
-        Verdict::Error(cause) if check.builtin().is_none() => {
-            format!("Metric query failed for {name}: {cause}")
-        }
-        Verdict::Error(cause) => format!("Prometheus query failed for {name}: {cause}"),
-    })
 }

@@ -7,6 +7,7 @@ use tracing::Level;
 use super::notify;
 use crate::analysis_run::AnalysisRuns;
 use crate::canary::Canaries;
+use crate::daemonset::DaemonSets;
 use crate::machines;
 use crate::model::Endpoint;
 use crate::model::time::parse_duration;
@@ -53,6 +54,9 @@ pub struct Flags {
     /// Refuse references to MetricTemplates and AlertProviders in other namespaces
     #[arg(long, value_name = "BOOL", action = clap::ArgAction::Set, default_value_t = false, num_args = 0..=1, default_missing_value = "true")]
     no_cross_namespace_refs: bool,
+    /// The validation mode of ExtendedDaemonSet canaries that name none
+    #[arg(long, value_name = "MODE", env = "EDS_VALIDATION_MODE", default_value = "auto", value_parser = ["auto", "manual"])]
+    eds_validation_mode: String,
     #[command(flatten)]
     notify: notify::NotifyFlags,
 }
@@ -78,8 +82,13 @@ pub fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
         },
     };
     let runs = AnalysisRuns::configured(own_namespace(), |name| std::env::var(name).ok())?;
+    let daemon_sets = DaemonSets {
+        metrics_server: canaries.metrics_server.clone(),
+        confined_by: canaries.confined_by,
+        validates_by_hand: flags.eds_validation_mode == "manual",
+    };
     let options = runtime::Options { namespace, port: flags.port, log_level: flags.log_level };
-    Ok(runtime::run(options, machines::all(canaries, runs))?)
+    Ok(runtime::run(options, machines::all(canaries, runs, daemon_sets))?)
 }
 
 /// Outside a cluster it is the one that Argo Rollouts is usually installed in.

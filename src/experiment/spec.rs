@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::api::argo::{ExperimentSpec, ExperimentTemplate, HASH_LABEL};
 use crate::model::values::any_duration;
-use crate::model::{Object, PodTemplate, Refusal, argo_hash, fields, text};
+use crate::model::{Object, PodTemplate, Refusal, Selector, argo_hash, fields, text};
 
 const PROGRESS_DEADLINE: u32 = 600;
 const SCALE_DOWN_DELAY: u64 = 30;
@@ -84,7 +84,7 @@ impl Template {
         if fields::items(&pods["spec"]["containers"]).is_empty() {
             return Err(Refusal::invalid(&at("template"), "has no containers", "add one"));
         }
-        check_selector(selector, &pods["metadata"]["labels"], &at("selector"))?;
+        check_selector(selector, pods, &at("selector"))?;
         let min_ready_seconds =
             count(&at("minReadySeconds"), written.min_ready_seconds)?.unwrap_or(0);
         if min_ready_seconds > deadline {
@@ -118,18 +118,14 @@ impl Template {
     }
 }
 
-fn check_selector(selector: &Value, labels: &Value, field: &str) -> Result<(), Refusal> {
-    let wanted: Vec<_> = selector["matchLabels"].as_object().into_iter().flatten().collect();
-    if wanted.is_empty() && fields::items(&selector["matchExpressions"]).is_empty() {
-        return Err(Refusal::invalid(field, "is empty", "select the template's labels"));
-    }
-    match wanted.iter().find(|(key, value)| *key != HASH_LABEL && labels[key] != **value) {
-        Some((key, value)) => {
-            let problem = format!("asks for {key}: {value}, which the template lacks");
-            Err(Refusal::invalid(field, problem, "make them agree"))
-        }
-        None => Ok(()),
-    }
+fn check_selector(wire: &Value, pods: &Value, field: &str) -> Result<(), Refusal> {
+    let selector = Selector::parse(wire, field)?;
+    let mut labels = Object::from(pods.clone()).labels_at("/metadata/labels");
+    // Whatever hash it asks for is replaced by the real one.
+    labels.extend(
+        selector.match_labels.get(HASH_LABEL).map(|hash| (HASH_LABEL.to_owned(), hash.clone())),
+    );
+    selector.check_covers(&labels, field)
 }
 
 fn check_names<'a>(list: &str, names: impl Iterator<Item = &'a str>) -> Result<(), Refusal> {

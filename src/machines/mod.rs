@@ -4,11 +4,16 @@ use std::sync::Arc;
 
 use crate::analysis_run::AnalysisRuns;
 use crate::canary::Canaries;
+use crate::daemonset::{DaemonSets, Settings};
 use crate::engine::Served;
 use crate::experiment::Experiments;
 use crate::rollout::{AbandonedServices, Rollouts};
 
-pub fn all(canaries: Canaries, runs: AnalysisRuns) -> Vec<Arc<dyn Served>> {
+pub fn all(
+    canaries: Canaries,
+    runs: AnalysisRuns,
+    daemon_sets: DaemonSets,
+) -> Vec<Arc<dyn Served>> {
     let drain_delay = canaries.drain_delay;
     vec![
         Arc::new(canaries),
@@ -16,5 +21,7 @@ pub fn all(canaries: Canaries, runs: AnalysisRuns) -> Vec<Arc<dyn Served>> {
         Arc::new(runs),
         Arc::new(Experiments { drain_delay }),
         Arc::new(AbandonedServices),
+        Arc::new(daemon_sets),
+        Arc::new(Settings),
     ]
 }

@@ -1,3 +1,7 @@
+use std::sync::Arc;
+
+use super::kind::NODE;
+use super::summary::{Node, Pod, Summary};
 use super::{Child, Key, Kind, Object};
 
 /// The cached view of the cluster that one pass reads.
@@ -14,6 +18,32 @@ pub trait Cluster {
         namespace: &str,
         value: &str,
     ) -> Result<Vec<Object>, Unreadable>;
+
+    /// The same, in order of name, for a kind that is cached as summaries.
+    fn summaries(
+        &self,
+        kind: &'static Kind,
+        namespace: &str,
+        value: &str,
+    ) -> Result<Vec<Summary>, Unreadable> {
+        let objects = self.related(kind, namespace, value)?;
+        Ok(objects.iter().filter_map(|object| Summary::of(kind, object)).collect())
+    }
+
+    fn nodes(&self) -> Result<Vec<Arc<Node>>, Unreadable> {
+        let node = |summary| if let Summary::Node(node) = summary { Some(node) } else { None };
+        Ok(self.summaries(&NODE, "", "")?.into_iter().filter_map(node).collect())
+    }
+
+    fn pods(
+        &self,
+        kind: &'static Kind,
+        namespace: &str,
+        value: &str,
+    ) -> Result<Vec<Arc<Pod>>, Unreadable> {
+        let pod = |summary| if let Summary::Pod(pod) = summary { Some(pod) } else { None };
+        Ok(self.summaries(kind, namespace, value)?.into_iter().filter_map(pod).collect())
+    }
 
     fn child(&self, key: Key) -> Result<Child, Unreadable> {
         Ok(Child { live: self.get(&key)?, key })

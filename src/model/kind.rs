@@ -13,12 +13,21 @@ pub struct Kind {
     /// A JSON pointer to the text by which [`Cluster::related`](super::Cluster::related) finds
     /// objects of this kind.
     pub index: Option<&'static str>,
-    /// Whether only those objects are cached that a pass reads by name.
-    pub on_demand: bool,
+    pub caching: Caching,
     /// A label selector. Objects that do not meet it are not watched, and read as absent.
     pub selector: Option<&'static str>,
     /// If not, a [`Key`](super::Key) of this kind has an empty namespace.
     pub namespaced: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Caching {
+    Whole,
+    /// Only the objects that a pass reads by name.
+    OnDemand,
+    /// These two are read with [`Cluster::summaries`](super::Cluster::summaries) alone.
+    NodeSummaries,
+    PodSummaries,
 }
 
 impl Kind {
@@ -28,7 +37,7 @@ impl Kind {
             name,
             plural,
             index: None,
-            on_demand: false,
+            caching: Caching::Whole,
             selector: None,
             namespaced: true,
         }
@@ -52,7 +61,20 @@ impl Kind {
     }
 
     pub const fn on_demand(self) -> Self {
-        Self { on_demand: true, ..self }
+        self.cached(Caching::OnDemand)
+    }
+
+    pub const fn cached(self, caching: Caching) -> Self {
+        Self { caching, ..self }
+    }
+
+    /// Indexed by its namespace, so that all of one can be read.
+    pub const fn listed(self) -> Self {
+        self.indexed_by("/metadata/namespace")
+    }
+
+    pub fn is_on_demand(&self) -> bool {
+        self.caching == Caching::OnDemand
     }
 
     /// The API group and the version.
@@ -84,6 +106,9 @@ pub static STATEFUL_SET: Kind = Kind::new("apps/v1", "StatefulSet", "statefulset
 pub static SERVICE: Kind = Kind::new("v1", "Service", "services");
 pub static CONFIG_MAP: Kind = Kind::new("v1", "ConfigMap", "configmaps").on_demand();
 pub static SECRET: Kind = Kind::new("v1", "Secret", "secrets").on_demand();
+pub static POD_TEMPLATE: Kind = Kind::new("v1", "PodTemplate", "podtemplates").on_demand();
+pub static NODE: Kind =
+    Kind::new("v1", "Node", "nodes").cluster_scoped().listed().cached(Caching::NodeSummaries);
 pub static EVENT: Kind = Kind::new("v1", "Event", "events");
 pub static ENDPOINT_SLICE: Kind =
     Kind::new("discovery.k8s.io/v1", "EndpointSlice", "endpointslices")

@@ -33,6 +33,11 @@ pub fn by_amount(text: &str) -> Option<String> {
     Some(Quantity { billionths, notation: Notation::Decimal, ..quantity }.spelled())
 }
 
+/// The amount, unless it is negative or no quantity.
+pub fn billionths(text: &str) -> Option<u128> {
+    Quantity::parse(text.trim()).filter(|it| it.sign.is_empty()).map(|it| it.billionths)
+}
+
 impl Quantity {
     fn parse(text: &str) -> Option<Self> {
         let sign = if text.starts_with('-') { "-" } else { "" };

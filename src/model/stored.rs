@@ -1,4 +1,4 @@
-//! A machine's own record in `status.state`, with the version of its format.
+//! A machine's own record in a field of its status, with the version of its format.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -6,20 +6,24 @@ use serde_json::{Value, json};
 
 use super::{Refusal, fields};
 
-pub fn load<T: DeserializeOwned>(stored: &Value, version: u64) -> Result<Option<T>, Refusal> {
+pub fn load<T: DeserializeOwned>(
+    stored: &Value,
+    field: &str,
+    version: u64,
+) -> Result<Option<T>, Refusal> {
     if stored.is_null() {
         return Ok(None);
     }
     if stored["version"].as_u64() > Some(version) {
         return Err(Refusal::unsupported(
-            "status.state",
+            field,
             "was written by a newer Penstock",
             "upgrade the operator",
         ));
     }
     T::deserialize(stored).map(Some).map_err(|error| {
         let cure = "remove it, and Penstock starts over from what is running";
-        Refusal::invalid("status.state", format!("cannot be read ({error})"), cure)
+        Refusal::invalid(field, format!("cannot be read ({error})"), cure)
     })
 }
 

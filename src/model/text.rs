@@ -45,7 +45,11 @@ pub fn redact(text: &str, secrets: &[String], whole: &[&str]) -> String {
 
 /// The first eight bytes of the SHA-256, in hex.
 pub fn digest(text: &str) -> String {
-    Sha256::digest(text).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+    hex(&Sha256::digest(text)[..8])
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// A regular expression that matches `text` literally.

@@ -21,20 +21,34 @@ impl Child {
 
     /// The child should exist and have these [`fields`].
     pub fn with(&self, order: Order, fields: Value) -> Wanted {
-        Wanted { child: self.clone(), order, fields, whole: json!({}), removal: None }
+        Wanted { child: self.clone(), order, fields, whole: json!({}), aim: Aim::Fields }
+    }
+
+    /// The child, which exists, should have exactly this in its status subresource.
+    pub fn with_status(&self, status: &Value) -> Wanted {
+        let fields = json!({"status": fields::exactly(status, self.at("/status"))});
+        Wanted { aim: Aim::Status, ..self.with(Order::Grow, fields) }
     }
 
     /// The child should not exist.
     pub fn deleted(&self) -> Wanted {
-        self.removed(|uid| Change::Delete { uid })
+        self.removed(|live| Change::Delete { uid: live.uid().to_owned(), version: None })
+    }
+
+    /// The same, but only as this pass saw it: the reason may be gone from a newer version.
+    pub fn deleted_as_seen(&self) -> Wanted {
+        self.removed(|live| Change::Delete {
+            uid: live.uid().to_owned(),
+            version: Some(live.resource_version().to_owned()),
+        })
     }
 
     pub fn evicted(&self) -> Wanted {
-        self.removed(|uid| Change::Evict { uid })
+        self.removed(|live| Change::Evict { uid: live.uid().to_owned() })
     }
 
-    fn removed(&self, how: fn(String) -> Change) -> Wanted {
-        Wanted { removal: Some(how), ..self.with(Order::Shrink, json!({})) }
+    fn removed(&self, how: fn(&Object) -> Change) -> Wanted {
+        Wanted { aim: Aim::Removal(how), ..self.with(Order::Shrink, json!({})) }
     }
 }
 
@@ -54,7 +68,14 @@ pub struct Wanted {
     fields: Value,
     /// A merge patch that goes along with any change, without being compared.
     whole: Value,
-    removal: Option<fn(String) -> Change>,
+    aim: Aim,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Aim {
+    Fields,
+    Status,
+    Removal(fn(&Object) -> Change),
 }
 
 /// A request to the API server, with its precondition.
@@ -68,6 +89,7 @@ pub enum Change {
     /// Only the object with this UID, and not another of its name.
     Delete {
         uid: String,
+        version: Option<String>,
     },
     /// The same for a pod, but subject to its disruption budget.
     Evict {
@@ -124,11 +146,15 @@ impl Wanted {
     /// What it takes to get there, if anything.
     pub fn change(&self) -> Option<Change> {
         let Child { key, live } = &self.child;
-        if let Some(remove) = self.removal {
-            return live
-                .as_ref()
-                .filter(|live| !live.is_being_deleted())
-                .map(|live| remove(live.uid().to_owned()));
+        match self.aim {
+            Aim::Fields => {}
+            Aim::Status => {
+                return Change::guarded_patch(&self.fields, live.as_ref()?)
+                    .map(Change::PatchStatus);
+            }
+            Aim::Removal(remove) => {
+                return live.as_ref().filter(|live| !live.is_being_deleted()).map(remove);
+            }
         }
         let Some(live) = live else {
             let identity = json!({

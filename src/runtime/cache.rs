@@ -9,6 +9,7 @@ use tokio::sync::{Notify, mpsc};
 
 use super::raw::Raw;
 use super::shelf::{Address, Shelf, Topic};
+use crate::model::summary::Summary;
 use crate::model::{Cluster, Key, Kind, Object, Unreadable};
 
 type Subject = (&'static Kind, Topic);
@@ -123,7 +124,7 @@ impl Cache {
     }
 
     fn ring(&self, kind: &Kind) {
-        if kind.on_demand {
+        if kind.is_on_demand() {
             self.fetchable.notify_waiters();
         }
     }
@@ -224,5 +225,15 @@ impl Cluster for View<'_> {
     ) -> Result<Vec<Object>, Unreadable> {
         let address = (namespace.to_owned(), value.to_owned());
         Ok(self.shelf(kind, Topic::Related(address.clone()))?.related(&address))
+    }
+
+    fn summaries(
+        &self,
+        kind: &'static Kind,
+        namespace: &str,
+        value: &str,
+    ) -> Result<Vec<Summary>, Unreadable> {
+        let address = (namespace.to_owned(), value.to_owned());
+        Ok(self.shelf(kind, Topic::Related(address.clone()))?.summaries(&address))
     }
 }

@@ -79,8 +79,9 @@ impl Crds {
         let version =
             crd.spec.versions.iter().find(|version| version.name == kind.group_version().1);
         let schema = json!(version.map(|version| &version.schema));
+        // Each of ours has this field, and none of upstream's.
         schema
-            .pointer("/openAPIV3Schema/properties/status/properties/state")
+            .pointer("/openAPIV3Schema/properties/status/properties/waitingFor")
             .map(|_| ())
             .ok_or(Unfit::Foreign(name))
     }

@@ -3,11 +3,12 @@
 //! The two race, so each entry keeps the higher `resourceVersion`. That way a pass never sees an
 //! object older than the operator's own last write to it.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use kube::runtime::watcher::Event;
 
 use super::raw::Raw;
+use crate::model::summary::Summary;
 use crate::model::{Kind, Object, Unreadable};
 
 /// A namespace, and a name or an indexed value in it.
@@ -24,7 +25,8 @@ pub struct Shelf {
     kind: &'static Kind,
     pub availability: Result<(), Unreadable>,
     entries: HashMap<Address, Entry>,
-    index: HashMap<Address, BTreeSet<String>>,
+    /// The names under each indexed value, with their summaries if the kind has those.
+    index: HashMap<Address, BTreeMap<String, Option<Summary>>>,
     /// The highest version that the watch has shown.
     horizon: u64,
     /// While a list is coming in, the objects known to exist since it began.
@@ -38,7 +40,8 @@ pub struct Shelf {
 struct Entry {
     version: u64,
     indexed: Option<String>,
-    json: Box<str>,
+    /// None if only a summary is kept.
+    json: Option<Box<str>>,
 }
 
 fn identify(raw: &Raw) -> (Address, u64) {
@@ -69,11 +72,11 @@ impl Shelf {
 
     /// Whether `get` can be believed.
     pub fn knows(&self, address: &Address) -> bool {
-        !self.kind.on_demand || self.demanded.get(address) == Some(&true)
+        !self.kind.is_on_demand() || self.demanded.get(address) == Some(&true)
     }
 
     pub fn demand(&mut self, address: &Address) {
-        if self.kind.on_demand {
+        if self.kind.is_on_demand() {
             self.demanded.insert(address.clone(), false);
             self.refetch(address);
         }
@@ -123,12 +126,16 @@ impl Shelf {
     }
 
     pub fn get(&self, address: &Address) -> Option<Object> {
-        self.entries.get(address).map(|entry| Object::parse(&entry.json))
+        self.entries.get(address)?.json.as_deref().map(Object::parse)
     }
 
     pub fn related(&self, address: &Address) -> Vec<Object> {
-        let names = self.index.get(address).into_iter().flatten();
+        let names = self.index.get(address).into_iter().flat_map(BTreeMap::keys);
         names.filter_map(|name| self.get(&(address.0.clone(), name.clone()))).collect()
+    }
+
+    pub fn summaries(&self, address: &Address) -> Vec<Summary> {
+        self.index.get(address).into_iter().flat_map(BTreeMap::values).flatten().cloned().collect()
     }
 
     pub fn addresses(&self) -> impl Iterator<Item = &Address> {
@@ -137,7 +144,7 @@ impl Shelf {
 
     /// Takes an event from the watch, and returns what it changed.
     pub fn watched(&mut self, event: Event<Raw>) -> Vec<Topic> {
-        if self.kind.on_demand {
+        if self.kind.is_on_demand() {
             self.hinted(event);
             return Vec::new();
         }
@@ -195,17 +202,23 @@ impl Shelf {
             }
             _ => {}
         }
+        let parsed = self.kind.index.map(|pointer| (Object::parse(&raw.json), pointer));
+        let indexed = parsed.as_ref().map(|(object, pointer)| object.text(pointer).to_owned());
+        let summary = parsed.and_then(|(object, _)| Summary::of(self.kind, &object));
+        let related = indexed.clone().map(|value| (address.0.clone(), value));
+        let known = related.as_ref().and_then(|at| self.index.get(at)?.get(&address.1)?.as_ref());
+        let is_news =
+            known.zip(summary.as_ref()).is_none_or(|(old, new)| !old.says_the_same_as(new));
+
         let mut changed = self.remove(&address);
-        let indexed =
-            self.kind.index.map(|pointer| Object::parse(&raw.json).text(pointer).to_owned());
-        if let Some(value) = &indexed {
-            let related = (address.0.clone(), value.clone());
-            self.index.entry(related.clone()).or_default().insert(address.1.clone());
+        let json = summary.is_none().then_some(raw.json);
+        if let Some(related) = related {
+            self.index.entry(related.clone()).or_default().insert(address.1.clone(), summary);
             changed.push(Topic::Related(related));
         }
-        self.entries.insert(address.clone(), Entry { version, indexed, json: raw.json });
+        self.entries.insert(address.clone(), Entry { version, indexed, json });
         changed.push(Topic::Object(address));
-        changed
+        if is_news { changed } else { Vec::new() }
     }
 
     fn remove(&mut self, address: &Address) -> Vec<Topic> {
@@ -297,6 +310,22 @@ mod tests {
         assert_eq!(shelf.to_fetch, [at("a")]);
         shelf.release(&at("a"));
         assert_eq!(shelf.addresses().count(), 0);
+    }
+
+    #[test]
+    fn a_heartbeat_changes_nothing_and_a_taint_does() {
+        let mut shelf = Shelf::new(&crate::model::kind::NODE, Unreadable::Loading);
+        let mut topics = |version: u64, taints: &str| {
+            let node = format!(
+                r#"{{"metadata":{{"name":"a","resourceVersion":"{version}","annotations":{{"seen":"{version}"}}}},
+                "spec":{{"taints":[{taints}]}},
+                "status":{{"conditions":[{{"type":"Ready","status":"True","lastHeartbeatTime":"{version}"}}]}}}}"#
+            );
+            shelf.watched(Event::Apply(serde_json::from_str(&node).unwrap())).len()
+        };
+        assert!(topics(1, "") > 0);
+        assert_eq!(topics(2, ""), 0);
+        assert!(topics(3, r#"{"key":"k","effect":"NoSchedule"}"#) > 0);
     }
 
     #[test]

@@ -33,7 +33,7 @@ pub async fn as_wanted(
 ) {
     while let Some(kind) = kinds.recv().await {
         let (client, namespace, shared) = (client.clone(), namespace.clone(), shared.clone());
-        if kind.on_demand {
+        if kind.is_on_demand() {
             tokio::spawn(fetch::keep_fetching(kind, client.clone(), shared.clone()));
             tokio::spawn(keep_cached::<PartialObjectMeta<Raw>>(kind, client, namespace, shared));
         } else {

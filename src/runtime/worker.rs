@@ -66,7 +66,8 @@ impl Worker {
             let kind = write.key.kind;
             plan.report(result.map(|stored| {
                 let version = stored.meta.resource_version.clone().unwrap_or_default();
-                if !removal {
+                // An object that takes time to go comes back marked. It must not look well meanwhile.
+                if !removal || Object::parse(&stored.json).is_being_deleted() {
                     self.shared.cache.written(kind, stored);
                 }
                 version

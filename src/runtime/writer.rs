@@ -39,7 +39,9 @@ impl Writer {
         let request = match change {
             Change::Create(object) => resource
                 .create(&PostParams { field_manager, dry_run: false }, object.to_string().into()),
-            Change::Delete { uid } => resource.delete(&key.name, &deleting(uid)),
+            Change::Delete { uid, version } => {
+                resource.delete(&key.name, &deleting(uid, version.clone()))
+            }
             Change::Evict { uid } => {
                 let eviction = json!({
                     "apiVersion": "policy/v1",
@@ -81,7 +83,7 @@ impl Writer {
 }
 
 /// In the background, because a Job would otherwise leave its pods behind.
-fn deleting(uid: &str) -> DeleteParams {
+fn deleting(uid: &str, resource_version: Option<String>) -> DeleteParams {
     DeleteParams::background()
-        .preconditions(Preconditions { uid: Some(uid.to_owned()), resource_version: None })
+        .preconditions(Preconditions { uid: Some(uid.to_owned()), resource_version })
 }

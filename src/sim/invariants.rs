@@ -1,6 +1,7 @@
 //! The invariants of `docs/architecture.md`, judged from outside: from objects, pods and answers,
 //! never from the state that the machine stores.
 
+pub mod fleets;
 pub mod rollouts;
 
 use std::collections::BTreeMap;
@@ -38,6 +39,7 @@ pub struct Invariants {
     histories: BTreeMap<String, History>,
     /// The last count above 0 that a user gave each workload.
     declared: BTreeMap<String, u32>,
+    pub fleets: fleets::Fleets,
 }
 
 #[derive(Default)]
@@ -79,6 +81,9 @@ impl Invariants {
         patch: &Value,
         now: Time,
     ) {
+        if kind == "Node" {
+            self.fleets.note_node_change(name, now);
+        }
         let count = Object::from(patch.clone()).count("/spec/replicas");
         if kind != "Canary" && count > 0 {
             self.declared.insert(name.to_owned(), count);

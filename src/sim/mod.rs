@@ -1,18 +1,24 @@
 //! An in-memory cluster with a virtual clock, running the production engine.
 //!
 //! Pods behave by their image: one with `crash` in its name never becomes ready, one with `fail`
-//! answers 500, and one with `slow` takes a second to answer. The design's invariants are checked
-//! after every write of the operator, and a breach ends the run with a [`Violation`].
+//! answers 500, and one with `slow` takes a second to answer. A pod that names a `Node`
+//! object may also be `missing` (it cannot be pulled), `hang` in its creation, or stay `unready`.
+//! A node whose first condition is false is down, and one with room for `"0"` pods is full.
+//!
+//! The invariants are checked after every write of the operator, and a breach ends the run with a
+//! [`Violation`].
 //!
 //! Objects are addressed by kind and name, and all live in the namespace `default`.
 
 mod invariants;
+mod kubelet;
 mod nodes;
 mod operator;
 mod outside;
 mod proxy;
 mod routes;
 mod store;
+mod watches;
 
 use std::time::Duration;
 
@@ -20,12 +26,14 @@ use serde_json::Value;
 
 use self::invariants::Invariants;
 pub use self::invariants::Violation;
+use self::kubelet::Kubelet;
 use self::nodes::Nodes;
 use self::operator::Operator;
 use self::outside::Outside;
 pub use self::outside::{Call, Prometheus, Reply};
 pub use self::routes::Rule;
 use self::store::Store;
+use self::watches::Watches;
 use crate::model::Time;
 
 /// The operator's `--drain-delay`.
@@ -61,6 +69,8 @@ pub struct Sim {
     now: Time,
     store: Store,
     nodes: Nodes,
+    kubelet: Kubelet,
+    watches: Watches,
     outside: Outside,
     operator: Operator,
     invariants: Invariants,
@@ -78,6 +88,8 @@ impl Default for Sim {
             now: beginning(),
             store: Store::default(),
             nodes: Nodes::default(),
+            kubelet: Kubelet::default(),
+            watches: Watches::default(),
             outside: Outside::default(),
             operator: Operator::default(),
             invariants: Invariants::default(),
@@ -134,9 +146,17 @@ impl Sim {
         self.store.refuse(kind, name, refuse);
     }
 
+    /// Has the operator hear of changes to a kind this much later.
+    pub fn lag(&mut self, kind: &str, lag: Duration) {
+        self.watches.deliver(&mut self.store, self.now);
+        self.watches.lag(kind, lag, &self.store);
+    }
+
     /// Kills the operator and starts it again, with nothing but what the cluster holds.
     pub fn restart_operator(&mut self) {
         self.operator = Operator::default();
+        self.watches.deliver(&mut self.store, self.now);
+        self.watches.list_again(&self.store);
     }
 
     /// The same, straight after this many more writes, in the middle of a pass if need be.
@@ -163,9 +183,13 @@ impl Sim {
             if done(self) {
                 return Ok(true);
             }
-            let next =
-                self.nodes.next_change(self.now).into_iter().chain(self.operator.next_wake()).min();
-            match next.filter(|next| *next <= end) {
+            let next = [
+                self.nodes.next_change(self.now),
+                self.kubelet.next_change(),
+                self.watches.next_delivery(),
+                self.operator.next_wake(),
+            ];
+            match next.into_iter().flatten().min().filter(|next| *next <= end) {
                 Some(next) => self.now = next.max(self.now),
                 None => {
                     self.now = end;
@@ -180,11 +204,13 @@ impl Sim {
         for _ in 0..200 {
             let before = self.store.version();
             self.nodes.reconcile(&mut self.store, self.now);
+            self.kubelet.reconcile(&mut self.store, self.now);
+            self.invariants.fleets.note_pods(&self.store, self.now);
             if !self.run_operator()? && self.store.version() == before {
                 return Ok(());
             }
         }
-        Err(Violation::new(6, "the operator keeps working while no time passes"))
+        Err(Violation::new(7, "the operator keeps working while no time passes"))
     }
 }
 

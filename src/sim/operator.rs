@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::invariants::Invariants;
+use super::invariants::{Invariants, fleets};
 use super::nodes::Nodes;
 use super::store::Store;
 use super::{DRAIN_DELAY, Published, Sim, Violation, Written, proxy};
 use crate::analysis_run::AnalysisRuns;
 use crate::canary::Canaries;
+use crate::daemonset::DaemonSets;
 use crate::engine::{Driver, Effects, Served, Ticket};
 use crate::machines;
 use crate::model::{Answer, Endpoint, EventType, Object, Time};
@@ -33,8 +34,8 @@ pub struct Operator {
 #[derive(Default)]
 struct Worker {
     driver: Driver,
-    /// The store's version when the last pass began.
-    seen: u64,
+    /// How many changes had been delivered when the last pass began.
+    seen: Option<u64>,
     wake: Option<Time>,
     answers: Vec<(Time, Ticket, Answer)>,
 }
@@ -51,8 +52,8 @@ impl Worker {
     }
 }
 
-fn canaries() -> Result<Canaries, Violation> {
-    Ok(Canaries {
+fn machines() -> Result<Vec<Arc<dyn Served>>, Violation> {
+    let canaries = Canaries {
         mesh_provider: "traefik".to_owned(),
         metrics_server: Endpoint::parse("http://prometheus:9090")
             .map_err(|cause| Violation::new(0, cause))?,
@@ -65,27 +66,45 @@ fn canaries() -> Result<Canaries, Violation> {
             ingress_class: None,
             ingress_annotations_prefix: "nginx.ingress.kubernetes.io".to_owned(),
         },
-    })
+    };
+    let metrics_server = canaries.metrics_server.clone();
+    let daemon_sets = DaemonSets { metrics_server, confined_by: None, validates_by_hand: false };
+    Ok(machines::all(canaries, AnalysisRuns::default(), daemon_sets))
 }
 
 impl Sim {
+    /// Plans a pass for an object and throws it away. Says whether the pass would write anything.
+    pub fn would_write(&self, kind: &str, name: &str) -> bool {
+        let machine = machines().into_iter().flatten().find(|machine| machine.kind().name == kind);
+        machine.zip(self.store.find(kind, name)).is_some_and(|(machine, owner)| {
+            machine
+                .plan(&Driver::default(), owner, &self.watches.view(&self.store), self.now)
+                .next()
+                .is_some()
+        })
+    }
+
     /// Gives a pass to each object that has a reason for one, and says whether any had.
     pub(super) fn run_operator(&mut self) -> Result<bool, Violation> {
         let mut owners: Vec<(Arc<dyn Served>, Object)> = Vec::new();
-        for machine in machines::all(canaries()?, AnalysisRuns::default()) {
+        self.watches.deliver(&mut self.store, self.now);
+        for machine in machines()? {
+            let cache = self.watches.view(&self.store).of(machine.kind());
             let concerned =
-                self.store.all(machine.kind().name).filter(|object| machine.concerns(object));
+                cache.all(machine.kind().name).filter(|object| machine.concerns(object));
             owners.extend(concerned.map(|owner| (machine.clone(), owner.clone())));
         }
         self.operator.workers.retain(|uid, _| owners.iter().any(|(_, owner)| owner.uid() == uid));
         let mut worked = false;
         for (machine, listed) in &owners {
             // An earlier pass of this round may have changed or deleted it.
-            let Some(owner) = &self.store.find(machine.kind().name, listed.name()).cloned() else {
+            self.watches.deliver(&mut self.store, self.now);
+            let cache = self.watches.view(&self.store).of(machine.kind());
+            let Some(owner) = &cache.find(machine.kind().name, listed.name()).cloned() else {
                 continue;
             };
             let mut worker = self.operator.workers.remove(owner.uid()).unwrap_or_default();
-            if worker.seen != self.store.version()
+            if worker.seen != Some(self.watches.deliveries())
                 || worker.next_wake().is_some_and(|time| time <= self.now)
             {
                 worked = true;
@@ -110,13 +129,23 @@ impl Sim {
         for (_, ticket, answer) in worker.answers.extract_if(.., |(time, ..)| *time <= self.now) {
             worker.driver.answer(ticket, answer, self.now);
         }
-        worker.seen = self.store.version();
-        let mut plan = machine.plan(&worker.driver, owner, &self.store, self.now);
+        worker.seen = Some(self.watches.deliveries());
+        let mut plan =
+            machine.plan(&worker.driver, owner, &self.watches.view(&self.store), self.now);
         while let Some(write) = plan.next() {
             let (kind, name) = (write.key.kind.name, write.key.name.clone());
             let before = self.store.find(kind, &name).cloned();
             let result = self.store.write(write, machine.manager(), self.now);
             if let Ok(after) = &result {
+                self.watches.written(kind, after);
+                let write = fleets::Write {
+                    owner,
+                    before: before.as_ref(),
+                    after,
+                    lag: self.watches.longest_lag(),
+                    now: self.now,
+                };
+                self.invariants.fleets.after_write(&self.store, &write)?;
                 self.writes.push(Written {
                     at: self.elapsed(),
                     kind,
@@ -165,7 +194,13 @@ impl Sim {
         // Without weights, load tests go straight to the canary's own Service.
         let reached = self.share(owner.name(), target) > 0
             || owner.at("/status/canaryWeight") == 0 && owner.at("/status/iterations") != 0;
-        let serving = self.nodes.ready(target).last().copied().filter(|_| reached);
+        let canary_pod = self.store.placed_pods().find(|pod| {
+            pod.is_ready()
+                && pod.label(fleets::REPLICA_SET) == owner.at("/status/canary/replicaSet").as_str()
+        });
+        let canary_pod =
+            canary_pod.and_then(|pod| self.store.find("Pod", &pod.name)).map(Object::json);
+        let serving = self.nodes.ready(target).last().copied().filter(|_| reached).or(canary_pod);
         for (ticket, probe) in effects.start {
             let (answer, delay) = self.outside.answer(&probe, serving);
             self.invariants.note_answer(owner.name(), &answer, serving);

@@ -1,13 +1,17 @@
 //! The API server: versions, generations, preconditions, field managers and garbage collection.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::engine::{Write, WriteError};
-use crate::model::{Change, Cluster, Key, Kind, Object, Time, Unreadable, fields};
+use crate::model::summary::{Node, Pod, Summary};
+use crate::model::{Change, Kind, Object, Time, fields};
 
 pub const NAMESPACE: &str = "default";
+const GRACE: Duration = Duration::from_secs(30);
 
 /// A kind and a name.
 type Address = (String, String);
@@ -18,9 +22,19 @@ fn address(kind: &str, name: &str) -> Address {
 
 #[derive(Default)]
 pub struct Store {
-    objects: BTreeMap<Address, Object>,
+    objects: BTreeMap<Address, (Object, Option<Summary>)>,
     refused: BTreeSet<Address>,
     version: u64,
+    journal: Vec<Revised>,
+}
+
+/// What a watch would report.
+pub struct Revised {
+    pub kind: String,
+    pub name: String,
+    pub version: u64,
+    /// None if it was deleted.
+    pub object: Option<Object>,
 }
 
 impl Store {
@@ -29,11 +43,66 @@ impl Store {
     }
 
     pub fn find(&self, kind: &str, name: &str) -> Option<&Object> {
-        self.objects.get(&address(kind, name))
+        self.objects.get(&address(kind, name)).map(|(object, _)| object)
     }
 
     pub fn all(&self, kind: &str) -> impl Iterator<Item = &Object> {
-        self.objects.iter().filter(move |((k, _), _)| k == kind).map(|(_, object)| object)
+        self.entries(kind).map(|(object, _)| object)
+    }
+
+    fn entries(&self, kind: &str) -> impl Iterator<Item = &(Object, Option<Summary>)> {
+        let from = self.objects.range(address(kind, "")..);
+        from.take_while(move |((of, _), _)| of == kind).map(|(_, entry)| entry)
+    }
+
+    pub fn related(
+        &self,
+        kind: &Kind,
+        value: &str,
+    ) -> impl Iterator<Item = &(Object, Option<Summary>)> {
+        // All objects here are given a namespace, those of kinds that have none included.
+        let is_all = !kind.namespaced && value.is_empty();
+        let index = kind.index;
+        self.entries(kind.name)
+            .filter(move |(object, _)| is_all || index.is_some_and(|at| object.text(at) == value))
+    }
+
+    /// The pods that name a node.
+    pub fn placed_pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.entries("Pod").filter_map(|(_, summary)| match summary {
+            Some(Summary::Pod(pod)) if pod.node.is_some() => Some(pod),
+            _ => None,
+        })
+    }
+
+    /// Sets or removes an object as it is, with no new version.
+    pub fn put(&mut self, kind: &str, name: &str, object: Option<&Object>) {
+        let summary = |object| match kind {
+            "Node" => Some(Summary::Node(Node::of(object).into())),
+            "Pod" => Some(Summary::Pod(Pod::of(object).into())),
+            _ => None,
+        };
+        match object {
+            Some(object) => {
+                self.objects.insert(address(kind, name), (object.clone(), summary(object)))
+            }
+            None => self.objects.remove(&address(kind, name)),
+        };
+    }
+
+    fn revise(&mut self, kind: &str, name: &str, object: Option<Object>) {
+        self.put(kind, name, object.as_ref());
+        self.journal.push(Revised {
+            kind: kind.to_owned(),
+            name: name.to_owned(),
+            version: self.version,
+            object,
+        });
+    }
+
+    /// The changes since the last call.
+    pub fn take_journal(&mut self) -> Vec<Revised> {
+        std::mem::take(&mut self.journal)
     }
 
     /// Everything that runs pods.
@@ -66,7 +135,22 @@ impl Store {
         }
         let body = match (&write.change, self.find(kind, name)) {
             (Change::Create(object), None) => object,
-            (Change::Delete { uid } | Change::Evict { uid }, Some(live)) if live.uid() == uid => {
+            (Change::Delete { version: Some(seen), .. }, Some(live))
+                if seen != live.resource_version() =>
+            {
+                return Err(WriteError::Stale);
+            }
+            // A pod on a node is there until its kubelet has stopped it.
+            (Change::Delete { uid, .. }, Some(live))
+                if live.uid() == uid && live.at("/spec/nodeName").is_string() =>
+            {
+                let due =
+                    Time::parse(live.text("/metadata/deletionTimestamp")).unwrap_or(now + GRACE);
+                &json!({"metadata": {"deletionTimestamp": due, "deletionGracePeriodSeconds": GRACE.as_secs()}})
+            }
+            (Change::Delete { uid, .. } | Change::Evict { uid }, Some(live))
+                if live.uid() == uid =>
+            {
                 self.delete(kind, name, now);
                 return Ok(Value::Null.into());
             }
@@ -108,8 +192,10 @@ impl Store {
         });
         merge_patch(&mut object, &json!({"metadata": metadata}));
         let object = Object::from(object);
-        self.objects.insert(address(kind, name), object.clone());
-        if object.is_being_deleted() && object.list("/metadata/finalizers").is_empty() {
+        self.revise(kind, name, Some(object.clone()));
+        let has_grace = object.count("/metadata/deletionGracePeriodSeconds") > 0;
+        if object.is_being_deleted() && !has_grace && object.list("/metadata/finalizers").is_empty()
+        {
             self.delete(kind, name, now);
         }
         object
@@ -131,14 +217,15 @@ impl Store {
             self.merge(kind, name, &json!({"metadata": {"deletionTimestamp": now}}), "user", now);
             return;
         }
-        let Some(gone) = self.objects.remove(&address(kind, name)) else { return };
+        let Some(gone) = self.find(kind, name).cloned() else { return };
         self.version += 1;
+        self.revise(kind, name, None);
         let owned =
             |object: &Object| object.controller().is_some_and(|owner| owner["uid"] == gone.uid());
         let orphans: Vec<Address> = self
             .objects
             .iter()
-            .filter(|(_, object)| owned(object))
+            .filter(|(_, (object, _))| owned(object))
             .map(|(at, _)| at.clone())
             .collect();
         for (kind, name) in orphans {
@@ -179,22 +266,5 @@ fn merge_patch(target: &mut Value, patch: &Value) {
             }
         }
         (target, _) => *target = fields::without_nulls(patch),
-    }
-}
-
-impl Cluster for Store {
-    fn get(&self, key: &Key) -> Result<Option<Object>, Unreadable> {
-        Ok(self.find(key.kind.name, &key.name).cloned())
-    }
-
-    fn related(
-        &self,
-        kind: &'static Kind,
-        _: &str,
-        value: &str,
-    ) -> Result<Vec<Object>, Unreadable> {
-        let related =
-            |object: &&Object| kind.index.is_some_and(|pointer| object.text(pointer) == value);
-        Ok(self.all(kind.name).filter(related).cloned().collect())
     }
 }

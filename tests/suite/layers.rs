@@ -8,7 +8,7 @@ const LAYERS: &[&[&str]] = &[
     &["api"],
     &["model"],
     &["engine", "analysis", "alerts", "routing"],
-    &["probe", "canary", "rollout", "analysis_run", "experiment"],
+    &["probe", "canary", "rollout", "analysis_run", "experiment", "daemonset"],
     &["machines"],
     &["runtime", "sim"],
     &["cli"],
@@ -17,7 +17,8 @@ const IMPURE: &[&str] = &["probe", "runtime", "cli"];
 /// These serve every kind, so they must not know any.
 const GENERIC: &[&str] = &["engine", "runtime"];
 
-const MACHINES: &[&str] = &["canary", "rollout", "analysis_run", "experiment", "machines"];
+const MACHINES: &[&str] =
+    &["canary", "rollout", "analysis_run", "experiment", "daemonset", "machines"];
 
 fn sources(folder: &Path) -> Vec<(PathBuf, String)> {
     let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());

@@ -4,6 +4,7 @@
 mod analysis;
 mod canary;
 mod cli;
+mod daemonset;
 mod examples;
 mod experiment;
 mod layers;

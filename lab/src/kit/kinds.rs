@@ -20,5 +20,7 @@ pub const GATEWAY: Kind = Kind("gateway.networking.k8s.io/v1", "Gateway");
 pub const HTTP_ROUTE: Kind = Kind("gateway.networking.k8s.io/v1", "HTTPRoute");
 pub const INGRESS_ROUTE: Kind = Kind("traefik.io/v1alpha1", "IngressRoute");
 pub const TRAEFIK_SERVICE: Kind = Kind("traefik.io/v1alpha1", "TraefikService");
+pub const EDS: Kind = Kind("datadoghq.com/v1alpha1", "ExtendedDaemonSet");
+pub const ERS: Kind = Kind("datadoghq.com/v1alpha1", "ExtendedDaemonSetReplicaSet");
 pub const EXPERIMENT: Kind = Kind("argoproj.io/v1alpha1", "Experiment");
 pub const ROLLOUT: Kind = Kind("argoproj.io/v1alpha1", "Rollout");

@@ -2,6 +2,7 @@
 
 mod analysis;
 mod canary;
+mod daemonset;
 mod experiment;
 mod install;
 mod lab;

@@ -78,12 +78,8 @@ impl Shop {
         self.rests_as("Initialized").await;
     }
 
-    /// Checks that the operator makes no request for a while, once its last status is written.
     pub async fn stays_quiet(&self, seconds: u64) {
-        let (audit, from) = (self.audit_log(), jiff::Timestamp::now());
-        let counts = |request: &ApiRequest| request.received > from && !request.is_watch();
-        let quiet = async || !audit.by(self.operator.user()).iter().any(counts);
-        self.holds_for(Duration::from_secs(seconds), "no request", quiet).await;
+        stays_quiet(self, &self.operator, seconds).await;
     }
 
     /// A hook of each type, named after it and served at `/<type>`.
@@ -161,6 +157,14 @@ impl Shop {
         let wanted = calls() + times;
         self.wait_for(&format!("{times} calls of {kind}"), async || calls() >= wanted).await;
     }
+}
+
+/// Checks that the operator makes no request for a while, once its last status is written.
+pub async fn stays_quiet(ns: &Namespace, operator: &Operator, seconds: u64) {
+    let (audit, from) = (ns.audit_log(), jiff::Timestamp::now());
+    let counts = |request: &ApiRequest| request.received > from && !request.is_watch();
+    let quiet = async || !audit.by(operator.user()).iter().any(counts);
+    ns.holds_for(Duration::from_secs(seconds), "no request", quiet).await;
 }
 
 pub fn condition<'a>(status: &'a Value, kind: &str) -> &'a Value {

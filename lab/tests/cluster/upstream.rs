@@ -9,6 +9,7 @@ use penstock_lab::kit::kinds::*;
 use penstock_lab::kit::manifests::deployment;
 use serde_json::{Value, json};
 
+use crate::daemonset::{POOL, add_nodes};
 use crate::install::repository;
 use crate::shop::{condition, kubectl};
 
@@ -142,5 +143,29 @@ async fn argos_manifests_are_accepted_and_every_rollout_becomes_healthy() {
                 ns.delete(kind, name).await;
             }
         }
+    }
+}
+
+#[tokio::test]
+async fn datadogs_manifests_are_accepted_and_each_gets_its_pod() {
+    let documents = documents(&folder("extendeddaemonset", "daemonsets"));
+    assert!(documents.iter().any(|(_, object)| object["kind"] == EDS.1));
+    let ns = Namespace::new("datadog").await;
+    add_nodes(&ns, 0..1).await;
+    let _operator = ns.operator(&[]).await;
+    let (sets, others): (Vec<_>, Vec<_>) =
+        documents.into_iter().partition(|(_, object)| object["kind"] == EDS.1);
+    for (index, (file, mut object)) in sets.into_iter().enumerate() {
+        // They share one name, and would run on the nodes of other tests.
+        let name = format!("set-{index}");
+        object["metadata"]["name"] = json!(name);
+        object["spec"]["selector"] = json!({"matchLabels": {POOL: ns.name()}});
+        apply(
+            &ns,
+            &others.iter().map(|(_, other)| other.clone()).chain([object]).collect::<Vec<_>>(),
+        );
+        let runs = |it: &Value| it["status"]["state"] == "Running" && it["status"]["upToDate"] == 1;
+        let stored = ns.wait_for_object(EDS, &name, &format!("{file:?} to run"), runs).await;
+        assert_eq!(stored["status"]["conditions"], json!([]), "{file:?}");
     }
 }

@@ -2,20 +2,12 @@
 
 use super::hooks::{Calls, Gate, Occasion, Signal, waiting_for_gate};
 use super::{Advance, Halt};
-use crate::analysis::Verdict;
+use crate::analysis::{Outcome, judge_all};
 use crate::api::flagger::Phase;
-use crate::canary::messages;
 use crate::canary::spec::{HookType, Strategy};
 use crate::canary::state::{ClosedGate, Ending, Hold, Position, Run, Stage, Step, Trial};
 use crate::model::{Time, Wait, WaitReason, Weight};
 use crate::routing::{Ability, Session, Split};
-
-enum Checked {
-    Passed,
-    Failed(String),
-    /// There was no data, but it is too early to hold that against the canary.
-    TooEarly(String),
-}
 
 impl Advance<'_, '_> {
     pub(super) fn try_step(
@@ -39,9 +31,9 @@ impl Advance<'_, '_> {
             Err(overdue) => return Err(overdue),
         };
         match self.check(since, due).map_err(|wait| unready.clone().unwrap_or(wait))? {
-            Checked::Passed => run.setback = None,
-            Checked::Failed(message) => self.count_failure(run, message),
-            Checked::TooEarly(message) => run.setback = Some(message),
+            Outcome::Passed => run.setback = None,
+            Outcome::Failed(message) => self.count_failure(run, message),
+            Outcome::TooEarly(message) => run.setback = Some(message),
         }
         let next_check = self.pass.now + self.spec.interval;
         match (unready, run.setback.is_none()) {
@@ -104,39 +96,28 @@ impl Advance<'_, '_> {
     }
 
     /// The rollout hooks in order, then all metrics at once.
-    fn check(&mut self, since: Time, due: Time) -> Result<Checked, Wait> {
+    fn check(&mut self, since: Time, due: Time) -> Result<Outcome, Wait> {
         let canary = self.canary();
         match self.call(HookType::Rollout, Occasion::Once(due), Phase::Progressing) {
             Calls::Pending(wait) => return Err(wait),
             Calls::Failed(ClosedGate { hook, reply }) => {
-                return Ok(Checked::Failed(format!(
+                return Ok(Outcome::Failed(format!(
                     "Halt {canary} advancement external check {hook} failed {reply}"
                 )));
             }
             Calls::Passed => {}
         }
-        let (mut outcome, mut pending) = (Checked::Passed, false);
         let checks = match &self.subjects.checks {
             Ok(checks) => checks,
             Err(refusal) => {
-                return Ok(Checked::Failed(format!("Halt {canary} advancement {refusal}")));
+                return Ok(Outcome::Failed(format!("Halt {canary} advancement {refusal}")));
             }
         };
-        for (index, check) in checks.iter().enumerate() {
-            let id = self.probe_id("metric", index, Occasion::Once(due));
-            let Some(verdict) = check.judge(id, due.since(since), self.pass) else {
-                pending = true;
-                continue;
-            };
-            match (messages::setback(check, &verdict, &canary), verdict) {
-                (Some(message), Verdict::NoData { warming_up: true, .. }) => {
-                    outcome = Checked::TooEarly(message)
-                }
-                (Some(message), _) => return Ok(Checked::Failed(message)),
-                (None, _) => {}
-            }
-        }
-        if pending { Err(self.while_checking()) } else { Ok(outcome) }
+        let ids: Vec<String> = (0..checks.len())
+            .map(|index| self.probe_id("metric", index, Occasion::Once(due)))
+            .collect();
+        judge_all(checks.iter().zip(ids), due.since(since), &canary, self.pass)
+            .ok_or_else(|| self.while_checking())
     }
 
     /// The stage after a passed check, unless a gate is closed.

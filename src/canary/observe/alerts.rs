@@ -2,8 +2,9 @@
 
 use super::Reader;
 use crate::alerts;
+use crate::analysis::resolve::Reference;
 use crate::api::flagger::AlertProviderSpec;
-use crate::canary::spec::{Reference, Spec, endpoint};
+use crate::canary::spec::{Spec, endpoint};
 use crate::model::kind::ALERT_PROVIDER;
 use crate::model::{ChatService, Endpoint, Obstacle, Recipient, Refusal, Secret, Severity};
 
@@ -45,12 +46,15 @@ impl Reader<'_> {
     }
 
     fn recipient(&self, reference: &Reference) -> Result<Recipient, Obstacle> {
-        let (key, wire): (_, AlertProviderSpec) = self.follow(&ALERT_PROVIDER, reference)?;
+        let (key, wire): (_, AlertProviderSpec) =
+            self.resolver().follow(&ALERT_PROVIDER, reference)?;
         let field = |name: &str| format!("{key} spec.{name}");
         let set = |value: Option<String>| value.filter(|value| !value.is_empty());
         let service = alerts::named(&wire.kind, &field("type"))?;
         let address = match (&wire.secret_ref, set(wire.address)) {
-            (Some(secret), _) => address(service, &self.secret(&key, "spec.secretRef", secret)?)?,
+            (Some(secret), _) => {
+                address(service, &self.resolver().secret(&key, "spec.secretRef", secret)?)?
+            }
             (None, Some(url)) => endpoint(&field("address"), &url)?,
             (None, None) => {
                 let cure = "set it, or spec.secretRef";

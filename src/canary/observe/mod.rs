@@ -3,7 +3,6 @@
 mod alerts;
 mod checks;
 mod companions;
-mod references;
 mod subjects;
 
 use serde_json::{Value, json};

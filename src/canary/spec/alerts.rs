@@ -1,4 +1,4 @@
-use super::Reference;
+use crate::analysis::resolve::Reference;
 use crate::api::flagger::Alert;
 use crate::model::{Refusal, Severity};
 

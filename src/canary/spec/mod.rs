@@ -2,8 +2,6 @@
 
 mod alerts;
 mod audience;
-mod metrics;
-mod reference;
 mod scaler;
 mod service;
 mod strategy;
@@ -14,14 +12,13 @@ use std::time::Duration;
 pub use crate::analysis::hook::{Hook, HookType};
 pub use alerts::Subscription;
 pub use audience::Audience;
-pub use metrics::{Metric, Origin};
-pub use reference::Reference;
 pub use service::Service;
 pub use strategy::Strategy;
 
 use super::Canaries;
 use super::scaler::ScalerRef;
 use super::workload::WorkloadKind;
+use crate::analysis::metric::Metric;
 use crate::api::flagger::{Analysis, CanarySpec};
 pub use crate::model::values::endpoint;
 use crate::model::values::{duration, weight, whole};

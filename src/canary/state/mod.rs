@@ -185,7 +185,7 @@ pub struct Report {
 
 impl State {
     pub fn load(stored: &Value) -> Result<Option<Self>, Refusal> {
-        stored::load(stored, VERSION)
+        stored::load(stored, "status.state", VERSION)
     }
 
     pub fn store(&self) -> Value {

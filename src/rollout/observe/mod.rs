@@ -67,7 +67,7 @@ pub fn observe(owner: &Object, cluster: &dyn Cluster, drain_delay: Duration) -> 
 fn scene(owner: &Object, cluster: &dyn Cluster, drain_delay: Duration) -> Result<Scene, Obstacle> {
     let spec = Spec::parse(owner)?;
     let status: RolloutStatus = owner.decode::<Option<_>>("status")?.unwrap_or_default();
-    let state = stored::load(owner.at("/status/state"), VERSION)?;
+    let state = stored::load(owner.at("/status/state"), "status.state", VERSION)?;
     let source = template::source(owner, &spec, cluster)?;
     let (current, others, collisions) = revisions::find(owner, &source.template, &status, cluster)?;
     let network = network::observe(owner, &spec, &source, cluster)?;

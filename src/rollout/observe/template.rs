@@ -2,12 +2,13 @@
 
 use serde_json::Value;
 
-use crate::model::kind::DEPLOYMENT;
-use crate::model::{Cluster, Key, Kind, Labels, Object, Obstacle, PodTemplate, Refusal, fields};
+use crate::model::kind::{DEPLOYMENT, POD_TEMPLATE};
+use crate::model::{
+    Cluster, Key, Kind, Labels, Object, Obstacle, PodTemplate, Refusal, Selector, fields,
+};
 use crate::rollout::spec::Spec;
 
 static ANY_REPLICA_SET: Kind = Kind::new("apps/v1", "ReplicaSet", "replicasets").on_demand();
-static POD_TEMPLATE: Kind = Kind::new("v1", "PodTemplate", "podtemplates").on_demand();
 
 pub struct Source {
     pub template: PodTemplate,
@@ -76,37 +77,7 @@ pub fn source(owner: &Object, spec: &Spec, cluster: &dyn Cluster) -> Result<Sour
         .into());
     }
     let source = Source { template: PodTemplate(template), selector, workload };
-    check_selector(&source.selector, &source.labels())?;
+    Selector::parse(&source.selector, "spec.selector")?
+        .check_covers(&source.labels(), "spec.selector")?;
     Ok(source)
-}
-
-fn check_selector(selector: &Value, labels: &Labels) -> Result<(), Refusal> {
-    let equal = selector["matchLabels"].as_object().into_iter().flatten();
-    let mut tests: Vec<bool> =
-        equal.map(|(key, value)| labels.get(key).is_some_and(|label| value == label)).collect();
-    tests.extend(fields::items(&selector["matchExpressions"]).iter().map(|test| {
-        let label = test["key"].as_str().and_then(|key| labels.get(key));
-        let listed = label
-            .is_some_and(|label| fields::items(&test["values"]).iter().any(|value| value == label));
-        match test["operator"].as_str() {
-            Some("In") => listed,
-            Some("NotIn") => !listed,
-            Some("Exists") => label.is_some(),
-            Some("DoesNotExist") => label.is_none(),
-            _ => false,
-        }
-    }));
-    match tests.as_slice() {
-        [] => Err(Refusal::invalid(
-            "spec.selector",
-            "is missing or empty",
-            "select the labels of the pod template",
-        )),
-        tests if tests.contains(&false) => Err(Refusal::invalid(
-            "spec.selector",
-            "does not match the labels of the pod template",
-            "correct one of them",
-        )),
-        _ => Ok(()),
-    }
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{NEW, OLD, route_kind};
-use crate::model::{Child, Kind, Labels, Obstacle, Refusal};
+use crate::model::{Child, Kind, Obstacle, Refusal, Selector};
 use crate::routing::edit::context::{Context, decode};
 use crate::routing::route::first_served;
 
@@ -62,46 +62,6 @@ struct Listed {
     use_header_routes: bool,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-struct LabelSelector {
-    match_labels: Labels,
-    match_expressions: Vec<Requirement>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Requirement {
-    key: String,
-    operator: Operator,
-    #[serde(default)]
-    values: Vec<String>,
-}
-
-#[derive(Deserialize)]
-enum Operator {
-    In,
-    NotIn,
-    Exists,
-    DoesNotExist,
-}
-
-impl LabelSelector {
-    fn selects(&self, labels: &Labels) -> bool {
-        let holds = |Requirement { key, operator, values }: &Requirement| {
-            let listed = labels.get(key).is_some_and(|value| values.contains(value));
-            match operator {
-                Operator::In => listed,
-                Operator::NotIn => !listed,
-                Operator::Exists => labels.contains_key(key),
-                Operator::DoesNotExist => !labels.contains_key(key),
-            }
-        };
-        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
-            && self.match_expressions.iter().all(holds)
-    }
-}
-
 /// Each route once, however many of the `options` lead to it.
 pub fn routes(
     options: &BTreeMap<String, Value>,
@@ -152,11 +112,11 @@ fn selected(
     namespace: &str,
     context: &Context<'_>,
 ) -> Result<Vec<(Child, bool)>, Obstacle> {
-    let selector: LabelSelector = decode(wire, field)?;
+    let selector = Selector::parse(wire, field)?;
     let (kind, all) = first_served(kinds, |kind| {
         Ok((kind, context.cluster.related(kind, namespace, namespace)?))
     })?;
-    let chosen = all.iter().filter(|route| selector.selects(&route.labels_at("/metadata/labels")));
+    let chosen = all.iter().filter(|route| selector.matches(&route.labels_at("/metadata/labels")));
     let chosen: Vec<_> = chosen.map(|route| (Child::existing(kind, route), true)).collect();
     if chosen.is_empty() {
         let problem = format!("selects no {} in {namespace}", kind.name);

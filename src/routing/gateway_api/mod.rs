@@ -35,7 +35,7 @@ const MAX_RULES: usize = 16;
 
 /// Indexed by namespace, for Rollouts that select their routes by label.
 const fn route_kind(version: &'static str, name: &'static str, plural: &'static str) -> Kind {
-    Kind::new(version, name, plural).indexed_by("/metadata/namespace")
+    Kind::new(version, name, plural).listed()
 }
 
 pub static V1: GatewayApi = GatewayApi { name: "gatewayapi:v1", kinds: &[NEW, OLD] };

@@ -94,3 +94,48 @@ fn a_step_without_a_measurement_is_caught() {
         Some(5)
     );
 }
+
+/// Three nodes, of which one may be down.
+fn fleet() -> (Sim, Vec<Value>) {
+    let mut sim = Sim::default();
+    ["a", "b", "c"].iter().for_each(|node| sim.patch("Node", node, &json!({})));
+    let mut agent = template("agent:1");
+    agent["spec"]["strategy"] = json!({});
+    sim.patch("ExtendedDaemonSet", "agent", &agent);
+    sim.run_for(Duration::from_secs(60)).unwrap();
+    let pods = sim.list("Pod");
+    (sim, pods)
+}
+
+fn fleet_broken_by(sim: &mut Sim, pod: &str, patch: &Value) -> Option<u8> {
+    let before = sim.store.find("Pod", pod).cloned();
+    let after = sim.store.merge("Pod", pod, patch, "extendeddaemonset", sim.now);
+    let owner = sim.store.find("ExtendedDaemonSet", "agent").unwrap();
+    let write = super::fleets::Write {
+        owner,
+        before: before.as_ref(),
+        after: &after,
+        lag: Duration::ZERO,
+        now: sim.now,
+    };
+    sim.invariants.fleets.after_write(&sim.store, &write).err().map(|violation| violation.invariant)
+}
+
+#[test]
+fn a_second_pod_on_a_node_is_caught() {
+    let (mut sim, pods) = fleet();
+    let twin =
+        json!({"metadata": {"labels": pods[0]["metadata"]["labels"]}, "spec": pods[0]["spec"]});
+    assert_eq!(fleet_broken_by(&mut sim, "twin", &twin), Some(6));
+}
+
+#[test]
+fn a_deletion_beyond_the_budget_is_caught() {
+    let (mut sim, pods) = fleet();
+    let deletion =
+        json!({"metadata": {"deletionTimestamp": sim.now, "deletionGracePeriodSeconds": 30}});
+    let mut delete = |pod: &Value| {
+        fleet_broken_by(&mut sim, pod["metadata"]["name"].as_str().unwrap(), &deletion)
+    };
+    assert_eq!([delete(&pods[0]), delete(&pods[1])], [None, Some(6)]);
+}

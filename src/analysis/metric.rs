@@ -1,7 +1,9 @@
+//! A metric as a Canary or a node canary names it.
+
 use std::time::Duration;
 
-use super::Reference;
-use crate::analysis::{Builtin, Limits, OnNoData};
+use super::resolve::Reference;
+use super::{Builtin, Limits, OnNoData};
 use crate::api::flagger;
 use crate::model::values::duration;
 use crate::model::{Labels, Refusal};
@@ -29,7 +31,7 @@ pub enum Origin {
 
 impl Metric {
     /// As upstream, a builtin's name, a query and a template each add a check.
-    pub(super) fn parse(wire: &flagger::Metric, field: &str) -> Result<Vec<Self>, Refusal> {
+    pub fn parse(wire: &flagger::Metric, field: &str) -> Result<Vec<Self>, Refusal> {
         let template = wire.template_ref.as_ref();
         let origins = [
             Builtin::named(&wire.name).map(Origin::Builtin),

@@ -1,0 +1,173 @@
+//! Follows a spec's references, which may lead to other namespaces, and makes metrics into checks.
+
+use serde::de::DeserializeOwned;
+
+use super::metric::{Metric, Origin};
+use super::providers::{self, Prometheus};
+use super::template::{self, Scope};
+use super::{Check, Source};
+use crate::api::flagger::{
+    CrossNamespaceRef, MetricTemplateProvider, MetricTemplateSpec, SecretRef,
+};
+use crate::model::kind::METRIC_TEMPLATE;
+use crate::model::values::endpoint;
+use crate::model::{
+    Cluster, Endpoint, Key, Kind, MetricProvider, Obstacle, Refusal, Secret, Series,
+};
+
+/// An object that a spec names.
+#[derive(Clone, Debug)]
+pub struct Reference {
+    /// Its path in the spec.
+    pub field: String,
+    pub name: String,
+    /// None for the owner's own.
+    pub namespace: Option<String>,
+}
+
+impl Reference {
+    pub fn new(wire: &CrossNamespaceRef, field: String) -> Self {
+        let namespace = wire.namespace.clone().filter(|namespace| !namespace.is_empty());
+        Self { field, name: wire.name.clone(), namespace }
+    }
+}
+
+pub struct Resolver<'a> {
+    pub cluster: &'a dyn Cluster,
+    /// That of the object whose spec it is.
+    pub namespace: &'a str,
+    /// The flag, if any, that keeps references inside it.
+    pub confined_by: Option<&'static str>,
+}
+
+/// What a metric is about.
+pub struct Subject<'a> {
+    /// For builtin metrics and inline queries.
+    pub server: &'a Endpoint,
+    /// None if no router counts its requests.
+    pub series: Option<Series>,
+    /// What a query may name, besides `interval` and `variables`.
+    pub values: &'a [(&'static str, &'a str)],
+}
+
+impl Resolver<'_> {
+    /// The address and the spec of the object.
+    pub fn follow<T: DeserializeOwned>(
+        &self,
+        kind: &'static Kind,
+        reference: &Reference,
+    ) -> Result<(Key, T), Obstacle> {
+        let own = self.namespace;
+        let key = Key::new(kind, reference.namespace.as_deref().unwrap_or(own), &reference.name);
+        if let Some(flag) = self.confined_by.filter(|_| key.namespace != own) {
+            return Err(Refusal::invalid(
+                &reference.field,
+                format!("names {key}, but under {flag} another namespace cannot be read"),
+                &format!("copy it to the namespace {own}, or run the operator without that flag"),
+            )
+            .into());
+        }
+        let object = self.cluster.get(&key)?;
+        let object = object.ok_or_else(|| Refusal::absent(&reference.field, &key))?;
+        let spec = object.decode("spec").map_err(|refusal| refusal.within(&key))?;
+        Ok((key, spec))
+    }
+
+    /// A Secret lives beside the object that names it, so a spec cannot choose whose it reads.
+    pub fn secret(
+        &self,
+        holder: &Key,
+        field: &str,
+        reference: &SecretRef,
+    ) -> Result<Secret, Obstacle> {
+        Secret::read(self.cluster, &holder.namespace, &reference.name, &format!("{holder} {field}"))
+    }
+
+    pub fn check(&self, metric: &Metric, subject: &Subject<'_>) -> Result<Check, Obstacle> {
+        Ok(Check {
+            name: metric.name.clone(),
+            source: self.source(metric, subject)?,
+            window: metric.window,
+            limits: metric.limits,
+            on_no_data: metric.on_no_data,
+        })
+    }
+
+    fn source(&self, metric: &Metric, subject: &Subject<'_>) -> Result<Source, Obstacle> {
+        Ok(match &metric.origin {
+            Origin::Builtin(builtin) => Source::Builtin {
+                builtin: *builtin,
+                series: subject.series.clone().ok_or_else(|| {
+                    let problem = format!("is {}, which needs a router", metric.name);
+                    Refusal::unsupported(
+                        &format!("{}.name", metric.field),
+                        problem,
+                        "use another name, with a query or a templateRef",
+                    )
+                })?,
+                server: subject.server.clone(),
+            },
+            Origin::Inline(text) => Source::Query {
+                provider: &Prometheus,
+                server: subject.server.clone(),
+                query: query(metric, subject, text, &format!("{}.query", metric.field))?,
+            },
+            Origin::Template(reference) => {
+                let (key, wire): (_, MetricTemplateSpec) =
+                    self.follow(&METRIC_TEMPLATE, reference)?;
+                let provider =
+                    providers::named(&wire.provider.kind, &format!("{key} spec.provider.type"))?;
+                Source::Query {
+                    provider,
+                    server: self.server(&key, &wire.provider, provider)?,
+                    query: query(metric, subject, &wire.query, &format!("{key} spec.query"))?,
+                }
+            }
+        })
+    }
+
+    fn server(
+        &self,
+        template: &Key,
+        wire: &MetricTemplateProvider,
+        provider: &dyn MetricProvider,
+    ) -> Result<Endpoint, Obstacle> {
+        let field = |name: &str| format!("{template} spec.provider.{name}");
+        let missing = |name: &str| {
+            Refusal::invalid(&field(name), "is missing", &format!("{} needs it", provider.name()))
+        };
+        let address = wire.address.as_deref().filter(|address| !address.is_empty());
+        let address = address.or(provider.default_address()).ok_or_else(|| missing("address"))?;
+        let mut server =
+            endpoint(&field("address"), address)?.verifying_tls(!wire.insecure_skip_verify);
+        for (name, values) in &wire.headers {
+            let values: Vec<&str> = values.iter().map(String::as_str).collect();
+            server = server.with_header(name, &values).map_err(|why| {
+                Refusal::invalid(&field("headers"), format!("entry {name:?} {why}"), "correct it")
+            })?;
+        }
+        match &wire.secret_ref {
+            Some(reference) => {
+                let secret = self.secret(template, "spec.provider.secretRef", reference)?;
+                Ok(provider.authorize(server, &secret)?)
+            }
+            None if provider.needs_secret() => Err(missing("secretRef").into()),
+            None => Ok(server),
+        }
+    }
+}
+
+fn query(
+    metric: &Metric,
+    subject: &Subject<'_>,
+    text: &str,
+    field: &str,
+) -> Result<String, Refusal> {
+    let values = [subject.values, &[("interval", metric.interval.as_str())]].concat();
+    let cure = format!("correct it, or {}.templateVariables", metric.field);
+    match template::render(text, &Scope { values: &values, variables: &metric.variables }) {
+        Ok(query) if query.is_empty() => Err(Refusal::invalid(field, "is empty", &cure)),
+        Ok(query) => Ok(query),
+        Err(error) => Err(Refusal::invalid(field, format!("does not render {error}"), &cure)),
+    }
+}

@@ -1,0 +1,137 @@
+//! Decides which revision each node should have, and which pods to create and delete now.
+
+mod budget;
+mod canary;
+mod checks;
+mod selection;
+mod survey;
+mod triggers;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use self::triggers::CANNOT_START;
+use super::names;
+use super::observe::{Observed, Scene};
+use super::record::{Canary, Record, Trial};
+use crate::api::datadog::Counts;
+use crate::model::summary::{Node, Pod};
+use crate::model::{Event, EventType, Pass, Refusal, Time, Wait, WaitReason};
+
+/// So that whoever watches a canary can still see why it failed.
+const KEPT_AFTER_FAILURE: Duration = Duration::from_secs(120);
+
+pub struct Next {
+    /// None if it is refused whole.
+    pub decision: Option<Decision>,
+    pub refusal: Option<Refusal>,
+    pub wait: Option<Wait>,
+}
+
+pub struct Decision {
+    pub record: Record,
+    /// Why the canary is paused, if it is.
+    pub paused: Option<String>,
+    pub work: Work,
+    /// Replica sets that have had their time.
+    pub spent: Vec<String>,
+    pub now: Time,
+}
+
+/// What follows from the pods seen in this pass.
+#[derive(Default)]
+pub struct Work {
+    /// Nodes, and whether each is a canary's.
+    pub create: Vec<(Arc<Node>, bool)>,
+    pub delete: Vec<Arc<Pod>>,
+    /// These cost no budget because they are down, which a lagging cache may have wrong.
+    pub delete_if_down: Vec<Arc<Pod>>,
+    /// Pods whose canary label is wrong, and what it should be.
+    pub relabel: Vec<(Arc<Pod>, bool)>,
+    /// By replica set.
+    pub counts: BTreeMap<String, Counts>,
+    /// Nodes whose pod cannot be scheduled or will not go.
+    pub unresponsive: Vec<String>,
+}
+
+pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
+    let refusal =
+        observed.scene.as_ref().map_or_else(Some, |scene| scene.checks.as_ref().err()).cloned();
+    if let Some(message) = refusal
+        .as_ref()
+        .map(Refusal::to_string)
+        .filter(|why| why != super::status::last_error(&observed.owner))
+    {
+        pass.events.push(Event::new(EventType::Warning, "InvalidSpec", &message));
+    }
+    let correction =
+        refusal.as_ref().map(|refusal| Wait::new(WaitReason::Correction, refusal.to_string()));
+    let Ok(scene) = &observed.scene else {
+        return Next { decision: None, refusal, wait: correction };
+    };
+
+    let record = scene.record.clone().unwrap_or_else(|| found_record(scene, pass.now));
+    let mut advance = Advance { scene, pass, record, paused: None, work: Work::default() };
+    let trial = advance.follow_the_spec();
+    let active = scene.revision(&advance.record.active).unwrap_or(&scene.latest);
+    let fleet = advance.survey(active);
+    let rolling = advance.spend(&fleet, active);
+    let spent = advance.spent_revisions();
+    let Advance { record, paused, work, .. } = advance;
+    // A failure is the last word only once its nodes have been restored.
+    let waits = if record.failure().is_some() { [rolling, trial] } else { [trial, rolling] };
+    let wait = pass.with_write_failure(waits.into_iter().flatten().next().or(correction));
+    Next { decision: Some(Decision { record, paused, work, spent, now: pass.now }), refusal, wait }
+}
+
+/// For an ExtendedDaemonSet that has no record of ours, from what upstream's status says.
+fn found_record(scene: &Scene, now: Time) -> Record {
+    let owner = &scene.owner;
+    let nodes = owner
+        .list("/status/canary/nodes")
+        .iter()
+        .filter_map(|node| node.as_str().map(str::to_owned));
+    let trial = owner
+        .at("/status/canary/replicaSet")
+        .as_str()
+        .map(|name| Trial { confirmed: true, ..Trial::new(name, nodes.collect(), now) });
+    Record {
+        active: owner.text("/status/activeReplicaSet").to_owned(),
+        canary: trial.map(Canary::Trying),
+        retry: owner.annotation(names::RETRY).map(str::to_owned),
+        ..Record::default()
+    }
+}
+
+struct Advance<'a, 'p> {
+    scene: &'a Scene,
+    pass: &'a mut Pass<'p>,
+    record: Record,
+    paused: Option<String>,
+    work: Work,
+}
+
+impl Advance<'_, '_> {
+    fn spent_revisions(&mut self) -> Vec<String> {
+        let mut spent = Vec::new();
+        for revision in &self.scene.others {
+            let has_pods =
+                self.work.counts.get(revision.name()).is_some_and(|counts| counts.current > 0);
+            let failed = revision
+                .condition("Canary-Failed")
+                .and_then(|c| Time::parse(c["lastTransitionTime"].as_str()?));
+            if revision.name() != self.record.active
+                && !has_pods
+                && failed.is_none_or(|at| self.pass.reached(at + KEPT_AFTER_FAILURE))
+            {
+                spent.push(revision.name().to_owned());
+            }
+        }
+        spent
+    }
+
+    fn say(&mut self, kind: EventType, reason: &'static str, message: &str) {
+        self.pass.events.push(Event::new(kind, reason, message));
+    }
+}

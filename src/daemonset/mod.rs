@@ -1,0 +1,64 @@
+//! The state machine of Datadog's `ExtendedDaemonSet`.
+//!
+//! Each revision is a replica set. The *active* one is on the fleet, and the *latest* has the
+//! template of the spec. One machine decides for all of them, so no two can disagree on a node.
+
+mod advance;
+mod fit;
+mod names;
+mod observe;
+mod overrides;
+mod record;
+mod render;
+mod revision;
+mod setting;
+mod spec;
+mod status;
+
+use serde_json::Value;
+
+use self::advance::Next;
+use self::observe::Observed;
+pub use self::setting::Settings;
+use crate::engine::Machine;
+use crate::model::{Cluster, Endpoint, Kind, Object, Pass, Time, Wanted};
+
+pub struct DaemonSets {
+    /// For a metric's inline query.
+    pub metrics_server: Endpoint,
+    /// The flag that keeps references inside their namespace, if any does.
+    pub confined_by: Option<&'static str>,
+    /// Whether a canary that names no validation mode waits to be validated by hand.
+    pub validates_by_hand: bool,
+}
+
+impl Machine for DaemonSets {
+    type Observed = Observed;
+    type Next = Next;
+
+    const KIND: &'static Kind = &names::DAEMON_SET;
+    const MANAGER: &'static str = names::MANAGER;
+
+    fn concerns(&self, daemon_set: &Object) -> bool {
+        !daemon_set.is_being_deleted()
+    }
+
+    fn observe(&self, owner: &Object, cluster: &dyn Cluster) -> Option<Observed> {
+        observe::observe(self, owner, cluster)
+    }
+
+    fn advance(&self, observed: &Observed, pass: &mut Pass<'_>) -> Next {
+        advance::advance(observed, pass)
+    }
+
+    fn status(&self, observed: &Observed, next: &Next, now: Time) -> Value {
+        status::status(observed, next, now)
+    }
+
+    fn render(&self, observed: &Observed, next: &Next) -> Vec<Wanted> {
+        match (&observed.scene, &next.decision) {
+            (Ok(scene), Some(decision)) => render::render(scene, decision),
+            _ => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Reads what one pass needs, and refuses what cannot be acted on.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::fit::Demands;
+use super::record::{Record, VERSION};
+use super::revision::{self, Revision};
+use super::setting::{self, Setting};
+use super::spec::Spec;
+use super::{DaemonSets, names};
+use crate::analysis::Check;
+use crate::analysis::resolve::{Resolver, Subject};
+use crate::model::kind::POD_TEMPLATE;
+use crate::model::summary::{Node, Pod};
+use crate::model::{Child, Cluster, Key, Object, Obstacle, Refusal, stored};
+
+pub struct Observed {
+    pub owner: Object,
+    pub scene: Result<Scene, Refusal>,
+}
+
+pub struct Scene {
+    pub owner: Object,
+    pub spec: Spec,
+    pub record: Option<Record>,
+    pub latest: Revision,
+    pub others: Vec<Revision>,
+    /// In order of name, so that every pass picks the same victims.
+    pub sites: Vec<Site>,
+    /// Pods whose node is gone.
+    pub strays: Vec<Arc<Pod>>,
+    /// Where the DaemonSet that is being replaced still wants its pods.
+    pub rival: Option<Demands>,
+    pub settings: Vec<Setting>,
+    pub pod_template: Child,
+    /// Without them a canary cannot pass, but the fleet is still kept.
+    pub checks: Result<Vec<Check>, Refusal>,
+}
+
+/// A node, with this ExtendedDaemonSet's pods on it.
+pub struct Site {
+    pub node: Arc<Node>,
+    pub pods: Vec<Arc<Pod>>,
+}
+
+impl Scene {
+    pub fn revisions(&self) -> impl Iterator<Item = &Revision> {
+        self.others.iter().chain([&self.latest])
+    }
+
+    pub fn revision(&self, name: &str) -> Option<&Revision> {
+        self.revisions().find(|revision| revision.name() == name)
+    }
+
+    pub fn is_set(&self, annotation: &str) -> bool {
+        self.owner.annotation(annotation) == Some("true")
+    }
+}
+
+pub fn observe(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Option<Observed> {
+    let scene = Obstacle::once_loaded(scene(machine, owner, cluster)).ok()?;
+    Some(Observed { owner: owner.clone(), scene })
+}
+
+fn scene(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Result<Scene, Obstacle> {
+    let spec = Spec::parse(owner, machine.validates_by_hand)?;
+    let record: Option<Record> =
+        stored::load(owner.at("/status/record"), "status.record", VERSION)?;
+    let (latest, others) = revision::find(owner, &spec, cluster)?;
+    if let Some(record) = &record
+        && spec.canary.is_some()
+        && record.failure().is_some_and(|failure| failure.replica_set == latest.name())
+        && others.iter().all(|other| other.name() != record.active)
+    {
+        let problem = format!(
+            "names {}, which is gone, and the template is the one that failed",
+            record.active
+        );
+        return Err(
+            Refusal::missing("status.activeReplicaSet", problem, "apply a good template").into()
+        );
+    }
+    let mut pods = cluster.pods(&names::POD, owner.namespace(), owner.name())?;
+    let mut rival = None;
+    if let Some(name) = owner.annotation(names::OLD_DAEMON_SET).filter(|name| !name.is_empty()) {
+        let old = cluster.pods(&names::OLD_POD, owner.namespace(), name)?.into_iter();
+        pods.extend(old.filter(|pod| pod.of_daemon_set && pod.label(names::NAME).is_none()));
+        let daemon_set = cluster.get(&Key::new(&names::OLD_OWNER, owner.namespace(), name))?;
+        rival =
+            daemon_set.and_then(|it| Demands::parse(&Value::Null, it.at("/spec/template")).ok());
+    }
+    let (sites, strays) = place(cluster.nodes()?, pods);
+    let settings = setting::judge(owner.namespace(), cluster)?.into_values().flatten();
+    Ok(Scene {
+        checks: Obstacle::once_loaded(checks(
+            machine,
+            owner,
+            &spec,
+            record.as_ref(),
+            &sites,
+            cluster,
+        ))?,
+        settings: settings.filter(|setting| setting.daemon_set == owner.name()).collect(),
+        pod_template: cluster.child(Key::new(&POD_TEMPLATE, owner.namespace(), owner.name()))?,
+        owner: owner.clone(),
+        spec,
+        record,
+        latest,
+        others,
+        sites,
+        strays,
+        rival,
+    })
+}
+
+/// Gives each node its pods, and returns the rest.
+fn place(nodes: Vec<Arc<Node>>, pods: Vec<Arc<Pod>>) -> (Vec<Site>, Vec<Arc<Pod>>) {
+    let mut sites: Vec<Site> =
+        nodes.iter().map(|node| Site { node: node.clone(), pods: Vec::new() }).collect();
+    let mut by_name: HashMap<&str, &mut Vec<Arc<Pod>>> = nodes
+        .iter()
+        .zip(&mut sites)
+        .map(|(node, site)| (node.name.as_str(), &mut site.pods))
+        .collect();
+    let mut strays = Vec::new();
+    for pod in pods {
+        match pod.node.as_deref().and_then(|node| by_name.get_mut(node)) {
+            Some(held) => held.push(pod),
+            None => strays.push(pod),
+        }
+    }
+    (sites, strays)
+}
+
+fn checks(
+    machine: &DaemonSets,
+    owner: &Object,
+    spec: &Spec,
+    record: Option<&Record>,
+    sites: &[Site],
+    cluster: &dyn Cluster,
+) -> Result<Vec<Check>, Obstacle> {
+    let metrics = spec.canary.as_ref().map_or(&[][..], |canary| &canary.analysis.metrics);
+    let trial = record.and_then(Record::trial).filter(|_| !metrics.is_empty());
+    let tried = || {
+        trial
+            .into_iter()
+            .flat_map(|trial| sites.iter().filter(|site| trial.nodes.contains(&site.node.name)))
+    };
+    // Of the characters of a name, only the dot means something in a pattern.
+    let any_of = |names: Vec<&str>| names.join("|").replace('.', "[.]");
+    let nodes = any_of(tried().map(|site| site.node.name.as_str()).collect());
+    let pods = any_of(tried().flat_map(|site| &site.pods).map(|pod| pod.name.as_str()).collect());
+    let values = [
+        ("name", owner.name()),
+        ("namespace", owner.namespace()),
+        ("target", owner.name()),
+        ("nodes", &nodes),
+        ("pods", &pods),
+    ];
+    let subject = Subject { server: &machine.metrics_server, series: None, values: &values };
+    let resolver =
+        Resolver { cluster, namespace: owner.namespace(), confined_by: machine.confined_by };
+    metrics.iter().map(|metric| resolver.check(metric, &subject)).collect()
+}

@@ -1,0 +1,127 @@
+//! What an ExtendedDaemonSet stores in `status.record`: decisions, and never a count of pods.
+//!
+//! This format lives in users' clusters. A change needs a new [`VERSION`] and a migration.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::Time;
+
+pub const VERSION: u64 = 1;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Record {
+    /// The name of the active replica set.
+    pub active: String,
+    /// When slow start began. None while the update is paused or frozen.
+    pub ramp_since: Option<Time>,
+    pub canary: Option<Canary>,
+    pub batch: Option<Batch>,
+    /// Nodes that have left a canary, and have yet to get the active revision back.
+    pub restoring: BTreeSet<String>,
+    /// Nodes whose pod was down before it was replaced, so that the replacement is not to blame.
+    pub were_down: BTreeSet<String>,
+    /// For nodes whose pods have ended by themselves.
+    pub backoff: BTreeMap<String, Backoff>,
+    /// The last value seen of the retry annotation.
+    pub retry: Option<String>,
+    /// Whether the pause annotations are left over from an earlier canary.
+    pub stale_annotations: bool,
+}
+
+/// The nodes that the rolling update has picked in the current window.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Batch {
+    pub since: Time,
+    pub nodes: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Canary {
+    Trying(Trial),
+    /// It stays so for as long as the spec has this template, whoever applies it again.
+    Failed(Failure),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Trial {
+    pub replica_set: String,
+    pub since: Time,
+    /// Whether the confirm-rollout gates have opened.
+    pub confirmed: bool,
+    pub nodes: BTreeSet<String>,
+    /// When all its pods were first ready.
+    pub ready_since: Option<Time>,
+    /// The reason of an automatic pause, which lasts until an unpause.
+    pub paused: Option<String>,
+    pub restarts: Option<Restarts>,
+    pub checks: Checks,
+    /// What a closed gate last said.
+    pub gate: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Restarts {
+    pub first: Time,
+    pub latest: Time,
+    /// The total when last seen, by which the next is noticed.
+    pub seen: u32,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Checks {
+    pub due: Option<Time>,
+    pub failed: u32,
+    pub last: Option<LastCheck>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum LastCheck {
+    Passed,
+    NotPassed(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Failure {
+    pub replica_set: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Backoff {
+    /// The UID of the pod that ended last.
+    pub pod: String,
+    pub endings: u32,
+    /// When that pod may be replaced.
+    pub until: Time,
+}
+
+impl Record {
+    pub fn trial(&self) -> Option<&Trial> {
+        if let Some(Canary::Trying(trial)) = &self.canary { Some(trial) } else { None }
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        if let Some(Canary::Failed(failure)) = &self.canary { Some(failure) } else { None }
+    }
+}
+
+impl Trial {
+    pub fn new(replica_set: &str, nodes: BTreeSet<String>, now: Time) -> Self {
+        Self {
+            replica_set: replica_set.to_owned(),
+            since: now,
+            confirmed: false,
+            nodes,
+            ready_since: None,
+            paused: None,
+            restarts: None,
+            checks: Checks::default(),
+            gate: None,
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Label selectors, and the requirements that node selector terms share with them.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Labels, Refusal, fields, values};
+
+/// An empty one matches everything.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct Selector {
+    pub match_labels: Labels,
+    match_expressions: Vec<Requirement>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Requirement {
+    key: String,
+    operator: Operator,
+    #[serde(default)]
+    values: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+    Gt,
+    Lt,
+}
+
+impl Selector {
+    /// Strict, because a mistyped selector would quietly match everything or nothing.
+    pub fn parse(wire: &Value, field: &str) -> Result<Self, Refusal> {
+        values::decode::<Option<Self>>(&fields::without_nulls(wire), field)
+            .map(Option::unwrap_or_default)
+    }
+
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+            && self.match_expressions.iter().all(|test| test.holds_among(labels))
+    }
+
+    /// Refuses a workload's selector unless it picks out the pods of its template.
+    pub fn check_covers(&self, labels: &Labels, field: &str) -> Result<(), Refusal> {
+        if self.match_labels.is_empty() && self.match_expressions.is_empty() {
+            return Err(Refusal::invalid(
+                field,
+                "is empty",
+                "select the labels of the pod template",
+            ));
+        }
+        if !self.matches(labels) {
+            return Err(Refusal::invalid(
+                field,
+                "does not match the labels of the pod template",
+                "correct one of them",
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl Requirement {
+    pub fn holds_among(&self, labels: &Labels) -> bool {
+        self.holds_of(labels.get(&self.key))
+    }
+
+    pub fn holds_of(&self, value: Option<&String>) -> bool {
+        let listed = || value.is_some_and(|value| self.values.contains(value));
+        let number = |text: Option<&String>| text?.parse::<i64>().ok();
+        let order = || Some(number(value)?.cmp(&number(self.values.first())?));
+        match self.operator {
+            Operator::In => listed(),
+            Operator::NotIn => !listed(),
+            Operator::Exists => value.is_some(),
+            Operator::DoesNotExist => value.is_none(),
+            Operator::Gt => order().is_some_and(|order| order.is_gt()),
+            Operator::Lt => order().is_some_and(|order| order.is_lt()),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The scheduler and the kubelets, for pods that name their node.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::POD_START;
+use super::nodes::image;
+use super::store::Store;
+use crate::model::summary::{Life, Pod};
+use crate::model::{Object, Time};
+
+const POD_STOP: Duration = Duration::from_secs(1);
+const RESTART_PAUSE: Duration = Duration::from_secs(10);
+/// A crash loop ends here, so that a simulation can come to rest.
+const MOST_RESTARTS: u32 = 20;
+
+#[derive(Default)]
+pub struct Kubelet {
+    /// By UID.
+    pods: BTreeMap<String, Running>,
+    next_change: Option<Time>,
+}
+
+struct Running {
+    started: Time,
+    stopping: Option<Time>,
+    /// Only a change is reported, so what a test writes to a status stays there.
+    reported: Value,
+}
+
+impl Kubelet {
+    pub fn next_change(&self) -> Option<Time> {
+        self.next_change
+    }
+
+    pub fn reconcile(&mut self, store: &mut Store, now: Time) {
+        let mut before = std::mem::take(&mut self.pods);
+        self.next_change = None;
+        for pod in store.placed_pods().cloned().collect::<Vec<_>>() {
+            let Some(node) = pod.node.as_deref().and_then(|name| store.find("Node", name)) else {
+                continue;
+            };
+            let is_up = node.at("/status/conditions/0/status") != "False";
+            if pod.life == Life::Unscheduled {
+                if node.at("/status/allocatable/pods") != "0" {
+                    store.merge(
+                        "Pod",
+                        &pod.name,
+                        &json!({"spec": {"nodeName": pod.node}}),
+                        "kube",
+                        now,
+                    );
+                }
+                continue;
+            }
+            let mut running = before.remove(&pod.uid).unwrap_or(Running {
+                started: now,
+                stopping: None,
+                reported: Value::Null,
+            });
+            let change =
+                if is_up { running.run(&pod, store, now) } else { running.lose(&pod, store, now) };
+            self.next_change = self.next_change.into_iter().chain(change).min();
+            self.pods.insert(pod.uid.clone(), running);
+        }
+    }
+}
+
+impl Running {
+    /// Returns when it changes next.
+    fn run(&mut self, pod: &Pod, store: &mut Store, now: Time) -> Option<Time> {
+        if pod.is_leaving() {
+            let stopped = *self.stopping.get_or_insert(now) + POD_STOP;
+            if stopped > now {
+                return Some(stopped);
+            }
+            store.delete("Pod", &pod.name, now);
+            return None;
+        }
+        let object = store.find("Pod", &pod.name).filter(|_| pod.is_live())?;
+        let (status, change) = status(object, now.since(self.started));
+        self.report(status, pod, store, now);
+        change.map(|age| self.started + age)
+    }
+
+    /// On a node that is down nothing starts or stops, and no pod counts as ready.
+    fn lose(&mut self, pod: &Pod, store: &mut Store, now: Time) -> Option<Time> {
+        self.report(json!({"conditions": [{"type": "Ready", "status": "False"}]}), pod, store, now);
+        None
+    }
+
+    fn report(&mut self, status: Value, pod: &Pod, store: &mut Store, now: Time) {
+        if status != self.reported {
+            store.merge("Pod", &pod.name, &json!({"status": status}), "kube", now);
+            self.reported = status;
+        }
+    }
+}
+
+/// The status at an age, and the age at which it changes.
+fn status(pod: &Object, age: Duration) -> (Value, Option<Duration>) {
+    let has = |word: &str| image(pod.json()).contains(word);
+    let waiting = |reason: &str| json!({"state": {"waiting": {"reason": reason}}});
+    let restarts = (age.div_duration_f64(RESTART_PAUSE) as u32).min(MOST_RESTARTS);
+    let (container, change) = if age < POD_START || has("hang") {
+        (waiting("ContainerCreating"), (age < POD_START).then_some(POD_START))
+    } else if has("missing") {
+        (waiting("ImagePullBackOff"), None)
+    } else if has("crash") {
+        let container =
+            json!({"restartCount": restarts, "lastState": {"terminated": {"reason": "Error"}}});
+        (container, (restarts < MOST_RESTARTS).then(|| RESTART_PAUSE * (restarts + 1)))
+    } else {
+        (json!({"ready": !has("unready")}), None)
+    };
+    let ready = if container["ready"] == true { "True" } else { "False" };
+    (
+        json!({"phase": "Running", "conditions": [{"type": "Ready", "status": ready}], "containerStatuses": [container]}),
+        change,
+    )
+}
