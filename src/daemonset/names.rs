@@ -43,5 +43,7 @@ pub const RETRY: &str = "penstock.dev/retry";
 /// These are about one canary, and are removed when it is over.
 pub const PAUSE_ANNOTATIONS: [&str; 3] = [PAUSED, PAUSED_REASON, UNPAUSED];
 
+/// The condition of a replica set that is about to be promoted.
+pub const PASSED: &str = "Canary-Passed";
 /// The reason of the condition by which a client fails a canary.
 pub const MANUALLY_FAILED: &str = "Manually failed";

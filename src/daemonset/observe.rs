@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::fit::Demands;
-use super::record::{Record, VERSION};
+use super::fit::{Demands, Fit};
+use super::record::{Canary, Record, VERSION};
 use super::revision::{self, Revision};
 use super::setting::{self, Setting};
 use super::spec::Spec;
@@ -14,7 +14,7 @@ use super::{DaemonSets, names};
 use crate::analysis::Check;
 use crate::analysis::resolve::{Resolver, Subject};
 use crate::model::kind::POD_TEMPLATE;
-use crate::model::summary::{Node, Pod};
+use crate::model::summary::{Life, Node, Pod};
 use crate::model::{Child, Cluster, Key, Object, Obstacle, Refusal, stored};
 
 pub struct Observed {
@@ -46,6 +46,12 @@ pub struct Site {
     pub pods: Vec<Arc<Pod>>,
 }
 
+impl Site {
+    pub fn runs(&self, revision: &Revision) -> bool {
+        self.pods.iter().any(|pod| pod.life < Life::Unscheduled && revision.made(pod))
+    }
+}
+
 impl Scene {
     pub fn revisions(&self) -> impl Iterator<Item = &Revision> {
         self.others.iter().chain([&self.latest])
@@ -70,19 +76,7 @@ fn scene(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Result<
     let record: Option<Record> =
         stored::load(owner.at("/status/record"), "status.record", VERSION)?;
     let (latest, others) = revision::find(owner, &spec, cluster)?;
-    if let Some(record) = &record
-        && spec.canary.is_some()
-        && record.failure().is_some_and(|failure| failure.replica_set == latest.name())
-        && others.iter().all(|other| other.name() != record.active)
-    {
-        let problem = format!(
-            "names {}, which is gone, and the template is the one that failed",
-            record.active
-        );
-        return Err(
-            Refusal::missing("status.activeReplicaSet", problem, "apply a good template").into()
-        );
-    }
+    record.iter().try_for_each(|record| check_active(owner, record, &latest, &others))?;
     let mut pods = cluster.pods(&names::POD, owner.namespace(), owner.name())?;
     let mut rival = None;
     if let Some(name) = owner.annotation(names::OLD_DAEMON_SET).filter(|name| !name.is_empty()) {
@@ -93,6 +87,7 @@ fn scene(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Result<
             daemon_set.and_then(|it| Demands::parse(&Value::Null, it.at("/spec/template")).ok());
     }
     let (sites, strays) = place(cluster.nodes()?, pods);
+    check_selector(&spec, &latest, &sites)?;
     let settings = setting::judge(owner.namespace(), cluster)?.into_values().flatten();
     Ok(Scene {
         checks: Obstacle::once_loaded(checks(
@@ -114,6 +109,43 @@ fn scene(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Result<
         strays,
         rival,
     })
+}
+
+/// With nothing else to run, a canary would get the whole fleet.
+fn check_active(
+    owner: &Object,
+    record: &Record,
+    latest: &Revision,
+    others: &[Revision],
+) -> Result<(), Refusal> {
+    let is_validated = owner.annotation(names::VALID) == Some(latest.name());
+    let unproven = match &record.canary {
+        Some(Canary::Failed(failure)) => failure.replica_set == latest.name(),
+        Some(Canary::Trying(trial)) => trial.replica_set == latest.name() && !is_validated,
+        None => false,
+    };
+    if unproven && others.iter().all(|other| other.name() != record.active) {
+        let problem = format!(
+            "names {}, which is gone, and the template has not passed as a canary",
+            record.active
+        );
+        return Err(Refusal::missing("status.activeReplicaSet", problem, "apply a good template"));
+    }
+    Ok(())
+}
+
+/// A selector for pods, as a DaemonSet has, would empty every node at once.
+fn check_selector(spec: &Spec, latest: &Revision, sites: &[Site]) -> Result<(), Refusal> {
+    let is_edited = latest.exists() && *latest.child.at("/spec/selector") != spec.selector;
+    let mut held = sites.iter().filter(|site| !site.pods.is_empty()).peekable();
+    if is_edited
+        && held.peek().is_some()
+        && held.all(|site| latest.demands.fit(&site.node) == Fit::No)
+    {
+        let cure = "select nodes by their labels, or change the template along with it";
+        return Err(Refusal::invalid("spec.selector", "now matches no node that has a pod", cure));
+    }
+    Ok(())
 }
 
 /// Gives each node its pods, and returns the rest.

@@ -82,11 +82,21 @@ pub fn is_resources(value: &Value) -> bool {
     let amount = |value: &Value| {
         quantity::billionths(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))
     };
+    let is_usual = |name: &str| ["cpu", "memory", "ephemeral-storage"].contains(&name);
+    let is_known =
+        |name: &str| is_usual(name) || name.starts_with("hugepages-") || name.contains('/');
+    let Ok(Resources { limits, requests, .. }) = Resources::deserialize(value) else {
+        return false;
+    };
+    // Only the usual ones can be overcommitted.
+    let is_covered = |(name, asked): (&String, &Value)| match limits.get(name) {
+        most if is_usual(name) => most.is_none_or(|most| amount(asked) <= amount(most)),
+        most => most.is_some_and(|most| amount(asked) == amount(most)),
+    };
     value.is_object()
-        && Resources::deserialize(value).is_ok_and(|Resources { limits, requests, .. }| {
-            limits.values().chain(requests.values()).all(|value| amount(value).is_some())
-                && requests.iter().all(|(name, asked)| {
-                    limits.get(name).is_none_or(|most| amount(asked) <= amount(most))
-                })
-        })
+        && limits
+            .iter()
+            .chain(&requests)
+            .all(|(name, value)| is_known(name) && amount(value).is_some())
+        && requests.iter().all(is_covered)
 }

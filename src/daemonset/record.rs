@@ -61,6 +61,10 @@ pub struct Trial {
     pub checks: Checks,
     /// What a closed gate last said.
     pub gate: Option<String>,
+    /// Whether it has had pause annotations, which the next canary must not inherit.
+    pub annotated: bool,
+    /// Whether it has passed, and waits only for its replica set to say so.
+    pub passed: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -122,6 +126,8 @@ impl Trial {
             restarts: None,
             checks: Checks::default(),
             gate: None,
+            annotated: false,
+            passed: false,
         }
     }
 }

@@ -145,6 +145,7 @@ pub fn of_replica_set(scene: &Scene, decision: &Decision, revision: &Revision) -
                 .into_iter()
                 .chain(restarting)
                 .chain(blocked)
+                .chain(trial.passed.then(|| holds(names::PASSED, true)))
                 .chain([holds("Canary", true)])
                 .collect(),
         )

@@ -14,6 +14,7 @@ use crate::model::{
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
+const PASSES_TO_CATCH_UP: u32 = 7;
 /// How often one complaint may be published.
 const COMPLAINT_PAUSE: Duration = Duration::from_secs(60);
 
@@ -153,9 +154,16 @@ impl Driver {
         };
         let retry = now + backoff(FIRST_RETRY, LONGEST_RETRY, self.troubled_passes);
         self.troubled_passes = self.troubled_passes.saturating_add(1);
-        let in_status = matches!(trouble, Trouble::Child(..));
+        let in_status = matches!(trouble, Trouble::Child(..) | Trouble::Taken(_));
         let (reason, topic, message) = match trouble {
             Trouble::Stale => return Some(retry),
+            Trouble::Taken(_) if self.troubled_passes < PASSES_TO_CATCH_UP => return Some(retry),
+            Trouble::Taken(key) => {
+                let message = format!(
+                    "cannot write {key}: one of that name exists without our labels or owner. Delete it"
+                );
+                ("WriteFailed", key.to_string(), message)
+            }
             Trouble::Panic(message) => ("InternalError", "panic".to_owned(), message),
             Trouble::Commit(key, message) | Trouble::Child(key, message) => {
                 ("WriteFailed", key.to_string(), message)

@@ -41,6 +41,8 @@ pub(super) struct Decided {
 
 pub(super) enum Trouble {
     Stale,
+    /// A name is in use. That is the cache being behind, unless it lasts.
+    Taken(Key),
     /// The status could not be stored.
     Commit(Key, String),
     Child(Key, String),
@@ -76,6 +78,9 @@ impl Plan {
             Some(Order::Grow | Order::Shrink) => {}
         }
         let trouble = match error {
+            WriteError::Stale if matches!(write.change, Change::Create(_)) => {
+                Trouble::Taken(write.key)
+            }
             WriteError::Stale => Trouble::Stale,
             WriteError::Failed(cause) => {
                 let message = format!("cannot write {}: {cause}", write.key);
@@ -86,7 +91,7 @@ impl Plan {
                 }
             }
         };
-        if matches!(self.trouble, None | Some(Trouble::Stale)) {
+        if matches!(self.trouble, None | Some(Trouble::Stale | Trouble::Taken(_))) {
             self.trouble = Some(trouble);
         }
     }

@@ -14,8 +14,12 @@ pub struct Selector {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Written")]
+pub struct Requirement(Written);
+
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Requirement {
+struct Written {
     key: String,
     operator: Operator,
     #[serde(default)]
@@ -53,6 +57,11 @@ impl Selector {
                 "select the labels of the pod template",
             ));
         }
+        let lacking = self.match_labels.iter().find(|(key, value)| labels.get(*key) != Some(value));
+        if let Some((key, value)) = lacking {
+            let problem = format!("asks for {key}: {value:?}, which the template lacks");
+            return Err(Refusal::invalid(field, problem, "make them agree"));
+        }
         if !self.matches(labels) {
             return Err(Refusal::invalid(
                 field,
@@ -64,16 +73,33 @@ impl Selector {
     }
 }
 
+impl TryFrom<Written> for Requirement {
+    type Error = &'static str;
+
+    fn try_from(written: Written) -> Result<Self, Self::Error> {
+        match (written.operator, &written.values[..]) {
+            (Operator::In | Operator::NotIn, []) => Err("In and NotIn need values"),
+            (Operator::Exists | Operator::DoesNotExist, [_, ..]) => {
+                Err("Exists and DoesNotExist take no values")
+            }
+            (Operator::Gt | Operator::Lt, values) if !matches!(values, [one] if one.parse::<i64>().is_ok()) => {
+                Err("Gt and Lt need one whole number")
+            }
+            _ => Ok(Self(written)),
+        }
+    }
+}
+
 impl Requirement {
     pub fn holds_among(&self, labels: &Labels) -> bool {
-        self.holds_of(labels.get(&self.key))
+        self.holds_of(labels.get(&self.0.key))
     }
 
     pub fn holds_of(&self, value: Option<&String>) -> bool {
-        let listed = || value.is_some_and(|value| self.values.contains(value));
+        let listed = || value.is_some_and(|value| self.0.values.contains(value));
         let number = |text: Option<&String>| text?.parse::<i64>().ok();
-        let order = || Some(number(value)?.cmp(&number(self.values.first())?));
-        match self.operator {
+        let order = || Some(number(value)?.cmp(&number(self.0.values.first())?));
+        match self.0.operator {
             Operator::In => listed(),
             Operator::NotIn => !listed(),
             Operator::Exists => value.is_some(),

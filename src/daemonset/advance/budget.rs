@@ -62,7 +62,8 @@ impl Advance<'_, '_> {
         let spec = &self.scene.spec;
         let (limit, forgiven) =
             (spec.max_unavailable.of(fleet.size), spec.max_forgiven.of(fleet.size));
-        let in_flight = fleet.empty.len() + fleet.changing - fleet.excusable.min(forgiven);
+        let in_flight = fleet.empty.len() + fleet.changing + fleet.lost.len()
+            - (fleet.excusable + fleet.lost.len()).min(forgiven);
         let down = fleet.old_and_down.iter().take(limit.saturating_sub(in_flight));
         let up = fleet
             .old_and_up
@@ -126,6 +127,12 @@ impl Advance<'_, '_> {
             let count = self.work.unresponsive.len();
             message += &format!(
                 ". On {count} nodes, such as {first}, a pod cannot be scheduled or will not go: mend or delete them, or raise maxPodSchedulerFailure"
+            );
+        }
+        if let [first, ..] = &fleet.lost[..] {
+            let (count, first) = (fleet.lost.len(), &first.node.name);
+            message += &format!(
+                ". {count} nodes, such as {first}, went down on this revision: mend or delete them, or raise maxPodSchedulerFailure"
             );
         }
         Some(Wait::new(WaitReason::PrimaryPods, message))

@@ -44,13 +44,12 @@ impl<'a> Advance<'a, '_> {
                 self.record.stale_annotations &= was_stale;
                 (trial, strategy)
             }
-            (Some(Canary::Failed(failure)), Some(_))
-                if failure.replica_set == latest && !retried =>
-            {
+            (Some(Canary::Failed(failure)), _) if failure.replica_set == latest && !retried => {
                 return Some(self.stay_failed(failure));
             }
             (before, strategy) => {
-                let were_in_use = was_stale || matches!(before, Some(Canary::Trying(_)));
+                let were_in_use =
+                    was_stale || matches!(&before, Some(Canary::Trying(trial)) if trial.annotated);
                 let nodes = if let Some(Canary::Trying(trial)) = before {
                     trial.nodes
                 } else {
@@ -72,6 +71,7 @@ impl<'a> Advance<'a, '_> {
                 (Trial::new(latest, nodes, self.pass.now), strategy)
             }
         };
+        (trial.annotated, trial.passed) = (has_annotations, false);
         match self.try_out(strategy, &mut trial) {
             Ok(()) => {
                 (self.paused, self.record.stale_annotations) = (None, has_annotations);
@@ -172,7 +172,15 @@ impl<'a> Advance<'a, '_> {
         if has_passed {
             self.pass_gate(strategy, HookType::ConfirmPromotion, trial)?;
         }
-        checked
+        checked?;
+        // That write fails if someone has just failed the canary there, however late the cache is.
+        trial.passed = true;
+        match latest.condition(names::PASSED) {
+            Some(_) => Ok(()),
+            None => {
+                Err(Wait::new(WaitReason::Write, "the verdict to reach the replica set").into())
+            }
+        }
     }
 
     fn pods_on_trial(&self, trial: &Trial) -> Vec<&'a Pod> {

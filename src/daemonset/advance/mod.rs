@@ -92,10 +92,12 @@ fn found_record(scene: &Scene, now: Time) -> Record {
         .list("/status/canary/nodes")
         .iter()
         .filter_map(|node| node.as_str().map(str::to_owned));
-    let trial = owner
-        .at("/status/canary/replicaSet")
-        .as_str()
-        .map(|name| Trial { confirmed: true, ..Trial::new(name, nodes.collect(), now) });
+    let trial = owner.at("/status/canary/replicaSet").as_str().map(|name| {
+        let stored = |kind: &str, part: &str| scene.revision(name)?.condition(kind)?[part].as_str();
+        let since = stored("Canary", "lastTransitionTime").and_then(Time::parse).unwrap_or(now);
+        let paused = stored("Canary-Paused", "reason").map(str::to_owned);
+        Trial { confirmed: true, paused, ..Trial::new(name, nodes.collect(), since) }
+    });
     Record {
         active: owner.text("/status/activeReplicaSet").to_owned(),
         canary: trial.map(Canary::Trying),

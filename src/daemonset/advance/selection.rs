@@ -18,11 +18,12 @@ impl Advance<'_, '_> {
         trial: &mut Trial,
     ) -> Result<(), Wait> {
         let scene = self.scene;
-        let eligible: Vec<&Site> = scene
-            .sites
-            .iter()
-            .filter(|site| scene.latest.demands.fit(&site.node) == Fit::Yes)
-            .collect();
+        // A node that goes down is tainted. Moving on to the next would let a canary kill them all.
+        let is_eligible = |site: &&Site| match scene.latest.demands.fit(&site.node) {
+            Fit::OnlyIfRunning => trial.nodes.contains(&site.node.name) && site.runs(&scene.latest),
+            fit => fit == Fit::Yes,
+        };
+        let eligible: Vec<&Site> = scene.sites.iter().filter(is_eligible).collect();
         let wanted = strategy.size.of(eligible.len()).max(1);
         let selected =
             eligible.into_iter().filter(|site| strategy.selector.matches(&site.node.labels));
@@ -42,6 +43,10 @@ impl Advance<'_, '_> {
             spread(&mut chosen, free, wanted, &strategy.spread_by);
         }
         let nodes: BTreeSet<String> = chosen.iter().map(|site| site.node.name.clone()).collect();
+        if nodes.is_disjoint(&trial.nodes) {
+            // The time served was served elsewhere.
+            (trial.ready_since, trial.checks.due, trial.checks.last) = (None, None, None);
+        }
         self.record.restoring.extend(trial.nodes.difference(&nodes).cloned());
         self.record.restoring.retain(|node| !nodes.contains(node));
         trial.nodes = nodes;

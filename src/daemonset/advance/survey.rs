@@ -42,6 +42,9 @@ pub struct Fleet<'a> {
     pub changing: usize,
     /// Those of them that `maxPodSchedulerFailure` may excuse.
     pub excusable: usize,
+    /// Those that went down under the active revision, which may be to blame. Their taint keeps
+    /// them out of `size`.
+    pub lost: Vec<&'a Site>,
     /// Those where the old DaemonSet would put its pod back.
     pub contested: usize,
     /// Empty nodes outside the budget, and whether each is a canary's.
@@ -90,6 +93,9 @@ impl<'a> Advance<'a, '_> {
         let is_restoring = !is_canary && bearings.restoring.contains(name);
         let fit = revision.demands.fit(&site.node);
         if fit != Fit::Yes {
+            if fit == Fit::OnlyIfRunning && !site.node.ready && !is_canary && site.runs(revision) {
+                fleet.lost.push(site);
+            }
             return self.vacate(site, fit, is_restoring.then_some(revision));
         }
         self.count(revision.name(), |counts| counts.desired += 1);

@@ -46,6 +46,14 @@ fn a_bad_spec_is_a_condition_that_names_the_field() {
             json!({"selector": {"matchExpressions": typo}}),
             "spec.selector.matchExpressions[0].operator",
         ),
+        (
+            json!({"selector": {"matchExpressions": [{"key": "zone", "operator": "In"}]}}),
+            "In and NotIn need values",
+        ),
+        (
+            json!({"selector": {"matchExpressions": [{"key": "zone", "operator": "Gt", "values": ["a"]}]}}),
+            "need one whole number",
+        ),
         (json!({"template": {"spec": {"affinity": affinity}}}), "matchExpressions[0].operator"),
         (
             json!({"template": {"spec": {"nodeSelector": {"gpu": true}}}}),
@@ -70,6 +78,25 @@ fn a_bad_spec_is_a_condition_that_names_the_field() {
         agent.rests_with(&[("agent:2", 3)]);
         assert_eq!(condition(&agent.get(EDS, "agent"), "ReconcileError"), Value::Null);
     }
+}
+
+#[test]
+fn a_selector_for_pods_empties_no_node() {
+    let mut agent = Agent::running(3, json!({}));
+    agent.edit(json!({"selector": {"matchLabels": {"app": "agent"}}}));
+    agent.rests_with(&[("agent:1", 3)]);
+    assert!(agent.waiting_for().starts_with("spec.selector now matches no node that has a pod"));
+}
+
+#[test]
+fn a_deleted_active_replica_set_promotes_no_canary() {
+    let mut agent = Agent::trying(3, json!({}), "agent:unready");
+    let active = text(&agent.status()["activeReplicaSet"]);
+    agent.delete(ERS, &active);
+    agent.rests_with(&[("agent:unready", 1)]);
+    assert!(agent.waiting_for().ends_with("apply a good template"));
+    agent.deploy("agent:1");
+    agent.rests_with(&[("agent:1", 3)]);
 }
 
 #[test]

@@ -276,6 +276,67 @@ fn a_fail_that_the_cache_shows_late_is_not_overwritten() {
 }
 
 #[test]
+fn nor_is_it_overtaken_by_the_timer() {
+    let mut agent = Agent::trying(3, json!({}), "agent:2");
+    agent.pass(590);
+    agent.lag(ERS, Duration::from_secs(20));
+    agent.fail();
+    agent.pass(21);
+    has_failed(&mut agent, "Manually failed", 3);
+}
+
+#[test]
+fn a_failure_outlasts_the_canary_strategy() {
+    let mut agent = Agent::trying(3, json!({}), "agent:2");
+    agent.fail();
+    agent.pass(5);
+    agent.edit(json!({"strategy": {"canary": null}}));
+    has_failed(&mut agent, "Manually failed", 3);
+    agent.retry("1");
+    agent.rests_with(&[("agent:2", 3)]);
+}
+
+#[test]
+fn a_canary_that_takes_its_node_down_gets_no_other() {
+    let mut agent = Agent::trying(3, json!({}), "agent:2");
+    agent.set_node_up(0, false);
+    agent.rests_with(&[("agent:1", 2), ("agent:2", 1)]);
+    assert_eq!((agent.canary_nodes(), agent.state()), (vec![0], "Canary".to_owned()));
+}
+
+#[test]
+fn on_other_nodes_the_duration_starts_over() {
+    let mut agent = Agent::trying(3, json!({}), "agent:2");
+    agent.pass(500);
+    agent.label_node(0, json!({"zone": null}));
+    agent.edit(json!({"strategy": {"canary": {"nodeSelector": {"matchLabels": {"zone": "b"}}}}}));
+    agent.pass(602);
+    assert_eq!((agent.canary_nodes(), agent.state()), (vec![1], "Canary".to_owned()));
+}
+
+#[test]
+fn a_pause_may_come_with_the_template_that_replaces_a_canary() {
+    let mut agent = Agent::trying(3, json!({}), "agent:2");
+    agent.pause(true);
+    agent.deploy("agent:3");
+    agent.pass(HOUR);
+    is_paused(&agent, "Unknown");
+}
+
+#[test]
+fn a_canary_that_upstream_paused_stays_paused_on_its_nodes() {
+    let mut agent = Agent::trying(3, json!({}), "agent:2");
+    let canary = text(&agent.status()["canary"]["replicaSet"]);
+    let paused = json!([{"type": "Canary-Paused", "status": "True", "reason": "ErrImagePull"}]);
+    agent.patch(ERS, &canary, &json!({"status": {"conditions": paused}}));
+    agent.patch(EDS, "agent", &json!({"status": {"record": null}}));
+    let uids = agent.uids();
+    agent.pass(HOUR);
+    is_paused(&agent, "ErrImagePull");
+    assert_eq!(agent.uids(), uids);
+}
+
+#[test]
 fn each_example_promotes_a_good_revision_and_rolls_back_a_bad_one() {
     for (example, bad) in [
         (include_str!("../../../examples/daemonsets/agent.yaml"), "agent:missing"),

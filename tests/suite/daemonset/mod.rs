@@ -96,7 +96,13 @@ impl Agent {
 
     fn set_node_up(&mut self, index: usize, up: bool) {
         let ready = json!([{"type": "Ready", "status": if up { "True" } else { "False" }}]);
-        self.patch("Node", &node(index), &json!({"status": {"conditions": ready}}));
+        let taints = (!up)
+            .then(|| json!([{"key": "node.kubernetes.io/unreachable", "effect": "NoSchedule"}]));
+        self.patch(
+            "Node",
+            &node(index),
+            &json!({"spec": {"taints": taints}, "status": {"conditions": ready}}),
+        );
     }
 
     fn label_node(&mut self, index: usize, labels: Value) {

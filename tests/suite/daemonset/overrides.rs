@@ -79,6 +79,8 @@ fn resources_that_no_pod_could_have_are_named_and_replace_none() {
     for bad in [
         "{",
         "[]",
+        r#"{"limits":{"cpus":"1"}}"#,
+        r#"{"requests":{"example.com/gpu":1}}"#,
         r#"{"limit":{}}"#,
         r#"{"limits":{"cpu":"lots"}}"#,
         r#"{"limits":{"cpu":"-1"}}"#,

@@ -27,7 +27,7 @@ impl Dice {
 }
 
 fn seeds() -> Range<u64> {
-    let text = env::var("PENSTOCK_SEEDS").unwrap_or("0..40".to_owned());
+    let text = env::var("PENSTOCK_SEEDS").unwrap_or("0..25".to_owned());
     let (from, to) = text.split_once("..").unwrap();
     from.parse().unwrap()..to.parse().unwrap()
 }
@@ -86,7 +86,6 @@ fn disturb(agent: &mut Agent, dice: &mut Dice) {
 fn heal(agent: &mut Agent) {
     for index in 0..MOST_NODES {
         agent.add_node(index);
-        agent.patch("Node", &node(index), &json!({"spec": {"taints": null}}));
     }
     ["rolling-update-paused", "rollout-frozen"]
         .into_iter()

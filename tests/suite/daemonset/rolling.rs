@@ -88,6 +88,8 @@ fn an_outage_does_not_send_a_new_version_everywhere_at_once() {
 #[test]
 fn a_pod_that_will_not_go_is_deleted_once_and_holds_the_budget_until_it_is_forgiven() {
     let mut agent = rolling(4, json!({}));
+    agent.edit(json!({"template": {"spec": {"tolerations": [{"operator": "Exists"}]}}}));
+    agent.pass(HOUR);
     agent.set_node_up(0, false);
     assert_eq!(deletions_for(&mut agent, "agent:2"), [0]);
     assert_eq!(agent.status()["ignoredUnresponsiveNodes"], 1);
@@ -97,6 +99,29 @@ fn a_pod_that_will_not_go_is_deleted_once_and_holds_the_budget_until_it_is_forgi
     );
     agent.edit(json!({"strategy": {"rollingUpdate": {"maxPodSchedulerFailure": "1%"}}}));
     agent.rests_with(&[("agent:1", 1), ("agent:2", 3)]);
+}
+
+#[test]
+fn only_a_node_that_goes_down_on_the_new_revision_stops_the_update() {
+    let mut agent = rolling(5, json!({}));
+    agent.set_node_up(4, false);
+    agent.deploy("agent:2");
+    agent.pass(5);
+    agent.set_node_up(0, false);
+    agent.rests_with(&[("agent:1", 4), ("agent:2", 1)]);
+    assert!(agent.waiting_for().contains("1 nodes, such as node-00, went down on this revision"));
+    agent.edit(json!({"strategy": {"rollingUpdate": {"maxPodSchedulerFailure": 1}}}));
+    agent.rests_with(&[("agent:1", 1), ("agent:2", 4)]);
+    assert_eq!(agent.waiting_for(), "");
+}
+
+#[test]
+fn a_pod_that_has_lost_its_label_is_named() {
+    let mut agent = rolling(1, json!({}));
+    let pod = name(&agent.pod(0));
+    agent.patch("Pod", &pod, &json!({"metadata": {"labels": null}}));
+    agent.pass(120);
+    assert!(agent.waiting_for().contains(&format!("{pod}.default: one of that name exists")));
 }
 
 #[test]
