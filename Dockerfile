@@ -2,10 +2,14 @@ FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
 RUN cargo build --release --locked --package penstock
+# The binary, the C libraries that it links, and the certificates that it trusts.
+RUN mkdir /image && cp target/release/penstock /image/ \
+    && cp --parents --dereference -t /image /etc/ssl/certs/ca-certificates.crt \
+        $(ldd target/release/penstock | grep -o '/[^ ]*')
 
-FROM debian:bookworm-slim
-COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build /src/target/release/penstock /usr/local/bin/
+FROM scratch
+COPY --from=build /image /
 USER 65532:65532
-ENTRYPOINT ["penstock"]
+EXPOSE 8080
+ENTRYPOINT ["/penstock"]
 CMD ["run"]

@@ -4,7 +4,9 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: canaries.flagger.app
 spec:
   group: flagger.app
@@ -86,6 +88,11 @@ spec:
                           type: object
                         severity:
                           description: "The least severity to send: info, warn or error. Defaults to info."
+                          enum:
+                          - ""
+                          - info
+                          - warn
+                          - error
                           type: string
                       required:
                       - name
@@ -98,6 +105,7 @@ spec:
                     type: number
                   interval:
                     description: The time between checks, at least 1s. Defaults to 1m.
+                    pattern: ^[0-9.]+(m|s|h)
                     type: string
                   iterations:
                     description: The number of checks of a blue/green or A/B release.
@@ -148,6 +156,7 @@ spec:
                       properties:
                         interval:
                           description: The window to measure. Defaults to 1m.
+                          pattern: ^[0-9.]+(m|s|h)
                           type: string
                         name:
                           description: >-
@@ -223,6 +232,10 @@ spec:
                       primaryCookieName:
                         type: string
                       sameSite:
+                        enum:
+                        - Strict
+                        - Lax
+                        - None
                         type: string
                       secure:
                         type: boolean
@@ -270,11 +283,22 @@ spec:
                           type: number
                         timeout:
                           description: For each attempt. Defaults to 10s.
+                          pattern: ^[0-9.]+(m|s|h)
                           type: string
                         type:
                           description: |-
                             confirm-rollout, pre-rollout, rollout (the default), confirm-traffic-increase,
                             confirm-promotion, post-rollout, rollback or event.
+                          enum:
+                          - ""
+                          - confirm-rollout
+                          - pre-rollout
+                          - rollout
+                          - confirm-traffic-increase
+                          - confirm-promotion
+                          - post-rollout
+                          - rollback
+                          - event
                           type: string
                         url:
                           type: string
@@ -290,6 +314,9 @@ spec:
                   apiVersion:
                     type: string
                   kind:
+                    enum:
+                    - HorizontalPodAutoscaler
+                    - ScaledObject
                     type: string
                   name:
                     type: string
@@ -303,9 +330,11 @@ spec:
                     properties:
                       maxReplicas:
                         format: int64
+                        minimum: 1
                         type: integer
                       minReplicas:
                         format: int64
+                        minimum: 1
                         type: integer
                     type: object
                 required:
@@ -319,6 +348,8 @@ spec:
                   apiVersion:
                     type: string
                   kind:
+                    enum:
+                    - Ingress
                     type: string
                   name:
                     type: string
@@ -543,6 +574,11 @@ spec:
                   apiVersion:
                     type: string
                   kind:
+                    enum:
+                    - Deployment
+                    - DaemonSet
+                    - StatefulSet
+                    - Service
                     type: string
                   name:
                     type: string
@@ -571,6 +607,11 @@ spec:
             - targetRef
             type: object
           status:
+            default:
+              canaryWeight: 0
+              conditions: []
+              observedGeneration: -1
+              phase: ""
             properties:
               canaryWeight:
                 description: The percentage of traffic that the canary is given.
@@ -656,7 +697,9 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: metrictemplates.flagger.app
 spec:
   group: flagger.app
@@ -733,7 +776,9 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: alertproviders.flagger.app
 spec:
   group: flagger.app
@@ -776,12 +821,16 @@ spec:
                 type: object
               type:
                 description: slack, msteams, discord, gchat or rocket.
+                enum:
+                - slack
+                - msteams
+                - discord
+                - rocket
+                - gchat
                 type: string
               username:
                 description: For Slack, Discord and Rocket.Chat. Defaults to flagger.
                 type: string
-            required:
-            - type
             type: object
           status:
             type: object
@@ -797,7 +846,9 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: analysistemplates.argoproj.io
 spec:
   group: argoproj.io
@@ -841,6 +892,8 @@ spec:
                               type: string
                           type: object
                       type: object
+                  required:
+                  - name
                   type: object
                 type: array
               dryRun:
@@ -894,6 +947,9 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     successCondition:
                       type: string
+                  required:
+                  - name
+                  - provider
                   type: object
                 type: array
               templates:
@@ -917,7 +973,9 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: clusteranalysistemplates.argoproj.io
 spec:
   group: argoproj.io
@@ -961,6 +1019,8 @@ spec:
                               type: string
                           type: object
                       type: object
+                  required:
+                  - name
                   type: object
                 type: array
               dryRun:
@@ -1014,6 +1074,9 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     successCondition:
                       type: string
+                  required:
+                  - name
+                  - provider
                   type: object
                 type: array
               templates:
@@ -1037,7 +1100,9 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: analysisruns.argoproj.io
 spec:
   group: argoproj.io
@@ -1084,6 +1149,8 @@ spec:
                               type: string
                           type: object
                       type: object
+                  required:
+                  - name
                   type: object
                 type: array
               dryRun:
@@ -1137,6 +1204,9 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     successCondition:
                       type: string
+                  required:
+                  - name
+                  - provider
                   type: object
                 type: array
               terminate:
@@ -1156,6 +1226,8 @@ spec:
                     format: int32
                     type: integer
                 type: object
+            required:
+            - metrics
             type: object
           status:
             properties:
@@ -1274,7 +1346,9 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: experiments.argoproj.io
 spec:
   group: argoproj.io
@@ -1340,6 +1414,9 @@ spec:
                       type: boolean
                     templateName:
                       type: string
+                  required:
+                  - name
+                  - templateName
                   type: object
                 type: array
               analysisRunMetadata:
@@ -1410,13 +1487,38 @@ spec:
                       type: object
                     template:
                       description: The pod template.
+                      properties:
+                        spec:
+                          properties:
+                            containers:
+                              items:
+                                properties:
+                                  image:
+                                    type: string
+                                  name:
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                          required:
+                          - containers
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  - selector
+                  - template
                   type: object
                 type: array
               terminate:
                 description: Stop now, with the verdict so far.
                 type: boolean
+            required:
+            - templates
             type: object
           status:
             description: Clients ask for a retry by removing it.
@@ -1520,7 +1622,9 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: rollouts.argoproj.io
 spec:
   group: argoproj.io
@@ -1808,6 +1912,8 @@ spec:
                         description: How long old pods are kept. Defaults to 30.
                         format: int32
                         type: integer
+                    required:
+                    - activeService
                     type: object
                   canary:
                     properties:
@@ -1930,6 +2036,9 @@ spec:
                             type: string
                           pongService:
                             type: string
+                        required:
+                        - pingService
+                        - pongService
                         type: object
                       replicaProgressThreshold:
                         description: Go on before all of a step's pods are available.
@@ -2123,8 +2232,13 @@ spec:
                                         description: Its share of the traffic, which needs a router.
                                         format: int32
                                         type: integer
+                                    required:
+                                    - name
+                                    - specRef
                                     type: object
                                   type: array
+                              required:
+                              - templates
                               type: object
                             pause:
                               properties:
@@ -2140,6 +2254,8 @@ spec:
                                 name:
                                   description: penstock/gate waits for a webhook to approve.
                                   type: string
+                              required:
+                              - name
                               type: object
                             setCanaryScale:
                               properties:
@@ -2171,6 +2287,25 @@ spec:
                 type: object
               template:
                 description: The pod template. It must be left out with workloadRef.
+                properties:
+                  spec:
+                    properties:
+                      containers:
+                        items:
+                          properties:
+                            image:
+                              type: string
+                            name:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                    required:
+                    - containers
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               workloadRef:
@@ -2307,8 +2442,10 @@ spec:
               message:
                 type: string
               observedGeneration:
-                description: A decimal string, as upstream's clients expect.
-                type: string
+                description: >-
+                  A decimal string, as upstream's clients expect, unless the operator is told
+                  otherwise.
+                x-kubernetes-int-or-string: true
               pauseConditions:
                 items:
                   properties:
@@ -2372,7 +2509,9 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: extendeddaemonsets.datadoghq.com
 spec:
   group: datadoghq.com
@@ -2573,6 +2712,9 @@ spec:
                         x-kubernetes-int-or-string: true
                       validationMode:
                         description: auto (the default) or manual.
+                        enum:
+                        - auto
+                        - manual
                         type: string
                     type: object
                   reconcileFrequency:
@@ -2601,10 +2743,33 @@ spec:
                     type: object
                 type: object
               template:
+                properties:
+                  spec:
+                    properties:
+                      containers:
+                        items:
+                          properties:
+                            image:
+                              type: string
+                            name:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                    required:
+                    - containers
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+            required:
+            - template
             type: object
           status:
+            default:
+              observedGeneration: -1
             properties:
               activeReplicaSet:
                 type: string
@@ -2688,7 +2853,9 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: extendeddaemonsetreplicasets.datadoghq.com
 spec:
   group: datadoghq.com
@@ -2790,7 +2957,9 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: extendeddaemonsetsettings.datadoghq.com
 spec:
   group: datadoghq.com
@@ -2829,6 +2998,9 @@ spec:
                     resources:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  - resources
                   type: object
                 type: array
               nodeSelector:
@@ -2838,6 +3010,9 @@ spec:
                 description: The ExtendedDaemonSet, of which only the name counts.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+            required:
+            - nodeSelector
+            - reference
             type: object
           status:
             properties:

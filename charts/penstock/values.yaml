@@ -3,6 +3,37 @@ image:
   repository: penstock
   # Defaults to the chart's appVersion.
   tag: ""
+  # Such as sha256:… It outranks the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One leads and the others stand by.
+replicaCount: 2
+
+# Each switch covers the controller, its CRDs and its rights.
+apis:
+  canary: true
+  rollout: true
+  daemonset: true
+crds:
+  # They are upgraded with the chart, and never removed by it. Only one release can own them.
+  install: true
+
+# Serve only this namespace, with rights in it alone. Empty means all. A list with commas serves
+# those, with cluster-wide rights.
+namespace: ""
+# Serve only objects whose labels match, such as "shard=a". Install one release for each shard.
+shardSelector: ""
+# Serve only those of Argo's objects that have this controller-instance-id label.
+instanceId: ""
+# Refuse references to templates, alert providers, routes and Secrets in other namespaces.
+noCrossNamespaceRefs: false
+# Address ranges that webhooks, metrics and alerts may reach. The narrowest decides, and
+# link-local addresses are denied already.
+egress:
+  allow: []
+  deny: []
 
 # The router of Canaries that set no spec.provider.
 meshProvider: istio
@@ -12,18 +43,23 @@ ingressClass: ""
 ingressAnnotationsPrefix: nginx.ingress.kubernetes.io
 # The Prometheus for builtin metrics.
 metricsServer: http://prometheus:9090
-# Watch only this namespace. Empty means all.
-namespace: ""
 # The labels by which a target may select its pods, in order of preference.
 selectorLabels: app,name,app.kubernetes.io/name
+# Copy the labels with these prefixes, or all with "*", to a Canary's primary objects.
+includeLabelPrefix: ""
 # How long pods are kept after their traffic has been routed away.
 drainDelay: 15s
 # Release changes to the ConfigMaps and Secrets that a target uses.
 configTracking:
   enabled: true
-logLevel: info
-# Refuse references to MetricTemplates and AlertProviders in other namespaces.
-noCrossNamespaceRefs: false
+# auto or manual, for ExtendedDaemonSet canaries that name no validation mode.
+edsValidationMode: auto
+
+# Report Ready, Reconciling and Stalled, so that Flux and helm --wait wait for a whole release.
+readinessConditions: true
+# string or integer. They can follow a Rollout only with an integer, which breaks Argo's kubectl
+# plugin and dashboard.
+rolloutObservedGeneration: string
 
 # Alerts and events of Canaries that name no destination of their own. A URL set here can be read
 # in the Deployment: to keep it in a Secret, set SLACK_URL, MSTEAMS_URL or EVENT_WEBHOOK_URL in `env`.
@@ -38,7 +74,60 @@ msteams:
 eventWebhook: ""
 # Shown in every alert.
 clusterName: ""
+
+logLevel: info
+# json or text.
+logFormat: json
+extraArgs: []
 # The container's environment variables.
 env: []
 
-resources: {}
+podMonitor:
+  enabled: false
+  # Defaults to the release's.
+  namespace: ""
+  interval: 15s
+  additionalLabels: {}
+  # If false, a series' own namespace label becomes exported_namespace.
+  honorLabels: false
+# A ConfigMap for Grafana's dashboard sidecar.
+grafanaDashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+networkPolicy:
+  enabled: false
+  # The peers that may scrape. Empty means all.
+  ingressFrom: []
+  # Egress rules, which must let it reach DNS, the API server, Prometheus and webhooks. Empty
+  # means no limit.
+  egress: []
+podDisruptionBudget:
+  enabled: true
+
+rbac:
+  create: true
+  # Let the cluster's view, edit and admin roles cover the APIs that are switched on.
+  aggregate: true
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+
+resources:
+  requests:
+    cpu: 20m
+    memory: 64Mi
+  limits:
+    memory: 512Mi
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+fullnameOverride: ""

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use super::providers::Prometheus;
 use super::{Breach, Builtin, Limits};
+use crate::model::meter::Measured;
 use crate::model::time::format_duration;
 use crate::model::{
     Answer, Ask, Endpoint, Measurement, MetricProvider, MetricQuery, Pass, Probe, Sample, Series,
@@ -54,6 +55,13 @@ impl Check {
         let query = self.query(exposed, pass.now);
         let ask = Ask { id, probe: Probe::Metric(query.clone()), repeat: None };
         let Answer::Metric(measurement) = pass.ask(ask)? else { return None };
+        if let Measurement::Values(samples) = measurement {
+            let scale = if self.builtin() == Some(Builtin::Duration) { 0.001 } else { 1.0 };
+            let first = samples
+                .first()
+                .map(|sample| Measured { check: self.name.clone(), value: sample.value * scale });
+            pass.measured.extend(first);
+        }
         Some(self.verdict(&query, measurement, exposed))
     }
 

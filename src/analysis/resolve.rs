@@ -36,8 +36,6 @@ pub struct Resolver<'a> {
     pub cluster: &'a dyn Cluster,
     /// That of the object whose spec it is.
     pub namespace: &'a str,
-    /// The flag, if any, that keeps references inside it.
-    pub confined_by: Option<&'static str>,
 }
 
 /// What a metric is about.
@@ -57,16 +55,11 @@ impl Resolver<'_> {
         kind: &'static Kind,
         reference: &Reference,
     ) -> Result<(Key, T), Obstacle> {
-        let own = self.namespace;
-        let key = Key::new(kind, reference.namespace.as_deref().unwrap_or(own), &reference.name);
-        if let Some(flag) = self.confined_by.filter(|_| key.namespace != own) {
-            return Err(Refusal::invalid(
-                &reference.field,
-                format!("names {key}, but under {flag} another namespace cannot be read"),
-                &format!("copy it to the namespace {own}, or run the operator without that flag"),
-            )
-            .into());
-        }
+        let key = Key::new(
+            kind,
+            reference.namespace.as_deref().unwrap_or(self.namespace),
+            &reference.name,
+        );
         let object = self.cluster.get(&key)?;
         let object = object.ok_or_else(|| Refusal::absent(&reference.field, &key))?;
         let spec = object.decode("spec").map_err(|refusal| refusal.within(&key))?;

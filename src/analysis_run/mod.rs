@@ -5,6 +5,7 @@ mod assess;
 mod job;
 mod measure;
 mod observe;
+mod series;
 mod settings;
 
 use serde_json::{Value, json};
@@ -15,6 +16,7 @@ pub use self::settings::AnalysisRuns;
 use crate::api::argo;
 use crate::engine::Machine;
 use crate::model::kind::{ANALYSIS_RUN, ROLLOUT};
+use crate::model::meter::Exporter;
 use crate::model::{Child, Cluster, Kind, Object, Pass, Time, Wanted};
 
 impl Machine for AnalysisRuns {
@@ -26,8 +28,8 @@ impl Machine for AnalysisRuns {
     const GATE: &'static Kind = &ROLLOUT;
     const HAS_STATUS_SUBRESOURCE: bool = false;
 
-    fn concerns(&self, run: &Object) -> bool {
-        run.at("/metadata/labels")[argo::INSTANCE_LABEL].is_null()
+    fn exporter(&self) -> Option<&dyn Exporter> {
+        Some(self)
     }
 
     fn observe(&self, run: &Object, cluster: &dyn Cluster) -> Option<Observed> {

@@ -10,5 +10,17 @@ pub mod flagger;
 mod opaque;
 mod status;
 
+/// One upstream's kinds, which are switched on and off together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Api {
+    Canary,
+    Rollout,
+    DaemonSet,
+}
+
+impl Api {
+    pub const ALL: [Self; 3] = [Self::Canary, Self::Rollout, Self::DaemonSet];
+}
+
 pub use opaque::Opaque;
 pub use status::{Condition, WaitingFor};

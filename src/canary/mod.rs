@@ -10,6 +10,7 @@ mod notify;
 mod observe;
 mod render;
 mod scaler;
+mod series;
 mod spec;
 mod state;
 mod status;
@@ -24,6 +25,8 @@ use self::advance::Next;
 pub use self::notify::Notify;
 use self::observe::Observed;
 use crate::engine::Machine;
+use crate::model::meter::Exporter;
+use crate::model::standing;
 use crate::model::{Cluster, Endpoint, Event, Kind, Object, Pass, Probe, Time, Wanted, kind};
 use crate::routing;
 
@@ -39,8 +42,10 @@ pub struct Canaries {
     pub drain_delay: Duration,
     /// Whether ConfigMaps and Secrets are part of a revision.
     pub track_configs: bool,
-    /// The flag, if any, that keeps a Canary from referring to other namespaces.
-    pub confined_by: Option<&'static str>,
+    /// The labels that start with one of these go on the primary's objects. `*` stands for all.
+    pub label_prefixes: Vec<String>,
+    /// Whether a status has the conditions Ready, Reconciling and Stalled.
+    pub reports_readiness: bool,
     pub notify: Notify,
     pub routing: routing::Settings,
 }
@@ -53,6 +58,10 @@ impl Machine for Canaries {
     // Users' GitOps rules and event filters know Flagger by this name.
     const MANAGER: &'static str = "flagger";
 
+    fn exporter(&self) -> Option<&dyn Exporter> {
+        Some(self)
+    }
+
     fn observe(&self, owner: &Object, cluster: &dyn Cluster) -> Option<Observed> {
         observe::observe(self, owner, cluster)
     }
@@ -62,7 +71,9 @@ impl Machine for Canaries {
     }
 
     fn status(&self, observed: &Observed, next: &Next, now: Time) -> Value {
-        status::status(observed, next, now)
+        let status = status::status(observed, next, now);
+        let standing = self.reports_readiness.then(|| status::standing(observed, next, &status));
+        standing::report(status, standing, &observed.owner, now)
     }
 
     fn render(&self, observed: &Observed, next: &Next) -> Vec<Wanted> {

@@ -9,6 +9,7 @@ use super::state::{Position, Run, Stage, Step};
 use crate::api::flagger::{CanaryStatus, Phase};
 use crate::api::{Condition, Opaque};
 use crate::model::condition::{condition, dated, waiting_for};
+use crate::model::standing::Standing;
 use crate::model::{Object, Time, Weight, fields};
 use crate::routing::Split;
 
@@ -116,6 +117,27 @@ fn accepted(observed: &Observed, next: &Next) -> Condition {
             condition(ACCEPTED, "False", refusal.reason(), refusal.to_string())
         }
         (None, Ok(scene)) => condition(ACCEPTED, "True", ACCEPTED, scene.spec.remarks.join("; ")),
+    }
+}
+
+pub fn standing(observed: &Observed, next: &Next, status: &Value) -> Standing {
+    let (accepted, phase) = (accepted(observed, next), next.phase().to_string());
+    if accepted.status == "False" {
+        return Standing::Stalled(accepted.reason, accepted.message);
+    }
+    let subjects = observed.scene.as_ref().ok().and_then(|scene| scene.subjects.as_ref().ok());
+    // While it is suspended, the target may have a revision that has not been taken in.
+    let state =
+        next.state.as_ref().filter(|state| subjects.is_some_and(|it| it.revision == state.applied));
+    match state.map(|state| (&state.stage, state.applied == state.promoted)) {
+        // The phase stays Failed when the target is put back, and a wait must not.
+        Some((Stage::Failed { .. }, true)) => Standing::Ready("Reverted".to_owned()),
+        Some((Stage::Failed { cause } | Stage::Stranded { cause, .. }, _)) => {
+            Standing::Stalled(phase, cause.clone())
+        }
+        Some((stage, _)) if stage.is_at_rest() => Standing::Ready(phase),
+        _ if status["waitingFor"]["reason"] == "Resume" => Standing::waiting("Suspended", status),
+        _ => Standing::waiting(&phase, status),
     }
 }
 

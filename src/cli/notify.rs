@@ -2,6 +2,7 @@
 
 use clap::Args;
 
+use super::given;
 use crate::alerts::{Slack, Teams};
 use crate::canary::Notify;
 use crate::model::{Endpoint, Recipient};
@@ -47,21 +48,17 @@ pub enum Error {
     Token(String),
 }
 
-fn set(value: Option<String>) -> Option<String> {
-    value.map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-}
-
 impl NotifyFlags {
     /// As upstream, the environment overrides the flags, and Teams wins over Slack.
     pub fn resolve(self, environment: impl Fn(&str) -> Option<String>) -> Result<Notify, Error> {
-        let url = |given: Option<String>, flag: &'static str, variable: &'static str| {
-            let url = set(environment(variable)).or(set(given));
+        let url = |value: Option<String>, flag: &'static str, variable: &'static str| {
+            let url = given(environment(variable)).or(given(value));
             let parsed = url.map(|url| Endpoint::parse(&url)).transpose();
             parsed.map_err(|why| Error::Url(flag, variable, why))
         };
-        let (channel, username) = (set(self.slack_channel), self.slack_user);
+        let (channel, username) = (given(self.slack_channel), self.slack_user);
         let slack = url(self.slack_url, "slack-url", "SLACK_URL")?;
-        let slack = match (slack, set(environment("SLACK_TOKEN")).or(set(self.slack_token))) {
+        let slack = match (slack, given(environment("SLACK_TOKEN")).or(given(self.slack_token))) {
             (slack, None) => slack,
             (Some(slack), Some(token)) if channel.is_some() => {
                 Some(slack.with_bearer(&token).map_err(|why| Error::Token(why.to_string()))?)
@@ -92,7 +89,7 @@ impl NotifyFlags {
         Ok(Notify {
             recipient,
             event_webhook: url(self.event_webhook, "event-webhook", "EVENT_WEBHOOK_URL")?,
-            cluster_name: set(self.cluster_name),
+            cluster_name: given(self.cluster_name),
         })
     }
 }

@@ -1,20 +1,33 @@
+use std::collections::BTreeSet;
+use std::env;
 use std::error::Error;
+use std::net::IpAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use tracing::Level;
+use ipnet::IpNet;
 
-use super::notify;
+use super::logging::LogFlags;
+use super::notify::NotifyFlags;
+use super::share::{ShareFlags, own_namespace};
+use super::{GenerationFlag, given, switch};
 use crate::analysis_run::AnalysisRuns;
 use crate::canary::Canaries;
 use crate::daemonset::DaemonSets;
-use crate::machines;
+use crate::machines::Machines;
 use crate::model::Endpoint;
+use crate::model::egress::Egress;
 use crate::model::time::parse_duration;
+use crate::rollout::Rollouts;
 use crate::routing;
-use crate::runtime;
+use crate::runtime::{self, Connection};
+
+/// Where Argo Rollouts is usually installed, for an operator that runs outside the cluster.
+const USUAL_NAMESPACE: &str = "argo-rollouts";
 
 #[derive(Args)]
+#[command(args_override_self = true)]
 pub struct Flags {
     /// The router of Canaries that set no spec.provider
     #[arg(long, value_name = "NAME", default_value = "istio")]
@@ -22,28 +35,17 @@ pub struct Flags {
     /// The Prometheus for builtin metrics
     #[arg(long, value_name = "URL", default_value = "http://prometheus:9090", value_parser = Endpoint::parse)]
     metrics_server: Endpoint,
-    /// Watch only this namespace [default: all]
-    #[arg(long, value_name = "NAME")]
-    namespace: Option<String>,
     /// The labels by which a target may select its pods, in order of preference
-    #[arg(
-        long,
-        value_name = "LABELS",
-        value_delimiter = ',',
-        default_value = "app,name,app.kubernetes.io/name"
-    )]
-    selector_labels: Vec<String>,
-    /// The port of /healthz, /readyz and /metrics
-    #[arg(long, default_value_t = 8080)]
-    port: u16,
-    /// error, warn, info, debug or trace
-    #[arg(long, value_name = "LEVEL", default_value = "info")]
-    log_level: Level,
+    #[arg(long, value_name = "LABELS", default_value = "app,name,app.kubernetes.io/name")]
+    selector_labels: String,
+    /// Copy the labels with these prefixes, or all with *, to a Canary's primary objects
+    #[arg(long, value_name = "PREFIXES", default_value = "", hide_default_value = true)]
+    include_label_prefix: String,
     /// How long pods are kept after their traffic has been routed away
     #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = parse_duration)]
     drain_delay: Duration,
     /// Release changes to the ConfigMaps and Secrets that a target uses
-    #[arg(long, value_name = "BOOL", action = clap::ArgAction::Set, default_value_t = true, num_args = 0..=1, default_missing_value = "true")]
+    #[arg(long, default_value = "true", value_name = "BOOL", default_missing_value = "true", num_args = 0..=1, value_parser = switch, action = clap::ArgAction::Set)]
     enable_config_tracking: bool,
     /// The ingress class of generated Contour routes
     #[arg(long, value_name = "NAME")]
@@ -51,50 +53,118 @@ pub struct Flags {
     /// The prefix of the NGINX controller's annotations
     #[arg(long, value_name = "PREFIX", default_value = "nginx.ingress.kubernetes.io")]
     ingress_annotations_prefix: String,
-    /// Refuse references to MetricTemplates and AlertProviders in other namespaces
-    #[arg(long, value_name = "BOOL", action = clap::ArgAction::Set, default_value_t = false, num_args = 0..=1, default_missing_value = "true")]
-    no_cross_namespace_refs: bool,
     /// The validation mode of ExtendedDaemonSet canaries that name none
-    #[arg(long, value_name = "MODE", env = "EDS_VALIDATION_MODE", default_value = "auto", value_parser = ["auto", "manual"])]
+    #[arg(long, value_name = "MODE", env = "EDS_VALIDATION_MODE", default_value = "auto", value_parser = validation_mode)]
     eds_validation_mode: String,
+    /// Report Ready, Reconciling and Stalled, so that Flux and helm --wait wait for a release
+    #[arg(long, default_value = "true", value_name = "BOOL", default_missing_value = "true", num_args = 0..=1, value_parser = switch, action = clap::ArgAction::Set)]
+    readiness_conditions: bool,
     #[command(flatten)]
-    notify: notify::NotifyFlags,
+    generation: GenerationFlag,
+    /// Address ranges that webhooks, metrics and alerts may not reach, besides link-local ones
+    #[arg(long, value_name = "CIDRS", value_delimiter = ',', value_parser = range)]
+    egress_deny: Vec<IpNet>,
+    /// Exceptions to those. The narrowest range decides
+    #[arg(long, value_name = "CIDRS", value_delimiter = ',', value_parser = range)]
+    egress_allow: Vec<IpNet>,
+    /// The port of /healthz, /readyz and /metrics
+    #[arg(long, alias = "healthzPort", default_value_t = 8080)]
+    port: u16,
+    /// A second port that serves the same
+    #[arg(long, aliases = ["metricsPort", "metricsport", "metrics-addr"], value_name = "PORT", value_parser = port)]
+    metrics_port: Option<u16>,
+    /// The kubeconfig file [default: KUBECONFIG, or the pod's ServiceAccount]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<String>,
+    /// The kubeconfig's context to use
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// The API server's address, in place of the kubeconfig's
+    #[arg(long, alias = "master", value_name = "URL")]
+    server: Option<String>,
+    #[command(flatten)]
+    share: ShareFlags,
+    #[command(flatten)]
+    log: LogFlags,
+    #[command(flatten)]
+    notify: NotifyFlags,
 }
 
-pub fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
-    let namespace = flags.namespace.filter(|name| !name.is_empty());
-    let canaries = Canaries {
-        mesh_provider: flags.mesh_provider,
-        metrics_server: flags.metrics_server,
-        selector_labels: flags
-            .selector_labels
-            .iter()
-            .map(|label| label.trim().to_owned())
-            .collect(),
-        drain_delay: flags.drain_delay,
-        track_configs: flags.enable_config_tracking,
-        confined_by: (namespace.is_some().then_some("--namespace"))
-            .or(flags.no_cross_namespace_refs.then_some("--no-cross-namespace-refs")),
-        notify: flags.notify.resolve(|name| std::env::var(name).ok())?,
-        routing: routing::Settings {
-            ingress_class: flags.ingress_class.filter(|class| !class.is_empty()),
-            ingress_annotations_prefix: flags.ingress_annotations_prefix,
+fn validation_mode(mode: &str) -> Result<String, &'static str> {
+    ["", "auto", "manual"].contains(&mode).then(|| mode.to_owned()).ok_or("use auto or manual")
+}
+
+fn range(text: &str) -> Result<IpNet, &'static str> {
+    let single = || text.trim().parse::<IpAddr>().map(IpNet::from);
+    text.trim()
+        .parse()
+        .or_else(|_| single())
+        .map_err(|_| "use an address, or a range such as 10.0.0.0/8")
+}
+
+/// Upstream also writes it as an address, such as `:8080`.
+fn port(text: &str) -> Result<u16, &'static str> {
+    text.rsplit(':').next().and_then(|port| port.parse().ok()).ok_or("use a port, such as 8090")
+}
+
+fn list(text: &str) -> Vec<String> {
+    text.split(',').filter_map(|item| given(Some(item.to_owned()))).collect()
+}
+
+/// The `remarks` are about settings that have no effect.
+pub fn run(flags: Flags, remarks: &BTreeSet<String>) -> Result<(), Box<dyn Error>> {
+    flags.log.start();
+    remarks.iter().for_each(|remark| tracing::warn!("{remark}"));
+    let (scope, reports_readiness) = (flags.share.scope()?, flags.readiness_conditions);
+    let server = given(flags.server).map(|url| url.parse()).transpose();
+    let options = runtime::Options {
+        connection: Connection {
+            kubeconfig: given(flags.kubeconfig).map(PathBuf::from),
+            context: given(flags.context),
+            server: server.map_err(|error| format!("--server is no URL: {error}"))?,
         },
+        // One watch cannot cover several, so then it covers all.
+        namespace: scope.namespaces.first().filter(|_| scope.namespaces.len() == 1).cloned(),
+        ports: flags
+            .metrics_port
+            .filter(|port| *port != 0)
+            .into_iter()
+            .chain([flags.port])
+            .collect(),
+        election: flags.share.election()?,
+        egress: Egress::new(&flags.egress_allow, &flags.egress_deny),
     };
-    let runs = AnalysisRuns::configured(own_namespace(), |name| std::env::var(name).ok())?;
-    let daemon_sets = DaemonSets {
-        metrics_server: canaries.metrics_server.clone(),
-        confined_by: canaries.confined_by,
-        validates_by_hand: flags.eds_validation_mode == "manual",
+    let machines = Machines {
+        daemon_sets: DaemonSets {
+            metrics_server: flags.metrics_server.clone(),
+            reports_readiness,
+            validates_by_hand: flags.eds_validation_mode == "manual",
+        },
+        canaries: Canaries {
+            mesh_provider: flags.mesh_provider,
+            metrics_server: flags.metrics_server,
+            selector_labels: list(&flags.selector_labels),
+            label_prefixes: list(&flags.include_label_prefix),
+            drain_delay: flags.drain_delay,
+            track_configs: flags.enable_config_tracking,
+            reports_readiness,
+            notify: flags.notify.resolve(|name| env::var(name).ok())?,
+            routing: routing::Settings {
+                ingress_class: given(flags.ingress_class),
+                ingress_annotations_prefix: flags.ingress_annotations_prefix,
+            },
+        },
+        rollouts: Rollouts {
+            drain_delay: flags.drain_delay,
+            reports_readiness,
+            integer_generation: flags.generation.is_integer(),
+        },
+        runs: AnalysisRuns::configured(
+            own_namespace().unwrap_or_else(|| USUAL_NAMESPACE.to_owned()),
+            |name| env::var(name).ok(),
+        )?,
+        instance_id: flags.share.instance_id(),
+        scope,
     };
-    let options = runtime::Options { namespace, port: flags.port, log_level: flags.log_level };
-    Ok(runtime::run(options, machines::all(canaries, runs, daemon_sets))?)
-}
-
-/// Outside a cluster it is the one that Argo Rollouts is usually installed in.
-fn own_namespace() -> String {
-    let mounted = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
-    let name =
-        std::env::var("POD_NAMESPACE").ok().or_else(|| std::fs::read_to_string(mounted).ok());
-    name.map_or_else(|| "argo-rollouts".to_owned(), |name| name.trim().to_owned())
+    Ok(runtime::run(options, machines.serving(&flags.share.apis))?)
 }

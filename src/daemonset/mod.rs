@@ -11,6 +11,7 @@ mod overrides;
 mod record;
 mod render;
 mod revision;
+mod series;
 mod setting;
 mod spec;
 mod status;
@@ -21,13 +22,15 @@ use self::advance::Next;
 use self::observe::Observed;
 pub use self::setting::Settings;
 use crate::engine::Machine;
+use crate::model::meter::Exporter;
+use crate::model::standing;
 use crate::model::{Cluster, Endpoint, Kind, Object, Pass, Time, Wanted};
 
 pub struct DaemonSets {
     /// For a metric's inline query.
     pub metrics_server: Endpoint,
-    /// The flag that keeps references inside their namespace, if any does.
-    pub confined_by: Option<&'static str>,
+    /// Whether a status has the conditions Ready, Reconciling and Stalled.
+    pub reports_readiness: bool,
     /// Whether a canary that names no validation mode waits to be validated by hand.
     pub validates_by_hand: bool,
 }
@@ -43,6 +46,10 @@ impl Machine for DaemonSets {
         !daemon_set.is_being_deleted()
     }
 
+    fn exporter(&self) -> Option<&dyn Exporter> {
+        Some(self)
+    }
+
     fn observe(&self, owner: &Object, cluster: &dyn Cluster) -> Option<Observed> {
         observe::observe(self, owner, cluster)
     }
@@ -52,7 +59,9 @@ impl Machine for DaemonSets {
     }
 
     fn status(&self, observed: &Observed, next: &Next, now: Time) -> Value {
-        status::status(observed, next, now)
+        let status = status::status(observed, next, now);
+        let standing = self.reports_readiness.then(|| status::standing(next, &status));
+        standing::report(status, standing, &observed.owner, now)
     }
 
     fn render(&self, observed: &Observed, next: &Next) -> Vec<Wanted> {

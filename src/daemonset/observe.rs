@@ -194,7 +194,6 @@ fn checks(
         ("pods", &pods),
     ];
     let subject = Subject { server: &machine.metrics_server, series: None, values: &values };
-    let resolver =
-        Resolver { cluster, namespace: owner.namespace(), confined_by: machine.confined_by };
+    let resolver = Resolver { cluster, namespace: owner.namespace() };
     metrics.iter().map(|metric| resolver.check(metric, &subject)).collect()
 }

@@ -8,17 +8,11 @@ use super::overrides::{self, Overrides};
 use super::revision::Revision;
 use super::{fit, names, status};
 use crate::model::summary::{Node, Pod};
-use crate::model::{Child, Key, Labels, Order, Wanted, fields, text};
+use crate::model::tracking::copyable;
+use crate::model::{Child, Key, Order, Wanted, fields, text};
 
-/// On a replica set, these would be wrong, or make a GitOps tool take it for its own.
-const NEVER_COPIED: [&str; 6] = [
-    "kubectl.kubernetes.io/",
-    "argocd.argoproj.io/",
-    "toolkit.fluxcd.io/",
-    "meta.helm.sh/",
-    "extendeddaemonset.datadoghq.com/",
-    "penstock.dev/",
-];
+/// These are commands, or records of the ExtendedDaemonSet itself.
+const NEVER_COPIED: [&str; 2] = ["extendeddaemonset.datadoghq.com/", "penstock.dev/"];
 
 pub fn render(scene: &Scene, decision: &Decision) -> Vec<Wanted> {
     let (record, work) = (&decision.record, &decision.work);
@@ -71,10 +65,8 @@ fn replica_set(scene: &Scene, decision: &Decision, revision: &Revision) -> Wante
         }
         Some(_) => revision.child.with_status(&status::of_replica_set(scene, decision, revision)),
         None => {
-            let copied = |part: &str| -> Labels {
-                let mut entries = scene.owner.labels_at(&format!("/metadata/{part}"));
-                entries.retain(|key, _| !NEVER_COPIED.iter().any(|never| key.contains(never)));
-                entries
+            let copied = |part: &str| {
+                copyable(scene.owner.labels_at(&format!("/metadata/{part}")), &NEVER_COPIED)
             };
             let marks = json!({"labels": {names::NAME: scene.owner.name()}, "annotations": {names::TEMPLATE_HASH: revision.hash}});
             let metadata = fields::keeping(

@@ -11,6 +11,7 @@ use super::revision::Revision;
 use crate::api::datadog::{CanaryNodes, Counts, DaemonSetStatus, ReplicaSetStatus};
 use crate::api::{Condition, Opaque};
 use crate::model::condition::{condition, dated, waiting_for};
+use crate::model::standing::Standing;
 use crate::model::{Object, Time, fields, stored, text};
 
 const ERROR: &str = "ReconcileError";
@@ -40,6 +41,18 @@ pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
     status.waiting_for =
         next.wait.as_ref().map(|wait| waiting_for(wait, before.waiting_for.as_ref(), now));
     fields::without_nulls(&json!(status))
+}
+
+pub fn standing(next: &Next, status: &Value) -> Standing {
+    let record = next.decision.as_ref().map(|decision| &decision.record);
+    match (&next.refusal, record.and_then(|record| record.failure()), &next.wait) {
+        (Some(refusal), ..) => Standing::Stalled(refusal.reason().to_owned(), refusal.to_string()),
+        (_, Some(failure), _) => {
+            Standing::Stalled("CanaryFailed".to_owned(), failure.reason.clone())
+        }
+        (.., Some(wait)) => Standing::waiting(&format!("{:?}", wait.reason), status),
+        (.., None) => Standing::Ready("Running".to_owned()),
+    }
 }
 
 /// The message of the stored error condition.

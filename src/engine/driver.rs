@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use super::Machine;
 use super::ledger::{Ledger, Ticket};
-use super::plan::{Decided, Plan, Trouble, Write};
+use super::plan::{Decided, Plan, Trouble, Write, WriteError};
+use super::repairs::{Prospect, Repairs};
+use crate::model::meter::Measured;
 use crate::model::time::backoff;
 use crate::model::{
     Answer, Change, Cluster, Event, EventType, Key, Object, Pass, Probe, Time, Wanted, fields,
@@ -26,9 +28,7 @@ pub struct Driver {
     write_failure: Option<String>,
     troubled_passes: u32,
     complained: BTreeMap<String, Time>,
-    /// The last patch of each child and the version that it led to. If that version still differs
-    /// in the same way, admission has rewritten our fields, and sending them again is futile.
-    accepted: BTreeMap<Key, (Value, String)>,
+    repairs: Repairs,
 }
 
 /// What follows from a pass once its writes are done.
@@ -38,6 +38,9 @@ pub struct Effects {
     pub notices: Vec<Probe>,
     pub start: Vec<(Ticket, Probe)>,
     pub cancel: Vec<Ticket>,
+    pub measured: Vec<Measured>,
+    /// The status that was stored, if it is new.
+    pub status: Option<Value>,
     pub wake: Option<Time>,
     /// For the log.
     pub error: Option<String>,
@@ -72,11 +75,11 @@ impl Driver {
         let observed = machine.observe(owner, cluster)?;
         let mut pass = Pass::new(now, &self.ledger, self.write_failure.as_deref());
         let next = machine.advance(&observed, &mut pass);
-        let Pass { asks, mut events, mut complaints, mut notices, wake, .. } = pass;
-
-        let status = fields::exactly(&machine.status(&observed, &next, now), owner.at("/status"));
-        let commit = Change::guarded_patch(&json!({"status": status}), owner).map(|patch| Write {
-            key: Key::new(M::KIND, owner.namespace(), owner.name()),
+        let status = machine.status(&observed, &next, now);
+        let wanted = json!({"status": fields::exactly(&status, owner.at("/status"))});
+        let key = Key::new(M::KIND, owner.namespace(), owner.name());
+        let commit = Change::guarded_patch(&wanted, owner).map(|patch| Write {
+            key: key.clone(),
             change: if M::HAS_STATUS_SUBRESOURCE {
                 Change::PatchStatus(patch)
             } else {
@@ -85,29 +88,86 @@ impl Driver {
         });
         let mut children = machine.render(&observed, &next);
         // The commit outdates the owner's version, and starts the pass that can write to it.
-        children
-            .retain(|wanted| commit.as_ref().is_none_or(|commit| commit.key != wanted.child.key));
+        children.retain(|wanted| commit.is_none() || wanted.child.key != key);
         children.sort_by_key(|wanted| wanted.order);
-        let writes = children.iter().filter_map(|w| Some((Some(w.order), self.write_for(w)?)));
-        let queue = commit.map(|write| (None, write)).into_iter().chain(writes).collect();
 
+        let status = commit.is_some().then_some(status);
+        let mut plan = Plan {
+            queue: commit.map(|write| (None, write)).into_iter().collect(),
+            ..Plan::default()
+        };
+        let deferral = self.enqueue(&children, owner, M::MANAGER, &mut plan, &mut pass);
+
+        let Pass { asks, mut events, mut complaints, mut notices, measured, wake, .. } = pass;
         complaints.retain(|complaint| self.may_complain(&complaint.message, now));
         events.extend(complaints.iter().cloned());
         notices.extend(events.iter().flat_map(|e| machine.forward(&observed, &next, e, now)));
         let complaints = complaints.into_iter().map(|complaint| complaint.message).collect();
-        let decided = Decided { asks, events, complaints, notices, wake };
-        Some(Plan { queue, decided: Some(decided), ..Plan::default() })
+        let children = children.into_iter().map(|wanted| wanted.child.key).collect();
+        plan.decided = Some(Decided {
+            asks,
+            events,
+            complaints,
+            notices,
+            measured,
+            status,
+            children,
+            deferral,
+            wake,
+        });
+        Some(plan)
     }
 
-    fn write_for(&self, wanted: &Wanted) -> Option<Write> {
-        let (key, change) = (wanted.child.key.clone(), wanted.change()?);
-        if let (Change::Patch(patch), Some((sent, version))) = (&change, self.accepted.get(&key))
-            && patch["metadata"]["resourceVersion"] == *version
-            && repeats(patch, sent)
-        {
-            return None;
+    /// Adds the writes that are needed, allowed and worth making. Says why one is put off.
+    fn enqueue(
+        &self,
+        children: &[Wanted],
+        owner: &Object,
+        manager: &str,
+        plan: &mut Plan,
+        pass: &mut Pass<'_>,
+    ) -> Option<String> {
+        let (mut deferral, mut trespasses) = (None, Vec::new());
+        for wanted in children {
+            let Some(change) = wanted.change() else { continue };
+            let (write, live) =
+                (Write { key: wanted.child.key.clone(), change }, wanted.child.live.as_ref());
+            // Each machine refuses the cases that it knows. This is for those that it does not.
+            let release = live.filter(|live| live.uid() != owner.uid()).and_then(Object::release);
+            if let Some(other) = release.filter(|other| other["uid"] != owner.uid()) {
+                let [kind, name] =
+                    ["kind", "name"].map(|part| other[part].as_str().unwrap_or_default());
+                trespasses.push((wanted.order, write, format!("it belongs to {kind} {name}")));
+                continue;
+            }
+            let prospect = match (&write.change, live) {
+                (Change::Patch(patch), Some(live)) => self.repairs.prospect(
+                    &write.key,
+                    patch,
+                    live,
+                    wanted.is_urgent,
+                    manager,
+                    pass.now,
+                ),
+                _ => Prospect::Good,
+            };
+            match prospect {
+                Prospect::Good => {}
+                Prospect::Futile => continue,
+                Prospect::Contested { complaint, until } => {
+                    pass.complaints.push(Event::new(EventType::Warning, "WriteUndone", &complaint));
+                    if until.is_some_and(|until| !pass.reached(until)) {
+                        deferral = Some(complaint);
+                        continue;
+                    }
+                }
+            }
+            plan.queue.push_back((Some(wanted.order), write));
         }
-        Some(Write { key, change })
+        for (order, write, why) in trespasses {
+            plan.fail(Some(order), write, WriteError::Failed(why));
+        }
+        deferral
     }
 
     fn may_complain(&self, message: &str, now: Time) -> bool {
@@ -117,13 +177,14 @@ impl Driver {
     /// Closes a pass whose writes have all been reported.
     pub fn finish(&mut self, plan: Plan, now: Time) -> Effects {
         let mut effects = Effects::default();
-        for (write, version) in plan.accepted {
-            if let Change::Patch(patch) = write.change {
-                self.accepted.insert(write.key, (patch, version));
-            }
+        for (key, patch, version) in plan.accepted {
+            self.repairs.note(key, patch, version, now);
         }
+        let mut deferral = None;
         self.complained.retain(|_, last| *last + COMPLAINT_PAUSE > now);
         if let Some(decided) = plan.decided {
+            self.repairs.keep_only(&decided.children, now);
+            deferral = decided.deferral;
             let orders = self.ledger.settle(decided.asks, now);
             self.complained.extend(decided.complaints.into_iter().map(|message| (message, now)));
             effects = Effects {
@@ -131,11 +192,13 @@ impl Driver {
                 notices: decided.notices,
                 start: orders.start,
                 cancel: orders.cancel,
+                measured: decided.measured,
+                status: decided.status,
                 wake: decided.wake.into_iter().chain(orders.wake).min(),
                 error: None,
             };
         }
-        let again = self.weigh(plan.trouble, &mut effects, now);
+        let again = self.weigh(plan.trouble, deferral, &mut effects, now);
         effects.wake = effects.wake.into_iter().chain(again).min();
         effects
     }
@@ -144,13 +207,16 @@ impl Driver {
     fn weigh(
         &mut self,
         trouble: Option<Trouble>,
+        deferral: Option<String>,
         effects: &mut Effects,
         now: Time,
     ) -> Option<Time> {
         let Some(trouble) = trouble else {
             self.troubled_passes = 0;
-            // The status may still speak of the failure.
-            return self.write_failure.take().map(|_| now);
+            // The status may still speak of an earlier failure, or not yet of the deferral.
+            let is_news = self.write_failure != deferral;
+            self.write_failure = deferral;
+            return is_news.then_some(now);
         };
         let retry = now + backoff(FIRST_RETRY, LONGEST_RETRY, self.troubled_passes);
         self.troubled_passes = self.troubled_passes.saturating_add(1);
@@ -185,15 +251,5 @@ impl Driver {
 
     pub fn answer(&mut self, ticket: Ticket, answer: Answer, now: Time) {
         self.ledger.record(ticket, answer, now);
-    }
-}
-
-/// Whether `patch` asks for nothing that `sent` did not, its precondition aside.
-fn repeats(patch: &Value, sent: &Value) -> bool {
-    match patch.as_object() {
-        Some(fields) if sent.is_object() => fields.iter().all(|(name, value)| {
-            name == "resourceVersion" || sent.get(name).is_some_and(|sent| repeats(value, sent))
-        }),
-        _ => patch == sent,
     }
 }

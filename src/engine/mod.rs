@@ -6,6 +6,8 @@
 mod driver;
 mod ledger;
 mod plan;
+mod repairs;
+mod scope;
 mod served;
 #[cfg(test)]
 mod tests;
@@ -13,9 +15,11 @@ mod tests;
 pub use driver::{Driver, Effects};
 pub use ledger::Ticket;
 pub use plan::{Plan, Write, WriteError};
+pub use scope::Scope;
 use serde_json::Value;
 pub use served::Served;
 
+use crate::model::meter::Exporter;
 use crate::model::{Cluster, Event, Kind, Object, Pass, Probe, Time, Wanted};
 
 /// The behaviour of one kind. Every method is a pure function of its arguments.
@@ -36,6 +40,10 @@ pub trait Machine: Send + Sync + 'static {
     /// Whether an object of its kind is any of its business.
     fn concerns(&self, _object: &Object) -> bool {
         true
+    }
+
+    fn exporter(&self) -> Option<&dyn Exporter> {
+        None
     }
 
     /// Reads all that the pass will need, or nothing while a cache is still filling.

@@ -1,7 +1,10 @@
 //! The writes of one pass, and the rules for what a failed write holds back.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
+use serde_json::Value;
+
+use crate::model::meter::Measured;
 use crate::model::{Ask, Change, Event, Key, Order, Probe, Time};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,7 +31,7 @@ pub struct Plan {
     pub(super) decided: Option<Decided>,
     pub(super) trouble: Option<Trouble>,
     /// Patches that the API server took, with the version that each led to.
-    pub(super) accepted: Vec<(Write, String)>,
+    pub(super) accepted: Vec<(Key, Value, String)>,
 }
 
 pub(super) struct Decided {
@@ -36,6 +39,12 @@ pub(super) struct Decided {
     pub events: Vec<Event>,
     pub complaints: Vec<String>,
     pub notices: Vec<Probe>,
+    pub measured: Vec<Measured>,
+    /// If it is new.
+    pub status: Option<Value>,
+    pub children: BTreeSet<Key>,
+    /// Why a write has been put off, if one has.
+    pub deferral: Option<String>,
     pub wake: Option<Time>,
 }
 
@@ -57,15 +66,16 @@ impl Plan {
     /// Takes the `resourceVersion` that the write led to.
     pub fn report(&mut self, result: Result<String, WriteError>) {
         let Some((order, write)) = self.queue.pop_front() else { return };
-        let error = match result {
-            Ok(version) => {
-                if order.is_some() && matches!(write.change, Change::Patch(_)) {
-                    self.accepted.push((write, version));
-                }
-                return;
+        match (result, write.change) {
+            (Ok(version), Change::Patch(patch)) if order.is_some() => {
+                self.accepted.push((write.key, patch, version))
             }
-            Err(error) => error,
-        };
+            (Ok(_), _) => {}
+            (Err(error), change) => self.fail(order, Write { key: write.key, change }, error),
+        }
+    }
+
+    pub(super) fn fail(&mut self, order: Option<Order>, write: Write, error: WriteError) {
         match order {
             // Children follow only from a stored decision.
             None => {

@@ -1,4 +1,5 @@
 use super::{Driver, Machine, Plan};
+use crate::model::meter::Exporter;
 use crate::model::{Cluster, Kind, Object, Time};
 
 /// A [`Machine`] with its own types hidden, so that a host can keep a list of them.
@@ -6,6 +7,7 @@ pub trait Served: Send + Sync {
     fn kind(&self) -> &'static Kind;
     fn gate(&self) -> &'static Kind;
     fn manager(&self) -> &'static str;
+    fn exporter(&self) -> Option<&dyn Exporter>;
     fn concerns(&self, object: &Object) -> bool;
     fn plan(&self, driver: &Driver, owner: &Object, cluster: &dyn Cluster, now: Time) -> Plan;
 }
@@ -21,6 +23,10 @@ impl<M: Machine> Served for M {
 
     fn manager(&self) -> &'static str {
         M::MANAGER
+    }
+
+    fn exporter(&self) -> Option<&dyn Exporter> {
+        Machine::exporter(self)
     }
 
     fn concerns(&self, object: &Object) -> bool {

@@ -7,6 +7,7 @@ mod advance;
 mod arguments;
 mod observe;
 mod render;
+mod series;
 mod spec;
 mod status;
 
@@ -18,6 +19,7 @@ use self::advance::Next;
 use self::observe::Observed;
 use crate::api::argo;
 use crate::engine::Machine;
+use crate::model::meter::Exporter;
 use crate::model::{Cluster, Kind, Object, Pass, Time, Wanted, kind};
 
 /// The machine, with the settings that all Experiments share.
@@ -36,8 +38,8 @@ impl Machine for Experiments {
     const GATE: &'static Kind = &kind::ROLLOUT;
     const HAS_STATUS_SUBRESOURCE: bool = false;
 
-    fn concerns(&self, object: &Object) -> bool {
-        object.at("/metadata/labels")[argo::INSTANCE_LABEL].is_null()
+    fn exporter(&self) -> Option<&dyn Exporter> {
+        Some(self)
     }
 
     fn observe(&self, owner: &Object, cluster: &dyn Cluster) -> Option<Observed> {

@@ -3,25 +3,46 @@
 use std::sync::Arc;
 
 use crate::analysis_run::AnalysisRuns;
+use crate::api::Api;
+use crate::api::argo::INSTANCE_LABEL;
 use crate::canary::Canaries;
 use crate::daemonset::{DaemonSets, Settings};
-use crate::engine::Served;
+use crate::engine::{Scope, Served};
 use crate::experiment::Experiments;
+use crate::model::Selector;
+use crate::model::kind::{ANALYSIS_RUN, EXPERIMENT};
 use crate::rollout::{AbandonedServices, Rollouts};
 
-pub fn all(
-    canaries: Canaries,
-    runs: AnalysisRuns,
-    daemon_sets: DaemonSets,
-) -> Vec<Arc<dyn Served>> {
-    let drain_delay = canaries.drain_delay;
-    vec![
-        Arc::new(canaries),
-        Arc::new(Rollouts { drain_delay }),
-        Arc::new(runs),
-        Arc::new(Experiments { drain_delay }),
-        Arc::new(AbandonedServices),
-        Arc::new(daemon_sets),
-        Arc::new(Settings),
-    ]
+pub struct Machines {
+    pub canaries: Canaries,
+    pub rollouts: Rollouts,
+    pub runs: AnalysisRuns,
+    pub daemon_sets: DaemonSets,
+    pub scope: Scope,
+    /// Only Argo's objects with this id are served, or with none, only those that have none.
+    pub instance_id: Option<String>,
+}
+
+impl Machines {
+    pub fn serving(self, apis: &[Api]) -> Vec<Arc<dyn Served>> {
+        let Self { canaries, rollouts, runs, daemon_sets, scope, instance_id } = self;
+        let selector = scope.selector.clone().and(INSTANCE_LABEL, instance_id.as_deref());
+        let inherited =
+            instance_id.as_ref().map_or(&scope.selector, |_| &selector).keys().cloned().collect();
+        let argo =
+            Scope { selector, inherited, heirs: vec![&ANALYSIS_RUN, &EXPERIMENT], ..scope.clone() };
+        // These belong to no shard. Every shard would write the same, under a precondition.
+        let unsharded = Scope { selector: Selector::default(), ..scope.clone() };
+        let experiments = Experiments { drain_delay: rollouts.drain_delay };
+        let all = [
+            (Api::Canary, scope.around(canaries)),
+            (Api::Rollout, argo.around(rollouts)),
+            (Api::Rollout, argo.around(runs)),
+            (Api::Rollout, argo.around(experiments)),
+            (Api::Rollout, unsharded.around(AbandonedServices)),
+            (Api::DaemonSet, scope.around(daemon_sets)),
+            (Api::DaemonSet, unsharded.around(Settings)),
+        ];
+        all.into_iter().filter(|(api, _)| apis.contains(api)).map(|(_, machine)| machine).collect()
+    }
 }

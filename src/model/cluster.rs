@@ -56,4 +56,9 @@ pub enum Unreadable {
     Loading,
     NotServed(&'static Kind),
     Forbidden(&'static Kind),
+    /// It is in another namespace than the object that names it, which a flag forbids.
+    Confined {
+        what: String,
+        flag: &'static str,
+    },
 }

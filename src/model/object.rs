@@ -124,6 +124,12 @@ impl Object {
         self.list("/metadata/ownerReferences").iter().find(|owner| owner["controller"] == true)
     }
 
+    /// The same, if that is one of the kinds that make releases.
+    pub fn release(&self) -> Option<&Value> {
+        let kinds = ["Canary", "Rollout", "Experiment", "ExtendedDaemonSet"];
+        self.controller().filter(|owner| kinds.iter().any(|kind| owner["kind"] == *kind))
+    }
+
     /// The reference that makes a child belong to this object.
     pub fn as_controller(&self, kind: &Kind) -> Value {
         json!({
@@ -140,6 +146,25 @@ impl Object {
     pub fn fields_set_by<'a>(&'a self, manager: &'a str) -> impl Iterator<Item = &'a Value> {
         let entries = self.list("/metadata/managedFields").iter();
         entries.filter(move |entry| entry["manager"] == manager).map(|entry| &entry["fieldsV1"])
+    }
+
+    /// A field manager other than `ours` that last set something in `patch`, and the path of that.
+    pub fn rival_for(&self, patch: &Value, ours: &str) -> Option<(&str, String)> {
+        fn overlap(set: &Value, patch: &Value) -> Option<String> {
+            patch.as_object()?.iter().find_map(|(name, inner)| {
+                let owned = set.get(format!("f:{name}"))?;
+                let is_whole =
+                    !inner.is_object() || owned.as_object().is_some_and(|parts| parts.is_empty());
+                if is_whole {
+                    Some(name.clone())
+                } else {
+                    overlap(owned, inner).map(|rest| format!("{name}.{rest}"))
+                }
+            })
+        }
+        let mut others =
+            self.list("/metadata/managedFields").iter().filter(|entry| entry["manager"] != ours);
+        others.find_map(|entry| entry["manager"].as_str().zip(overlap(&entry["fieldsV1"], patch)))
     }
 
     /// The field managers that last set `spec.<field>` or something inside it.

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use super::meter::Measured;
 use super::{Answer, Event, Probe, Time, Wait, WaitReason};
 
 /// The answers that have come in for an object's probes.
@@ -30,6 +31,7 @@ pub struct Pass<'a> {
     pub complaints: Vec<Event>,
     /// Probes that nothing waits for. They are made once, in order.
     pub notices: Vec<Probe>,
+    pub measured: Vec<Measured>,
     pub wake: Option<Time>,
 }
 
@@ -43,6 +45,7 @@ impl<'a> Pass<'a> {
             events: Vec::new(),
             complaints: Vec::new(),
             notices: Vec::new(),
+            measured: Vec::new(),
             wake: None,
         }
     }

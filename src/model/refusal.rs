@@ -1,5 +1,7 @@
 use std::fmt;
 
+use serde_json::Value;
+
 use super::{Key, Unreadable, text};
 
 /// Why an object is not acted on: the field, what is wrong with it, and the cure.
@@ -36,6 +38,13 @@ impl Refusal {
 
     pub fn conflict(field: &str, problem: impl fmt::Display, cure: &str) -> Self {
         Self::new("Conflict", field, problem, cure)
+    }
+
+    /// `field` leads to an object that is controlled by `controller`.
+    pub fn taken(field: &str, key: &Key, controller: &Value, cure: &str) -> Self {
+        let [kind, name] =
+            ["kind", "name"].map(|part| controller[part].as_str().unwrap_or_default());
+        Self::conflict(field, format!("leads to {key}, which belongs to {kind} {name}"), cure)
     }
 
     /// For a field of another object than the one that reports it.
@@ -92,6 +101,12 @@ impl From<Unreadable> for Obstacle {
                 &kind.to_string(),
                 "is not served by this cluster",
                 &format!("install the CRD {}", kind.crd_name()),
+            )),
+            Unreadable::Confined { what, flag } => Self::Refused(Refusal::new(
+                "Forbidden",
+                &what,
+                format!("is referred to, but under {flag} another namespace cannot be read"),
+                "copy it to this namespace, or run the operator without that flag",
             )),
             Unreadable::Forbidden(kind) => Self::Refused(Refusal::new(
                 "Forbidden",

@@ -21,7 +21,14 @@ impl Child {
 
     /// The child should exist and have these [`fields`].
     pub fn with(&self, order: Order, fields: Value) -> Wanted {
-        Wanted { child: self.clone(), order, fields, whole: json!({}), aim: Aim::Fields }
+        Wanted {
+            child: self.clone(),
+            order,
+            is_urgent: order == Order::Route,
+            fields,
+            whole: json!({}),
+            aim: Aim::Fields,
+        }
     }
 
     /// The child, which exists, should have exactly this in its status subresource.
@@ -65,6 +72,8 @@ pub enum Order {
 pub struct Wanted {
     pub child: Child,
     pub order: Order,
+    /// Whether it is written at once even against a manager that keeps undoing it.
+    pub is_urgent: bool,
     fields: Value,
     /// A merge patch that goes along with any change, without being compared.
     whole: Value,
@@ -119,6 +128,10 @@ impl Wanted {
     pub fn with_template(self, template: &Value) -> Self {
         let template = fields::replacement(template, self.child.at("/spec/template"));
         Self { whole: json!({"spec": {"template": template}}), ..self }
+    }
+
+    pub fn urgent(self) -> Self {
+        Self { is_urgent: true, ..self }
     }
 
     pub fn also(self, more: &Value) -> Self {

@@ -7,6 +7,8 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, RequestBuilder};
 
 use super::clients::Clients;
+use super::guard::Guard;
+use crate::model::egress::{Denied, Egress};
 use crate::model::time::{backoff, format_duration};
 use crate::model::{Endpoint, Reply, Retry};
 
@@ -14,9 +16,12 @@ const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 /// A server's `Retry-After` must not hold a release for longer than this.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
+/// Whatever timeout a manifest gives. A webhook may run a whole test suite before it answers.
+const LONGEST_ATTEMPT: Duration = Duration::from_secs(3600);
 
 pub struct Http {
     clients: Clients,
+    guard: Guard,
 }
 
 #[derive(Clone, Copy)]
@@ -29,8 +34,14 @@ pub struct Limits {
 }
 
 impl Http {
+    #[cfg(test)]
     pub fn new() -> Result<Self, reqwest::Error> {
-        Ok(Self { clients: Clients::new()? })
+        Self::guarded(Egress::default())
+    }
+
+    pub fn guarded(egress: Egress) -> Result<Self, reqwest::Error> {
+        let guard = Guard::new(egress);
+        Ok(Self { clients: Clients::new(guard.clone())?, guard })
     }
 
     /// The last reply, or why there was none. The error never holds the URL's path or query.
@@ -41,6 +52,10 @@ impl Http {
         request: impl Fn(&Client) -> RequestBuilder,
         retry: impl Fn(&Reply<'_>) -> Retry,
     ) -> Result<Reply<'a>, String> {
+        for hop in [endpoint].into_iter().chain(endpoint.proxy()) {
+            self.guard.check(hop.url()).map_err(|denied| denied.to_string())?;
+        }
+        let limits = Limits { timeout: limits.timeout.min(LONGEST_ATTEMPT), ..limits };
         let describe = |error| endpoint.redact(&describe(error, limits.timeout));
         let client = self.clients.get(endpoint).map_err(describe)?;
         let headers = headers(endpoint).ok_or("a header cannot be sent")?;
@@ -50,7 +65,7 @@ impl Http {
             let retry = match &result {
                 _ if failures >= limits.retries => Retry::No,
                 Ok(reply) => retry(reply),
-                Err(error) if is_certificate_error(error) || error.is_redirect() => Retry::No,
+                Err(error) if is_permanent(error) || error.is_redirect() => Retry::No,
                 Err(_) => Retry::WithBackoff,
             };
             let pause = match retry {
@@ -104,9 +119,11 @@ fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn
     })
 }
 
-fn is_certificate_error(error: &reqwest::Error) -> bool {
-    causes(error)
-        .any(|cause| matches!(cause.downcast_ref(), Some(rustls::Error::InvalidCertificate(_))))
+fn is_permanent(error: &reqwest::Error) -> bool {
+    causes(error).any(|cause| {
+        cause.is::<Denied>()
+            || matches!(cause.downcast_ref(), Some(rustls::Error::InvalidCertificate(_)))
+    })
 }
 
 fn describe(error: reqwest::Error, timeout: Duration) -> String {

@@ -2,6 +2,7 @@
 
 mod alert;
 mod clients;
+mod guard;
 mod http;
 mod metric;
 mod reading;
@@ -10,6 +11,7 @@ mod test_server;
 mod webhook;
 
 use self::http::Http;
+use crate::model::egress::Egress;
 use crate::model::{Answer, Probe};
 
 pub struct Prober {
@@ -17,8 +19,8 @@ pub struct Prober {
 }
 
 impl Prober {
-    pub fn new() -> Result<Self, reqwest::Error> {
-        Ok(Self { http: Http::new()? })
+    pub fn new(egress: Egress) -> Result<Self, reqwest::Error> {
+        Ok(Self { http: Http::guarded(egress)? })
     }
 
     pub async fn perform(&self, probe: &Probe) -> Answer {

@@ -9,6 +9,7 @@ mod observe;
 mod progress;
 mod render;
 mod replica_set;
+mod series;
 mod spec;
 mod status;
 
@@ -19,16 +20,19 @@ use serde_json::Value;
 pub use self::abandoned::AbandonedServices;
 use self::advance::Next;
 use self::observe::Observed;
-use crate::api::argo;
+use crate::api::argo::{self, MANAGED_BY};
 use crate::engine::Machine;
+use crate::model::meter::Exporter;
+use crate::model::standing;
 use crate::model::{Cluster, Kind, Object, Pass, Time, Wanted, kind};
-
-/// On a Service: the name of the Rollout that sets its selector.
-const MANAGED_BY: &str = "argo-rollouts.argoproj.io/managed-by-rollouts";
 
 pub struct Rollouts {
     /// How long proxies may keep following a route after it has changed.
     pub drain_delay: Duration,
+    /// Whether a status has the conditions Ready, Reconciling and Stalled.
+    pub reports_readiness: bool,
+    /// Whether `observedGeneration` is the integer that kstatus needs, or upstream's string.
+    pub integer_generation: bool,
 }
 
 impl Machine for Rollouts {
@@ -39,8 +43,11 @@ impl Machine for Rollouts {
     const MANAGER: &'static str = argo::MANAGER;
 
     fn concerns(&self, rollout: &Object) -> bool {
-        rollout.at("/metadata/labels")[argo::INSTANCE_LABEL].is_null()
-            && !rollout.is_being_deleted()
+        !rollout.is_being_deleted()
+    }
+
+    fn exporter(&self) -> Option<&dyn Exporter> {
+        Some(self)
     }
 
     fn observe(&self, owner: &Object, cluster: &dyn Cluster) -> Option<Observed> {
@@ -52,7 +59,9 @@ impl Machine for Rollouts {
     }
 
     fn status(&self, observed: &Observed, next: &Next, now: Time) -> Value {
-        status::status(observed, next, now)
+        let status = status::status(observed, next, self.integer_generation, now);
+        let standing = self.reports_readiness.then(|| status::standing(&status));
+        standing::report(status, standing, &observed.owner, now)
     }
 
     fn render(&self, observed: &Observed, next: &Next) -> Vec<Wanted> {

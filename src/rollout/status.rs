@@ -1,5 +1,6 @@
 //! The status that upstream's clients read. Its phases, reasons and messages are their interface.
 
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::{Value, json};
 
 use super::advance::{Decision, Next};
@@ -12,11 +13,12 @@ use crate::api::argo::{
 };
 use crate::api::{Condition, Opaque};
 use crate::model::condition::{condition, dated, waiting_for};
+use crate::model::standing::Standing;
 use crate::model::{Time, argo_hash, fields, stored};
 
 const INVALID: &str = "InvalidSpec";
 
-pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
+pub fn status(observed: &Observed, next: &Next, integer_generation: bool, now: Time) -> Value {
     let owner = &observed.owner;
     let before: RolloutStatus = owner.decode("status").unwrap_or_default();
     let mut status = match (&observed.scene, &next.decision) {
@@ -35,10 +37,24 @@ pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
     }
     status.conditions =
         status.conditions.into_iter().map(|c| dated(c, &before.conditions, now)).collect();
-    status.observed_generation = Some(owner.generation().to_string());
+    let as_integer = i32::try_from(owner.generation()).ok().filter(|_| integer_generation);
+    status.observed_generation = Some(
+        as_integer
+            .map_or_else(|| IntOrString::String(owner.generation().to_string()), IntOrString::Int),
+    );
     status.waiting_for =
         next.wait.as_ref().map(|wait| waiting_for(wait, before.waiting_for.as_ref(), now));
     fields::without_nulls(&json!(status))
+}
+
+pub fn standing(status: &Value) -> Standing {
+    let [phase, message] =
+        ["phase", "message"].map(|field| status[field].as_str().unwrap_or_default().to_owned());
+    match phase.as_str() {
+        "Healthy" => Standing::Ready(phase),
+        "Degraded" => Standing::Stalled(phase, message),
+        _ => Standing::waiting(&phase, status),
+    }
 }
 
 pub fn abort_message(scene: &Scene, progress: &Progress) -> String {

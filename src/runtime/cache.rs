@@ -89,6 +89,11 @@ impl Cache {
         result
     }
 
+    /// The same view, with no subscription.
+    pub fn inspect(&self, look: impl FnOnce(&dyn Cluster)) {
+        look(&View { shelves: &self.lock().shelves, read: RefCell::default() });
+    }
+
     fn want(&self, inner: &mut Inner, kind: &'static Kind) {
         inner.shelves.entry(kind).or_insert_with(|| {
             let _ = self.wanted.send(kind);

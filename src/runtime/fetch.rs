@@ -21,7 +21,9 @@ pub async fn keep_fetching(kind: &'static Kind, client: kube::Client, shared: Ar
     loop {
         let key = shared.cache.next_to_fetch(kind).await;
         let api: Api<Raw> = Api::namespaced_with(client.clone(), &key.namespace, kind);
-        let error = match timeout(DEADLINE, api.get_opt(&key.name)).await {
+        let reply = timeout(DEADLINE, api.get_opt(&key.name)).await;
+        shared.metrics.read(kind, "get", matches!(reply, Ok(Ok(_))));
+        let error = match reply {
             Ok(Ok(found)) => {
                 failures = 0;
                 shared.cache.fetched(&key, found);

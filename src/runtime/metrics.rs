@@ -1,69 +1,134 @@
-//! The operator's own Prometheus series.
+//! The operator's own Prometheus series, and the gathering of the machines'.
 
-use prometheus_client::encoding::text::encode;
-use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::registry::Registry;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use crate::engine::WriteError;
-use crate::model::{Kind, Probe};
+use super::Shared;
+use crate::engine::{Served, WriteError};
+use crate::model::meter::{Meter, PassReport, USUAL_BUCKETS, about};
+use crate::model::{Answer, Key, Kind, Measurement, Object, Probe, Time};
 
-/// Label values are static, so the number of series is bounded.
-type By<const N: usize, M> = Family<[(&'static str, &'static str); N], M>;
+pub struct Metrics {
+    machines: Vec<Arc<dyn Served>>,
+    inner: Mutex<Inner>,
+}
 
 #[derive(Default)]
-pub struct Metrics {
-    registry: Registry,
-    objects: By<1, Gauge>,
-    passes: By<1, Counter>,
-    writes: By<2, Counter>,
-    probes: By<1, Counter>,
+struct Inner {
+    own: Meter,
+    /// The objects being served, with what has been counted for each.
+    objects: HashMap<Key, Meter>,
+}
+
+/// Counts as one in a gauge until it is dropped, which an aborted task also does.
+pub struct Occupant<'a> {
+    metrics: &'a Metrics,
+    gauge: &'static str,
+}
+
+impl Drop for Occupant<'_> {
+    fn drop(&mut self) {
+        self.metrics.lock().own.add(self.gauge, &[], -1.0);
+    }
 }
 
 impl Metrics {
-    pub fn new() -> Self {
-        let mut metrics = Self::default();
-        let Self { registry, objects, passes, writes, probes } = &mut metrics;
-        registry.register("penstock_objects", "Objects being served", objects.clone());
-        registry.register("penstock_passes", "Runs of a state machine", passes.clone());
-        registry.register("penstock_writes", "Writes to the API server", writes.clone());
-        registry.register("penstock_probes", "Requests to other servers", probes.clone());
-        metrics
+    pub fn new(machines: Vec<Arc<dyn Served>>) -> Self {
+        Self { machines, inner: Mutex::default() }
     }
 
-    pub fn objects(&self, kind: &Kind, count: usize) {
-        self.objects
-            .get_or_create(&[("kind", kind.name)])
-            .set(count.try_into().unwrap_or(i64::MAX));
+    fn lock(&self) -> MutexGuard<'_, Inner> {
+        self.inner.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn pass(&self, kind: &Kind) {
-        self.passes.get_or_create(&[("kind", kind.name)]).inc();
+    pub fn occupy(&self, gauge: &'static str) -> Occupant<'_> {
+        self.lock().own.add(gauge, &[], 1.0);
+        Occupant { metrics: self, gauge }
     }
 
-    pub fn write(&self, kind: &Kind, error: Option<&WriteError>) {
+    pub fn pass(&self, machine: &dyn Served, key: &Key, report: &PassReport<'_>) {
+        let Inner { own, objects } = &mut *self.lock();
+        let labels = [("kind", key.kind.name)];
+        own.count("penstock_passes_total", &labels);
+        own.observe("penstock_pass_seconds", &labels, USUAL_BUCKETS, report.seconds);
+        let meter = objects.entry(key.clone()).or_default();
+        machine.exporter().inspect(|exporter| exporter.tally(report, meter));
+    }
+
+    pub fn forget(&self, key: &Key) {
+        self.lock().objects.remove(key);
+    }
+
+    pub fn write(&self, kind: &Kind, error: Option<&WriteError>, took: Duration) {
         let result = match error {
             None => "ok",
             Some(WriteError::Stale) => "conflict",
             Some(WriteError::Failed(_)) => "error",
         };
-        self.writes.get_or_create(&[("kind", kind.name), ("result", result)]).inc();
+        let own = &mut self.lock().own;
+        own.count("penstock_writes_total", &[("kind", kind.name), ("result", result)]);
+        own.observe("penstock_write_seconds", &[], USUAL_BUCKETS, took.as_secs_f64());
     }
 
-    pub fn probe(&self, probe: &Probe) {
+    /// `verb` is `list`, `get`, or `watch` for one that has failed.
+    pub fn read(&self, kind: &Kind, verb: &str, ok: bool) {
+        let labels =
+            [("kind", kind.name), ("result", if ok { "ok" } else { "error" }), ("verb", verb)];
+        self.lock().own.count("penstock_reads_total", &labels);
+    }
+
+    pub fn probe(&self, probe: &Probe, answer: &Answer, took: Duration) {
         let kind = match probe {
             Probe::Webhook(_) => "webhook",
             Probe::Metric(_) | Probe::Reading(_) => "metric",
             Probe::Alert(_) => "alert",
         };
-        self.probes.get_or_create(&[("type", kind)]).inc();
+        let failed = matches!(
+            answer,
+            Answer::Delivery(Err(_))
+                | Answer::Reading(Err(_))
+                | Answer::Metric(Measurement::BadQuery(_) | Measurement::Unavailable(_))
+        );
+        let own = &mut self.lock().own;
+        own.count(
+            "penstock_probes_total",
+            &[("result", if failed { "error" } else { "ok" }), ("type", kind)],
+        );
+        own.observe("penstock_probe_seconds", &[("type", kind)], USUAL_BUCKETS, took.as_secs_f64());
     }
+}
 
-    pub fn text(&self) -> String {
-        let mut text = String::new();
-        // Writing to a String cannot fail.
-        let _ = encode(&mut text, &self.registry);
-        text
+/// The locks are taken for one object at a time, so a scrape holds up no pass for long.
+pub fn scrape(shared: &Shared) -> String {
+    let (metrics, is_leading) = (&shared.metrics, shared.readiness.is_leading());
+    let mut meter = metrics.lock().own.clone();
+    meter.set("penstock_leader", &[], is_leading);
+    let keys: Vec<Key> = metrics.lock().objects.keys().cloned().collect();
+    for machine in &metrics.machines {
+        let of_kind = || keys.iter().filter(|key| key.kind == machine.kind());
+        meter.set("penstock_objects", &[("kind", machine.kind().name)], of_kind().count() as f64);
+        let Some(exporter) = machine.exporter() else { continue };
+        exporter.describe_process(is_leading, &mut meter);
+        for key in of_kind() {
+            metrics.lock().objects.get(key).inspect(|counted| meter.include(counted));
+            shared.cache.inspect(|cluster| {
+                if let Ok(Some(object)) = cluster.get(key) {
+                    exporter.describe(&object, cluster, &mut meter);
+                    describe_wait(key.kind, &object, &mut meter);
+                }
+            });
+        }
+    }
+    meter.to_string()
+}
+
+fn describe_wait(kind: &Kind, object: &Object, meter: &mut Meter) {
+    if let Some(since) = Time::parse(object.text("/status/waitingFor/since")) {
+        let labels = about(
+            object,
+            &[("kind", kind.name), ("reason", object.text("/status/waitingFor/reason"))],
+        );
+        meter.set("penstock_waiting_since_seconds", &labels, since.unix_millis() as f64 / 1000.0);
     }
 }

@@ -2,11 +2,14 @@
 //! runs the engine when something that it read changes, a probe answers, or its time comes.
 
 mod cache;
+mod connect;
 mod crds;
 mod fetch;
+mod lease;
 mod metrics;
 mod outbox;
 mod raw;
+mod readiness;
 mod server;
 mod shelf;
 mod supervisor;
@@ -14,38 +17,44 @@ mod watch;
 mod worker;
 mod writer;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::future::pending;
 use std::io;
 use std::sync::Arc;
 
 use tokio::signal::unix::{SignalKind, signal};
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
+use tokio::time::Instant;
 
 use self::cache::Cache;
+pub use self::connect::Connection;
 use self::crds::Crds;
+use self::lease::Candidate;
+pub use self::lease::Election;
 use self::metrics::Metrics;
-use self::server::Readiness;
+use self::raw::Raw;
+use self::readiness::Readiness;
 use self::writer::Writer;
-use crate::engine::Served;
-use crate::model::{Kind, Time};
+use crate::engine::{Served, Write, WriteError};
+use crate::model::egress::Egress;
+use crate::model::{Answer, Kind, Probe, Time};
 use crate::probe::Prober;
 
 pub struct Options {
+    pub connection: Connection,
+    /// The only one that is watched.
     pub namespace: Option<String>,
-    pub port: u16,
-    pub log_level: Level,
+    /// Each serves every endpoint.
+    pub ports: BTreeSet<u16>,
+    pub election: Option<Election>,
+    pub egress: Egress,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot start the async runtime: {0}")]
     StartRuntime(io::Error),
-    #[error("cannot find a cluster: set KUBECONFIG, or run in a pod with a ServiceAccount ({0})")]
-    FindCluster(Box<kube::config::InferConfigError>),
-    #[error("cannot make a client for the cluster: {0}")]
-    MakeClient(Box<kube::Error>),
+    #[error(transparent)]
+    Connect(#[from] connect::Error),
     #[error(
         "cannot make a client for webhooks and metrics; are CA certificates installed? ({0:?})"
     )]
@@ -54,6 +63,8 @@ pub enum Error {
     Listen(u16, io::Error),
     #[error("cannot watch for signals: {0}")]
     WatchSignals(io::Error),
+    #[error("stopped writing: {0}")]
+    Lead(#[from] lease::Lost),
 }
 
 /// What the tasks of all kinds share.
@@ -66,14 +77,25 @@ struct Shared {
     readiness: Readiness,
 }
 
-/// Runs until SIGTERM or SIGINT. There is nothing to flush: every decision is in a status.
+impl Shared {
+    async fn write(&self, write: &Write, manager: &str) -> Result<Raw, WriteError> {
+        let (_pending, started) = (self.metrics.occupy("penstock_writes_pending"), Instant::now());
+        let result = self.writer.write(write, manager).await;
+        self.metrics.write(write.key.kind, result.as_ref().err(), started.elapsed());
+        result
+    }
+
+    async fn probe(&self, probe: &Probe) -> Answer {
+        let (_pending, started) = (self.metrics.occupy("penstock_probes_pending"), Instant::now());
+        let answer = self.prober.perform(probe).await;
+        self.metrics.probe(probe, &answer, started.elapsed());
+        answer
+    }
+}
+
+/// Runs until SIGTERM, SIGINT or the loss of the Lease. There is nothing to flush: every decision
+/// is in a status.
 pub fn run(options: Options, machines: Vec<Arc<dyn Served>>) -> Result<(), Error> {
-    // Libraries log whole requests at their lower levels, tokens included.
-    let filter = Targets::new()
-        .with_default(Level::WARN.min(options.log_level))
-        .with_target("penstock", options.log_level);
-    let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(io::stderr);
-    tracing_subscriber::registry().with(lines).with(filter).init();
     let runtime = tokio::runtime::Runtime::new().map_err(Error::StartRuntime)?;
     let result = runtime.block_on(serve(options, machines));
     runtime.shutdown_background();
@@ -81,44 +103,72 @@ pub fn run(options: Options, machines: Vec<Arc<dyn Served>>) -> Result<(), Error
 }
 
 async fn serve(options: Options, machines: Vec<Arc<dyn Served>>) -> Result<(), Error> {
-    let prober = Prober::new().map_err(Error::MakeProber)?;
-    let mut config = kube::Config::infer().await.map_err(|e| Error::FindCluster(e.into()))?;
-    // kube would repeat a write for minutes. The next pass, on fresh facts, is the retry.
-    config.default_retry = false;
-    let client = kube::Client::try_from(config).map_err(|e| Error::MakeClient(e.into()))?;
-    let listener =
-        server::listen(options.port).await.map_err(|e| Error::Listen(options.port, e))?;
+    let prober = Prober::new(options.egress).map_err(Error::MakeProber)?;
+    let client = options.connection.client().await?;
     let mut terminate = signal(SignalKind::terminate()).map_err(Error::WatchSignals)?;
-
-    let mut apis: BTreeMap<&'static Kind, Vec<Arc<dyn Served>>> = BTreeMap::new();
-    for machine in machines {
-        apis.entry(machine.gate()).or_default().push(machine);
-    }
     let (cache, wanted_kinds) = Cache::new();
     let shared = Arc::new(Shared {
         cache,
         crds: Crds::watch(client.clone()),
         writer: Writer::new(client.clone()),
         prober,
-        metrics: Metrics::new(),
-        readiness: Readiness::of(apis.keys().copied()),
+        metrics: Metrics::new(machines.clone()),
+        readiness: Readiness::new(),
     });
+    for port in options.ports {
+        let listener = server::listen(port).await.map_err(|error| Error::Listen(port, error))?;
+        tokio::spawn(server::serve(listener, shared.clone()));
+    }
     tracing::info!(
         version = env!("CARGO_PKG_VERSION"),
         namespace = options.namespace.as_deref().unwrap_or("all"),
         "starting",
     );
+    let mut candidate = options.election.map(|election| Candidate::new(election, client.clone()));
+    let result = tokio::select! {
+        () = watch::as_wanted(wanted_kinds, client, options.namespace, shared.clone()) => Ok(()),
+        result = lead(candidate.as_mut(), machines, &shared) => result,
+        _ = terminate.recv() => Ok(()),
+        _ = tokio::signal::ctrl_c() => Ok(()),
+    };
+    shared.writer.stop_at(Instant::now());
+    tracing::info!("stopping");
+    if let (Ok(()), Some(candidate)) = (&result, candidate) {
+        candidate.release().await;
+    }
+    result
+}
+
+/// Waits for its turn, if there is an election, and then runs the machines.
+async fn lead(
+    candidate: Option<&mut Candidate>,
+    machines: Vec<Arc<dyn Served>>,
+    shared: &Arc<Shared>,
+) -> Result<(), Error> {
+    let mut tenure = None;
+    if let Some(candidate) = candidate {
+        let until = candidate.campaign(shared).await;
+        tracing::info!("leading");
+        shared.writer.stop_at(until);
+        tenure = Some((candidate, until));
+    }
+    let lost = async {
+        match tenure {
+            Some((candidate, until)) => candidate.hold(until, shared).await,
+            None => pending().await,
+        }
+    };
+    let mut apis: BTreeMap<&'static Kind, Vec<Arc<dyn Served>>> = BTreeMap::new();
+    for machine in machines {
+        apis.entry(machine.gate()).or_default().push(machine);
+    }
+    shared.readiness.lead(apis.keys().copied());
     let supervisors =
         apis.into_iter().map(|(gate, machines)| supervisor::serve(gate, machines, shared.clone()));
     tokio::select! {
-        () = watch::as_wanted(wanted_kinds, client, options.namespace, shared.clone()) => {}
-        _ = futures::future::join_all(supervisors) => {}
-        () = server::serve(listener, shared.clone()) => {}
-        _ = terminate.recv() => {}
-        _ = tokio::signal::ctrl_c() => {}
+        lost = lost => Err(lost.into()),
+        _ = futures::future::join_all(supervisors) => Ok(()),
     }
-    tracing::info!("stopping");
-    Ok(())
 }
 
 fn now() -> Time {

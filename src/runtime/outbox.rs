@@ -65,8 +65,7 @@ impl Outbox {
             Write { key: Key::new(&EVENT, owner.namespace(), &name), change: Change::Create(body) };
         let shared = shared.clone();
         self.push("the API server".to_owned(), async move {
-            let error = shared.writer.write(&write, manager).await.err();
-            shared.metrics.write(&EVENT, error.as_ref());
+            let error = shared.write(&write, manager).await.err();
             if let Some(error) = error {
                 tracing::warn!(event = %write.key, ?error, "cannot record an event");
             }
@@ -76,8 +75,7 @@ impl Outbox {
     pub fn send(&mut self, shared: &Arc<Shared>, owner: &Key, notice: Probe) {
         let (shared, owner) = (shared.clone(), owner.clone());
         self.push(notice.endpoint().to_string(), async move {
-            shared.metrics.probe(&notice);
-            if let Answer::Delivery(Err(error)) = shared.prober.perform(&notice).await {
+            if let Answer::Delivery(Err(error)) = shared.probe(&notice).await {
                 tracing::warn!(object = %owner, to = %notice.endpoint(), error, "cannot deliver a notice");
             }
         });

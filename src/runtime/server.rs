@@ -1,6 +1,5 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
-use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr};
@@ -13,44 +12,11 @@ use hyper::service::service_fn;
 use hyper::{Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
-use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use super::Shared;
-use crate::model::Kind;
+use super::{Shared, metrics};
 
 const LONGEST_CONNECTION: Duration = Duration::from_secs(30);
-
-/// Whether each API is served, and if not, why. One that is still being read has no verdict.
-pub struct Readiness(watch::Sender<BTreeMap<&'static Kind, Verdict>>);
-
-type Verdict = Option<Result<(), String>>;
-
-impl Readiness {
-    pub fn of(apis: impl Iterator<Item = &'static Kind>) -> Self {
-        Self(watch::Sender::new(apis.map(|api| (api, None)).collect()))
-    }
-
-    pub fn set(&self, api: &'static Kind, verdict: Result<(), String>) {
-        self.0.send_modify(|verdicts| {
-            verdicts.insert(api, Some(verdict));
-        });
-    }
-
-    /// Ready once all are settled and any is served, with a line for each that is not.
-    fn report(&self) -> (bool, String) {
-        let verdicts: Option<Vec<Result<(), String>>> = self.0.borrow().values().cloned().collect();
-        let Some(verdicts) = verdicts else {
-            return (false, "still reading the cluster\n".to_owned());
-        };
-        let ready = verdicts.iter().any(Result::is_ok);
-        let lines = ready
-            .then(|| "ok".to_owned())
-            .into_iter()
-            .chain(verdicts.into_iter().filter_map(Result::err));
-        (ready, lines.map(|line| line + "\n").collect())
-    }
-}
 
 /// On both IP families where there are two.
 pub async fn listen(port: u16) -> io::Result<TcpListener> {
@@ -79,12 +45,14 @@ pub async fn serve(listener: TcpListener, shared: Arc<Shared>) {
 
 fn respond(path: &str, shared: &Shared) -> Response<String> {
     const PLAIN: &str = "text/plain; charset=utf-8";
-    const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    let (status, content_type, body) = match (path, shared.readiness.report()) {
+    const PROMETHEUS: &str = "text/plain; version=0.0.4; charset=utf-8";
+    let (status, content_type, body) = match (path.trim_end_matches('/'), shared.readiness.report())
+    {
         ("/healthz", _) => (StatusCode::OK, PLAIN, "ok\n".to_owned()),
         ("/readyz", (true, report)) => (StatusCode::OK, PLAIN, report),
         ("/readyz", (false, report)) => (StatusCode::SERVICE_UNAVAILABLE, PLAIN, report),
-        ("/metrics", _) => (StatusCode::OK, OPEN_METRICS, shared.metrics.text()),
+        // The second is where ExtendedDaemonSet has its series.
+        ("/metrics" | "/ksmetrics", _) => (StatusCode::OK, PROMETHEUS, metrics::scrape(shared)),
         _ => (StatusCode::NOT_FOUND, PLAIN, "try /healthz, /readyz or /metrics\n".to_owned()),
     };
     let mut response = Response::new(body);

@@ -81,6 +81,5 @@ async fn supervise(machine: Arc<dyn Served>, shared: Arc<Shared>) {
             keys.insert(task.id(), key.clone());
             busy.insert(key);
         }
-        shared.metrics.objects(kind, busy.len());
     }
 }

@@ -73,11 +73,15 @@ async fn keep_cached<K>(
                     if !matches!(event, Event::Init) {
                         failures = 0;
                     }
+                    if matches!(event, Event::InitDone) {
+                        shared.metrics.read(kind, "list", true);
+                    }
                     shared.cache.watched(kind, into_raw(event));
                     continue;
                 }
                 Err(error) => error,
             };
+            shared.metrics.read(kind, "watch", false);
             match status_code(&error) {
                 Some(404) => {
                     shared.cache.unavailable(kind, Unreadable::NotServed(kind));

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use futures::future::OptionFuture;
 use tokio::task::{AbortHandle, JoinSet};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::cache::Subscription;
 use super::outbox::Outbox;
 use super::{Shared, now};
 use crate::engine::{Driver, Effects, Plan, Served, Ticket};
+use crate::model::meter::PassReport;
 use crate::model::{Answer, Change, EventType, Key, Object, Time};
 
 /// Returns when the object is gone, or has been replaced by another of the same name.
@@ -26,10 +27,7 @@ pub async fn work(machine: Arc<dyn Served>, shared: Arc<Shared>, key: Key) {
         running: HashMap::new(),
         outbox: Outbox::default(),
     };
-    while let Some((owner, plan)) = worker.plan() {
-        // Boxed, so that a sleeping worker does not hold the memory of a write.
-        let effects = Box::pin(worker.write(plan)).await;
-        let wake = worker.follow_up(owner, effects);
+    while let Some(wake) = worker.pass().await {
         worker.sleep(wake).await;
     }
 }
@@ -47,8 +45,26 @@ struct Worker {
 }
 
 impl Worker {
+    /// Says when to wake, unless the object is gone.
+    async fn pass(&mut self) -> Option<Option<Time>> {
+        let (shared, started) = (self.shared.clone(), Instant::now());
+        let _queued = shared.metrics.occupy("penstock_queue_depth");
+        let (owner, plan) = self.plan()?;
+        // Boxed, so that a sleeping worker does not hold the memory of a write.
+        let effects = Box::pin(self.write(plan)).await;
+        let report = PassReport {
+            owner: &owner,
+            status: effects.status.as_ref(),
+            events: &effects.events,
+            measured: &effects.measured,
+            seconds: started.elapsed().as_secs_f64(),
+            failed: effects.error.is_some(),
+        };
+        shared.metrics.pass(&*self.machine, &self.key, &report);
+        Some(self.follow_up(owner, effects))
+    }
+
     fn plan(&mut self) -> Option<(Object, Plan)> {
-        self.shared.metrics.pass(self.key.kind);
         self.shared.cache.read(&mut self.subscription, |cluster| {
             let owner =
                 cluster.get(&self.key).ok()?.filter(|owner| self.machine.concerns(owner))?;
@@ -59,9 +75,8 @@ impl Worker {
 
     async fn write(&mut self, mut plan: Plan) -> Effects {
         while let Some(write) = plan.next() {
-            let result = self.shared.writer.write(write, self.machine.manager()).await;
+            let result = self.shared.write(write, self.machine.manager()).await;
             tracing::debug!(owner = %self.key, object = %write.key, error = ?result.as_ref().err(), "write");
-            self.shared.metrics.write(write.key.kind, result.as_ref().err());
             let removal = matches!(write.change, Change::Delete { .. } | Change::Evict { .. });
             let kind = write.key.kind;
             plan.report(result.map(|stored| {
@@ -85,9 +100,7 @@ impl Worker {
         }
         for (ticket, probe) in effects.start {
             let shared = self.shared.clone();
-            shared.metrics.probe(&probe);
-            let task =
-                self.probes.spawn(async move { (ticket, shared.prober.perform(&probe).await) });
+            let task = self.probes.spawn(async move { (ticket, shared.probe(&probe).await) });
             self.running.insert(ticket, task);
         }
         for event in effects.events {
@@ -123,5 +136,6 @@ impl Worker {
 impl Drop for Worker {
     fn drop(&mut self) {
         self.shared.cache.read(&mut self.subscription, |_| ());
+        self.shared.metrics.forget(&self.key);
     }
 }

@@ -1,5 +1,6 @@
 //! Sends writes to the API server.
 
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
@@ -7,7 +8,7 @@ use kube::core::Request;
 use kube::{Client, Resource};
 use serde_json::json;
 use tokio::sync::Semaphore;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::raw::Raw;
 use crate::engine::{Write, WriteError};
@@ -19,11 +20,17 @@ const MOST_IN_FLIGHT: usize = 32;
 pub struct Writer {
     client: Client,
     permits: Semaphore,
+    /// With leader election, when another replica may begin to lead.
+    deadline: Mutex<Option<Instant>>,
 }
 
 impl Writer {
     pub fn new(client: Client) -> Self {
-        Self { client, permits: Semaphore::new(MOST_IN_FLIGHT) }
+        Self { client, permits: Semaphore::new(MOST_IN_FLIGHT), deadline: Mutex::default() }
+    }
+
+    pub fn stop_at(&self, deadline: Instant) {
+        *self.deadline.lock().unwrap_or_else(PoisonError::into_inner) = Some(deadline);
     }
 
     /// The object as the write left it. The reply to a removal may be a mere status.
@@ -63,6 +70,14 @@ impl Writer {
         };
         let request = request.map_err(|error| failed(&error))?;
         let _permit = self.permits.acquire().await;
+        if self
+            .deadline
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .is_some_and(|deadline| deadline <= Instant::now())
+        {
+            return Err(failed(&"this replica no longer leads"));
+        }
         match timeout(DEADLINE, self.client.request::<Raw>(request)).await {
             Ok(Ok(stored)) => Ok(stored),
             Ok(Err(kube::Error::Api(status))) => Err(match (status.code, change) {

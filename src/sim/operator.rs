@@ -8,11 +8,13 @@ use super::nodes::Nodes;
 use super::store::Store;
 use super::{DRAIN_DELAY, Published, Sim, Violation, Written, proxy};
 use crate::analysis_run::AnalysisRuns;
+use crate::api::Api;
 use crate::canary::Canaries;
 use crate::daemonset::DaemonSets;
-use crate::engine::{Driver, Effects, Served, Ticket};
-use crate::machines;
+use crate::engine::{Driver, Effects, Scope, Served, Ticket};
+use crate::machines::Machines;
 use crate::model::{Answer, Endpoint, EventType, Object, Time};
+use crate::rollout::Rollouts;
 
 type Check = fn(
     &mut Invariants,
@@ -60,7 +62,8 @@ fn machines() -> Result<Vec<Arc<dyn Served>>, Violation> {
         selector_labels: ["app", "name", "app.kubernetes.io/name"].map(str::to_owned).into(),
         drain_delay: DRAIN_DELAY,
         track_configs: true,
-        confined_by: None,
+        label_prefixes: Vec::new(),
+        reports_readiness: true,
         notify: crate::canary::Notify::default(),
         routing: crate::routing::Settings {
             ingress_class: None,
@@ -68,8 +71,23 @@ fn machines() -> Result<Vec<Arc<dyn Served>>, Violation> {
         },
     };
     let metrics_server = canaries.metrics_server.clone();
-    let daemon_sets = DaemonSets { metrics_server, confined_by: None, validates_by_hand: false };
-    Ok(machines::all(canaries, AnalysisRuns::default(), daemon_sets))
+    let machines = Machines {
+        canaries,
+        rollouts: Rollouts {
+            drain_delay: DRAIN_DELAY,
+            reports_readiness: true,
+            integer_generation: false,
+        },
+        runs: AnalysisRuns::default(),
+        daemon_sets: DaemonSets {
+            metrics_server,
+            reports_readiness: true,
+            validates_by_hand: false,
+        },
+        scope: Scope::default(),
+        instance_id: None,
+    };
+    Ok(machines.serving(&Api::ALL))
 }
 
 impl Sim {

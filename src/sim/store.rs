@@ -1,5 +1,6 @@
 //! The API server: versions, generations, preconditions, field managers and garbage collection.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,6 +27,8 @@ pub struct Store {
     refused: BTreeSet<Address>,
     version: u64,
     journal: Vec<Revised>,
+    /// Answers that still hold. They stand in for the index that the runtime's cache keeps.
+    looked_up: RefCell<BTreeMap<(&'static Kind, String), Vec<Summary>>>,
 }
 
 /// What a watch would report.
@@ -67,6 +70,12 @@ impl Store {
             .filter(move |(object, _)| is_all || index.is_some_and(|at| object.text(at) == value))
     }
 
+    pub fn summaries(&self, kind: &'static Kind, value: &str) -> Vec<Summary> {
+        let find =
+            || self.related(kind, value).filter_map(|(_, summary)| summary.clone()).collect();
+        self.looked_up.borrow_mut().entry((kind, value.to_owned())).or_insert_with(find).clone()
+    }
+
     /// The pods that name a node.
     pub fn placed_pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
         self.entries("Pod").filter_map(|(_, summary)| match summary {
@@ -77,6 +86,7 @@ impl Store {
 
     /// Sets or removes an object as it is, with no new version.
     pub fn put(&mut self, kind: &str, name: &str, object: Option<&Object>) {
+        self.looked_up.get_mut().clear();
         let summary = |object| match kind {
             "Node" => Some(Summary::Node(Node::of(object).into())),
             "Pod" => Some(Summary::Pod(Pod::of(object).into())),

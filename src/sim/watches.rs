@@ -112,6 +112,6 @@ impl Cluster for View<'_> {
         _: &str,
         value: &str,
     ) -> Result<Vec<Summary>, Unreadable> {
-        Ok(self.of(kind).related(kind, value).filter_map(|(_, summary)| summary.clone()).collect())
+        Ok(self.of(kind).summaries(kind, value))
     }
 }

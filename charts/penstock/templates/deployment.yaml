@@ -1,44 +1,68 @@
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: {{ .Release.Name }}
-  namespace: {{ .Release.Namespace }}
+  {{- include "penstock.metadata" . | nindent 2 }}
 spec:
-  # There is no leader election, so two must never run at once.
-  replicas: 1
-  strategy:
-    type: Recreate
+  replicas: {{ .Values.replicaCount }}
   selector:
     matchLabels:
-      app.kubernetes.io/name: penstock
-      app.kubernetes.io/instance: {{ .Release.Name }}
+      {{- include "penstock.selectorLabels" . | nindent 6 }}
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: penstock
-        app.kubernetes.io/instance: {{ .Release.Name }}
+        {{- merge (include "penstock.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      annotations:
+        {{- merge (deepCopy (.Values.podAnnotations | default dict)) (dict "prometheus.io/scrape" "true" "prometheus.io/port" "8080") | toYaml | nindent 8 }}
     spec:
-      serviceAccountName: {{ .Release.Name }}
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
+      serviceAccountName: {{ include "penstock.account" . }}
+      {{- range $field, $value := dict
+        "affinity" .Values.affinity
+        "imagePullSecrets" .Values.imagePullSecrets
+        "nodeSelector" .Values.nodeSelector
+        "priorityClassName" .Values.priorityClassName
+        "securityContext" .Values.podSecurityContext
+        "tolerations" .Values.tolerations }}
+      {{- if $value }}
+      {{- dict $field $value | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "penstock.selectorLabels" . | nindent 14 }}
       containers:
         - name: penstock
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString) | quote }}
+          {{- $tag := .Values.image.tag | default .Chart.AppVersion }}
+          image: {{ print .Values.image.repository (empty .Values.image.digest | ternary (print ":" $tag) (print "@" .Values.image.digest)) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - run
-            - {{ print "--mesh-provider=" .Values.meshProvider | quote }}
-            - {{ print "--ingress-class=" .Values.ingressClass | quote }}
-            - {{ print "--ingress-annotations-prefix=" .Values.ingressAnnotationsPrefix | quote }}
-            - {{ print "--metrics-server=" .Values.metricsServer | quote }}
-            - {{ print "--namespace=" .Values.namespace | quote }}
-            - {{ print "--selector-labels=" .Values.selectorLabels | quote }}
-            - {{ print "--drain-delay=" .Values.drainDelay | quote }}
-            - {{ print "--enable-config-tracking=" .Values.configTracking.enabled | quote }}
-            - {{ print "--log-level=" .Values.logLevel | quote }}
+            - --leader-elect
             {{- range $flag, $value := dict
+              "leader-election-id" (include "penstock.name" .)
+              "apis" (include "penstock.apis" .)
+              "namespace" .Values.namespace
+              "shard-selector" .Values.shardSelector
+              "instance-id" .Values.instanceId
               "no-cross-namespace-refs" .Values.noCrossNamespaceRefs
+              "egress-allow" (join "," .Values.egress.allow)
+              "egress-deny" (join "," .Values.egress.deny)
+              "mesh-provider" .Values.meshProvider
+              "ingress-class" .Values.ingressClass
+              "ingress-annotations-prefix" .Values.ingressAnnotationsPrefix
+              "metrics-server" .Values.metricsServer
+              "selector-labels" .Values.selectorLabels
+              "include-label-prefix" .Values.includeLabelPrefix
+              "drain-delay" .Values.drainDelay
+              "enable-config-tracking" (ne .Values.configTracking.enabled false | toString)
+              "eds-validation-mode" .Values.edsValidationMode
+              "readiness-conditions" (ne .Values.readinessConditions false | toString)
+              "rollout-observed-generation" .Values.rolloutObservedGeneration
+              "log-level" .Values.logLevel
+              "log-format" .Values.logFormat
               "slack-url" .Values.slack.url
               "slack-channel" .Values.slack.channel
               "slack-user" .Values.slack.user
@@ -51,15 +75,31 @@ spec:
             - {{ printf "--%s=%v" $flag $value | quote }}
             {{- end }}
             {{- end }}
-          env: {{ toJson .Values.env }}
+            {{- range .Values.extraArgs }}
+            - {{ . | quote }}
+            {{- end }}
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef: {fieldPath: metadata.namespace}
+            {{- with .Values.env }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
           ports:
             - name: http
               containerPort: 8080
           livenessProbe:
             httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
           readinessProbe:
             httpGet: {path: /readyz, port: http}
-          resources: {{ toJson .Values.resources }}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

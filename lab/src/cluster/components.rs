@@ -47,6 +47,8 @@ pub fn api_server(command: &mut Command, folder: &RunFolder) -> Result<()> {
             "--allow-privileged",
             // Nothing would lift the not-ready taint from a simulated node.
             "--disable-admission-plugins=TaintNodesByCondition",
+            // As on OpenShift, so that tests find the rights that owner references take.
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             // In megabytes. Readers keep offsets into the log, so it must not rotate.
             "--audit-log-maxsize=100000",
         ])

@@ -15,7 +15,13 @@ use crate::{
 
 const VARIABLE: &str = "PENSTOCK_LAB_CRDS";
 
-pub async fn install(folder: &RunFolder, api: &Api) -> Result<()> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Crds {
+    All,
+    RoutersOnly,
+}
+
+pub async fn install(folder: &RunFolder, api: &Api, crds: Crds) -> Result<()> {
     let routers = match env::var_os(VARIABLE).filter(|it| !it.is_empty()).map(PathBuf::from) {
         Some(named) => {
             ensure!(
@@ -27,7 +33,7 @@ pub async fn install(folder: &RunFolder, api: &Api) -> Result<()> {
         }
         None => workspace::path("lab/crds"),
     };
-    let own = Some(workspace::path("crds")).filter(|it| it.is_dir());
+    let own = Some(workspace::path("crds")).filter(|_| crds == Crds::All);
 
     for source in [routers].into_iter().chain(own) {
         // Real CRDs are megabytes of YAML, which kubectl reads faster than a debug build does.

@@ -8,6 +8,7 @@ use std::{convert::Infallible, process::Command, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 
+pub use self::crds::Crds;
 use crate::{
     addresses::{PROMETHEUS, TRAEFIK_ADMIN},
     api::{self, Api},
@@ -30,7 +31,7 @@ pub struct Cluster {
 
 impl Cluster {
     /// Returns once every part works.
-    pub async fn start(folder: RunFolder) -> Result<Self> {
+    pub async fn start(folder: RunFolder, crds: Crds) -> Result<Self> {
         credentials::write(&folder)?;
         let mut cluster = Self { folder: folder.clone(), daemons: Vec::new() };
         cluster.spawn("etcd", components::etcd)?;
@@ -40,7 +41,7 @@ impl Cluster {
         let api = cluster.watching(api_server_ready(&folder)).await?;
 
         // Before the controllers: the garbage collector looks for new kinds only every 30 s.
-        cluster.watching(crds::install(&folder, &api)).await?;
+        cluster.watching(crds::install(&folder, &api, crds)).await?;
         for object in api::parse(include_str!("../../config/gateway.yaml"))? {
             api.apply(MANAGER, &object).await?;
         }

@@ -30,7 +30,7 @@ const SAMPLED_REQUESTS: usize = 50;
 pub async fn run(folder: &RunFolder) -> Result<ExitCode> {
     let api = Api::connect(&folder.kubeconfig(), "demo").await?;
     Namespace::create(&api).await?;
-    let _operator = Operator::start(folder, &api, &[]).await?;
+    let _operator = Operator::start(folder, &api, &serde_json::json!({})).await?;
 
     println!("\nApplying examples/traefik, then sending 50 requests a second through Traefik");
     for file in ["deployment", "ingress-route", "canary"] {

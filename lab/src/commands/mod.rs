@@ -11,7 +11,7 @@ use clap::{Parser, Subcommand, ValueEnum};
 use tokio::runtime::Runtime;
 
 use crate::{
-    cluster::Cluster,
+    cluster::{Cluster, Crds},
     kit::Operator,
     process, programs,
     sandbox::{self, RunFolder},
@@ -58,12 +58,13 @@ pub fn run() -> Result<ExitCode> {
         }
         (Stage::Launcher, command) => launch(&command),
         (Stage::Init, _) => sandbox::init::run(again("session")),
-        (Stage::Session, Command::Demo) => in_cluster(demo::run),
+        (Stage::Session, Command::Demo) => in_cluster(Crds::All, demo::run),
         (Stage::Session, Command::Test(args)) => {
-            in_cluster(async |folder| test::run(folder, args).await)
+            in_cluster(Crds::All, async |folder| test::run(folder, args).await)
         }
         (Stage::Session, Command::Shell(args)) => {
-            in_cluster(async |folder| shell::run(folder, args).await)
+            let crds = if args.no_crds { Crds::RoutersOnly } else { Crds::All };
+            in_cluster(crds, async |folder| shell::run(folder, args).await)
         }
     }
 }
@@ -116,13 +117,16 @@ fn client_environment(folder: &RunFolder) -> Result<[(&'static str, std::ffi::Os
     ])
 }
 
-fn in_cluster(work: impl AsyncFnOnce(&RunFolder) -> Result<ExitCode>) -> Result<ExitCode> {
+fn in_cluster(
+    crds: Crds,
+    work: impl AsyncFnOnce(&RunFolder) -> Result<ExitCode>,
+) -> Result<ExitCode> {
     let folder = RunFolder::current()?;
     let runtime = Runtime::new()?;
     let outcome = runtime.block_on(async {
         eprintln!("Starting etcd, Kubernetes, Traefik and Prometheus");
         let started = std::time::Instant::now();
-        let mut cluster = Cluster::start(folder.clone()).await?;
+        let mut cluster = Cluster::start(folder.clone(), crds).await?;
         eprintln!("The lab is up after {:.1?}", started.elapsed());
         anyhow::Ok((cluster.watching(work(&folder)).await, cluster))
     });

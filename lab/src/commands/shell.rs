@@ -18,6 +18,9 @@ pub struct Args {
     /// Neither build nor start the operator
     #[arg(long)]
     pub no_operator: bool,
+    /// Leave out Penstock's CRDs too, as on a cluster that has never had it
+    #[arg(long, requires = "no_operator")]
+    pub no_crds: bool,
     /// Run this instead of a shell, and exit with its code
     #[arg(last = true)]
     pub command: Vec<OsString>,
@@ -28,7 +31,7 @@ pub async fn run(folder: &RunFolder, args: Args) -> Result<ExitCode> {
         None
     } else {
         let api = Api::connect(&folder.kubeconfig(), "kube-system").await?;
-        Some(Operator::start(folder, &api, &[]).await?)
+        Some(Operator::start(folder, &api, &serde_json::json!({})).await?)
     };
 
     let shell = env::var_os("SHELL").unwrap_or("/bin/sh".into());

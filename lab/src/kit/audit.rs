@@ -67,8 +67,10 @@ impl AuditLog {
     }
 
     /// The requests of one user so far: `admin` for the test itself, or [`super::Operator::user`].
+    /// Those for Leases are left out, since a leader renews its own for ever.
     pub fn by(&self, user: &str) -> Vec<ApiRequest> {
-        must(self.read(user).context("cannot read the audit log"))
+        let requests = must(self.read(user).context("cannot read the audit log"));
+        requests.into_iter().filter(|request| request.resource != "leases").collect()
     }
 
     fn read(&self, user: &str) -> Result<Vec<ApiRequest>> {

@@ -15,6 +15,7 @@ pub const DAEMON_SET: Kind = Kind("apps/v1", "DaemonSet");
 pub const DEPLOYMENT: Kind = Kind("apps/v1", "Deployment");
 pub const REPLICA_SET: Kind = Kind("apps/v1", "ReplicaSet");
 pub const STATEFUL_SET: Kind = Kind("apps/v1", "StatefulSet");
+pub const LEASE: Kind = Kind("coordination.k8s.io/v1", "Lease");
 pub const CANARY: Kind = Kind("flagger.app/v1beta1", "Canary");
 pub const GATEWAY: Kind = Kind("gateway.networking.k8s.io/v1", "Gateway");
 pub const HTTP_ROUTE: Kind = Kind("gateway.networking.k8s.io/v1", "HTTPRoute");

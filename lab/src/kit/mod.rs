@@ -11,8 +11,8 @@ pub mod manifests;
 mod namespace;
 mod operator;
 pub mod prometheus;
-mod rbac;
 mod recorder;
+mod release;
 mod report;
 mod webhooks;
 

@@ -191,10 +191,21 @@ impl Namespace {
         must(Recorder::start(&self.api, kind, name).await)
     }
 
-    /// Starts an operator for this namespace. `args` add to the usual flags, or replace them.
-    pub async fn operator(&self, args: &[&str]) -> Operator {
-        let args = [&["--namespace", self.name()], args].concat();
-        must(Operator::start(&self.folder, &self.api, &args).await)
+    /// Starts an operator for this namespace from the Helm chart, with these values.
+    pub async fn operator(&self, values: Value) -> Operator {
+        must(Operator::start(&self.folder, &self.api, &self.confining(values)).await)
+    }
+
+    /// The same, for one that is to be [launched](Operator::launch) by the test.
+    pub async fn idle_operator(&self, values: Value) -> Operator {
+        must(Operator::install(&self.folder, &self.api, &self.confining(values)).await)
+    }
+
+    fn confining(&self, mut values: Value) -> Value {
+        if values["namespace"].is_null() {
+            values["namespace"] = json!(self.name());
+        }
+        values
     }
 
     /// Waits until a pod answers for [`Self::host`] through Traefik, then keeps up a load on it.

@@ -8,20 +8,24 @@ use std::{
     sync::atomic::{AtomicU16, Ordering},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
 
-use super::{must, prometheus, rbac};
+use serde_json::Value;
+
+use super::{must, release::Release};
 use crate::{api::Api, cluster::credentials, http, process::Daemon, sandbox::RunFolder, wait};
 
-/// Killed when dropped. Each has its own ServiceAccount, port and log.
+/// One replica of a release of the chart. It has its own port and log, and is killed when dropped.
 pub struct Operator {
+    folder: RunFolder,
+    release: Release,
     command: Command,
     process: Option<Daemon>,
-    user: String,
+    pod: String,
     port: u16,
     log: PathBuf,
 }
@@ -30,40 +34,69 @@ impl Operator {
     /// Names the binary that the launcher built.
     pub(crate) const VARIABLE: &str = "PENSTOCK_LAB_OPERATOR";
 
-    /// Its account is created in the namespace of `api`. Returns once `/readyz` answers.
-    pub(crate) async fn start(folder: &RunFolder, api: &Api, args: &[&str]) -> Result<Self> {
-        let binary = env::var_os(Self::VARIABLE)
-            .context("this lab was started without building the operator; use `cargo lab test`")?;
-        let port = free_port()?;
-        let name = format!("{}{port}", log_prefix(api.namespace()));
-        let account = rbac::account(api, &format!("penstock-{port}")).await?;
+    /// Installs a release with these values in the namespace of `api`. Nothing runs yet.
+    pub(crate) async fn install(folder: &RunFolder, api: &Api, values: &Value) -> Result<Self> {
+        let name = format!("penstock-{:.6}", credentials::random_hex()?);
+        Self::of(folder, Release::install(api, &name, values).await?)
+    }
 
-        let mut command = Command::new(binary);
-        command
-            .arg("run")
-            .args(args)
-            .env("KUBECONFIG", credentials::write_kubeconfig(folder, &name, &account.token)?);
-        for (flag, value) in [
-            ("--mesh-provider", "traefik".to_owned()),
-            ("--metrics-server", prometheus::url()),
-            // Just above the two seconds for which Traefik batches reloads.
-            ("--drain-delay", "3s".to_owned()),
-        ] {
-            if !args.iter().any(|arg| arg.split('=').next() == Some(flag)) {
-                command.args([flag, &value]);
-            }
-        }
-        command.args(["--port", &port.to_string()]);
-
-        let mut operator =
-            Self { command, process: None, user: account.user, port, log: folder.log(&name) };
-        operator.spawn().await?;
+    /// The same, but returns once it leads and `/readyz` answers.
+    pub(crate) async fn start(folder: &RunFolder, api: &Api, values: &Value) -> Result<Self> {
+        let mut operator = Self::install(folder, api, values).await?;
+        operator.spawn(true).await?;
         Ok(operator)
     }
 
-    /// Its name in the audit log.
+    fn of(folder: &RunFolder, release: Release) -> Result<Self> {
+        let binary = env::var_os(Self::VARIABLE)
+            .context("this lab was started without building the operator; use `cargo lab test`")?;
+        let port = free_port()?;
+        let (name, pod) = (
+            format!("{}{port}", log_prefix(release.namespace())),
+            format!("{}-{port}", release.name),
+        );
+        let mut command = Command::new(binary);
+        command
+            .args(release.args())
+            .args(["--port", &port.to_string()])
+            .envs(release.environment(&pod))
+            .env("KUBECONFIG", credentials::write_kubeconfig(folder, &name, &release.token)?);
+        Ok(Self {
+            folder: folder.clone(),
+            log: folder.log(&name),
+            release,
+            command,
+            process: None,
+            pod,
+            port,
+        })
+    }
+
+    /// Starts another replica of the same release, and returns once that is ready.
+    pub async fn standby(&self) -> Self {
+        let mut standby = must(Self::of(&self.folder, self.release.clone()));
+        must(standby.spawn(false).await);
+        standby
+    }
+
+    /// Starts it without waiting for anything.
+    pub fn launch(&mut self) {
+        self.process =
+            Some(must(Daemon::start("the operator", &mut self.command, self.log.clone())));
+    }
+
+    /// Its name in the audit log, which all replicas share.
     pub fn user(&self) -> &str {
-        &self.user
+        &self.release.user
+    }
+
+    /// The name of its release, and of the objects in that.
+    pub fn release(&self) -> &str {
+        &self.release.name
+    }
+
+    pub async fn is_leading(&self) -> bool {
+        http::get(&self.url("/metrics")).await.is_ok_and(|text| text.contains("penstock_leader 1"))
     }
 
     /// The process ID, while it runs.
@@ -80,14 +113,26 @@ impl Operator {
         self.process = None;
     }
 
-    /// SIGTERM, and waits for it to exit.
-    pub async fn terminate(&mut self) {
+    /// SIGSTOP or SIGCONT.
+    pub fn freeze(&mut self, frozen: bool) {
+        self.signal(if frozen { Signal::SIGSTOP } else { Signal::SIGCONT });
+    }
+
+    fn signal(&mut self, signal: Signal) {
         if let Some(id) = self.id().filter(|_| self.is_running()) {
             must(
-                kill(Pid::from_raw(id.cast_signed()), Signal::SIGTERM)
-                    .context("cannot signal the operator"),
+                kill(Pid::from_raw(id.cast_signed()), signal).context("cannot signal the operator"),
             );
         }
+    }
+
+    /// SIGTERM, and waits for it to exit.
+    pub async fn terminate(&mut self) {
+        self.signal(Signal::SIGTERM);
+        self.exits().await;
+    }
+
+    pub async fn exits(&mut self) {
         let ended = async || (!self.is_running()).then_some(()).context("it still runs");
         must(wait::until("the operator to exit", wait::TIMEOUT, ended).await);
         self.process = None;
@@ -96,7 +141,8 @@ impl Operator {
     /// Kills it if it runs, then starts it with the same account and flags.
     pub async fn restart(&mut self) {
         self.kill();
-        must(self.spawn().await);
+        must(self.release.evict(&self.pod).await);
+        must(self.spawn(true).await);
     }
 
     /// The text of `/metrics`.
@@ -113,17 +159,15 @@ impl Operator {
         must(fs::read_to_string(&self.log).context("cannot read the operator's log"))
     }
 
-    async fn spawn(&mut self) -> Result<()> {
-        let readyz = self.url("/readyz");
-        let process = self.process.insert(Daemon::start(
-            "the operator",
-            &mut self.command,
-            self.log.clone(),
-        )?);
+    async fn spawn(&mut self, to_lead: bool) -> Result<()> {
+        self.launch();
         // The inner error is an exit, which no amount of waiting cures.
-        wait::until("the operator to be ready", wait::TIMEOUT, async || match process.check() {
-            Ok(()) => http::get(&readyz).await.map(|_| Ok(())),
-            exited => Ok(exited),
+        wait::until("the operator to be ready", wait::TIMEOUT, async || {
+            if let Some(Err(exit)) = self.process.as_mut().map(Daemon::check) {
+                return Ok(Err(exit));
+            }
+            ensure!(!to_lead || self.is_leading().await, "it does not lead");
+            http::get(&self.url("/readyz")).await.map(|_| Ok(()))
         })
         .await?
     }

@@ -21,7 +21,7 @@ async fn verdict(ns: &Namespace, name: &str) -> Value {
 #[tokio::test]
 async fn a_run_is_judged_by_prometheus_and_deleted_in_time() {
     let ns = Namespace::new("run").await;
-    let _operator = ns.operator(&[]).await;
+    let _operator = ns.operator(json!({})).await;
     let keys = json!({"address": prometheus::url()});
     ns.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": keys}))
         .await;
@@ -61,7 +61,7 @@ async fn a_run_is_judged_by_prometheus_and_deleted_in_time() {
 #[tokio::test]
 async fn jobs_succeed_fail_or_cannot_be_pulled() {
     let ns = Namespace::new("run-jobs").await;
-    let _operator = ns.operator(&[]).await;
+    let _operator = ns.operator(json!({})).await;
     let cases = [("slowstart1", "Successful"), ("fail", "Failed"), ("missing", "Inconclusive")];
     for (tag, _) in cases {
         let containers = json!([{"name": "test", "image": format!("test:{tag}")}]);

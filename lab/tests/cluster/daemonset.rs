@@ -11,7 +11,7 @@ use penstock_lab::kit::{Answer, Kind, Namespace, Operator, Webhooks, has_conditi
 use penstock_lab::nodes::node;
 use serde_json::{Value, json};
 
-use crate::shop::{merge, stays_quiet};
+use crate::shop::{merge, only, stays_quiet};
 
 const PREFIX: &str = "extendeddaemonset.datadoghq.com";
 /// The key of the label and of the taint that keep a test's nodes to itself.
@@ -50,9 +50,13 @@ fn uids(pods: &[Value]) -> BTreeSet<String> {
 
 impl Fleet {
     async fn new(test: &str, nodes: usize) -> Self {
+        Self::with(only("daemonset"), test, nodes).await
+    }
+
+    async fn with(apis: Value, test: &str, nodes: usize) -> Self {
         let ns = Namespace::new(test).await;
         add_nodes(&ns, 0..nodes).await;
-        Self { operator: ns.operator(&[]).await, ns }
+        Self { operator: ns.operator(json!({"apis": apis})).await, ns }
     }
 
     fn template(&self) -> Value {
@@ -212,7 +216,7 @@ async fn a_canary_is_judged_on_real_metrics_and_held_by_a_gate() {
         "metrics": [{"name": "errors", "templateRef": {"name": "pods"}, "thresholdRange": {"max": 0}}],
         "webhooks": [{"name": "promote", "type": "confirm-promotion", "url": hooks.url("/promote")}],
     });
-    let fleet = Fleet::new("judged", 4).await;
+    let fleet = Fleet::with(json!({"rollout": false}), "judged", 4).await;
     let query = r#"sum(http_request_duration_seconds_count{kubernetes_pod_name=~"{{ pods }}",kubernetes_namespace="{{ namespace }}",status="500"}) or vector(0)"#;
     let spec =
         json!({"provider": {"type": "prometheus", "address": prometheus::url()}, "query": query});

@@ -27,7 +27,7 @@ async fn rests_as(ns: &Namespace, phase: &str) -> Value {
 #[tokio::test]
 async fn an_experiment_runs_cleans_up_rests_and_can_be_retried() {
     let ns = Namespace::new("experiment").await;
-    let _operator = ns.operator(&[]).await;
+    let _operator = ns.operator(json!({})).await;
     ns.apply(&experiment("shop:v2", json!({"duration": "2s"}))).await;
     for retry in [false, true] {
         if retry {
@@ -49,7 +49,7 @@ async fn an_experiment_runs_cleans_up_rests_and_can_be_retried() {
 #[tokio::test]
 async fn an_experiment_is_judged_by_its_required_analysis() {
     let ns = Namespace::new("judged").await;
-    let _operator = ns.operator(&[]).await;
+    let _operator = ns.operator(json!({})).await;
     let provider = json!({"prometheus": {"address": prometheus::url(), "query": "vector(1)"}});
     let metric = json!({"name": "one", "successCondition": "result[0] > 1", "provider": provider});
     ns.apply(&json!({

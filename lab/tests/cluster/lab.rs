@@ -340,7 +340,7 @@ async fn a_wait_that_runs_out_fails_the_test() {
 async fn an_operator_has_its_own_account_and_can_be_restarted() {
     let ns = Namespace::new("operator").await;
     let audit = ns.audit_log();
-    let mut operator = ns.operator(&[]).await;
+    let mut operator = ns.operator(json!({})).await;
     assert!(operator.user().contains(ns.name()));
     let allowed = async || {
         audit.by(operator.user()).iter().any(|it| it.code == 200 && !it.resource.is_empty())

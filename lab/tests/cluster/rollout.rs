@@ -80,14 +80,14 @@ async fn is_promoted_then_aborted(shop: &Shop, load: Load) {
 
 #[tokio::test]
 async fn blue_green_is_promoted_and_aborted_on_real_metrics_and_drops_no_request() {
-    let shop = Shop::new("ro-blue-green").await;
+    let shop = Shop::serving("rollout", "ro-blue-green").await;
     let no_delay = json!({"scaleDownDelaySeconds": 0, "abortScaleDownDelaySeconds": 1});
     running(&shop, "blue-green", json!({"strategy": {"blueGreen": no_delay}})).await;
     is_promoted_then_aborted(&shop, shop.load().await).await;
 }
 
 async fn routed_canary(test: &str, mut spec: Value) {
-    let shop = Shop::new(test).await;
+    let shop = Shop::serving("rollout", test).await;
     let judged = example(&shop, "blue-green");
     shop.apply(&judged[1]).await;
     let analysis = &judged[0]["spec"]["strategy"]["blueGreen"]["postPromotionAnalysis"];
@@ -116,7 +116,7 @@ async fn the_same_with_a_dynamic_stable_scale() {
 
 #[tokio::test]
 async fn f5_a_paused_preview_holds_steady_and_neither_it_nor_a_healthy_rollout_causes_a_request() {
-    let shop = Shop::new("ro-idle").await;
+    let shop = Shop::serving("rollout", "ro-idle").await;
     let strategy = json!({"previewReplicaCount": 3, "postPromotionAnalysis": null, "scaleDownDelaySeconds": 0});
     running(&shop, "blue-green", json!({"strategy": {"blueGreen": strategy}})).await;
     shop.set_image(ROLLOUT, "shop", "shop:v2").await;
@@ -141,7 +141,7 @@ async fn f5_a_paused_preview_holds_steady_and_neither_it_nor_a_healthy_rollout_c
 #[tokio::test]
 async fn each_routers_example_reaches_its_weight_and_is_promoted() {
     let each = ["istio", "istio-subsets", "nginx", "gateway-api"].map(async |name| {
-        let shop = Shop::new(&format!("ro-{name}")).await;
+        let shop = Shop::serving("rollout", &format!("ro-{name}")).await;
         running(&shop, name, json!({"strategy": {"canary": {"scaleDownDelaySeconds": 0}}})).await;
         shop.set_image(ROLLOUT, "shop", "shop:v2").await;
         until(&shop, "the step", |status| {
@@ -161,7 +161,7 @@ async fn each_routers_example_reaches_its_weight_and_is_promoted() {
 #[tokio::test]
 async fn a_restart_evicts_pods_and_a_disruption_budget_holds_it() {
     const BUDGET: Kind = Kind("policy/v1", "PodDisruptionBudget");
-    let shop = Shop::new("ro-restart").await;
+    let shop = Shop::serving("rollout", "ro-restart").await;
     running(
         &shop,
         "blue-green",
@@ -196,7 +196,7 @@ async fn a_restart_evicts_pods_and_a_disruption_budget_holds_it() {
 
 #[tokio::test]
 async fn an_undo_finds_its_revision_and_a_deleted_rollout_gives_its_services_back() {
-    let shop = Shop::new("ro-undo").await;
+    let shop = Shop::serving("rollout", "ro-undo").await;
     let container = json!({"name": "app", "image": "shop:v1", "resources": {"limits": {"cpu": 0.15, "memory": "2048Mi"}}, "ports": [{"name": "http", "containerPort": 8080}]});
     let strategy = json!({"blueGreen": null, "canary": {"stableService": "shop"}});
     running(

@@ -24,6 +24,11 @@ impl Deref for Shop {
     }
 }
 
+/// The chart's `apis` with one switched on, so that a test finds a right that is missing for it.
+pub fn only(api: &str) -> Value {
+    ["canary", "rollout", "daemonset"].into_iter().map(|name| (name, name == api)).collect()
+}
+
 /// Pods that stop at once, so that a missing drain shows as dropped requests.
 pub fn abrupt_pods() -> Value {
     deployment("shop", "shop:v1", 2)
@@ -67,8 +72,16 @@ pub fn merge(into: &mut Value, change: &Value) {
 
 impl Shop {
     pub async fn new(test: &str) -> Self {
+        Self::serving("canary", test).await
+    }
+
+    pub async fn serving(api: &str, test: &str) -> Self {
+        Self::with(json!({"apis": only(api)}), test).await
+    }
+
+    pub async fn with(values: Value, test: &str) -> Self {
         let ns = Namespace::new(test).await;
-        Self { operator: ns.operator(&[]).await, hooks: Webhooks::start().await, ns }
+        Self { operator: ns.operator(values).await, hooks: Webhooks::start().await, ns }
     }
 
     pub async fn initialize(&self, workload: Value, changes: &[Value]) {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::daemonset::{POOL, add_nodes};
 use crate::install::repository;
-use crate::shop::{condition, kubectl};
+use crate::shop::{condition, kubectl, only};
 
 fn folder(project: &str, stand_in: &str) -> PathBuf {
     let upstream = env::var_os("PENSTOCK_UPSTREAM")
@@ -91,7 +91,7 @@ async fn flaggers_manifests_are_accepted_and_every_canary_initializes() {
     for (file, mut canary) in canaries {
         let ns = Namespace::new("upstream").await;
         let _operator =
-            ns.operator(&["--mesh-provider", provider(&file), "--drain-delay", "0s"]).await;
+            ns.operator(json!({"meshProvider": provider(&file), "drainDelay": "0s", "apis": only("canary")})).await;
         // Each operator here sees one namespace, so the templates move into it.
         for metric in canary
             .pointer_mut("/spec/analysis/metrics")
@@ -129,7 +129,7 @@ async fn argos_manifests_are_accepted_and_every_rollout_becomes_healthy() {
 
     for file in files {
         let ns = Namespace::new("argo").await;
-        let _operator = ns.operator(&["--drain-delay", "0s"]).await;
+        let _operator = ns.operator(json!({"drainDelay": "0s", "apis": only("rollout")})).await;
         let objects = documents.iter().filter(|(from, object)| from == file || is_shared(object));
         apply(&ns, &objects.map(|(_, object)| object.clone()).collect::<Vec<_>>());
         for (kind, phases) in
@@ -152,7 +152,7 @@ async fn datadogs_manifests_are_accepted_and_each_gets_its_pod() {
     assert!(documents.iter().any(|(_, object)| object["kind"] == EDS.1));
     let ns = Namespace::new("datadog").await;
     add_nodes(&ns, 0..1).await;
-    let _operator = ns.operator(&[]).await;
+    let _operator = ns.operator(json!({})).await;
     let (sets, others): (Vec<_>, Vec<_>) =
         documents.into_iter().partition(|(_, object)| object["kind"] == EDS.1);
     for (index, (file, mut object)) in sets.into_iter().enumerate() {
@@ -166,6 +166,6 @@ async fn datadogs_manifests_are_accepted_and_each_gets_its_pod() {
         );
         let runs = |it: &Value| it["status"]["state"] == "Running" && it["status"]["upToDate"] == 1;
         let stored = ns.wait_for_object(EDS, &name, &format!("{file:?} to run"), runs).await;
-        assert_eq!(stored["status"]["conditions"], json!([]), "{file:?}");
+        assert_eq!(*condition(&stored["status"], "ReconcileError"), Value::Null, "{file:?}");
     }
 }

@@ -5,6 +5,7 @@ mod merge;
 mod metric;
 mod provider;
 pub mod request;
+pub mod series;
 
 pub use arguments::Arguments;
 pub use merge::run_spec;

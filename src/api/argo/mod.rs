@@ -26,3 +26,5 @@ pub const HASH_LABEL: &str = "rollouts-pod-template-hash";
 pub const RUN_LABEL: &str = "analysisrun.argoproj.io/uid";
 /// An object with this label belongs to the controller that was started with that id.
 pub const INSTANCE_LABEL: &str = "argo-rollouts.argoproj.io/controller-instance-id";
+/// On a Service or a DestinationRule: the name of the Rollout that points it at its revisions.
+pub const MANAGED_BY: &str = "argo-rollouts.argoproj.io/managed-by-rollouts";

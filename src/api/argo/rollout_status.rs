@@ -1,3 +1,4 @@
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -10,8 +11,8 @@ pub struct RolloutStatus {
     pub phase: Option<String>,
     pub message: Option<String>,
     pub conditions: Vec<Condition>,
-    /// A decimal string, as upstream's clients expect.
-    pub observed_generation: Option<String>,
+    /// A decimal string, as upstream's clients expect, unless the operator is told otherwise.
+    pub observed_generation: Option<IntOrString>,
     pub workload_observed_generation: Option<String>,
     pub current_pod_hash: Option<String>,
     pub current_step_hash: Option<String>,

@@ -9,11 +9,7 @@ use crate::routing::Route;
 
 impl Reader<'_> {
     pub(super) fn resolver(&self) -> Resolver<'_> {
-        Resolver {
-            cluster: self.cluster,
-            namespace: self.owner.namespace(),
-            confined_by: self.settings.confined_by,
-        }
+        Resolver { cluster: self.cluster, namespace: self.owner.namespace() }
     }
 
     pub(super) fn checks(&self, spec: &Spec, route: &Route) -> Result<Vec<Check>, Obstacle> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Reader, taken};
+use super::Reader;
 use crate::canary::config::{self, Config};
 use crate::canary::scaler::{Scaler, ScalerRef};
 use crate::canary::workload::Workload;
@@ -83,9 +83,13 @@ impl Reader<'_> {
         let key = |name: &str| Key::new(spec.kind.api(), self.owner.namespace(), name);
         let copy = self.cluster.child(key(&format!("{}-primary", spec.name)))?;
         if let Some(other) = self.other_controller(&copy) {
-            return Err(
-                taken("spec.autoscalerRef.name", &copy, other, "rename the autoscaler").into()
-            );
+            return Err(Refusal::taken(
+                "spec.autoscalerRef.name",
+                &copy.key,
+                other,
+                "rename the autoscaler",
+            )
+            .into());
         }
         match self.cluster.get(&key(&spec.name))? {
             Some(source) => Ok(Some(Scaler { spec: spec.clone(), source, copy })),

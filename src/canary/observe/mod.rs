@@ -11,6 +11,7 @@ pub use self::subjects::Subjects;
 use super::Canaries;
 use super::spec::Spec;
 use super::state::{Binding, Stage, State};
+use crate::api::argo::MANAGED_BY;
 use crate::api::flagger::Metadata;
 use crate::model::kind::{CANARY, ENDPOINT_SLICE, SERVICE};
 use crate::model::{
@@ -225,10 +226,28 @@ impl Reader<'_> {
             .into_iter()
             .chain(&network.router_objects)
         {
-            if let Some(other) =
-                self.other_controller(child).filter(|other| other["kind"] == CANARY.name)
+            if let Some(other) = self
+                .other_controller(child)
+                .filter(|_| child.live.as_ref().is_some_and(|live| live.release().is_some()))
             {
-                return Err(taken("spec.service.name", child, other, "choose another name").into());
+                return Err(Refusal::taken(
+                    "spec.service.name",
+                    &child.key,
+                    other,
+                    "choose another name",
+                )
+                .into());
+            }
+            if let Some(rollout) = child.live.as_ref().and_then(|live| live.annotation(MANAGED_BY))
+            {
+                let other = json!({"kind": "Rollout", "name": rollout});
+                return Err(Refusal::taken(
+                    "spec.service.name",
+                    &child.key,
+                    &other,
+                    "choose another name",
+                )
+                .into());
             }
         }
         Ok(network)
@@ -237,13 +256,4 @@ impl Reader<'_> {
     fn other_controller<'c>(&self, child: &'c Child) -> Option<&'c Value> {
         child.live.as_ref()?.controller().filter(|owner| owner["uid"] != self.owner.uid())
     }
-}
-
-fn taken(field: &str, child: &Child, controller: &Value, cure: &str) -> Refusal {
-    let [kind, name] = ["kind", "name"].map(|part| controller[part].as_str().unwrap_or_default());
-    Refusal::conflict(
-        field,
-        format!("leads to {}, which belongs to {kind} {name}", child.key),
-        cure,
-    )
 }

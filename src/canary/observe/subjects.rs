@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::alerts::Recipients;
-use super::{Network, Reader, taken};
+use super::{Network, Reader};
 use crate::analysis::Check;
 use crate::canary::config::{self, Config};
 use crate::canary::render::REVISION;
@@ -20,6 +20,7 @@ pub struct Subjects {
     pub revision: Revision,
     /// The selector label whose value tells the two workloads' pods apart, where there are pods.
     pub label: Option<String>,
+    pub label_prefixes: Vec<String>,
     pub primary: Child,
     pub primary_workload: Option<Workload>,
     pub configs: Vec<Config>,
@@ -53,6 +54,13 @@ impl Subjects {
     /// target's.
     pub fn primary_selector(&self) -> Labels {
         self.primary_workload.as_ref().map_or_else(|| self.renamed_selector(), Workload::selector)
+    }
+
+    /// The one label of that selector that tells the primary from the target.
+    pub fn primary_label(&self) -> Labels {
+        let mut labels = self.primary_selector();
+        labels.retain(|key, _| self.label.as_ref() == Some(key));
+        labels
     }
 
     /// The target's selector, turned so that it no longer selects the target's pods.
@@ -100,6 +108,7 @@ impl Reader<'_> {
         let scaler = spec.scaler.as_ref().map(|scaler| self.scaler(scaler)).transpose()?.flatten();
         let subjects = Subjects {
             label: spec.kind.has_pods().then(|| self.selector_label(&target)).transpose()?,
+            label_prefixes: self.settings.label_prefixes.clone(),
             target_is_autoscaled: scaler.is_some() || self.has_hpa(&target.key())?,
             primary_is_autoscaled: scaler.is_some() || self.has_hpa(&primary.key)?,
             checks: Obstacle::once_loaded(self.checks(spec, &network.route))?,
@@ -166,9 +175,9 @@ impl Reader<'_> {
         let primary = &subjects.primary;
         let name = primary.key.to_string();
         if let Some(other) = self.other_controller(primary) {
-            return Err(taken(
+            return Err(Refusal::taken(
                 "spec.targetRef.name",
-                primary,
+                &primary.key,
                 other,
                 "delete that, or rename the target",
             ));

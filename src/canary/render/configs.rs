@@ -10,7 +10,7 @@ pub fn copies(subjects: &Subjects) -> Vec<Wanted> {
     let copy = |Config { source, copy }: &Config| {
         let exactly = |pointer: &str| fields::exactly(source.at(pointer), copy.at(pointer));
         let content = json!({"type": source.at("/type"), "data": exactly("/data"), "binaryData": exactly("/binaryData")});
-        copy.with(Order::Grow, content)
+        super::with_labels_of(source, subjects, copy.with(Order::Grow, content))
     };
     subjects.configs.iter().map(copy).collect()
 }

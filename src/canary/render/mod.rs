@@ -10,21 +10,19 @@ mod template;
 use serde_json::json;
 
 pub use self::revert::{is_restored, must_revert};
+use super::Canaries;
 use super::advance::Next;
 use super::observe::{Observed, Scene, Subjects};
 use super::state::{Promotion, Stage, State};
+use crate::engine::Machine;
 use crate::model::kind::CANARY;
-use crate::model::{Child, Labels, Order, Wanted, fields};
+use crate::model::{Child, Labels, Object, Order, Wanted, fields, tracking};
 
 /// Names the revision that an object was copied from.
 pub const REVISION: &str = "penstock.dev/revision";
 
-/// On a copy, these would make a GitOps tool prune it, or mislead a controller.
-const NEVER_COPIED: [&str; 8] = [
-    "toolkit.fluxcd.io/",
-    "argocd.argoproj.io/",
-    "meta.helm.sh/",
-    "kubectl.kubernetes.io/last-applied-configuration",
+/// On a copy, these would mislead a controller.
+const NEVER_COPIED: [&str; 4] = [
     "deployment.kubernetes.io/",
     "deprecated.daemonset.template.generation",
     "autoscaling.keda.sh/paused",
@@ -61,7 +59,7 @@ fn children(scene: &Scene, state: &State) -> Vec<Wanted> {
         let may_copy = approved && copies.iter().all(|copy| copy.change().is_none());
         wanted.extend(copies);
         if subjects.target.kind.has_pods() {
-            wanted.extend(services::backends(scene, subjects));
+            wanted.extend(services::backends(scene, subjects).into_iter().map(Wanted::urgent));
             wanted.extend(routed.then(|| services::apex(scene, subjects)));
             wanted.extend(primary::workload(subjects, state, may_copy));
         } else {
@@ -122,14 +120,38 @@ fn selecting(service: &Child, selector: &Labels) -> Wanted {
     service.with(Order::Route, json!({"spec": {"selector": selector}}))
 }
 
-/// The target is the user's. Short of a revert, its size is all that is ever written.
+/// The target is the user's. Short of a revert, its size is all that is ever written. A release
+/// waits for that write, and parking has a back-off of its own.
 fn target(subjects: &Subjects, state: &State) -> Option<Wanted> {
     let (target, count) = (&subjects.target, state.sizing.request?.count);
     let order = if count < target.size() { Order::Shrink } else { Order::Grow };
-    Some(Child::existing(target.kind.api(), &target.object).with(order, target.sized(count)))
+    Some(
+        Child::existing(target.kind.api(), &target.object)
+            .with(order, target.sized(count))
+            .urgent(),
+    )
 }
 
-fn copyable(mut metadata: Labels) -> Labels {
-    metadata.retain(|key, _| !NEVER_COPIED.iter().any(|part| key.contains(part)));
-    metadata
+fn copyable(metadata: Labels) -> Labels {
+    tracking::copyable(metadata, &NEVER_COPIED)
+}
+
+/// Gives a copy those labels of its source that `--include-label-prefix` names, and takes away the
+/// ones that it was given before and the source has lost.
+fn with_labels_of(source: &Object, subjects: &Subjects, copy: Wanted) -> Wanted {
+    if subjects.label_prefixes.is_empty() {
+        return copy;
+    }
+    let mut labels = copyable(source.labels_at("/metadata/labels"));
+    labels.retain(|key, _| {
+        subjects.label_prefixes.iter().any(|prefix| prefix == "*" || key.starts_with(prefix))
+    });
+    if copy.child.key.kind == subjects.target.kind.api() {
+        labels.extend(subjects.primary_label());
+    }
+    copy.also(&json!({"metadata": {"labels": labels}})).owning_keys(
+        "labels",
+        Canaries::MANAGER,
+        &[],
+    )
 }

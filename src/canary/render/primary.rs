@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{REVISION, copyable, template};
+use super::{REVISION, copyable, template, with_labels_of};
 use crate::canary::observe::Subjects;
 use crate::canary::state::State;
 use crate::model::{Child, Order, Wanted, fields};
@@ -18,9 +18,8 @@ pub fn workload(subjects: &Subjects, state: &State, may_copy: bool) -> Option<Wa
         wanted["spec"][field] = fields::exactly(target.at(&pointer), primary.at(&pointer));
     }
     if is_new {
-        let mut labels = subjects.primary_selector();
-        wanted["spec"]["selector"] = json!({"matchLabels": labels});
-        labels.retain(|key, _| subjects.label.as_ref() == Some(key));
+        wanted["spec"]["selector"] = json!({"matchLabels": subjects.primary_selector()});
+        let labels = subjects.primary_label();
         wanted["metadata"] = json!({"labels": labels, "annotations": copyable(target.labels_at("/metadata/annotations"))});
     }
     let copies = may_copy && subjects.primary_revision().as_ref() != Some(&subjects.revision);
@@ -36,6 +35,7 @@ pub fn workload(subjects: &Subjects, state: &State, may_copy: bool) -> Option<Wa
     }
     let shrinks = size.is_some() && size < subjects.primary_size();
     let wanted = primary.with(if shrinks { Order::Shrink } else { Order::Grow }, wanted);
+    let wanted = if may_copy { with_labels_of(target, subjects, wanted) } else { wanted };
     Some(if copies { wanted.with_template(&template::for_primary(subjects)) } else { wanted })
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::copyable;
+use super::{copyable, with_labels_of};
 use crate::canary::observe::Subjects;
 use crate::canary::scaler::{RAISED_MINIMUM, Scaler, ScalerKind};
 use crate::canary::state::{Stage, State};
@@ -35,7 +35,7 @@ pub fn primary(subjects: &Subjects, state: &State) -> Option<Wanted> {
         wanted["metadata"] =
             json!({"annotations": copyable(scaler.source.labels_at("/metadata/annotations"))});
     }
-    Some(copy.with(Order::Grow, wanted))
+    Some(with_labels_of(&scaler.source, subjects, copy.with(Order::Grow, wanted)))
 }
 
 /// The target's spec, with the primary's names.

@@ -177,7 +177,10 @@ impl Advance<'_, '_> {
     fn warn_of_subscriptions(&mut self) {
         let owner = &self.scene.owner;
         let keys = owner.labels_at("/metadata/annotations").into_keys();
-        let changed = self.scene.status.observed_generation != Some(owner.generation().to_string());
+        let changed = {
+            let seen = owner.at("/status/observedGeneration");
+            seen.as_i64().or_else(|| seen.as_str()?.parse().ok()) != Some(owner.generation())
+        };
         if let Some(key) = keys
             .into_iter()
             .find(|key| changed && key.starts_with("notifications.argoproj.io/subscribe"))

@@ -104,6 +104,9 @@ fn service(
         )
         .into());
     }
+    if let Some(other) = live.release().filter(|other| other["uid"] != owner.uid()) {
+        return Err(Refusal::taken(field, &key, other, "use another Service").into());
+    }
     let labels = source.labels();
     let misses = |(key, value): &(&String, &Value)| {
         *key != HASH_LABEL && labels.get(*key).is_none_or(|label| *value != label)

@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 use super::roles;
 use crate::api::argo::HASH_LABEL;
 use crate::model::kind::ROLLOUT;
+use crate::model::tracking::copyable;
 use crate::model::{Labels, Order, Wanted, fields};
 use crate::rollout::advance::{Decision, Size};
 use crate::rollout::observe::Scene;
@@ -15,15 +16,8 @@ const HISTORY: &str = "rollout.argoproj.io/revision-history";
 /// Earlier numbers of a revision that keeps coming back must not outgrow an annotation.
 const LONGEST_HISTORY: usize = 50;
 
-/// On a ReplicaSet, these would be wrong, or make a GitOps tool take it for its own.
-const NEVER_COPIED: [&str; 6] = [
-    "kubectl.kubernetes.io/last-applied-configuration",
-    "notified.notifications.argoproj.io",
-    "rollout.argoproj.io/",
-    "argocd.argoproj.io/",
-    "toolkit.fluxcd.io/",
-    "meta.helm.sh/",
-];
+/// On a ReplicaSet, these would be wrong.
+const NEVER_COPIED: [&str; 2] = ["notified.notifications.argoproj.io", "rollout.argoproj.io/"];
 
 pub fn all(scene: &Scene, decision: &Decision) -> Vec<Wanted> {
     let routing = &decision.progress.state.traffic.routing;
@@ -57,8 +51,8 @@ fn one(scene: &Scene, decision: &Decision, set: &ReplicaSet, size: Size) -> Want
 /// What only the current revision is given.
 fn current(scene: &Scene, decision: &Decision) -> Value {
     let (set, revision) = (&scene.current, scene.revision);
-    let mut annotations: Labels = scene.owner.labels_at("/metadata/annotations");
-    annotations.retain(|key, _| !NEVER_COPIED.iter().any(|part| key.contains(part)));
+    let mut annotations: Labels =
+        copyable(scene.owner.labels_at("/metadata/annotations"), &NEVER_COPIED);
     annotations.insert(REVISION.to_owned(), revision.to_string());
     if let Some(before) = set.annotation(REVISION).filter(|_| set.revision() != revision) {
         let earlier: Vec<&str> = set

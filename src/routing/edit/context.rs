@@ -52,9 +52,15 @@ impl Context<'_> {
             return Err(Refusal::invalid(&field, "is missing", "set it to a name").into());
         }
         let child = find(self.cluster, kinds, namespace, name)?;
-        match child.live {
-            Some(_) => Ok(child),
-            None => Err(Refusal::absent(&field, &child.key).into()),
+        let live = child.live.as_ref().ok_or_else(|| Refusal::absent(&field, &child.key))?;
+        match live
+            .release()
+            .filter(|other| other["kind"] != "Rollout" || other["name"] != self.names.rollout)
+        {
+            Some(other) => {
+                Err(Refusal::taken(&field, &child.key, other, "use another route").into())
+            }
+            None => Ok(child),
         }
     }
 }

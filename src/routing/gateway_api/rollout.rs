@@ -79,15 +79,24 @@ impl UserRoute {
             let numbered = name.rsplit_once('-').filter(|(_, n)| n.parse::<u8>().is_ok());
             context.managed.iter().any(|it| it == name || numbered.is_some_and(|(of, _)| of == it))
         };
+        // In a route of another namespace, a backend that names none is somebody else's Service.
+        let is_local = found.child.key.namespace == namespace;
         let is_ours = |rule: &&Value| {
             let [only] = items(&rule["backendRefs"]) else { return false };
-            [&*services.canary, &*services.stable].contains(&service_in(namespace, only))
+            (is_local || only["namespace"].is_string())
+                && [&*services.canary, &*services.stable].contains(&service_in(namespace, only))
                 && (rule["name"].as_str().is_some_and(is_managed) || ledger.has(&ledger_item(rule)))
         };
         let (ours, theirs): (Vec<&Value>, Vec<&Value>) =
             items(found.child.at("/spec/rules")).iter().partition(is_ours);
         let sides = |rule: &Value| {
-            services.among(items(&rule["backendRefs"]), |entry| service_in(namespace, entry))
+            services.among(items(&rule["backendRefs"]), |entry| {
+                if is_local || entry["namespace"].is_string() {
+                    service_in(namespace, entry)
+                } else {
+                    ""
+                }
+            })
         };
         let rules: Vec<_> = theirs.into_iter().map(|rule| (rule.clone(), sides(rule))).collect();
         if rules.iter().all(|(_, sides)| sides.is_none()) {

@@ -88,7 +88,15 @@ enum Targets<'a> {
 }
 
 impl Targets<'_> {
-    fn among(&self, entries: &[Value], namespace: &str) -> Result<Sides, String> {
+    /// `home` is the VirtualService's namespace. There, a short host is somebody else's Service.
+    fn among(&self, entries: &[Value], namespace: &str, home: &str) -> Result<Sides, String> {
+        let is_ours = |entry: &Value| {
+            let is_qualified =
+                entry["destination"]["host"].as_str().is_some_and(|host| host.contains('.'));
+            home == namespace || is_qualified && !service_of(entry, namespace).is_empty()
+        };
+        let ours = |entry: &Value| if is_ours(entry) { entry.clone() } else { Value::Null };
+        let entries: &[Value] = &entries.iter().map(ours).collect::<Vec<_>>();
         match self {
             Self::Hosts(services) => services
                 .among(entries, |entry| service_of(entry, namespace))
@@ -123,8 +131,10 @@ fn service_item(name: &str) -> String {
 impl VirtualService {
     fn read(child: Child, context: &Context<'_>) -> Self {
         let ledger = Ledger::on(&child, context.names);
+        // In another namespace, a route of that name may be anybody's.
+        let is_local = child.key.namespace == context.names.namespace;
         let is_managed = |name: &str| {
-            context.managed.iter().any(|it| it == name) || ledger.has(&route_item(name))
+            is_local && context.managed.iter().any(|it| it == name) || ledger.has(&route_item(name))
         };
         let is_extra =
             |entry: &Value| ledger.has(&service_item(service_of(entry, context.names.namespace)));
@@ -167,7 +177,11 @@ impl VirtualService {
             let required = selection.names_routes_of(protocol);
             for (index, route) in routes.iter_mut().enumerate().filter(|(i, _)| chosen.contains(i))
             {
-                match targets.among(items(&route.body["route"]), context.names.namespace) {
+                match targets.among(
+                    items(&route.body["route"]),
+                    context.names.namespace,
+                    &key.namespace,
+                ) {
                     Ok(sides) => (route.sides, steered) = (Some(sides), true),
                     Err(ours) if required => {
                         let problem = format!(
@@ -183,7 +197,7 @@ impl VirtualService {
         if steered {
             return Ok(());
         }
-        let ours = targets.among(&[], "").err().unwrap_or_default();
+        let ours = targets.among(&[], "", "").err().unwrap_or_default();
         let problem = format!("names {key}, whose default route does not split between {ours}");
         let cure =
             "list both as destinations, and name the route in routes, tlsRoutes or tcpRoutes";

@@ -4,13 +4,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::RULES;
-use crate::api::argo::HASH_LABEL;
+use crate::api::argo::{HASH_LABEL, MANAGED_BY};
 use crate::model::fields::{items, keeping};
 use crate::model::{Child, Obstacle, Order, Refusal, Wanted};
 use crate::routing::edit::Shift;
 use crate::routing::edit::context::Context;
-
-const MANAGED_BY: &str = "argo-rollouts.argoproj.io/managed-by-rollouts";
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]

@@ -9,6 +9,7 @@ use super::matching::Test;
 use super::{Ability, Route, Router, Split};
 use crate::model::fields::items;
 use crate::model::text::quoted;
+use crate::model::tracking::copyable;
 use crate::model::{
     Child, Cluster, Kind, Labels, Latency, Obstacle, Order, Refusal, Series, Wanted, Weight,
 };
@@ -18,9 +19,6 @@ pub struct Nginx;
 static KINDS: [Kind; 1] = [Kind::new("networking.k8s.io/v1", "Ingress", "ingresses")];
 
 const REFERENCE: &str = "spec.ingressRef.name";
-/// Keys by which deployment tools know their own objects. On a copy, they would have it pruned.
-const NOT_COPIED: [&str; 4] =
-    ["kubectl.kubernetes.io/", "toolkit.fluxcd.io/", "argocd.argoproj.io/", "meta.helm.sh/"];
 
 impl Router for Nginx {
     fn name(&self) -> &'static str {
@@ -67,9 +65,10 @@ impl Router for Nginx {
         let steering = format!("{}/canary", route.settings.ingress_annotations_prefix);
         let copied = |pointer: &str| -> Labels {
             let all = source.live.iter().flat_map(|live| live.labels_at(pointer));
-            all.filter(|(key, _)| !key.starts_with(&steering))
-                .filter(|(key, _)| !NOT_COPIED.iter().any(|part| key.contains(part)))
-                .collect()
+            copyable(
+                all.filter(|(key, _)| !key.starts_with(&steering)).collect(),
+                &["kubectl.kubernetes.io/"],
+            )
         };
         let (mut labels, mut annotations) =
             (copied("/metadata/labels"), copied("/metadata/annotations"));

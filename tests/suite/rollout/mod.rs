@@ -6,6 +6,7 @@ mod blue_green;
 mod canary;
 mod common;
 mod f5_preview_size;
+mod rivals;
 mod routed;
 
 use std::ops::{Deref, DerefMut};

@@ -100,7 +100,7 @@ async fn the_operators_flags_serve_canaries_that_have_no_alerts_or_event_hooks()
     let (ns, hooks) = (Namespace::new("flags").await, Webhooks::start().await);
     let (teams, events) = (hooks.url("/teams"), hooks.url("/events"));
     let flags = ["--msteams-url", &teams, "--event-webhook", &events, "--cluster-name", "eu-1"];
-    let shop = Shop { operator: ns.operator(&flags).await, hooks, ns };
+    let shop = Shop { operator: ns.operator(json!({"extraArgs": flags})).await, hooks, ns };
     shop.initialize(abrupt_pods(), &[]).await;
     let count = |path: &str| shop.hooks.calls(path).len();
     shop.wait_for("an alert and an event", async || count("/teams") * count("/events") > 0).await;

@@ -41,7 +41,12 @@ async fn a_good_revision_is_promoted_on_real_metrics_and_drops_no_request() {
     assert_eq!(record.values("/status/canaryWeight"), [0, 25, 50, 0]);
     assert_eq!(condition(&status, "Promoted")["status"], "True");
     assert_eq!(shop.said("Promotion completed! Scaling down shop.").await, 1);
-    assert!(shop.operator.metrics().await.contains(r#"penstock_probes_total{type="metric"}"#));
+    assert!(
+        shop.operator
+            .metrics()
+            .await
+            .contains(r#"penstock_probes_total{result="ok",type="metric"}"#)
+    );
 }
 
 #[tokio::test]

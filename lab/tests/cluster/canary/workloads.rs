@@ -170,7 +170,7 @@ async fn only_the_secrets_in_use_are_ever_read_and_their_values_go_nowhere() {
     let ns = penstock_lab::kit::Namespace::new("configs").await;
     let audit = ns.audit_log();
     let shop = Shop {
-        operator: ns.operator(&["--log-level", "trace"]).await,
+        operator: ns.operator(json!({"logLevel": "trace"})).await,
         hooks: penstock_lab::kit::Webhooks::start().await,
         ns,
     };

@@ -14,7 +14,7 @@ async fn a_missing_crd_is_a_condition_and_contour_releases_once_it_is_installed(
     ns.delete(CRD, DEFINITION).await;
     ns.wait_for("the CRD to go", async || ns.find(CRD, DEFINITION).await.is_none()).await;
 
-    let operator = ns.operator(&["--ingress-class", "public"]).await;
+    let operator = ns.operator(json!({"ingressClass": "public"})).await;
     let shop = Shop { operator, hooks: Webhooks::start().await, ns };
     let changes = [json!({
         "provider": "contour",

@@ -107,3 +107,44 @@ fn bad_steps_are_named() {
         says(editors.check_route(&route, "step").unwrap_err(), part);
     }
 }
+
+/// Its backends have our Services' names, but are those of its own namespace.
+#[test]
+fn another_namespaces_route_is_not_taken_for_ours() {
+    for (example, kind, change) in [
+        ("istio", "VirtualService", json!({"istio": {"virtualService": {"name": "shop.other"}}})),
+        (
+            "istio-subsets",
+            "VirtualService",
+            json!({"istio": {"virtualService": {"name": "shop.other"}}}),
+        ),
+        ("gateway-api", "HTTPRoute", json!({"plugins": {GATEWAY: {"namespace": "other"}}})),
+    ] {
+        let mut site = Site::of(example);
+        site.object(kind)["metadata"]["namespace"] = json!("other");
+        site.routing = keeping(&change, &site.routing);
+        says(site.refusal(), "does not split between");
+    }
+}
+
+#[test]
+fn a_route_that_a_canary_made_is_refused() {
+    let mut site = Site::of("traefik");
+    let owner = json!({"kind": "Canary", "name": "shop", "controller": true});
+    site.object("TraefikService")["metadata"]["ownerReferences"] = json!([owner]);
+    says(site.refusal(), "which belongs to Canary shop");
+}
+
+#[test]
+fn a_managed_name_removes_no_route_of_others_in_another_namespace() {
+    let mut site = Site::of("istio");
+    let to = |host: &str| json!({"destination": {"host": host}});
+    let theirs = json!({"name": "first", "route": [to("payments")]});
+    let service = site.object("VirtualService");
+    service["metadata"]["namespace"] = json!("other");
+    service["spec"]["http"] = json!([theirs, {"name": "primary", "route": [to("shop-stable.test"), to("shop-canary.test")]}]);
+    site.routing["istio"] =
+        json!({"virtualService": {"name": "shop.other", "routes": ["primary"]}});
+    site.apply(&at(10));
+    assert_eq!(site.object("VirtualService")["spec"]["http"][0], theirs);
+}

@@ -1,0 +1,136 @@
+{{- /* What the operator needs of namespaced kinds, for each API that is switched on. */}}
+{{- define "penstock.rules" -}}
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+{{- if .Values.apis.canary }}
+# Canaries. Only a Canary's finalizer is ever patched. Where admission checks owner references,
+# setting one takes the finalizers subresource, and removing one in a revert takes delete.
+- apiGroups: [flagger.app]
+  resources: [canaries, canaries/status]
+  verbs: [get, list, watch, patch]
+- apiGroups: [flagger.app]
+  resources: [canaries/finalizers]
+  verbs: [update]
+- apiGroups: [flagger.app]
+  resources: [metrictemplates, alertproviders]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [services, configmaps, secrets]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [apps]
+  resources: [deployments, daemonsets, statefulsets]
+  verbs: [get, list, watch, create, patch]
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [get, list, watch, create, patch]
+- apiGroups: [keda.sh]
+  resources: [scaledobjects]
+  verbs: [get, list, watch, create, patch]
+{{- end }}
+{{- if .Values.apis.rollout }}
+# Rollouts. Pods get ephemeral metadata and are evicted in a restart, and an Experiment has
+# Services of its own.
+- apiGroups: [argoproj.io]
+  resources: [rollouts, rollouts/status]
+  verbs: [get, list, watch, patch]
+- apiGroups: [argoproj.io]
+  resources: [analysisruns, experiments]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [argoproj.io]
+  resources: [rollouts/finalizers, analysisruns/finalizers, experiments/finalizers]
+  verbs: [update]
+- apiGroups: [argoproj.io]
+  resources: [analysistemplates]
+  verbs: [get, list, watch]
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [get, list, watch, patch]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list, watch, create, delete]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch, patch]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [podtemplates, secrets]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [services]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [grpcroutes, tcproutes, tlsroutes]
+  verbs: [get, list, watch, patch]
+{{- end }}
+{{- if or .Values.apis.canary .Values.apis.rollout }}
+{{- $verbs := print "[get, list, watch, " (ternary "create, delete, " "" (not (not .Values.apis.canary))) "patch]" }}
+# Routes. A Canary makes its own, and a Rollout edits the user's.
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [get, list, watch]
+- apiGroups: [traefik.io, traefik.containo.us]
+  resources: [traefikservices]
+  verbs: {{ $verbs }}
+- apiGroups: [projectcontour.io]
+  resources: [httpproxies]
+  verbs: {{ $verbs }}
+- apiGroups: [networking.istio.io]
+  resources: [virtualservices, destinationrules]
+  verbs: {{ $verbs }}
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [httproutes]
+  verbs: {{ $verbs }}
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses]
+  verbs: [get, list, watch, create, patch{{ if .Values.apis.canary }}, delete{{ end }}]
+{{- end }}
+{{- if .Values.apis.daemonset }}
+# ExtendedDaemonSets.
+- apiGroups: [datadoghq.com]
+  resources:
+    - extendeddaemonsets
+    - extendeddaemonsets/status
+    - extendeddaemonsetreplicasets/status
+    - extendeddaemonsetsettings
+    - extendeddaemonsetsettings/status
+  verbs: [get, list, watch, patch]
+- apiGroups: [datadoghq.com]
+  resources: [extendeddaemonsetreplicasets]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [datadoghq.com]
+  resources: [extendeddaemonsets/finalizers, extendeddaemonsetreplicasets/finalizers]
+  verbs: [update]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [podtemplates]
+  verbs: [get, list, watch, create, patch]
+- apiGroups: [apps]
+  resources: [daemonsets]
+  verbs: [get, list, watch]
+{{- end }}
+{{- end }}
+
+{{- /* The same for cluster-scoped kinds, which are only ever read. */}}
+{{- define "penstock.clusterRules" -}}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get, list, watch]
+{{- if .Values.apis.rollout }}
+- apiGroups: [argoproj.io]
+  resources: [clusteranalysistemplates]
+  verbs: [get, list, watch]
+{{- end }}
+{{- if .Values.apis.daemonset }}
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get, list, watch]
+{{- end }}
+{{- end }}

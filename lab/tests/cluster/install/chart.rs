@@ -1,0 +1,176 @@
+//! The Helm chart and the plain manifest, under the real helm and kubectl.
+
+use std::collections::BTreeSet;
+
+use penstock_lab::kit::kinds::*;
+
+use super::*;
+use crate::shop::{canary, only};
+
+const TEMPLATE: &str = "helm template penstock charts/penstock --namespace penstock";
+const EXTRAS: &str =
+    "--set podMonitor.enabled=true,networkPolicy.enabled=true,grafanaDashboard.enabled=true";
+
+fn rendered(flags: &str) -> Vec<Value> {
+    objects(&run(&format!("{TEMPLATE} {flags}")).unwrap())
+}
+
+/// Each as `verb resource`.
+fn rights(objects: &[Value], kind: &str) -> BTreeSet<String> {
+    let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
+    let roles = objects.iter().filter(|it| {
+        it["kind"] == kind && !it["metadata"]["labels"].to_string().contains("aggregate")
+    });
+    let pairs = |rule: Value| {
+        let resources = list(&rule["resources"]);
+        list(&rule["verbs"]).into_iter().flat_map(move |verb| {
+            resources.clone().into_iter().map(move |it| format!("{verb} {it}").replace('"', ""))
+        })
+    };
+    roles.flat_map(|role| list(&role["rules"])).flat_map(pairs).collect()
+}
+
+#[test]
+fn it_passes_the_linter_and_the_plain_manifest_is_its_rendering() {
+    run(&format!("helm lint --strict charts/penstock {EXTRAS}")).unwrap();
+    assert!(read("deploy/penstock.yaml").ends_with(&run(TEMPLATE).unwrap()), "run deploy/render");
+}
+
+#[test]
+fn a_mistake_in_the_values_is_named() {
+    for (values, said) in [
+        ("meshprovider=traefik", "meshprovider"),
+        ("drainDelay=soon", "drainDelay"),
+        ("apis.canaries=false", "canaries"),
+        ("apis.canary=false,apis.rollout=false,apis.daemonset=false", "every API is switched off"),
+    ] {
+        let complaint = run(&format!("{TEMPLATE} --set {values}")).unwrap_err();
+        assert!(complaint.contains(said), "{complaint}");
+    }
+}
+
+#[test]
+fn flaggers_values_keep_their_names() {
+    let values = "meshProvider=contour,metricsServer=http://p,namespace=shop,selectorLabels=app,includeLabelPrefix=team,\
+                  slack.url=http://s,slack.channel=ops,slack.proxy=http://via,msteams.url=http://t,configTracking.enabled=false";
+    let objects = rendered(&format!("--set {values}"));
+    let args = &objects.iter().find(|it| it["kind"] == "Deployment").unwrap()["spec"]["template"]["spec"]
+        ["containers"][0]["args"];
+    let flags = "mesh-provider=contour metrics-server=http://p namespace=shop selector-labels=app include-label-prefix=team \
+                 slack-url=http://s slack-channel=ops slack-proxy-url=http://via msteams-url=http://t enable-config-tracking=false leader-elect";
+    for flag in flags.split(' ') {
+        assert!(args.as_array().unwrap().contains(&json!(format!("--{flag}"))), "{flag} in {args}");
+    }
+}
+
+#[test]
+fn rights_and_crds_follow_the_switches() {
+    for (api, group, forbidden) in [
+        ("canary", "flagger.app", ["get nodes", "get pods", "get rollouts"]),
+        ("rollout", "argoproj.io", ["get nodes", "create pods", "patch secrets"]),
+        ("daemonset", "datadoghq.com", ["get secrets", "get services", "get canaries"]),
+    ] {
+        let objects = rendered(&format!("--set-json apis={}", only(api)));
+        let groups: BTreeSet<_> =
+            objects.iter().filter_map(|it| it["spec"]["group"].as_str()).collect();
+        assert_eq!(groups, [group].into());
+        let granted = rights(&objects, "ClusterRole");
+        assert!(
+            granted.contains("create events") && forbidden.iter().all(|it| !granted.contains(*it)),
+            "{granted:?}"
+        );
+    }
+    let read_only = |resource| ["get", "list", "watch"].map(|verb| format!("{verb} {resource}"));
+    let expected = ["customresourcedefinitions", "nodes", "clusteranalysistemplates"]
+        .into_iter()
+        .flat_map(read_only);
+    assert_eq!(rights(&rendered("--set namespace=shop"), "ClusterRole"), expected.collect());
+}
+
+#[test]
+fn its_crds_are_the_binarys_in_both_forms() {
+    for form in ["string", "integer"] {
+        let printed = run(&format!(
+            "{} crds --rollout-observed-generation={form}",
+            env::var("PENSTOCK_LAB_OPERATOR").unwrap()
+        ));
+        let mut installed = rendered(&format!("--set rolloutObservedGeneration={form}"));
+        installed.retain(|it| it["kind"] == CRD.1);
+        assert!(installed == objects(&printed.unwrap()), "{form}");
+    }
+}
+
+/// Flagger's own, or else ours without what Flagger lacks.
+fn flaggers_crds() -> Vec<Value> {
+    if let Some(upstream) = env::var_os("PENSTOCK_UPSTREAM") {
+        return objects(
+            &fs::read_to_string(Path::new(&upstream).join("crds/flagger.yaml")).unwrap(),
+        );
+    }
+    let mut crd = objects(&read("crds/penstock.yaml")).remove(0);
+    let additions = json!({"default": null, "properties": {"state": null, "waitingFor": null}});
+    merge(
+        &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"],
+        &additions,
+    );
+    vec![crd]
+}
+
+#[tokio::test]
+async fn it_replaces_upstreams_crds_is_upgraded_and_leaves_the_users_objects_behind() {
+    if !has_own_cluster() {
+        return;
+    }
+    let (ns, home) = (Namespace::new("users").await, Namespace::new("home").await);
+    for crd in flaggers_crds() {
+        ns.apply(&crd).await;
+    }
+    ns.apply(&abrupt_pods()).await;
+    ns.wait_for("the CRD", async || ns.try_apply(&canary("shop", &[])).await.is_ok()).await;
+    let mut operator = ns.idle_operator(json!({})).await;
+    operator.launch();
+    let refusal = "canaries.flagger.app is not Penstock's";
+    ns.wait_for("a refusal", async || operator.log().contains(refusal)).await;
+    let readiness = reqwest::get(operator.url("/readyz")).await.unwrap();
+    assert_eq!(readiness.status(), 503);
+    assert!(operator.log().contains("penstock crds | kubectl apply"));
+    assert_eq!(
+        (ns.get(CANARY, "shop").await.get("status"), ns.find(DEPLOYMENT, "shop-primary").await),
+        (None, None)
+    );
+
+    let restricted =
+        json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
+    home.patch(NAMESPACE, home.name(), restricted).await;
+    let helm =
+        |line: &str| run(&format!("helm {line} --namespace {} --wait --timeout 2m", home.name()));
+    assert!(helm("install penstock charts/penstock").unwrap_err().contains("ownership"));
+    helm("install penstock charts/penstock --take-ownership --force-conflicts --set apis.daemonset=false").unwrap();
+    assert_eq!(home.wait_for_rollout("penstock").await["status"]["readyReplicas"], 2);
+    let served = stands(&ns, CANARY, "shop", "Ready").await;
+    assert_eq!(ns.find(CRD, "extendeddaemonsets.datadoghq.com").await, None);
+
+    let changes = "rolloutObservedGeneration=integer,networkPolicy.enabled=true,grafanaDashboard.enabled=true,image.tag=next";
+    helm(&format!("upgrade penstock charts/penstock --set {changes}")).unwrap();
+    ns.get(CRD, "extendeddaemonsets.datadoghq.com").await;
+    let schema = &ns.get(CRD, "rollouts.argoproj.io").await["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    assert_eq!(schema["properties"]["status"]["default"], json!({"observedGeneration": -1}));
+
+    let (crds, primary) = (ns.list(CRD, "").await.len(), ns.get(DEPLOYMENT, "shop-primary").await);
+    helm("uninstall penstock").unwrap();
+    assert_eq!(home.find(DEPLOYMENT, "penstock").await, None);
+    assert_eq!(
+        ns.list(CRD, "")
+            .await
+            .iter()
+            .filter(|it| it["metadata"]["deletionTimestamp"].is_null())
+            .count(),
+        crds
+    );
+    assert_eq!(ns.get(CANARY, "shop").await["metadata"]["uid"], served["metadata"]["uid"]);
+    assert_eq!(ns.get(DEPLOYMENT, "shop-primary").await, primary);
+
+    // Client-side, which has the tightest limit on a CRD's size.
+    run("kubectl apply -f deploy/penstock.yaml").unwrap();
+    run("kubectl -n penstock rollout status deployment/penstock --timeout 2m").unwrap();
+}

@@ -1,0 +1,140 @@
+//! The flags that say which objects are this operator's, and which replica acts on them.
+
+use std::env;
+use std::hash::{BuildHasher, RandomState};
+use std::time::Duration;
+
+use clap::Args;
+
+use super::{api, given, switch};
+use crate::api::Api;
+use crate::engine::Scope;
+use crate::model::time::parse_duration;
+use crate::model::{Selector, text};
+use crate::runtime::Election;
+
+#[derive(Args)]
+#[command(next_help_heading = "Scope and leader election")]
+pub struct ShareFlags {
+    /// The APIs to serve
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = api, default_value = "canary,rollout,daemonset")]
+    pub apis: Vec<Api>,
+    /// Serve only these namespaces, and refuse references out of each [default: all]
+    #[arg(long, short, value_name = "NAMES", env = "WATCH_NAMESPACE")]
+    namespace: Option<String>,
+    /// Serve only the operator's own namespace, unless --namespace names another
+    #[arg(long, value_name = "BOOL", default_value = "false", default_missing_value = "true", num_args = 0..=1, value_parser = switch, action = clap::ArgAction::Set)]
+    namespaced: bool,
+    /// Refuse references to templates, alert providers, routes and Secrets in other namespaces
+    #[arg(long, value_name = "BOOL", default_value = "false", default_missing_value = "true", num_args = 0..=1, value_parser = switch, action = clap::ArgAction::Set)]
+    no_cross_namespace_refs: bool,
+    /// Serve only objects whose labels match, such as 'shard=a' or '!shard'
+    #[arg(long, value_name = "SELECTOR")]
+    shard_selector: Option<String>,
+    /// Serve only those of Argo's objects that have this controller-instance-id label
+    #[arg(long, value_name = "ID")]
+    instance_id: Option<String>,
+    /// Act only while holding a Lease, so that several replicas can run
+    #[arg(long, alias = "enable-leader-election", value_name = "BOOL", default_value = "false", default_missing_value = "true", num_args = 0..=1, value_parser = switch, action = clap::ArgAction::Set)]
+    leader_elect: bool,
+    /// The name of the Lease. That of a shard or an instance gets a suffix
+    #[arg(long, value_name = "NAME", default_value = "penstock")]
+    leader_election_id: String,
+    /// The namespace of the Lease [default: the operator's own]
+    #[arg(long, value_name = "NAME")]
+    leader_election_namespace: Option<String>,
+    /// How long a standby waits for a renewal
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = parse_duration)]
+    leader_election_lease_duration: Duration,
+    /// How long a leader goes on without one
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = parse_duration)]
+    leader_election_renew_deadline: Duration,
+    /// The time between renewals
+    #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = parse_duration)]
+    leader_election_retry_period: Duration,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read --shard-selector: {0}")]
+    Selector(String),
+    #[error(
+        "cannot tell which namespace --namespaced means: set POD_NAMESPACE, or use --namespace"
+    )]
+    OwnNamespace,
+    #[error(
+        "the leader election's retry period, renew deadline and lease duration must be above zero, and each longer than the one before"
+    )]
+    Timing,
+}
+
+pub fn own_namespace() -> Option<String> {
+    let mounted = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
+    given(env::var("POD_NAMESPACE").ok()).or_else(|| given(std::fs::read_to_string(mounted).ok()))
+}
+
+impl ShareFlags {
+    pub fn instance_id(&self) -> Option<String> {
+        given(self.instance_id.clone())
+    }
+
+    pub fn scope(&self) -> Result<Scope, Error> {
+        let named = self.namespace.iter().flat_map(|names| names.split(','));
+        let mut namespaces: Vec<String> =
+            named.filter_map(|name| given(Some(name.to_owned()))).collect();
+        if self.namespaced && namespaces.is_empty() {
+            namespaces.push(own_namespace().ok_or(Error::OwnNamespace)?);
+        }
+        let confining = [
+            (!namespaces.is_empty(), "--namespace"),
+            (self.no_cross_namespace_refs, "--no-cross-namespace-refs"),
+        ];
+        Ok(Scope {
+            selector: Selector::from_text(self.shard_selector.as_deref().unwrap_or_default())
+                .map_err(Error::Selector)?,
+            confined_by: confining.into_iter().find_map(|(is_set, flag)| is_set.then_some(flag)),
+            namespaces,
+            ..Scope::default()
+        })
+    }
+
+    pub fn election(&self) -> Result<Option<Election>, Error> {
+        let (duration, renew_deadline, retry_period) = (
+            self.leader_election_lease_duration,
+            self.leader_election_renew_deadline,
+            self.leader_election_retry_period,
+        );
+        if ![Duration::ZERO, retry_period, renew_deadline, duration]
+            .is_sorted_by(|shorter, longer| shorter < longer)
+        {
+            return Err(Error::Timing);
+        }
+        // Replicas must go on agreeing on this name across an upgrade.
+        let selector: Option<String> =
+            given(self.shard_selector.clone()).map(|text| text.split_whitespace().collect());
+        let suffix = match (selector, self.instance_id()) {
+            (None, None) => String::new(),
+            (selector, id) => format!(
+                "-{:.8}",
+                text::digest(&format!(
+                    "{} {}",
+                    selector.unwrap_or_default(),
+                    id.unwrap_or_default()
+                ))
+            ),
+        };
+        let host = ["POD_NAME", "HOSTNAME"].into_iter().find_map(|name| given(env::var(name).ok()));
+        Ok(self.leader_elect.then(|| Election {
+            name: format!("{}{suffix}", self.leader_election_id),
+            namespace: given(self.leader_election_namespace.clone()).or_else(own_namespace),
+            identity: format!(
+                "{}_{:016x}",
+                host.as_deref().unwrap_or("penstock"),
+                RandomState::new().hash_one(std::process::id())
+            ),
+            duration,
+            renew_deadline,
+            retry_period,
+        }))
+    }
+}

@@ -1,0 +1,130 @@
+//! Which objects are this operator's, and how far their references may reach.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{Driver, Plan, Served};
+use crate::model::meter::Exporter;
+use crate::model::summary::Summary;
+use crate::model::{Change, Cluster, Key, Kind, Object, Selector, Time, Unreadable, fields};
+
+#[derive(Clone, Default)]
+pub struct Scope {
+    /// With none, all.
+    pub namespaces: Vec<String>,
+    pub selector: Selector,
+    /// Children of these kinds are served in their own right, so they get their parent's values of
+    /// the `inherited` labels, and stay in its shard.
+    pub heirs: Vec<&'static Kind>,
+    pub inherited: Vec<String>,
+    /// The flag, if any, that keeps an object from referring to other namespaces.
+    pub confined_by: Option<&'static str>,
+}
+
+impl Scope {
+    pub fn around(&self, machine: impl Served + 'static) -> Arc<dyn Served> {
+        Arc::new(Scoped { machine, scope: self.clone() })
+    }
+}
+
+struct Scoped<M> {
+    machine: M,
+    scope: Scope,
+}
+
+impl<M: Served> Served for Scoped<M> {
+    fn kind(&self) -> &'static Kind {
+        self.machine.kind()
+    }
+
+    fn gate(&self) -> &'static Kind {
+        self.machine.gate()
+    }
+
+    fn manager(&self) -> &'static str {
+        self.machine.manager()
+    }
+
+    fn exporter(&self) -> Option<&dyn Exporter> {
+        self.machine.exporter()
+    }
+
+    fn concerns(&self, object: &Object) -> bool {
+        let Scope { namespaces, selector, .. } = &self.scope;
+        (namespaces.is_empty() || namespaces.iter().any(|name| name == object.namespace()))
+            && self.machine.concerns(object)
+            && selector.matches(&object.labels_at("/metadata/labels"))
+    }
+
+    fn plan(&self, driver: &Driver, owner: &Object, cluster: &dyn Cluster, now: Time) -> Plan {
+        let confined =
+            Confined { cluster, namespace: owner.namespace(), flag: self.scope.confined_by };
+        let mut plan = self.machine.plan(driver, owner, &confined, now);
+        for (_, write) in
+            plan.queue.iter_mut().filter(|(_, it)| self.scope.heirs.contains(&it.key.kind))
+        {
+            if let Change::Create(child) = &mut write.change {
+                let value = |key: &String| (key.clone(), owner.at("/metadata/labels")[key].clone());
+                let labels: Value = self.scope.inherited.iter().map(value).collect();
+                *child = fields::without_nulls(&fields::keeping(
+                    &json!({"metadata": {"labels": labels}}),
+                    child,
+                ));
+            }
+        }
+        plan
+    }
+}
+
+/// Every reference is a read, so none can slip past this.
+struct Confined<'a> {
+    cluster: &'a dyn Cluster,
+    namespace: &'a str,
+    flag: Option<&'static str>,
+}
+
+impl Confined<'_> {
+    fn admit(
+        &self,
+        kind: &Kind,
+        namespace: &str,
+        what: impl FnOnce() -> String,
+    ) -> Result<(), Unreadable> {
+        match self.flag.filter(|_| kind.namespaced && namespace != self.namespace) {
+            Some(flag) => Err(Unreadable::Confined { what: what(), flag }),
+            None => Ok(()),
+        }
+    }
+
+    fn admit_all(&self, kind: &Kind, namespace: &str) -> Result<(), Unreadable> {
+        self.admit(kind, namespace, || format!("Each {} in {namespace}", kind.name))
+    }
+}
+
+impl Cluster for Confined<'_> {
+    fn get(&self, key: &Key) -> Result<Option<Object>, Unreadable> {
+        self.admit(key.kind, &key.namespace, || key.to_string())?;
+        self.cluster.get(key)
+    }
+
+    fn related(
+        &self,
+        kind: &'static Kind,
+        namespace: &str,
+        value: &str,
+    ) -> Result<Vec<Object>, Unreadable> {
+        self.admit_all(kind, namespace)?;
+        self.cluster.related(kind, namespace, value)
+    }
+
+    fn summaries(
+        &self,
+        kind: &'static Kind,
+        namespace: &str,
+        value: &str,
+    ) -> Result<Vec<Summary>, Unreadable> {
+        self.admit_all(kind, namespace)?;
+        self.cluster.summaries(kind, namespace, value)
+    }
+}
