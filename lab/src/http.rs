@@ -3,22 +3,28 @@
 use std::{convert::Infallible, time::Duration};
 
 use anyhow::{Context, Result};
-use http_body_util::Full;
+use futures::{Stream, StreamExt};
+use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::{
     Request, Response, StatusCode,
-    body::{Bytes, Incoming},
+    body::{Bytes, Frame, Incoming},
     server::conn::http1,
     service::service_fn,
 };
 use hyper_util::rt::TokioIo;
 use tokio::{net::TcpListener, task::JoinSet};
 
-pub type Reply = Response<Full<Bytes>>;
+pub type Reply = Response<UnsyncBoxBody<Bytes, Infallible>>;
 
 pub fn reply(status: StatusCode, body: impl Into<Bytes>) -> Reply {
-    let mut reply = Response::new(Full::new(body.into()));
+    let mut reply = Response::new(Full::new(body.into()).boxed_unsync());
     *reply.status_mut() = status;
     reply
+}
+
+pub fn streamed(status: StatusCode, chunks: impl Stream<Item = Bytes> + Send + 'static) -> Reply {
+    let body = StreamBody::new(chunks.map(|chunk| Ok(Frame::data(chunk))));
+    reply(status, "").map(|_| body.boxed_unsync())
 }
 
 /// Serves until the future is dropped, which also cuts every open connection, as a killed

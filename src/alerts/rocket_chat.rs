@@ -14,7 +14,7 @@ impl ChatService for RocketChat {
     }
 
     fn payload(&self, alert: &Alert, to: &Recipient) -> Value {
-        fields::without_nulls(&json!({
+        fields::without_nulls(json!({
             "channel": to.channel,
             "alias": to.username,
             "text": fenced(alert),

@@ -26,7 +26,7 @@ impl ChatService for Slack {
             json!({"type": "section", "text": {"type": "plain_text", "text": text, "emoji": false}})
         };
         let body = alert.body().collect::<Vec<_>>().join("\n");
-        fields::without_nulls(&json!({
+        fields::without_nulls(json!({
             "channel": to.channel,
             "username": to.username,
             "blocks": [section(alert.heading()), section(&body)],

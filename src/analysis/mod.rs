@@ -3,6 +3,8 @@
 mod builtin;
 mod check;
 pub mod expr;
+#[cfg(test)]
+mod fuzz;
 pub mod hook;
 mod limits;
 pub mod metric;

@@ -47,7 +47,7 @@ pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
         .map(|c| dated(c, &before.conditions, now))
         .chain(others.cloned())
         .collect();
-    whole_numbers(fields::without_nulls(&json!(status)))
+    whole_numbers(fields::without_nulls(json!(status)))
 }
 
 fn progress(observed: &Observed, next: &Next) -> Option<CanaryStatus> {

@@ -71,7 +71,7 @@ pub fn tolerations(pod: &Value) -> Vec<Value> {
 impl Demands {
     /// Strict, because a mistake that matched no node would remove every pod.
     pub fn parse(selector: &Value, template: &Value) -> Result<Self, Refusal> {
-        let pod = fields::without_nulls(&template["spec"]);
+        let pod = fields::without_nulls(template["spec"].clone());
         let terms =
             format!("spec.template.spec{}.nodeSelectorTerms", REQUIRED_AFFINITY.replace('/', "."));
         let tolerant = fields::keeping(&json!({"tolerations": tolerations(&pod)}), &pod);

@@ -1,6 +1,8 @@
 //! Replica sets. Their stored hashes are opaque, and may be upstream's, so the latest is found by
 //! the meaning of its template.
 
+use std::cell::LazyCell;
+
 use serde_json::{Value, json};
 
 use super::fit::Demands;
@@ -60,11 +62,10 @@ pub fn find(
     let mut sets = cluster.related(&names::REPLICA_SET, owner.namespace(), owner.uid())?;
     let named = [owner.text("/status/activeReplicaSet"), owner.text("/status/canary/replicaSet")];
     sets.sort_by_key(|set| !named.contains(&set.name()));
-    let wanted = meaning(&spec.template);
-    let found = sets
-        .iter()
-        .position(|set| meaning(set.at("/spec/template")) == wanted)
-        .map(|at| sets.remove(at));
+    let wanted = LazyCell::new(|| meaning(&spec.template));
+    let is_same = |template: &Value| *template == spec.template || meaning(template) == *wanted;
+    let found =
+        sets.iter().position(|set| is_same(set.at("/spec/template"))).map(|at| sets.remove(at));
     let others = sets.iter().map(Revision::stored).collect::<Result<_, _>>()?;
     let (child, hash) = match found {
         Some(set) => (
@@ -95,7 +96,7 @@ fn free(child: Child) -> Result<Child, Refusal> {
 
 /// Upstream blanks the template's name.
 fn meaning(template: &Value) -> Value {
-    PodTemplate(fields::without_nulls(&fields::keeping(
+    PodTemplate(fields::without_nulls(fields::keeping(
         &json!({"metadata": {"name": null}}),
         template,
     )))

@@ -40,7 +40,7 @@ pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
     status.observed_generation = Some(observed.owner.generation());
     status.waiting_for =
         next.wait.as_ref().map(|wait| waiting_for(wait, before.waiting_for.as_ref(), now));
-    fields::without_nulls(&json!(status))
+    fields::without_nulls(json!(status))
 }
 
 pub fn standing(next: &Next, status: &Value) -> Standing {
@@ -170,9 +170,5 @@ pub fn of_replica_set(scene: &Scene, decision: &Decision, revision: &Revision) -
         .map(|condition| dated(condition, &before.conditions, decision.now))
         .collect();
     let counts = decision.work.counts.get(name).copied().unwrap_or_default();
-    fields::without_nulls(&json!(ReplicaSetStatus {
-        status: status.to_owned(),
-        counts,
-        conditions
-    }))
+    fields::without_nulls(json!(ReplicaSetStatus { status: status.to_owned(), counts, conditions }))
 }

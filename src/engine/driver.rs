@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Machine;
 use super::ledger::{Ledger, Ticket};
@@ -76,27 +76,25 @@ impl Driver {
         let mut pass = Pass::new(now, &self.ledger, self.write_failure.as_deref());
         let next = machine.advance(&observed, &mut pass);
         let status = machine.status(&observed, &next, now);
-        let wanted = json!({"status": fields::exactly(&status, owner.at("/status"))});
+        let wanted = Some(owner.at("/status")).filter(|stored| **stored != status);
+        let wanted = wanted.map(|stored| fields::under("status", fields::exactly(&status, stored)));
         let key = Key::new(M::KIND, owner.namespace(), owner.name());
-        let commit = Change::guarded_patch(&wanted, owner).map(|patch| Write {
-            key: key.clone(),
-            change: if M::HAS_STATUS_SUBRESOURCE {
-                Change::PatchStatus(patch)
-            } else {
-                Change::Patch(patch)
-            },
-        });
+        let aim = if M::HAS_STATUS_SUBRESOURCE { Change::PatchStatus } else { Change::Patch };
+        let to_status = |patch: Value| (None, Write { key: key.clone(), change: aim(patch) });
+        let commit = wanted.and_then(|wanted| Change::guarded_patch(&wanted, owner)).map(to_status);
         let mut children = machine.render(&observed, &next);
         // The commit outdates the owner's version, and starts the pass that can write to it.
         children.retain(|wanted| commit.is_none() || wanted.child.key != key);
         children.sort_by_key(|wanted| wanted.order);
 
         let status = commit.is_some().then_some(status);
-        let mut plan = Plan {
-            queue: commit.map(|write| (None, write)).into_iter().collect(),
-            ..Plan::default()
-        };
+        let mut plan = Plan { queue: commit.into_iter().collect(), ..Plan::default() };
         let deferral = self.enqueue(&children, owner, M::MANAGER, &mut plan, &mut pass);
+        // Another leader may have stored a newer decision, which this one would undo as drift. An
+        // empty patch changes nothing, and fails if so.
+        if status.is_none() && plan.queue.iter().any(|(_, write)| write.key != key) {
+            plan.queue.push_front(to_status(Change::guard(owner)));
+        }
 
         let Pass { asks, mut events, mut complaints, mut notices, measured, wake, .. } = pass;
         complaints.retain(|complaint| self.may_complain(&complaint.message, now));

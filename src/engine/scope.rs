@@ -67,7 +67,7 @@ impl<M: Served> Served for Scoped<M> {
             if let Change::Create(child) = &mut write.change {
                 let value = |key: &String| (key.clone(), owner.at("/metadata/labels")[key].clone());
                 let labels: Value = self.scope.inherited.iter().map(value).collect();
-                *child = fields::without_nulls(&fields::keeping(
+                *child = fields::without_nulls(fields::keeping(
                     &json!({"metadata": {"labels": labels}}),
                     child,
                 ));

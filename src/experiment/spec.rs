@@ -102,7 +102,7 @@ impl Template {
         }
         let labelled = |hash: Option<&str>| {
             let label = json!({"metadata": {"labels": {HASH_LABEL: hash}}});
-            fields::without_nulls(&fields::keeping(&label, pods))
+            fields::without_nulls(fields::keeping(&label, pods))
         };
         let hash = argo_hash::pod_template(&PodTemplate(labelled(None)), None);
         Ok(Self {

@@ -15,7 +15,7 @@ pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
         Some(_) => conditions(observed, next).map(|c| dated(c, &before.conditions, now)).collect(),
         None => before.conditions.clone(),
     };
-    fields::without_nulls(&json!(ExperimentStatus {
+    fields::without_nulls(json!(ExperimentStatus {
         phase: Some(next.phase),
         message: next.message.clone(),
         template_statuses: next.templates.clone(),

@@ -8,6 +8,8 @@ use super::Time;
 
 /// A rival that keeps undoing the route can stretch a drain to this many delays, and no further.
 const LONGEST_DRAIN: u32 = 4;
+/// How far the clocks of two leaders may differ without either correcting the other.
+const LONGEST_SKEW: Duration = Duration::from_secs(5);
 /// How long a bad revision may keep its traffic while the good one gets ready to take it.
 pub const LONGEST_RETREAT: Duration = Duration::from_secs(60);
 
@@ -39,6 +41,12 @@ impl Placement {
             }
             (unchanged, _) => unchanged,
         };
+        // A clock that has been set back must not stretch a drain by as much.
+        if let Self::Placed { since, undisturbed_since } = self
+            && *undisturbed_since > now + LONGEST_SKEW
+        {
+            (*since, *undisturbed_since) = (now, now);
+        }
     }
 
     pub fn is_placed(self) -> bool {

@@ -12,11 +12,11 @@ pub fn patch(wanted: &Value, live: &Value) -> Option<Value> {
         (Value::Object(fields), Value::Object(_)) => {
             let changes: Map<String, Value> = fields
                 .iter()
-                .filter_map(|(name, value)| Some((name.clone(), patch(value, &live[name])?)))
+                .filter_map(|(name, value)| patch(value, &live[name]).map(|it| (name.clone(), it)))
                 .collect();
             (!changes.is_empty()).then_some(Value::Object(changes))
         }
-        _ => (!satisfied(wanted, live)).then(|| without_nulls(wanted)),
+        _ => (!satisfied(wanted, live)).then(|| without_nulls(wanted.clone())),
     }
 }
 
@@ -35,16 +35,24 @@ fn satisfied(wanted: &Value, live: &Value) -> bool {
     }
 }
 
-pub fn without_nulls(value: &Value) -> Value {
-    match value {
-        Value::Object(fields) => fields
-            .iter()
-            .filter(|(_, value)| !value.is_null())
-            .map(|(name, value)| (name.clone(), without_nulls(value)))
-            .collect(),
-        Value::Array(items) => items.iter().map(without_nulls).collect(),
-        other => other.clone(),
+pub fn without_nulls(mut value: Value) -> Value {
+    fn prune(value: &mut Value) {
+        match value {
+            Value::Object(fields) => fields.retain(|_, field| {
+                prune(field);
+                !field.is_null()
+            }),
+            Value::Array(items) => items.iter_mut().for_each(prune),
+            _ => {}
+        }
     }
+    prune(&mut value);
+    value
+}
+
+/// A map of one field. `json!` would copy the value.
+pub fn under(name: &str, value: Value) -> Value {
+    Value::Object(Map::from_iter([(name.to_owned(), value)]))
 }
 
 /// Wanted fields for a value that is owned whole: whatever else `live` holds has to go.
@@ -53,6 +61,7 @@ pub fn exactly(wanted: &Value, live: &Value) -> Value {
         Value::Object(fields) => {
             let extra = live.as_object().into_iter().flatten();
             extra
+                .filter(|(name, _)| !fields.contains_key(*name))
                 .map(|(name, _)| (name.clone(), Value::Null))
                 .chain(fields.iter().map(|(name, v)| (name.clone(), exactly(v, &live[name]))))
                 .collect()
@@ -77,11 +86,24 @@ pub fn replacement(wanted: &Value, live: &Value) -> Value {
 pub fn keeping(wanted: &Value, live: &Value) -> Value {
     match (wanted, live) {
         (Value::Object(fields), Value::Object(others)) => others
-            .clone()
-            .into_iter()
+            .iter()
+            .filter(|(name, _)| !fields.contains_key(*name))
+            .map(|(name, value)| (name.clone(), value.clone()))
             .chain(fields.iter().map(|(name, v)| (name.clone(), keeping(v, &live[name]))))
             .collect(),
         _ => wanted.clone(),
+    }
+}
+
+/// [`keeping`], in place.
+pub fn overlay(live: &mut Value, wanted: Value) {
+    match (live, wanted) {
+        (Value::Object(others), Value::Object(fields)) => {
+            for (name, value) in fields {
+                overlay(others.entry(name).or_insert(Value::Null), value);
+            }
+        }
+        (live, wanted) => *live = wanted,
     }
 }
 

@@ -62,9 +62,20 @@ impl Object {
         &self.0
     }
 
+    pub fn shared(&self) -> Arc<Value> {
+        self.0.clone()
+    }
+
     /// The value at a JSON pointer, or null.
     pub fn at(&self, pointer: &str) -> &Value {
-        self.0.pointer(pointer).unwrap_or(&Value::Null)
+        // `Value::pointer` allocates twice for each name, escaped or not.
+        if pointer.contains('~') {
+            return self.0.pointer(pointer).unwrap_or(&Value::Null);
+        }
+        pointer.split('/').skip(1).fold(&self.0, |value, name| match value {
+            Value::Array(_) => name.parse().map_or(&Value::Null, |index: usize| &value[index]),
+            _ => &value[name],
+        })
     }
 
     /// The text at a JSON pointer, or none at all.
@@ -88,6 +99,9 @@ impl Object {
 
     /// Decodes a top-level field, naming the part of it that does not fit.
     pub fn decode<T: DeserializeOwned>(&self, field: &str) -> Result<T, Refusal> {
+        if field == "spec" {
+            super::values::check_lengths(&self.0[field], field)?;
+        }
         super::values::decode(&self.0[field], field)
     }
 

@@ -39,7 +39,7 @@ enum Operator {
 impl Selector {
     /// Strict, because a mistyped selector would quietly match everything or nothing.
     pub fn parse(wire: &Value, field: &str) -> Result<Self, Refusal> {
-        values::decode::<Option<Self>>(&fields::without_nulls(wire), field)
+        values::decode::<Option<Self>>(&fields::without_nulls(wire.clone()), field)
             .map(Option::unwrap_or_default)
     }
 

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::condition::{condition, dated};
-use super::{Object, Time, fields, text};
+use super::{Object, Time, text};
 use crate::api::Condition;
 
 const TYPES: [&str; 3] = ["Ready", "Reconciling", "Stalled"];
@@ -47,11 +47,10 @@ impl Standing {
 /// Makes a status say this, or with none, takes the three conditions out.
 pub fn report(mut status: Value, standing: Option<Standing>, owner: &Object, now: Time) -> Value {
     let before = Vec::<Condition>::deserialize(owner.at("/status/conditions")).unwrap_or_default();
-    let others = fields::items(&status["conditions"])
-        .iter()
-        .filter(|c| TYPES.iter().all(|kind| c["type"] != *kind));
+    let others = status["conditions"].as_array_mut().map(std::mem::take).unwrap_or_default();
+    let others = others.into_iter().filter(|c| TYPES.iter().all(|kind| c["type"] != *kind));
     let ours =
         standing.into_iter().flat_map(Standing::conditions).map(|c| json!(dated(c, &before, now)));
-    status["conditions"] = others.cloned().chain(ours).collect();
+    status["conditions"] = others.chain(ours).collect();
     status
 }

@@ -28,5 +28,7 @@ pub fn load<T: DeserializeOwned>(
 }
 
 pub fn store(state: &impl Serialize, version: u64) -> Value {
-    fields::keeping(&json!({"version": version}), &json!(state))
+    let mut stored = json!(state);
+    fields::overlay(&mut stored, json!({"version": version}));
+    stored
 }

@@ -8,6 +8,40 @@ use serde_json::Value;
 use super::time::parse_duration;
 use super::{Endpoint, Refusal, Weight};
 
+/// Each of these costs a request or a regular expression at every check.
+const COSTLY_LISTS: [&str; 6] =
+    ["metrics", "webhooks", "alerts", "analyses", "dryRun", "measurementRetention"];
+const LONGEST_COSTLY_LIST: usize = 100;
+const LONGEST_LIST: usize = 1000;
+
+/// Refuses a spec with a list far longer than any in real use. Pod templates are only carried.
+pub fn check_lengths(spec: &Value, field: &str) -> Result<(), Refusal> {
+    fn overlong(value: &Value, name: &str) -> Option<(String, usize, usize)> {
+        let within =
+            |step: String, (path, length, most)| (step + String::as_str(&path), length, most);
+        let most = if COSTLY_LISTS.contains(&name) { LONGEST_COSTLY_LIST } else { LONGEST_LIST };
+        match value {
+            Value::Array(items) if items.len() > most => Some((String::new(), items.len(), most)),
+            Value::Array(items) => items.iter().enumerate().find_map(|(index, item)| {
+                overlong(item, "").map(|found| within(format!("[{index}]"), found))
+            }),
+            Value::Object(fields) if name != "template" => {
+                fields.iter().find_map(|(name, inner)| {
+                    overlong(inner, name).map(|found| within(format!(".{name}"), found))
+                })
+            }
+            _ => None,
+        }
+    }
+    overlong(spec, "").map_or(Ok(()), |(path, length, most)| {
+        Err(Refusal::invalid(
+            &format!("{field}{path}"),
+            format!("has {length} entries"),
+            &format!("keep it to {most}"),
+        ))
+    })
+}
+
 /// Gives a value its type, naming the part of it that does not fit.
 pub fn decode<T: DeserializeOwned>(wire: &Value, field: &str) -> Result<T, Refusal> {
     serde_path_to_error::deserialize(wire).map_err(|error| {

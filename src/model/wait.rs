@@ -31,7 +31,8 @@ impl Wait {
         Self { reason, message: message.into(), until: None }
     }
 
+    /// Of several ends, the first counts.
     pub fn until(self, time: Time) -> Self {
-        Self { until: Some(time), ..self }
+        Self { until: Some(self.until.map_or(time, |other| other.min(time))), ..self }
     }
 }

@@ -33,7 +33,7 @@ impl Child {
 
     /// The child, which exists, should have exactly this in its status subresource.
     pub fn with_status(&self, status: &Value) -> Wanted {
-        let fields = json!({"status": fields::exactly(status, self.at("/status"))});
+        let fields = fields::under("status", fields::exactly(status, self.at("/status")));
         Wanted { aim: Aim::Status, ..self.with(Order::Grow, fields) }
     }
 
@@ -134,8 +134,9 @@ impl Wanted {
         Self { is_urgent: true, ..self }
     }
 
-    pub fn also(self, more: &Value) -> Self {
-        Self { fields: fields::keeping(more, &self.fields), ..self }
+    pub fn also(mut self, more: &Value) -> Self {
+        fields::overlay(&mut self.fields, more.clone());
+        self
     }
 
     /// Removes the `labels` or `annotations` that `manager` set and no longer wants, and leaves
@@ -147,7 +148,11 @@ impl Wanted {
             .filter_map(|set| set["f:metadata"][format!("f:{part}")].as_object());
         let ours = sets.flatten().filter_map(|(key, _)| key.strip_prefix("f:"));
         let retired: Value = ours.map(|key| (key, Value::Null)).collect();
-        self.fields = fields::keeping(&self.fields, &json!({"metadata": {part: retired}}));
+        let wanted = std::mem::replace(
+            &mut self.fields,
+            fields::under("metadata", fields::under(part, retired)),
+        );
+        fields::overlay(&mut self.fields, wanted);
         if let Some(Value::Object(wanted)) = self.fields.pointer_mut(&format!("/metadata/{part}")) {
             wanted.retain(|key, _| {
                 !unmanaged.contains(key) || live.at("/metadata")[part][key].is_null()
@@ -176,17 +181,23 @@ impl Wanted {
                 "metadata": {"name": key.name, "namespace": key.namespace},
             });
             let object = fields::keeping(&identity, &fields::keeping(&self.whole, &self.fields));
-            return Some(Change::Create(fields::without_nulls(&object)));
+            return Some(Change::Create(fields::without_nulls(object)));
         };
-        let patch = Change::guarded_patch(&self.fields, live)?;
-        Some(Change::Patch(fields::keeping(&self.whole, &patch)))
+        let mut patch = Change::guarded_patch(&self.fields, live)?;
+        fields::overlay(&mut patch, self.whole.clone());
+        Some(Change::Patch(patch))
     }
 }
 
 impl Change {
     /// The patch that gives `live` the wanted fields, and fails if it has changed meanwhile.
     pub fn guarded_patch(wanted: &Value, live: &Object) -> Option<Value> {
-        let guard = json!({"metadata": {"resourceVersion": live.resource_version()}});
-        fields::patch(wanted, live.json()).map(|patch| fields::keeping(&guard, &patch))
+        let mut patch = fields::patch(wanted, live.json())?;
+        fields::overlay(&mut patch, Self::guard(live));
+        Some(patch)
+    }
+
+    pub fn guard(live: &Object) -> Value {
+        json!({"metadata": {"resourceVersion": live.resource_version()}})
     }
 }

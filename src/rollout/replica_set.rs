@@ -74,7 +74,7 @@ pub fn without_additions(template: &Value, injected: &Metadata) -> PodTemplate {
     let labels = injected.labels.keys().map(String::as_str).chain([HASH_LABEL]).collect();
     let annotations = injected.annotations.keys().map(String::as_str).collect();
     let removals = json!({"metadata": {"labels": gone(labels), "annotations": gone(annotations)}});
-    let mut template = fields::without_nulls(&fields::keeping(&removals, template));
+    let mut template = fields::without_nulls(fields::keeping(&removals, template));
     let is_ours = |term: &Value| {
         let term = term.get("podAffinityTerm").unwrap_or(term);
         fields::items(&term["labelSelector"]["matchExpressions"])

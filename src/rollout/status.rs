@@ -44,7 +44,7 @@ pub fn status(observed: &Observed, next: &Next, integer_generation: bool, now: T
     );
     status.waiting_for =
         next.wait.as_ref().map(|wait| waiting_for(wait, before.waiting_for.as_ref(), now));
-    fields::without_nulls(&json!(status))
+    fields::without_nulls(json!(status))
 }
 
 pub fn standing(status: &Value) -> Standing {

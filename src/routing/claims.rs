@@ -87,7 +87,7 @@ pub(super) fn put_all(object: &Value, values: &[(&str, Value)]) -> Value {
 
 /// Null in place of an empty text, list or map.
 pub(super) fn unless_empty(value: impl serde::Serialize) -> Value {
-    match fields::without_nulls(&json!(value)) {
+    match fields::without_nulls(json!(value)) {
         Value::String(text) if text.is_empty() => Value::Null,
         Value::Array(items) if items.is_empty() => Value::Null,
         Value::Object(fields) if fields.is_empty() => Value::Null,

@@ -39,7 +39,7 @@ impl Objects {
                 (Some(Change::Create(object)), _) => self.stored.push(object),
                 (Some(Change::Patch(patch)), Some(index)) => {
                     let patched = fields::keeping(&patch, &self.stored[index]);
-                    self.stored[index] = fields::without_nulls(&patched);
+                    self.stored[index] = fields::without_nulls(patched);
                 }
                 _ => {}
             }

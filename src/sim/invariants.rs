@@ -40,6 +40,8 @@ pub struct Invariants {
     /// The last count above 0 that a user gave each workload.
     declared: BTreeMap<String, u32>,
     pub fleets: fleets::Fleets,
+    disturbed: Option<Time>,
+    hurried_until: Option<Time>,
 }
 
 #[derive(Default)]
@@ -48,12 +50,21 @@ struct History {
     splits: Vec<Split>,
     /// The images that gave each measurement since the last step, or a Rollout's stable hashes.
     measured: Vec<String>,
-    /// The image that was measured when promotion began.
-    approved: Option<String>,
+    approved: Approved,
     /// When a rollback said that it would stop waiting for the primary.
     patience_ends: Option<Time>,
     /// Whether a user has told a Rollout to skip steps.
     user_skipped: bool,
+}
+
+/// The image that was measured when promotion began.
+#[derive(Debug, Default, PartialEq)]
+enum Approved {
+    #[default]
+    Nothing,
+    Image(String),
+    /// The target had changed unseen.
+    Unknown,
 }
 
 struct Split {
@@ -62,14 +73,37 @@ struct Split {
     shares: BTreeMap<String, u32>,
 }
 
-/// One write of the operator, for one Canary or Rollout.
-struct Scene<'a> {
-    store: &'a Store,
-    nodes: &'a Nodes,
-    owner: &'a Object,
-    before: Option<&'a Object>,
-    after: &'a Object,
-    now: Time,
+/// One write of the operator.
+#[derive(Clone, Copy)]
+pub struct Scene<'a> {
+    pub store: &'a Store,
+    pub nodes: &'a Nodes,
+    pub owner: &'a Object,
+    pub before: Option<&'a Object>,
+    pub after: &'a Object,
+    pub now: Time,
+    /// The time as the operator has it.
+    pub clock: Time,
+    /// From when on there are changes that it had not heard of when it decided.
+    pub blind_since: Option<Time>,
+}
+
+impl Scene<'_> {
+    fn could_know(&self, time: Time) -> bool {
+        self.blind_since.is_none_or(|since| time < since)
+    }
+
+    /// Whether one of a Canary's workloads has a ready pod, and its Service.
+    fn reaches(&self, workload: &str) -> bool {
+        let side = if workload == proxy::target(self.owner) { "canary" } else { "primary" };
+        let service = format!("{}-{side}", proxy::apex(self.owner));
+        !self.nodes.ready(workload).is_empty() && self.store.find("Service", &service).is_some()
+    }
+
+    /// A new workload or Service raises no share: it fills a place that traffic already went to.
+    fn only_fills(&self) -> bool {
+        self.before.is_none() && !routes::KINDS.contains(&self.after.text("/kind"))
+    }
 }
 
 impl Invariants {
@@ -81,6 +115,7 @@ impl Invariants {
         patch: &Value,
         now: Time,
     ) {
+        self.note_disturbance(now);
         if kind == "Node" {
             self.fleets.note_node_change(name, now);
         }
@@ -119,33 +154,70 @@ impl Invariants {
         }
     }
 
-    pub fn after_operator_write(
-        &mut self,
-        store: &Store,
-        nodes: &Nodes,
-        canary: &str,
-        before: Option<&Object>,
-        after: &Object,
-        now: Time,
-    ) -> Result<(), Violation> {
-        let Some(canary) = store.find("Canary", canary) else { return Ok(()) };
-        let scene = Scene { store, nodes, owner: canary, before, after, now };
+    /// For a simulation that starts in mid-release, where nothing is known of what went before.
+    pub fn resumed(store: &Store, now: Time) -> Self {
+        let mut invariants = Self::default();
+        invariants.after_user_write(store, "", "", &Value::Null, now);
+        for history in invariants.histories.values_mut() {
+            (history.approved, history.user_skipped) = (Approved::Unknown, true);
+        }
+        invariants
+    }
+
+    /// Someone other than the operator has changed an object or a pod.
+    pub fn note_disturbance(&mut self, now: Time) {
+        self.disturbed = Some(now);
+    }
+
+    /// Waits are stored as times of day, so a jump forward cuts them short.
+    pub fn note_clock_jump(&mut self, seconds: i64, now: Time) {
+        if seconds > 0 {
+            self.hurried_until = Some(now + DRAIN_DELAY * 4);
+        }
+    }
+
+    /// No operator can know what its watches have not shown it yet. So a write is not judged on
+    /// pods and traffic if others have changed something meanwhile. Its own doing excuses nothing.
+    fn is_fair(&self, scene: &Scene<'_>) -> bool {
+        self.disturbed.is_none_or(|time| scene.could_know(time))
+            && self.hurried_until.is_none_or(|time| time <= scene.now)
+    }
+
+    pub fn after_write(&mut self, scene: &Scene<'_>) -> Result<(), Violation> {
+        // Its endpoints are another controller's doing.
+        if scene.before.is_none() && scene.after.text("/kind") == "Service" {
+            self.note_disturbance(scene.now);
+        }
+        match scene.owner.text("/kind") {
+            "Canary" => self.after_canary_write(scene),
+            "Rollout" => self.after_rollout_write(scene),
+            "ExtendedDaemonSet" => self.fleets.after_write(scene),
+            _ => Ok(()),
+        }
+    }
+
+    fn after_canary_write(&mut self, scene: &Scene<'_>) -> Result<(), Violation> {
+        let (Scene { store, owner: canary, now, .. }, is_fair) = (*scene, self.is_fair(scene));
         let history = self.histories.entry(canary.name().to_owned()).or_default();
         let shares = proxy::shares(store, canary);
-        history.traffic_needs_pods(&scene, &shares)?;
-        history.record(Split { since: now, by_user: false, shares });
-        match after.text("/kind") {
-            "Canary" => history.steps_need_measurements(&scene),
+        if is_fair && !scene.only_fills() {
+            history.traffic_needs_pods(scene, &shares)?;
+        }
+        history.record(Split { since: now, by_user: scene.only_fills(), shares });
+        match scene.after.text("/kind") {
+            "Canary" => history.steps_need_measurements(scene, is_fair),
             "Deployment" | "DaemonSet" | "StatefulSet" => {
-                history.pods_outlive_traffic(
-                    &scene,
-                    self.declared.get(proxy::target(canary)).copied(),
-                )?;
-                history.only_the_analysed_is_promoted(&scene)
+                if is_fair {
+                    history.pods_outlive_traffic(
+                        scene,
+                        self.declared.get(proxy::target(canary)).copied(),
+                    )?;
+                }
+                history.only_the_analysed_is_promoted(scene)
             }
             kind if routes::KINDS.contains(&kind) => proxy::rules(store, canary)
                 .iter()
-                .try_for_each(|rule| weights_add_up(&scene, &rule.backends)),
+                .try_for_each(|rule| weights_add_up(scene, &rule.backends, is_fair)),
             _ => Ok(()),
         }
     }
@@ -156,6 +228,17 @@ impl History {
         if self.splits.last().is_none_or(|last| last.shares != split.shares) {
             self.splits.push(split);
         }
+    }
+
+    /// A repair gives back a share that a user took away, and raises none.
+    fn share_held(&self, workload: &str) -> u32 {
+        let splits = [self.splits.last(), self.splits.iter().rfind(|split| !split.by_user)];
+        splits
+            .into_iter()
+            .flatten()
+            .filter_map(|split| split.shares.get(workload).copied())
+            .max()
+            .unwrap_or(0)
     }
 
     fn note_patience(&mut self, owner: &Object) {
@@ -175,11 +258,10 @@ impl History {
         let sides = [(target, primary.as_str(), "canary"), (&primary, target, "primary")];
         for (workload, other, side) in sides {
             let share = shares.get(workload).copied().unwrap_or(0);
-            let raised = share
-                > self.splits.last().and_then(|s| s.shares.get(workload)).copied().unwrap_or(0);
-            let no_choice = scene.nodes.ready(other).is_empty() || size(other) == 0;
+            let raised = share > self.share_held(workload);
+            let no_choice = !scene.reaches(other) || size(other) == 0;
             let waited =
-                side == "primary" && self.patience_ends.is_some_and(|end| end <= scene.now);
+                side == "primary" && self.patience_ends.is_some_and(|end| end <= scene.clock);
             if !raised || no_choice || waited {
                 continue;
             }
@@ -223,13 +305,17 @@ impl History {
             .filter(|(s, end)| *end + DRAIN_DELAY > scene.now && !(fought && s.by_user));
         let share =
             recent.filter_map(|(split, _)| split.shares.get(workload).copied()).max().unwrap_or(0);
-        let needed = (declared.unwrap_or(1) * share).div_ceil(100);
+        let needed = declared.unwrap_or(1).saturating_mul(share).div_ceil(100);
         ensure(size >= needed, 2, || {
             format!("{workload} was shrunk to {size} though it lately had {share}%")
         })
     }
 
-    fn steps_need_measurements(&mut self, scene: &Scene<'_>) -> Result<(), Violation> {
+    fn steps_need_measurements(
+        &mut self,
+        scene: &Scene<'_>,
+        is_fair: bool,
+    ) -> Result<(), Violation> {
         let Some(before) = scene.before else { return Ok(()) };
         let after = scene.after;
         self.note_patience(after);
@@ -239,28 +325,32 @@ impl History {
         };
         let weights = [before, after].map(|canary| canary.count("/status/canaryWeight"));
         // Standing in for a primary that has no pod is no step.
-        let has_primary =
-            !scene.nodes.ready(&format!("{}-primary", proxy::target(after))).is_empty();
+        let has_primary = scene.reaches(&format!("{}-primary", proxy::target(after)));
         let stepped = has_primary
             && in_analysis(before)
             && in_analysis(after)
             && 0 < weights[0]
             && weights[0] < weights[1];
         let promoted = in_analysis(before) && after.text("/status/phase") == "Promoting";
+        if !in_analysis(before) && in_analysis(after) && is_fair {
+            self.approved = Approved::Nothing;
+        }
         if !stepped && !promoted {
             return Ok(());
         }
         let measured = std::mem::take(&mut self.measured);
         let target = scene.store.workload(proxy::target(after));
         let current = target.map_or("", |target| image(target.at("/spec/template")));
+        let is_fair = is_fair && self.approved != Approved::Unknown;
         if promoted {
-            self.approved = Some(current.to_owned());
+            self.approved =
+                if is_fair { Approved::Image(current.to_owned()) } else { Approved::Unknown };
         }
         let count = measured.iter().filter(|image| *image == current).count();
         let skipped = after.at("/spec/skipAnalysis") == true;
         let metrics = after.list("/spec/analysis/metrics").iter();
         let enough = skipped || count >= metrics.filter(|it| it["onNoData"] != "pass").count();
-        ensure(enough, 5, || {
+        ensure(enough || !is_fair, 5, || {
             format!("{current} moved on from {}% after {count} measurements", weights[0])
         })
     }
@@ -272,17 +362,23 @@ impl History {
             && scene.before.is_some_and(|before| image(before.at("/spec/template")) != new);
         let exempt = scene.owner.text("/status/phase") == "Initializing"
             || scene.owner.at("/spec/skipAnalysis") == true;
-        ensure(!changed || exempt || self.approved.as_deref() == Some(new), 4, || {
+        let is_approved =
+            [Approved::Unknown, Approved::Image(new.to_owned())].contains(&self.approved);
+        ensure(!changed || exempt || is_approved, 4, || {
             format!("{new} was promoted, but {:?} was analysed", self.approved)
         })
     }
 }
 
-fn weights_add_up(scene: &Scene<'_>, backends: &[(String, i64)]) -> Result<(), Violation> {
+fn weights_add_up(
+    scene: &Scene<'_>,
+    backends: &[(String, i64)],
+    is_fair: bool,
+) -> Result<(), Violation> {
     let whole = backends.iter().all(|(_, weight)| *weight >= 0)
         && backends.iter().map(|(_, w)| w).sum::<i64>() == 100;
     ensure(whole, 3, || format!("the weights are {backends:?}"))?;
-    if scene.after.text("/kind") != "TraefikService" {
+    if scene.after.text("/kind") != "TraefikService" || !is_fair {
         return Ok(());
     }
     // Traefik fails every request if one listed Service is empty.

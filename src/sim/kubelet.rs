@@ -35,6 +35,14 @@ impl Kubelet {
         self.next_change
     }
 
+    /// Takes each pod to have run since it was created.
+    pub fn adopt(&mut self, store: &Store) {
+        let running = |started| Running { started, stopping: None, reported: Value::Null };
+        self.pods.extend(
+            store.placed_pods().filter_map(|pod| Some((pod.uid.clone(), running(pod.born?)))),
+        );
+    }
+
     pub fn reconcile(&mut self, store: &mut Store, now: Time) {
         let mut before = std::mem::take(&mut self.pods);
         self.next_change = None;

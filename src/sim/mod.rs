@@ -10,6 +10,7 @@
 //!
 //! Objects are addressed by kind and name, and all live in the namespace `default`.
 
+mod faults;
 mod invariants;
 mod kubelet;
 mod nodes;
@@ -17,13 +18,18 @@ mod operator;
 mod outside;
 mod proxy;
 mod routes;
+mod settings;
 mod store;
 mod watches;
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 
+use self::faults::Faults;
+pub use self::faults::WriteFault;
 use self::invariants::Invariants;
 pub use self::invariants::Violation;
 use self::kubelet::Kubelet;
@@ -33,7 +39,7 @@ use self::outside::Outside;
 pub use self::outside::{Call, Prometheus, Reply};
 pub use self::routes::Rule;
 use self::store::Store;
-use self::watches::Watches;
+use crate::engine::Served;
 use crate::model::Time;
 
 /// The operator's `--drain-delay`.
@@ -57,7 +63,7 @@ pub struct Written {
     pub kind: &'static str,
     pub name: String,
     /// The object as the write left it, or null.
-    pub object: Value,
+    pub object: Arc<Value>,
 }
 
 /// A manifest that the simulator cannot take.
@@ -70,9 +76,15 @@ pub struct Sim {
     store: Store,
     nodes: Nodes,
     kubelet: Kubelet,
-    watches: Watches,
+    pods_may_change: bool,
     outside: Outside,
-    operator: Operator,
+    machines: Vec<Arc<dyn Served>>,
+    /// The last is the leader.
+    operators: Vec<Operator>,
+    faults: Faults,
+    /// By UID: for an object whose last pass did not make all its writes, from when that was blind.
+    unwritten_since: BTreeMap<String, Time>,
+    passes: usize,
     invariants: Invariants,
     events: Vec<Published>,
     writes: Vec<Written>,
@@ -89,9 +101,13 @@ impl Default for Sim {
             store: Store::default(),
             nodes: Nodes::default(),
             kubelet: Kubelet::default(),
-            watches: Watches::default(),
+            pods_may_change: false,
             outside: Outside::default(),
-            operator: Operator::default(),
+            machines: settings::machines(),
+            operators: vec![Operator::default()],
+            faults: Faults::default(),
+            unwritten_since: BTreeMap::new(),
+            passes: 0,
             invariants: Invariants::default(),
             events: Vec::new(),
             writes: Vec::new(),
@@ -139,29 +155,20 @@ impl Sim {
     /// Lets at most `ready` pods of a workload be ready, or any number.
     pub fn limit_ready_pods(&mut self, workload: &str, ready: Option<usize>) {
         self.nodes.limit(workload, ready);
+        self.invariants.note_disturbance(self.now);
+        self.pods_may_change = true;
     }
 
-    /// Has the API server refuse the operator's writes to one object, or take them again.
-    pub fn refuse_writes(&mut self, kind: &str, name: &str, refuse: bool) {
-        self.store.refuse(kind, name, refuse);
-    }
-
-    /// Has the operator hear of changes to a kind this much later.
-    pub fn lag(&mut self, kind: &str, lag: Duration) {
-        self.watches.deliver(&mut self.store, self.now);
-        self.watches.lag(kind, lag, &self.store);
-    }
-
-    /// Kills the operator and starts it again, with nothing but what the cluster holds.
-    pub fn restart_operator(&mut self) {
-        self.operator = Operator::default();
-        self.watches.deliver(&mut self.store, self.now);
-        self.watches.list_again(&self.store);
-    }
-
-    /// The same, straight after this many more writes, in the middle of a pass if need be.
-    pub fn restart_operator_after(&mut self, writes: usize) {
-        self.operator.writes_to_live = Some(writes);
+    /// Adds objects as they were listed from another cluster.
+    pub fn restore(&mut self, objects: &[Value]) {
+        for object in objects {
+            let [kind, name] = [&object["kind"], &object["metadata"]["name"]]
+                .map(|it| it.as_str().unwrap_or_default());
+            self.store.restore(kind, name, object);
+        }
+        self.nodes.adopt(&mut self.store, self.now);
+        self.kubelet.adopt(&self.store);
+        self.invariants = Invariants::resumed(&self.store, self.now);
     }
 }
 
@@ -183,14 +190,17 @@ impl Sim {
             if done(self) {
                 return Ok(true);
             }
-            let next = [
-                self.nodes.next_change(self.now),
-                self.kubelet.next_change(),
-                self.watches.next_delivery(),
-                self.operator.next_wake(),
-            ];
-            match next.into_iter().flatten().min().filter(|next| *next <= end) {
-                Some(next) => self.now = next.max(self.now),
+            let wakes = self.operators.iter().map(Operator::next_wake);
+            let for_pods = self
+                .nodes
+                .next_change(self.now)
+                .into_iter()
+                .chain(self.kubelet.next_change())
+                .min();
+            match wakes.chain([for_pods]).flatten().min().filter(|next| *next <= end) {
+                Some(next) => {
+                    (self.now, self.pods_may_change) = (next.max(self.now), for_pods == Some(next))
+                }
                 None => {
                     self.now = end;
                     return Ok(false);
@@ -203,14 +213,26 @@ impl Sim {
     fn converge(&mut self) -> Result<(), Violation> {
         for _ in 0..200 {
             let before = self.store.version();
-            self.nodes.reconcile(&mut self.store, self.now);
-            self.kubelet.reconcile(&mut self.store, self.now);
-            self.invariants.fleets.note_pods(&self.store, self.now);
-            if !self.run_operator()? && self.store.version() == before {
+            self.spread_changes();
+            if std::mem::take(&mut self.pods_may_change) {
+                self.nodes.reconcile(&mut self.store, self.now);
+                self.kubelet.reconcile(&mut self.store, self.now);
+                self.invariants.fleets.note_pods(&self.store, self.now);
+            }
+            if !self.run_operators()? && self.store.version() == before {
                 return Ok(());
             }
         }
         Err(Violation::new(7, "the operator keeps working while no time passes"))
+    }
+
+    fn spread_changes(&mut self) {
+        const WITHOUT_PODS: [&str; 5] =
+            ["Canary", "Rollout", "AnalysisRun", "ExtendedDaemonSetReplicaSet", "TraefikService"];
+        let changes = self.store.take_journal();
+        self.pods_may_change |=
+            changes.iter().any(|change| !WITHOUT_PODS.contains(&change.kind.as_str()));
+        self.operators.iter_mut().for_each(|operator| operator.hear(&changes, self.now));
     }
 }
 
@@ -218,6 +240,15 @@ impl Sim {
 impl Sim {
     pub fn elapsed(&self) -> Duration {
         self.now.since(beginning())
+    }
+
+    /// How many passes the operator has made.
+    pub fn passes(&self) -> usize {
+        self.passes
+    }
+
+    pub fn objects(&self) -> Vec<Value> {
+        self.store.everything().map(|object| object.json().clone()).collect()
     }
 
     /// The object, or null.

@@ -6,7 +6,10 @@ use serde_json::{Value, json};
 
 use super::POD_START;
 use super::store::Store;
-use crate::model::{Labels, Object, Time};
+use crate::model::{Labels, Object, Time, fields};
+
+/// There is no room for more of one workload.
+const MOST_PODS: usize = 200;
 
 #[derive(Default)]
 pub struct Nodes {
@@ -64,6 +67,38 @@ impl Nodes {
 
     fn pods(&self) -> impl Iterator<Item = &Pod> {
         self.workloads.values().flat_map(|fleet| &fleet.pods)
+    }
+
+    /// Gives each workload the pods that its status speaks of. Those that are not ready start now.
+    pub fn adopt(&mut self, store: &mut Store, now: Time) {
+        for workload in store.workloads().cloned().collect::<Vec<_>>() {
+            let [total, updated, available] = ["replicas", "updatedReplicas", "availableReplicas"]
+                .map(|count| workload.count(&format!("/status/{count}")) as usize);
+            let pod = |index: usize| {
+                let mut template = workload.at("/spec/template").clone();
+                if index + updated < total {
+                    fields::overlay(&mut template, json!({"spec": {"hostname": "earlier"}}));
+                }
+                let (name, ready) =
+                    (format!("{}-{}", workload.name(), index + 1), index < available);
+                Pod {
+                    name,
+                    template: template.into(),
+                    born: if ready { Time::from_unix_millis(0) } else { now },
+                    ready,
+                }
+            };
+            let fleet = Fleet {
+                pods: (0..total.min(MOST_PODS)).map(pod).collect(),
+                started: total,
+                ready_limit: None,
+            };
+            if workload.text("/kind") == "ReplicaSet" {
+                fleet.publish(&workload, store, now);
+            }
+            self.workloads.insert(workload.name().to_owned(), fleet);
+        }
+        self.reconcile(store, now);
     }
 
     pub fn reconcile(&mut self, store: &mut Store, now: Time) {
@@ -132,7 +167,7 @@ impl Fleet {
     /// Brings the pods a step closer to the spec, and returns the status.
     fn roll(&mut self, workload: &Object, now: Time) -> Value {
         let template = Object::from(workload.at("/spec/template").clone());
-        let size = size(workload) as usize;
+        let size = (size(workload) as usize).min(MOST_PODS);
         let mut allowed = self.ready_limit.unwrap_or(usize::MAX);
         for pod in &mut self.pods {
             pod.ready = allowed > 0

@@ -1,227 +1,256 @@
 //! The simulator's counterpart of the runtime's workers.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::mem::take;
+use std::time::Duration;
 
-use super::invariants::{Invariants, fleets};
-use super::nodes::Nodes;
-use super::store::Store;
-use super::{DRAIN_DELAY, Published, Sim, Violation, Written, proxy};
-use crate::analysis_run::AnalysisRuns;
-use crate::api::Api;
-use crate::canary::Canaries;
-use crate::daemonset::DaemonSets;
-use crate::engine::{Driver, Effects, Scope, Served, Ticket};
-use crate::machines::Machines;
-use crate::model::{Answer, Endpoint, EventType, Object, Time};
-use crate::rollout::Rollouts;
+use serde_json::Value;
 
-type Check = fn(
-    &mut Invariants,
-    &Store,
-    &Nodes,
-    &str,
-    Option<&Object>,
-    &Object,
-    Time,
-) -> Result<(), Violation>;
+use super::faults::WriteFault;
+use super::invariants::{Scene, fleets};
+use super::store::Revised;
+use super::watches::{Read, Watches};
+use super::{Published, Sim, Violation, Written, proxy};
+use crate::api::argo::HASH_LABEL;
+use crate::engine::{Driver, Effects, Served, Ticket, Write, WriteError};
+use crate::model::{Answer, EventType, Object, Time};
 
+/// Two leaders whose caches disagree answer each other's writes. Each answer takes this long.
+const RIVALS_PACE: Duration = Duration::from_millis(500);
+
+/// One process.
 #[derive(Default)]
 pub struct Operator {
     /// By UID.
     workers: BTreeMap<String, Worker>,
-    pub writes_to_live: Option<usize>,
+    pub watches: Watches,
+    /// For a leader that has been replaced, and has yet to notice.
+    pub retires: Option<Time>,
 }
 
 #[derive(Default)]
 struct Worker {
     driver: Driver,
-    /// How many changes had been delivered when the last pass began.
-    seen: Option<u64>,
+    /// What the last pass read, until one of those changes.
+    waits_on: Vec<Read>,
     wake: Option<Time>,
     answers: Vec<(Time, Ticket, Answer)>,
+    busy_until: Option<Time>,
 }
 
 impl Operator {
+    pub fn with(watches: Watches) -> Self {
+        Self { watches, ..Self::default() }
+    }
+
     pub fn next_wake(&self) -> Option<Time> {
-        self.workers.values().filter_map(Worker::next_wake).min()
+        self.workers
+            .values()
+            .filter_map(Worker::next_wake)
+            .chain(self.watches.next_delivery())
+            .min()
+    }
+
+    pub fn hear(&mut self, changes: &[Revised], now: Time) {
+        self.watches.deliver(changes, now, |kind, name| {
+            self.workers.values_mut().for_each(|it| it.hear(kind, name))
+        });
     }
 }
 
 impl Worker {
     fn next_wake(&self) -> Option<Time> {
-        self.answers.iter().map(|(time, ..)| *time).chain(self.wake).min()
+        self.busy_until.or(self.answers.iter().map(|(time, ..)| *time).chain(self.wake).min())
     }
-}
 
-fn machines() -> Result<Vec<Arc<dyn Served>>, Violation> {
-    let canaries = Canaries {
-        mesh_provider: "traefik".to_owned(),
-        metrics_server: Endpoint::parse("http://prometheus:9090")
-            .map_err(|cause| Violation::new(0, cause))?,
-        selector_labels: ["app", "name", "app.kubernetes.io/name"].map(str::to_owned).into(),
-        drain_delay: DRAIN_DELAY,
-        track_configs: true,
-        label_prefixes: Vec::new(),
-        reports_readiness: true,
-        notify: crate::canary::Notify::default(),
-        routing: crate::routing::Settings {
-            ingress_class: None,
-            ingress_annotations_prefix: "nginx.ingress.kubernetes.io".to_owned(),
-        },
-    };
-    let metrics_server = canaries.metrics_server.clone();
-    let machines = Machines {
-        canaries,
-        rollouts: Rollouts {
-            drain_delay: DRAIN_DELAY,
-            reports_readiness: true,
-            integer_generation: false,
-        },
-        runs: AnalysisRuns::default(),
-        daemon_sets: DaemonSets {
-            metrics_server,
-            reports_readiness: true,
-            validates_by_hand: false,
-        },
-        scope: Scope::default(),
-        instance_id: None,
-    };
-    Ok(machines.serving(&Api::ALL))
+    fn hear(&mut self, kind: &str, name: &str) {
+        if self
+            .waits_on
+            .iter()
+            .any(|read| read.0 == kind && read.1.as_deref().is_none_or(|it| it == name))
+        {
+            self.waits_on.clear();
+        }
+    }
+
+    fn is_due(&self, now: Time) -> bool {
+        self.waits_on.is_empty() && self.busy_until.is_none()
+            || self.next_wake().is_some_and(|time| time <= now)
+    }
 }
 
 impl Sim {
     /// Plans a pass for an object and throws it away. Says whether the pass would write anything.
     pub fn would_write(&self, kind: &str, name: &str) -> bool {
-        let machine = machines().into_iter().flatten().find(|machine| machine.kind().name == kind);
+        let machine = self.machines.iter().find(|machine| machine.kind().name == kind);
         machine.zip(self.store.find(kind, name)).is_some_and(|(machine, owner)| {
             machine
-                .plan(&Driver::default(), owner, &self.watches.view(&self.store), self.now)
+                .plan(&Driver::default(), owner, &Watches::default().view(&self.store), self.now)
                 .next()
                 .is_some()
         })
     }
 
     /// Gives a pass to each object that has a reason for one, and says whether any had.
-    pub(super) fn run_operator(&mut self) -> Result<bool, Violation> {
-        let mut owners: Vec<(Arc<dyn Served>, Object)> = Vec::new();
-        self.watches.deliver(&mut self.store, self.now);
-        for machine in machines()? {
-            let cache = self.watches.view(&self.store).of(machine.kind());
-            let concerned =
-                cache.all(machine.kind().name).filter(|object| machine.concerns(object));
-            owners.extend(concerned.map(|owner| (machine.clone(), owner.clone())));
-        }
-        self.operator.workers.retain(|uid, _| owners.iter().any(|(_, owner)| owner.uid() == uid));
+    pub(super) fn run_operators(&mut self) -> Result<bool, Violation> {
+        self.operators.retain(|operator| operator.retires.is_none_or(|time| self.now < time));
         let mut worked = false;
-        for (machine, listed) in &owners {
-            // An earlier pass of this round may have changed or deleted it.
-            self.watches.deliver(&mut self.store, self.now);
-            let cache = self.watches.view(&self.store).of(machine.kind());
-            let Some(owner) = &cache.find(machine.kind().name, listed.name()).cloned() else {
-                continue;
-            };
-            let mut worker = self.operator.workers.remove(owner.uid()).unwrap_or_default();
-            if worker.seen != Some(self.watches.deliveries())
-                || worker.next_wake().is_some_and(|time| time <= self.now)
-            {
-                worked = true;
-                let Some(effects) = self.pass(&**machine, owner, &mut worker)? else {
-                    self.restart_operator();
-                    break;
-                };
-                self.follow_up(owner, &mut worker, effects)?;
+        for index in 0..self.operators.len() {
+            let mut served = Vec::new();
+            for machine in self.machines.clone() {
+                self.spread_changes();
+                let cache = self.operators[index].watches.view(&self.store).of(machine.kind());
+                let names: Vec<String> =
+                    cache.all(machine.kind().name).map(|it| it.name().to_owned()).collect();
+                for name in names {
+                    // An earlier pass of this round may have changed or deleted it.
+                    self.spread_changes();
+                    let cache = self.operators[index].watches.view(&self.store).of(machine.kind());
+                    let Some(owner) = cache
+                        .find(machine.kind().name, &name)
+                        .filter(|it| machine.concerns(it))
+                        .cloned()
+                    else {
+                        continue;
+                    };
+                    served.push(owner.uid().to_owned());
+                    if self.operators[index]
+                        .workers
+                        .get(owner.uid())
+                        .is_none_or(|worker| worker.is_due(self.now))
+                    {
+                        worked = true;
+                        if !self.pass(index, &*machine, &owner)? {
+                            self.restart_operator();
+                            return Ok(true);
+                        }
+                    }
+                }
             }
-            self.operator.workers.insert(owner.uid().to_owned(), worker);
+            self.operators[index].workers.retain(|uid, _| served.contains(uid));
         }
         Ok(worked)
     }
 
-    /// Nothing if the operator dies on the way.
+    /// Says whether the operator lived through it.
     fn pass(
         &mut self,
+        index: usize,
         machine: &dyn Served,
         owner: &Object,
-        worker: &mut Worker,
-    ) -> Result<Option<Effects>, Violation> {
+    ) -> Result<bool, Violation> {
+        let (operator, clock) = (&mut self.operators[index], self.faults.clock(self.now));
+        let mut worker = operator.workers.remove(owner.uid()).unwrap_or_default();
         for (_, ticket, answer) in worker.answers.extract_if(.., |(time, ..)| *time <= self.now) {
-            worker.driver.answer(ticket, answer, self.now);
+            worker.driver.answer(ticket, answer, clock);
         }
-        worker.seen = Some(self.watches.deliveries());
-        let mut plan =
-            machine.plan(&worker.driver, owner, &self.watches.view(&self.store), self.now);
+        let view = operator.watches.view(&self.store);
+        let mut plan = machine.plan(&worker.driver, owner, &view, clock);
+        worker.waits_on = view.read.into_inner();
+        worker.waits_on.push((machine.kind().name, Some(owner.name().to_owned())));
+        self.passes += 1;
+
+        // What an earlier pass decided and could not write is judged by what that one could know.
+        let blind_since =
+            [operator.watches.blind_since(), self.unwritten_since.get(owner.uid()).copied()]
+                .into_iter()
+                .flatten()
+                .min();
+        self.unwritten_since.insert(owner.uid().to_owned(), blind_since.unwrap_or(self.now));
+        let (mut is_whole, version) = (true, self.store.version());
         while let Some(write) = plan.next() {
-            let (kind, name) = (write.key.kind.name, write.key.name.clone());
-            let before = self.store.find(kind, &name).cloned();
-            let result = self.store.write(write, machine.manager(), self.now);
-            if let Ok(after) = &result {
-                self.watches.written(kind, after);
-                let write = fleets::Write {
-                    owner,
-                    before: before.as_ref(),
-                    after,
-                    lag: self.watches.longest_lag(),
-                    now: self.now,
-                };
-                self.invariants.fleets.after_write(&self.store, &write)?;
-                self.writes.push(Written {
-                    at: self.elapsed(),
-                    kind,
-                    name,
-                    object: after.json().clone(),
-                });
-                let check = match machine.kind().name {
-                    "Canary" => Some(Invariants::after_operator_write as Check),
-                    "Rollout" => Some(Invariants::after_rollout_write as Check),
-                    _ => None,
-                };
-                if let Some(check) = check {
-                    check(
-                        &mut self.invariants,
-                        &self.store,
-                        &self.nodes,
-                        owner.name(),
-                        before.as_ref(),
-                        after,
-                        self.now,
-                    )?;
+            let (fault, kind) = (self.faults.for_next_write(), write.key.kind.name);
+            let result = match fault {
+                Some(WriteFault::Conflict) => Err(WriteError::Stale),
+                Some(WriteFault::Refused) => {
+                    Err(WriteError::Failed("too many requests".to_owned()))
                 }
+                None => self.write(write, machine, owner, blind_since)?,
+                Some(WriteFault::LostReply) => self
+                    .write(write, machine, owner, blind_since)?
+                    .and(Err(WriteError::Failed("no answer".to_owned()))),
+                Some(WriteFault::Crash) => {
+                    return self.write(write, machine, owner, blind_since).map(|_| false);
+                }
+            };
+            let operator = &mut self.operators[index];
+            if let Ok(reply) = &result
+                && operator.watches.written(kind, reply)
+            {
+                operator
+                    .workers
+                    .values_mut()
+                    .chain([&mut worker])
+                    .for_each(|it| it.hear(kind, reply.name()));
             }
+            is_whole &= result.is_ok();
             plan.report(result.map(|after| after.resource_version().to_owned()));
-            self.operator.writes_to_live =
-                self.operator.writes_to_live.map(|left| left.saturating_sub(1));
-            if self.operator.writes_to_live == Some(0) {
-                return Ok(None);
-            }
         }
-        Ok(Some(worker.driver.finish(plan, self.now)))
+        if is_whole {
+            self.unwritten_since.remove(owner.uid());
+        }
+        let has_rival = self.operators.len() > 1 && self.store.version() != version;
+        worker.busy_until = has_rival.then(|| self.now + RIVALS_PACE);
+        let effects = worker.driver.finish(plan, clock);
+        self.follow_up(owner, &mut worker, effects)?;
+        self.operators[index].workers.insert(owner.uid().to_owned(), worker);
+        Ok(true)
+    }
+
+    fn write(
+        &mut self,
+        write: &Write,
+        machine: &dyn Served,
+        owner: &Object,
+        blind_since: Option<Time>,
+    ) -> Result<Result<Object, WriteError>, Violation> {
+        let (kind, name, version) = (write.key.kind.name, &write.key.name, self.store.version());
+        let before = self.store.find(kind, name).cloned();
+        let result = self.store.write(write, machine.manager(), self.now);
+        let (Ok(after), true) = (&result, self.store.version() != version) else {
+            return Ok(result);
+        };
+        self.writes.push(Written {
+            at: self.elapsed(),
+            kind,
+            name: name.clone(),
+            object: after.shared(),
+        });
+        if let Some(owner) =
+            self.store.find(machine.kind().name, owner.name()).filter(|it| it.uid() == owner.uid())
+        {
+            let (store, nodes, clock) = (&self.store, &self.nodes, self.faults.clock(self.now));
+            self.invariants.after_write(&Scene {
+                store,
+                nodes,
+                owner,
+                before: before.as_ref(),
+                after,
+                now: self.now,
+                clock,
+                blind_since,
+            })?;
+        }
+        Ok(result)
     }
 
     fn follow_up(
         &mut self,
         owner: &Object,
         worker: &mut Worker,
-        effects: Effects,
+        mut effects: Effects,
     ) -> Result<(), Violation> {
         if let Some(panic) = effects.events.iter().find(|event| event.reason == "InternalError") {
             return Err(Violation::new(0, &panic.message));
         }
-        worker.wake = effects.wake;
+        // A sleep is measured on a clock that does not jump.
+        worker.wake = effects.wake.map(|wake| self.now + wake.since(self.faults.clock(self.now)));
         worker.answers.retain(|(_, ticket, _)| !effects.cancel.contains(ticket));
-        let target = proxy::target(owner);
-        // Without weights, load tests go straight to the canary's own Service.
-        let reached = self.share(owner.name(), target) > 0
-            || owner.at("/status/canaryWeight") == 0 && owner.at("/status/iterations") != 0;
-        let canary_pod = self.store.placed_pods().find(|pod| {
-            pod.is_ready()
-                && pod.label(fleets::REPLICA_SET) == owner.at("/status/canary/replicaSet").as_str()
-        });
-        let canary_pod =
-            canary_pod.and_then(|pod| self.store.find("Pod", &pod.name)).map(Object::json);
-        let serving = self.nodes.ready(target).last().copied().filter(|_| reached).or(canary_pod);
-        for (ticket, probe) in effects.start {
-            let (answer, delay) = self.outside.answer(&probe, serving);
-            self.invariants.note_answer(owner.name(), &answer, serving);
+        let serving =
+            if effects.start.is_empty() { None } else { self.measured_pod(owner).cloned() };
+        for (ticket, probe) in take(&mut effects.start) {
+            let (answer, delay) = self.outside.answer(&probe, serving.as_ref());
+            self.invariants.note_answer(owner.name(), &answer, serving.as_ref());
             worker.answers.push((self.now + delay, ticket, answer));
         }
         for notice in &effects.notices {
@@ -234,5 +263,34 @@ impl Sim {
             message: e.message,
         }));
         Ok(())
+    }
+
+    /// A pod, or its template, that this object's queries are about and that has something to show.
+    fn measured_pod(&self, owner: &Object) -> Option<&Value> {
+        match owner.text("/kind") {
+            "ExtendedDaemonSet" => {
+                let canary = owner.at("/status/canary/replicaSet").as_str();
+                let pod = self
+                    .store
+                    .placed_pods()
+                    .find(|pod| pod.is_ready() && pod.label(fleets::REPLICA_SET) == canary)?;
+                self.store.find("Pod", &pod.name).map(Object::json)
+            }
+            "AnalysisRun" => {
+                let hash = owner.at("/metadata/labels").get(HASH_LABEL)?;
+                let set = self
+                    .store
+                    .all("ReplicaSet")
+                    .find(|set| set.at("/metadata/labels")[HASH_LABEL] == *hash)?;
+                self.nodes.ready(set.name()).last().copied()
+            }
+            _ => {
+                let target = proxy::target(owner);
+                // Without weights, load tests go straight to the canary's own Service.
+                let reached = self.share(owner.name(), target) > 0
+                    || owner.at("/status/canaryWeight") == 0 && owner.at("/status/iterations") != 0;
+                self.nodes.ready(target).last().copied().filter(|_| reached)
+            }
+        }
     }
 }

@@ -12,7 +12,7 @@ pub fn target(canary: &Object) -> &str {
     canary.text("/spec/targetRef/name")
 }
 
-fn apex(canary: &Object) -> &str {
+pub fn apex(canary: &Object) -> &str {
     canary.at("/spec/service/name").as_str().unwrap_or(target(canary))
 }
 

@@ -23,7 +23,8 @@ fn address(kind: &str, name: &str) -> Address {
 
 #[derive(Default)]
 pub struct Store {
-    objects: BTreeMap<Address, (Object, Option<Summary>)>,
+    /// By kind, then by name.
+    objects: BTreeMap<String, BTreeMap<String, (Object, Option<Summary>)>>,
     refused: BTreeSet<Address>,
     version: u64,
     journal: Vec<Revised>,
@@ -32,6 +33,7 @@ pub struct Store {
 }
 
 /// What a watch would report.
+#[derive(Clone)]
 pub struct Revised {
     pub kind: String,
     pub name: String,
@@ -46,16 +48,27 @@ impl Store {
     }
 
     pub fn find(&self, kind: &str, name: &str) -> Option<&Object> {
-        self.objects.get(&address(kind, name)).map(|(object, _)| object)
+        self.objects.get(kind)?.get(name).map(|(object, _)| object)
     }
 
     pub fn all(&self, kind: &str) -> impl Iterator<Item = &Object> {
         self.entries(kind).map(|(object, _)| object)
     }
 
+    pub fn everything(&self) -> impl Iterator<Item = &Object> {
+        self.objects.values().flat_map(BTreeMap::values).map(|(object, _)| object)
+    }
+
+    /// Keeps the object's UID and generation.
+    pub fn restore(&mut self, kind: &str, name: &str, object: &Value) {
+        // Far ahead, so that no new UID is one of those restored.
+        self.version = self.version.max(1_000_000) + 1;
+        let version = json!({"metadata": {"resourceVersion": self.version.to_string()}});
+        self.revise(kind, name, Some(fields::keeping(&version, object).into()));
+    }
+
     fn entries(&self, kind: &str) -> impl Iterator<Item = &(Object, Option<Summary>)> {
-        let from = self.objects.range(address(kind, "")..);
-        from.take_while(move |((of, _), _)| of == kind).map(|(_, entry)| entry)
+        self.objects.get(kind).into_iter().flat_map(BTreeMap::values)
     }
 
     pub fn related(
@@ -92,11 +105,10 @@ impl Store {
             "Pod" => Some(Summary::Pod(Pod::of(object).into())),
             _ => None,
         };
+        let objects = self.objects.entry(kind.to_owned()).or_default();
         match object {
-            Some(object) => {
-                self.objects.insert(address(kind, name), (object.clone(), summary(object)))
-            }
-            None => self.objects.remove(&address(kind, name)),
+            Some(object) => objects.insert(name.to_owned(), (object.clone(), summary(object))),
+            None => objects.remove(name),
         };
     }
 
@@ -184,10 +196,13 @@ impl Store {
         now: Time,
     ) -> Object {
         let before = self.find(kind, name).cloned();
+        if let Some(unchanged) = before.as_ref().filter(|live| is_idle(patch, live.json())) {
+            return unchanged.clone();
+        }
         let mut object =
             before.as_ref().map_or_else(|| self.blank(kind, name, now), |live| live.json().clone());
         merge_patch(&mut object, patch);
-        merge_patch(&mut object, &json!({"metadata": {"namespace": NAMESPACE}}));
+        fields::overlay(&mut object, json!({"metadata": {"namespace": NAMESPACE}}));
         let old = before.as_ref().map_or(&Value::Null, Object::json);
         if let Some(unchanged) = before.as_ref().filter(|_| object == *old) {
             return unchanged.clone();
@@ -195,12 +210,11 @@ impl Store {
         self.version += 1;
         let generation = old["metadata"]["generation"].as_i64().unwrap_or(0)
             + i64::from(object["spec"] != old["spec"]);
-        let metadata = json!({
-            "resourceVersion": self.version.to_string(),
-            "generation": generation,
-            "managedFields": managed_fields(old, &object, manager),
-        });
-        merge_patch(&mut object, &json!({"metadata": metadata}));
+        if MANAGED.iter().any(|path| part(old, path) != part(&object, path)) {
+            object["metadata"]["managedFields"] = managed_fields(old, &object, manager).into();
+        }
+        object["metadata"]["resourceVersion"] = self.version.to_string().into();
+        object["metadata"]["generation"] = generation.into();
         let object = Object::from(object);
         self.revise(kind, name, Some(object.clone()));
         let has_grace = object.count("/metadata/deletionGracePeriodSeconds") > 0;
@@ -232,28 +246,31 @@ impl Store {
         self.revise(kind, name, None);
         let owned =
             |object: &Object| object.controller().is_some_and(|owner| owner["uid"] == gone.uid());
-        let orphans: Vec<Address> = self
-            .objects
-            .iter()
-            .filter(|(_, (object, _))| owned(object))
-            .map(|(at, _)| at.clone())
-            .collect();
+        let orphans = self.everything().filter(|object| owned(object));
+        let orphans: Vec<Address> =
+            orphans.map(|it| address(it.text("/kind"), it.name())).collect();
         for (kind, name) in orphans {
             self.delete(&kind, &name, now);
         }
     }
 }
 
-/// Tracks who last changed each label, each annotation and each field of the spec.
+/// Who last changed each entry of these is tracked.
+const MANAGED: [&[&str]; 3] = [&["spec"], &["metadata", "labels"], &["metadata", "annotations"]];
+
+fn part<'a>(object: &'a Value, path: &[&str]) -> &'a Value {
+    path.iter().fold(object, |inner, name| &inner[name])
+}
+
 fn managed_fields(old: &Value, new: &Value, manager: &str) -> Vec<Value> {
     let mut entries = Vec::new();
-    for path in [&["spec"][..], &["metadata", "labels"], &["metadata", "annotations"]] {
-        let [was, is] =
-            [old, new].map(|object| path.iter().fold(object, |inner, name| &inner[name]));
+    for path in MANAGED {
+        let [was, is] = [old, new].map(|object| part(object, path));
         for (field, value) in is.as_object().into_iter().flatten() {
             let names = path.iter().copied().chain([field.as_str()]);
-            let set =
-                names.rev().fold(json!({}), |inner, name| json!({format!("f:{name}"): inner}));
+            let set = names
+                .rev()
+                .fold(json!({}), |inner, name| fields::under(&format!("f:{name}"), inner));
             let mut earlier = fields::items(&old["metadata"]["managedFields"]).iter();
             let kept = earlier.find(|entry| entry["fieldsV1"] == set && was[field] == *value);
             entries.push(
@@ -262,6 +279,16 @@ fn managed_fields(old: &Value, new: &Value, manager: &str) -> Vec<Value> {
         }
     }
     entries
+}
+
+/// Whether a merge patch plainly changes nothing.
+fn is_idle(patch: &Value, live: &Value) -> bool {
+    match patch {
+        Value::Object(changes) if live.is_object() => {
+            changes.iter().all(|(name, change)| is_idle(change, &live[name]))
+        }
+        _ => patch == live,
+    }
 }
 
 fn merge_patch(target: &mut Value, patch: &Value) {
@@ -275,6 +302,6 @@ fn merge_patch(target: &mut Value, patch: &Value) {
                 }
             }
         }
-        (target, _) => *target = fields::without_nulls(patch),
+        (target, _) => *target = fields::without_nulls(patch.clone()),
     }
 }

@@ -1,6 +1,7 @@
-//! The operator's caches, where they lag. As in the runtime, each kind keeps its order, and the
-//! reply to one of the operator's own writes is seen at once.
+//! One operator's caches. As in the runtime, each kind keeps its order, the reply to one of its own
+//! writes is seen at once, and only a change to what a pass read starts another.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
@@ -13,88 +14,126 @@ pub struct Watches {
     /// By kind. Any other is read from the API server itself.
     lagging: BTreeMap<String, Watch>,
     cached: Store,
-    deliveries: u64,
 }
 
+#[derive(Default)]
 struct Watch {
     lag: Duration,
-    /// Each with the time at which it arrives.
+    silent_until: Option<Time>,
+    /// Each with the time at which it happened.
     on_the_way: VecDeque<(Time, Revised)>,
 }
 
+/// A kind, and a name unless the pass looked through the whole kind.
+pub type Read = (&'static str, Option<String>);
+
+impl Watch {
+    fn next_delivery(&self) -> Option<Time> {
+        Some(self.on_the_way.front()?.0 + self.lag).max(self.silent_until)
+    }
+}
+
 impl Watches {
-    pub fn lag(&mut self, kind: &str, lag: Duration, store: &Store) {
-        self.lagging.insert(kind.to_owned(), Watch { lag, on_the_way: VecDeque::new() });
-        self.list_again(store);
-    }
-
-    pub fn longest_lag(&self) -> Duration {
-        self.lagging.values().map(|watch| watch.lag).max().unwrap_or_default()
-    }
-
-    pub fn list_again(&mut self, store: &Store) {
-        self.cached = Store::default();
-        for (kind, watch) in &mut self.lagging {
-            watch.on_the_way.clear();
+    fn watch(&mut self, kind: &str, store: &Store) -> &mut Watch {
+        self.lagging.entry(kind.to_owned()).or_insert_with(|| {
             store.all(kind).for_each(|object| self.cached.put(kind, object.name(), Some(object)));
-        }
+            Watch::default()
+        })
     }
 
-    /// It grows with every change that the operator has been shown.
-    pub fn deliveries(&self) -> u64 {
-        self.deliveries
+    pub fn lag(&mut self, kind: &str, lag: Duration, store: &Store) {
+        self.watch(kind, store).lag = lag;
     }
 
-    pub fn next_delivery(&self) -> Option<Time> {
+    /// What happens until then arrives all at once, so no pass sees the states in between.
+    pub fn silence(&mut self, kind: &str, until: Time, store: &Store) {
+        self.watch(kind, store).silent_until = Some(until);
+    }
+
+    /// Those of a new process: as slow as these, and freshly listed.
+    pub fn renewed(&self, store: &Store) -> Self {
+        let mut fresh = Self::default();
+        self.lagging.iter().for_each(|(kind, watch)| fresh.lag(kind, watch.lag, store));
+        fresh
+    }
+
+    pub fn catch_up(&mut self) {
+        self.lagging
+            .values_mut()
+            .for_each(|watch| (watch.lag, watch.silent_until) = (Duration::ZERO, None));
+    }
+
+    /// When the oldest change happened that it has not heard of.
+    pub fn blind_since(&self) -> Option<Time> {
         self.lagging.values().filter_map(|watch| Some(watch.on_the_way.front()?.0)).min()
     }
 
-    pub fn deliver(&mut self, store: &mut Store, now: Time) {
-        for change in store.take_journal() {
+    pub fn next_delivery(&self) -> Option<Time> {
+        self.lagging.values().filter_map(Watch::next_delivery).min()
+    }
+
+    /// Takes in what has just happened, and tells `wake` of the kind and name of all that arrives.
+    pub fn deliver(&mut self, changes: &[Revised], now: Time, mut wake: impl FnMut(&str, &str)) {
+        for change in changes {
             match self.lagging.get_mut(&change.kind) {
-                Some(watch) => watch.on_the_way.push_back((now + watch.lag, change)),
-                None => self.deliveries += 1,
+                Some(watch) => watch.on_the_way.push_back((now, change.clone())),
+                None => wake(&change.kind, &change.name),
             }
         }
         for watch in self.lagging.values_mut() {
-            while let Some((_, change)) = watch.on_the_way.pop_front_if(|(time, _)| *time <= now) {
+            while watch.next_delivery().is_some_and(|time| time <= now)
+                && let Some((_, change)) = watch.on_the_way.pop_front()
+            {
                 let known = self.cached.find(&change.kind, &change.name);
                 if known.and_then(|known| known.resource_version().parse().ok())
                     < Some(change.version)
                 {
                     self.cached.put(&change.kind, &change.name, change.object.as_ref());
-                    self.deliveries += 1;
+                    wake(&change.kind, &change.name);
                 }
             }
         }
     }
 
-    pub fn written(&mut self, kind: &str, reply: &Object) {
-        if self.lagging.contains_key(kind) && !reply.json().is_null() {
+    /// Says whether the reply is news that the watch would only bring later.
+    pub fn written(&mut self, kind: &str, reply: &Object) -> bool {
+        let is_news = self.lagging.contains_key(kind)
+            && !reply.json().is_null()
+            && self
+                .cached
+                .find(kind, reply.name())
+                .is_none_or(|known| known.resource_version() != reply.resource_version());
+        if is_news {
             self.cached.put(kind, reply.name(), Some(reply));
-            self.deliveries += 1;
         }
+        is_news
     }
 
     pub fn view<'a>(&'a self, store: &'a Store) -> View<'a> {
-        View { watches: self, store }
+        View { watches: self, store, read: RefCell::default() }
     }
 }
 
 pub struct View<'a> {
     watches: &'a Watches,
     store: &'a Store,
+    pub read: RefCell<Vec<Read>>,
 }
 
 impl<'a> View<'a> {
     pub fn of(&self, kind: &Kind) -> &'a Store {
         if self.watches.lagging.contains_key(kind.name) { &self.watches.cached } else { self.store }
     }
+
+    fn reading(&self, kind: &'static Kind, name: Option<&str>) -> &'a Store {
+        self.read.borrow_mut().push((kind.name, name.map(str::to_owned)));
+        self.of(kind)
+    }
 }
 
 impl Cluster for View<'_> {
     fn get(&self, key: &Key) -> Result<Option<Object>, Unreadable> {
-        Ok(self.of(key.kind).find(key.kind.name, &key.name).cloned())
+        Ok(self.reading(key.kind, Some(&key.name)).find(key.kind.name, &key.name).cloned())
     }
 
     fn related(
@@ -103,7 +142,11 @@ impl Cluster for View<'_> {
         _: &str,
         value: &str,
     ) -> Result<Vec<Object>, Unreadable> {
-        Ok(self.of(kind).related(kind, value).map(|(object, _)| object.clone()).collect())
+        Ok(self
+            .reading(kind, None)
+            .related(kind, value)
+            .map(|(object, _)| object.clone())
+            .collect())
     }
 
     fn summaries(
@@ -112,6 +155,6 @@ impl Cluster for View<'_> {
         _: &str,
         value: &str,
     ) -> Result<Vec<Summary>, Unreadable> {
-        Ok(self.of(kind).summaries(kind, value))
+        Ok(self.reading(kind, None).summaries(kind, value))
     }
 }

@@ -7,6 +7,7 @@ mod cli;
 mod daemonset;
 mod examples;
 mod experiment;
+mod faults;
 mod layers;
 mod rollout;
 mod routers;

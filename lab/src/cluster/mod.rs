@@ -26,14 +26,39 @@ const MANAGER: &str = "penstock-lab";
 /// Dropping it kills the components.
 pub struct Cluster {
     folder: RunFolder,
-    daemons: Vec<Daemon>,
+    parts: Vec<Part>,
+}
+
+struct Part {
+    program: &'static str,
+    command: Command,
+    daemon: Option<Daemon>,
+}
+
+/// While this exists among the run's state, the program does not run.
+pub fn stop_file(program: &str) -> String {
+    format!("{program}.stopped")
+}
+
+impl Part {
+    fn tend(&mut self, folder: &RunFolder) -> Result<()> {
+        match &mut self.daemon {
+            _ if folder.state(&stop_file(self.program)).exists() => self.daemon = None,
+            Some(daemon) => daemon.check()?,
+            None => {
+                self.daemon =
+                    Some(Daemon::start(self.program, &mut self.command, folder.log(self.program))?)
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Cluster {
     /// Returns once every part works.
     pub async fn start(folder: RunFolder, crds: Crds) -> Result<Self> {
         credentials::write(&folder)?;
-        let mut cluster = Self { folder: folder.clone(), daemons: Vec::new() };
+        let mut cluster = Self { folder: folder.clone(), parts: Vec::new() };
         cluster.spawn("etcd", components::etcd)?;
         cluster.spawn("kube-apiserver", components::api_server)?;
         // Early, because Prometheus waits five seconds before its first scrape.
@@ -68,20 +93,22 @@ impl Cluster {
     async fn watch(&mut self) -> Result<Infallible> {
         loop {
             tokio::time::sleep(Duration::from_millis(250)).await;
-            self.daemons.iter_mut().try_for_each(Daemon::check)?;
+            self.parts.iter_mut().try_for_each(|part| part.tend(&self.folder))?;
         }
     }
 
     fn spawn(
         &mut self,
-        program: &str,
+        program: &'static str,
         configure: fn(&mut Command, &RunFolder) -> Result<()>,
     ) -> Result<()> {
         let mut command = Command::new(crate::programs::folder()?.join(program));
         // These programs take settings from variables too, and the user's must not leak in.
         command.env_clear().current_dir(self.folder.state(""));
         configure(&mut command, &self.folder)?;
-        self.daemons.push(Daemon::start(program, &mut command, self.folder.log(program))?);
+        let mut part = Part { program, command, daemon: None };
+        part.tend(&self.folder)?;
+        self.parts.push(part);
         Ok(())
     }
 }

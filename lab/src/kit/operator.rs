@@ -145,6 +145,22 @@ impl Operator {
         must(self.spawn(true).await);
     }
 
+    /// After an outage: waits until it has renewed its Lease, or has exited and been started again.
+    pub async fn renews_or_restarts(&mut self) {
+        let since = jiff::Timestamp::now();
+        let decided = async || {
+            ensure!(
+                !self.is_running() || self.release.is_renewed_since(since).await?,
+                "it has done neither"
+            );
+            Ok(())
+        };
+        must(wait::until("the operator to renew its Lease or exit", wait::TIMEOUT, decided).await);
+        if !self.is_running() {
+            self.restart().await;
+        }
+    }
+
     /// The text of `/metrics`.
     pub async fn metrics(&self) -> String {
         must(http::get(&self.url("/metrics")).await)

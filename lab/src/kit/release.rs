@@ -81,6 +81,12 @@ impl Release {
         })
     }
 
+    pub async fn is_renewed_since(&self, time: jiff::Timestamp) -> Result<bool> {
+        let renewed =
+            |lease: &Value| lease["spec"]["renewTime"].as_str()?.parse::<jiff::Timestamp>().ok();
+        Ok(self.api.list(kinds::LEASE, "").await?.iter().any(|lease| renewed(lease) > Some(time)))
+    }
+
     /// Frees the Lease of a pod that was killed, which spares a test the wait for its expiry.
     pub async fn evict(&self, pod: &str) -> Result<()> {
         for lease in self.api.list(kinds::LEASE, "").await? {

@@ -7,8 +7,12 @@ use std::{
 };
 
 use anyhow::Context;
+use futures::{FutureExt, StreamExt, stream};
 use http_body_util::BodyExt;
-use hyper::{HeaderMap, Request, StatusCode, body::Incoming};
+use hyper::{
+    HeaderMap, Request, StatusCode,
+    body::{Bytes, Incoming},
+};
 use serde_json::Value;
 use tokio::{net::TcpListener, task::JoinSet};
 
@@ -26,6 +30,7 @@ pub struct Webhooks {
 struct Script {
     answers: HashMap<String, Answer>,
     calls: Vec<Call>,
+    bytes_sent: usize,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -33,6 +38,8 @@ pub struct Answer {
     status: StatusCode,
     body: String,
     delay: Duration,
+    /// How often the body is sent again, and the pause before each time.
+    repeats: (usize, Duration),
 }
 
 #[derive(Clone, Debug)]
@@ -59,6 +66,10 @@ impl Answer {
 
     pub fn after(self, delay: Duration) -> Self {
         Self { delay, ..self }
+    }
+
+    pub fn repeated(self, times: usize, pause: Duration) -> Self {
+        Self { repeats: (times, pause), ..self }
     }
 }
 
@@ -87,6 +98,11 @@ impl Webhooks {
         self.all_calls().into_iter().filter(|call| call.path == path).collect()
     }
 
+    /// Of repeated bodies.
+    pub fn bytes_sent(&self) -> usize {
+        lock(&self.script).bytes_sent
+    }
+
     /// In order of arrival.
     pub fn all_calls(&self) -> Vec<Call> {
         lock(&self.script).calls.clone()
@@ -108,7 +124,15 @@ async fn handle(script: Arc<Mutex<Script>>, request: Request<Incoming>) -> Reply
         script.answers.get(head.uri.path()).cloned().unwrap_or_default()
     };
     tokio::time::sleep(answer.delay).await;
-    http::reply(answer.status, answer.body)
+    let (body, (times, pause)) = (Bytes::from(answer.body), answer.repeats);
+    if times == 0 {
+        return http::reply(answer.status, body);
+    }
+    let chunks = stream::repeat(body).take(times).then(move |chunk| {
+        lock(&script).bytes_sent += chunk.len();
+        tokio::time::sleep(pause).map(|()| chunk)
+    });
+    http::streamed(answer.status, chunks)
 }
 
 #[cfg(test)]

@@ -4,6 +4,8 @@ mod analysis;
 mod canary;
 mod daemonset;
 mod experiment;
+mod faults;
+mod honesty;
 mod install;
 mod lab;
 mod rollout;

@@ -9,14 +9,14 @@ use serde_json::{Value, json};
 use crate::install::repository;
 use crate::shop::{Shop, graceful_pods, kubectl, merge};
 
-fn example(shop: &Shop, name: &str) -> Vec<Value> {
+pub fn example(shop: &Shop, name: &str) -> Vec<Value> {
     let yaml =
         fs::read_to_string(repository().join(format!("examples/rollouts/{name}.yaml"))).unwrap();
     serde_saphyr::from_multiple(&yaml.replace("shop.example.com", &shop.host())).unwrap()
 }
 
 /// The example, with `change` merged into its Rollout's spec, once it is at rest.
-async fn running(shop: &Shop, name: &str, change: Value) {
+pub async fn running(shop: &Shop, name: &str, change: Value) {
     for mut object in example(shop, name) {
         if object["kind"] == "Rollout" {
             merge(&mut object["spec"], &change);
@@ -26,7 +26,7 @@ async fn running(shop: &Shop, name: &str, change: Value) {
     rests(shop, "Healthy").await;
 }
 
-async fn until(shop: &Shop, what: &str, condition: impl Fn(&Value) -> bool) -> Value {
+pub async fn until(shop: &Shop, what: &str, condition: impl Fn(&Value) -> bool) -> Value {
     let current = |rollout: &Value| {
         rollout["status"]["observedGeneration"].as_str()
             == Some(&rollout["metadata"]["generation"].to_string())
@@ -39,7 +39,7 @@ async fn until(shop: &Shop, what: &str, condition: impl Fn(&Value) -> bool) -> V
 }
 
 /// Waits for the phase, and for every pod but the stable revision's to be gone.
-async fn rests(shop: &Shop, phase: &str) -> Value {
+pub async fn rests(shop: &Shop, phase: &str) -> Value {
     let idle =
         |status: &Value| [json!(null), json!("Resume")].contains(&status["waitingFor"]["reason"]);
     let status = until(shop, phase, |status| status["phase"] == phase && idle(status)).await;

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::ops::Deref;
 use std::process::{Command, Stdio};
 use std::time::Duration;
+use std::{env, thread};
 
 use penstock_lab::kit::kinds::*;
 use penstock_lab::kit::manifests::{PORT, deployment, ingress_route, with_pre_stop};
@@ -200,4 +201,26 @@ pub fn kubectl(ns: &Namespace, args: &[&str], input: &str) {
         .unwrap();
     child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
     assert!(child.wait().unwrap().success(), "kubectl {args:?}");
+}
+
+/// Whether this is the run of the test that has a cluster to itself, started with `flags`. If
+/// not, that run has just passed.
+pub fn has_own_cluster(flags: &[&str]) -> bool {
+    const MARK: &str = "PENSTOCK_LAB_OWN_CLUSTER";
+    if env::var_os(MARK).is_some() {
+        return true;
+    }
+    let output = Command::new(env!("CARGO_BIN_EXE_penstock-lab"))
+        .args(["shell", "--no-operator"])
+        .args(flags)
+        .arg("--")
+        .arg(env::current_exe().unwrap())
+        .args(["--exact", thread::current().name().unwrap()])
+        .env(MARK, "1")
+        .env_remove("PENSTOCK_LAB_CRDS")
+        .output()
+        .unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
+    false
 }

@@ -9,7 +9,7 @@ use crate::api::argo::{
     AnalysisRunSpec, AnalysisTemplateSpec, Argument, DryRun, MeasurementRetention, TemplateRef,
 };
 use crate::model::kind::{ANALYSIS_TEMPLATE, CLUSTER_ANALYSIS_TEMPLATE};
-use crate::model::{Cluster, Key, Obstacle, Refusal, fields};
+use crate::model::{Cluster, Key, Obstacle, Refusal, fields, values};
 
 const MOST_TEMPLATES: usize = 100;
 
@@ -47,9 +47,10 @@ pub fn run_spec(
             _ => {}
         }
     }
-    super::metrics(&run).map_err(|refusal| refusal.under(field))?;
-
-    let mut spec = fields::without_nulls(&json!(run));
+    let mut spec = fields::without_nulls(json!(run));
+    values::check_lengths(&spec, "spec")
+        .and_then(|()| super::metrics(&run))
+        .map_err(|refusal| refusal.under(field))?;
     if let Some(spec) = spec.as_object_mut() {
         spec.retain(|_, value| *value != json!([]) && *value != false);
     }

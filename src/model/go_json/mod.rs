@@ -91,6 +91,7 @@ pub fn encode(value: &Value, shape: &str, respell: Respell) -> String {
 fn string(text: &str) -> String {
     ['<', '>', '&', '\u{2028}', '\u{2029}']
         .into_iter()
+        .filter(|c| text.contains(*c))
         .fold(super::text::quoted(text), |json, c| {
             json.replace(c, &format!("\\u{:04x}", u32::from(c)))
         })

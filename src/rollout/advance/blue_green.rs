@@ -19,7 +19,7 @@ impl Advance<'_, '_> {
             return routed.and(Err(Halt::AtRest));
         }
         if self.progress.stable == self.current() {
-            return self.has_pods(self.spec.replicas).and(routed).and(Err(Halt::AtRest));
+            return routed.and(self.has_pods(self.spec.replicas)).and(Err(Halt::AtRest));
         }
         if self.has_cut_over() {
             return self.verify(strategy, routed);

@@ -25,7 +25,7 @@ impl Advance<'_, '_> {
             return routed.and(Err(Halt::AtRest));
         }
         if !self.is_updating() {
-            return self.has_pods(self.spec.replicas).and(routed).and(Err(Halt::AtRest));
+            return routed.and(self.has_pods(self.spec.replicas)).and(Err(Halt::AtRest));
         }
         let in_background = canary.background.is_some()
             && self.progress.step >= canary.background_from

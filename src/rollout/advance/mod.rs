@@ -123,9 +123,12 @@ impl Advance<'_, '_> {
                         self.pass.now,
                     );
                     let deadline = stall.since + self.spec.progress_deadline;
+                    // A drain ends by itself, and says nothing against the revision.
+                    if wait.reason == WaitReason::Drain {
+                        return (Some(wait), false);
+                    }
                     if !self.pass.reached(deadline) {
-                        let until = wait.until.map_or(deadline, |sooner| sooner.min(deadline));
-                        return (Some(wait.until(until)), false);
+                        return (Some(wait.until(deadline)), false);
                     }
                     if !self.spec.aborts_at_deadline || !self.is_updating() {
                         return (Some(wait), true);

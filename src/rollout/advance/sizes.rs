@@ -61,6 +61,7 @@ impl Advance<'_, '_> {
             Scale::MatchTraffic => at_least(self.pods_for(weight)),
         };
         let routing = &self.progress.state.traffic.routing;
+        let new = if self.stable_is_dead() { new.max(self.pods_for(routing.weight)) } else { new };
         let given_away = if routing.canary == self.current() && canary.dynamic_stable {
             weight.min(routing.weight)
         } else {

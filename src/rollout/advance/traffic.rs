@@ -174,12 +174,20 @@ impl Advance<'_, '_> {
         if self.pass.reached(deadline) { Ok(()) } else { Err(wait.until(deadline)) }
     }
 
+    /// Whether the stable revision has had no pod for so long that a fix cannot wait for it. The
+    /// fix then takes over the weight that is on the canary side.
+    pub(super) fn stable_is_dead(&self) -> bool {
+        let patience = LONGEST_RETREAT.min(self.spec.progress_deadline);
+        let since = self.progress.state.traffic.retreating_since;
+        self.is_updating()
+            && !self.progress.is_aborted()
+            && self.scene.available(self.progress.stable.as_deref()) == 0
+            && since.is_some_and(|since| since + patience <= self.pass.now)
+    }
+
     fn lacking(&self, hash: Option<&str>, ready: u32, needed: u32) -> Wait {
-        let reason = if hash == self.current().as_deref() {
-            WaitReason::CanaryPods
-        } else {
-            WaitReason::PrimaryPods
-        };
+        let is_new = hash == self.current().as_deref() && hash != self.progress.stable.as_deref();
+        let reason = if is_new { WaitReason::CanaryPods } else { WaitReason::PrimaryPods };
         let name = self.scene.set(hash).map_or("the stable revision", |set| set.name());
         Wait::new(reason, format!("pods of {name}: {ready} of the {needed} needed are available"))
     }
@@ -229,10 +237,9 @@ impl Advance<'_, '_> {
         let selected = if falls_back { routing.stable.clone() } else { goal.canary.clone() };
         let has_stable_pods = self.scene.available(routing.stable.as_deref()) > 0;
         let can_inherit = !falls_back
-            && goal.weight >= routing.weight
+            && (goal.weight >= routing.weight && routing.stable.is_some() || self.stable_is_dead())
             && self.scene.available(selected.as_deref()) >= self.pods_for(routing.weight);
-        if routing.canary != selected && routing.stable.is_some() && !has_stable_pods && can_inherit
-        {
+        if routing.canary != selected && !has_stable_pods && can_inherit {
             // Traffic cannot go by way of a stable revision that has no pod.
             self.reroute(Routing { canary: selected.clone(), ..routing });
         } else if routing.canary.is_some()
@@ -295,7 +302,7 @@ impl Advance<'_, '_> {
     /// Hands traffic to the stable side as its pods become available.
     fn lower_weight(&mut self, goal: u32) -> Result<(), Wait> {
         let routing = self.routing().clone();
-        if routing.weight <= goal {
+        if routing.weight <= goal || routing.canary == self.current() && self.stable_is_dead() {
             return Ok(());
         }
         // A subset has no endpoints to look at, so only time tells that it has been repointed.
@@ -317,11 +324,11 @@ impl Advance<'_, '_> {
         let (ready, needed) = (self.reachable(STABLE, stable), self.pods_for(total - goal));
         let outcome = match self.lacking(stable, ready, needed) {
             _ if ready >= needed => Ok(()),
+            wait if ready == 0 => self.is_out_of_patience(wait.clone()).and(Err(wait)),
             // A step down leaves a canary that nothing speaks against, so it can wait.
-            wait if ready == 0
-                || routing.canary == self.current()
-                    && self.is_updating()
-                    && !self.progress.is_aborted() =>
+            wait if routing.canary == self.current()
+                && self.is_updating()
+                && !self.progress.is_aborted() =>
             {
                 Err(wait)
             }

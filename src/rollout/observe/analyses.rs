@@ -29,13 +29,15 @@ pub fn recipes(
     cluster: &dyn Cluster,
 ) -> Result<Recipes, Obstacle> {
     // A run may be created in the very pass that first writes these.
-    let ahead = json!({
-        "metadata": {"annotations": {REVISION: revision.to_string()}},
-        "spec": {"template": source.template.0},
-        "status": {"stableRS": sets[0].hash, "currentPodHash": sets[1].hash},
-    });
-    let rollout = fields::keeping(&ahead, owner.json());
-    let builder = Builder { owner, rollout, spec, source, sets, cluster };
+    let rollout = || {
+        let ahead = json!({
+            "metadata": {"annotations": {REVISION: revision.to_string()}},
+            "spec": {"template": source.template.0},
+            "status": {"stableRS": sets[0].hash, "currentPodHash": sets[1].hash},
+        });
+        fields::keeping(&ahead, owner.json())
+    };
+    let builder = Builder { owner, rollout: &rollout, spec, source, sets, cluster };
     let mut recipes = Recipes::new();
     for (role, field, analysis) in spec.analyses() {
         let args = builder.arguments(&analysis.args, &field)?;
@@ -65,7 +67,7 @@ pub fn recipes(
 struct Builder<'a> {
     owner: &'a Object,
     /// With the template of its `workloadRef` in place.
-    rollout: Value,
+    rollout: &'a dyn Fn() -> Value,
     spec: &'a Spec,
     source: &'a Source,
     sets: [&'a ReplicaSet; 2],
@@ -87,7 +89,7 @@ impl Builder<'_> {
                         "use Stable or Latest",
                     ));
                 }
-                (None, Some(reference)) => field_at(&self.rollout, &reference.field_path)
+                (None, Some(reference)) => field_at(&(self.rollout)(), &reference.field_path)
                     .or_else(|| may_be_absent(&reference.field_path).then(String::new))
                     .ok_or_else(|| {
                         let problem = format!(

@@ -128,5 +128,5 @@ impl Sides {
 
 /// In a router's options, a null is the same as no value.
 pub fn decode<T: DeserializeOwned>(wire: &Value, field: &str) -> Result<T, Refusal> {
-    values::decode(&fields::without_nulls(wire), field)
+    values::decode(&fields::without_nulls(wire.clone()), field)
 }

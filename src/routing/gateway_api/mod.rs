@@ -163,7 +163,7 @@ fn reference(wire: &Value, field: &str, known: &[&str], defaults: Value) -> Resu
     if wire["name"].as_str().is_none_or(str::is_empty) {
         return Err(Refusal::invalid(&format!("{field}.name"), "is missing", "set it"));
     }
-    Ok(fields::keeping(&fields::without_nulls(wire), &defaults))
+    Ok(fields::keeping(&fields::without_nulls(wire.clone()), &defaults))
 }
 
 fn check_match(selector: &Selector, field: &str, filters: &Filters) -> Result<(), Refusal> {
@@ -286,7 +286,7 @@ fn request_match(selector: &Selector) -> Value {
         Some(Test::Prefix(path)) => json!({"type": "PathPrefix", "value": path}),
         Some(other) => typed(other),
     };
-    fields::without_nulls(&json!({
+    fields::without_nulls(json!({
         "path": path,
         "method": selector.parts.get("method").map(|test| typed(test)["value"].clone()),
         "headers": named(&selector.headers),

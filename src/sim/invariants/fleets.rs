@@ -4,11 +4,10 @@
 //! is not held against it, while all that it did itself is.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Violation, ensure};
+use super::{Scene, Violation, ensure};
 use crate::model::summary::{Pod, REQUIRED_AFFINITY};
 use crate::model::{Object, Selector, Time, fields};
 use crate::sim::store::Store;
@@ -30,15 +29,6 @@ struct Fleet {
     down: BTreeMap<String, Option<Time>>,
     /// Those that are a canary's, or have not had the active revision since they were.
     exempt: BTreeSet<String>,
-}
-
-/// One write of the operator.
-pub struct Write<'a> {
-    pub owner: &'a Object,
-    pub before: Option<&'a Object>,
-    pub after: &'a Object,
-    pub lag: Duration,
-    pub now: Time,
 }
 
 fn pods_of<'a>(store: &'a Store, owner: &'a Object) -> impl Iterator<Item = &'a Pod> {
@@ -76,12 +66,8 @@ impl Fleets {
         }
     }
 
-    pub fn after_write(&mut self, store: &Store, write: &Write<'_>) -> Result<(), Violation> {
-        let Some(owner) =
-            store.find(KIND, write.owner.name()).filter(|it| it.uid() == write.owner.uid())
-        else {
-            return Ok(());
-        };
+    pub fn after_write(&mut self, write: &Scene<'_>) -> Result<(), Violation> {
+        let Scene { store, owner, .. } = *write;
         self.fleets.entry(owner.name().to_owned()).or_default().exempt.extend(canary_nodes(owner));
         let pod = Pod::of(write.before.unwrap_or(write.after));
         let Some(node) = &pod.node else { return Ok(()) };
@@ -90,7 +76,7 @@ impl Fleets {
             // One that somebody else has only just made cannot be known.
             let known = |other: &&Pod| {
                 other.label(REPLICA_SET).is_some()
-                    || other.born.is_some_and(|born| born + write.lag < write.now)
+                    || other.born.is_some_and(|born| born < write.now && write.could_know(born))
             };
             let count = neighbours().filter(known).count();
             return ensure(count == 1, 6, || {
@@ -109,12 +95,12 @@ impl Fleets {
         store: &Store,
         owner: &Object,
         node: &str,
-        write: &Write<'_>,
+        write: &Scene<'_>,
     ) -> Result<(), Violation> {
         let active = store
             .find("ExtendedDaemonSetReplicaSet", owner.text("/status/activeReplicaSet"))
             .unwrap_or(owner);
-        let is_known = |since: &Time| *since + write.lag <= write.now;
+        let is_known = |since: &Time| write.could_know(*since);
         let changed_lately =
             |node: &str| self.node_changes.get(node).is_some_and(|since| !is_known(since));
         let nodes: BTreeSet<&str> =

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{History, Invariants, Scene, Split, Violation, ensure};
 use crate::api::argo::HASH_LABEL;
-use crate::model::{Object, Time};
-use crate::sim::nodes::{self, Nodes};
+use crate::model::Object;
+use crate::sim::nodes;
 use crate::sim::store::Store;
 
 /// The Services that carry its traffic, with their weights.
@@ -42,26 +42,19 @@ pub fn shares(store: &Store, rollout: &Object) -> BTreeMap<String, u32> {
 }
 
 impl Invariants {
-    pub fn after_rollout_write(
-        &mut self,
-        store: &Store,
-        nodes: &Nodes,
-        rollout: &str,
-        before: Option<&Object>,
-        after: &Object,
-        now: Time,
-    ) -> Result<(), Violation> {
-        let Some(owner) = store.find("Rollout", rollout) else { return Ok(()) };
-        let scene = Scene { store, nodes, owner, before, after, now };
+    pub(super) fn after_rollout_write(&mut self, scene: &Scene<'_>) -> Result<(), Violation> {
+        let (Scene { store, owner, now, .. }, is_fair) = (*scene, self.is_fair(scene));
         let history = self.histories.entry(owner.uid().to_owned()).or_default();
         let shares = shares(store, owner);
-        history.revisions_carry_their_traffic(&scene, &shares)?;
+        if is_fair && !scene.only_fills() {
+            history.revisions_carry_their_traffic(scene, &shares)?;
+        }
         history.record(Split { since: now, by_user: false, shares });
-        match after.text("/kind") {
-            "Rollout" => history.only_a_checked_revision_is_stable(&scene),
-            "ReplicaSet" => {
-                history.pods_outlive_traffic(&scene, Some(owner.count("/spec/replicas")))?;
-                no_backend_is_emptied(&scene)
+        match scene.after.text("/kind") {
+            "Rollout" => history.only_a_checked_revision_is_stable(scene),
+            "ReplicaSet" if is_fair => {
+                history.pods_outlive_traffic(scene, Some(owner.count("/spec/replicas")))?;
+                no_backend_is_emptied(scene)
             }
             "TraefikService" => {
                 let total: u64 = backends(store, owner).iter().map(|(_, weight)| weight).sum();
@@ -83,16 +76,15 @@ impl History {
             .iter()
             .any(|field| strategy.contains(field));
         let earlier = self.splits.last().map(|split| &split.shares);
-        let no_choice = earlier
-            .into_iter()
-            .flatten()
-            .any(|(set, share)| *share > 0 && scene.nodes.ready(set).is_empty());
-        let waited = self.patience_ends.is_some_and(|end| end <= scene.now);
+        let is_empty = |set: &str| scene.nodes.ready(set).is_empty();
+        let no_choice =
+            earlier.into_iter().flatten().any(|(set, share)| *share > 0 && is_empty(set));
+        let waited = self.patience_ends.is_some_and(|end| end <= scene.clock);
         for (set, share) in shares.iter().filter(|_| !asked_for && !no_choice && !waited) {
-            let raised = *share > earlier.and_then(|shares| shares.get(set)).copied().unwrap_or(0);
+            let raised = *share > self.share_held(set);
             let (ready, needed) = (
                 scene.nodes.ready(set).len(),
-                (scene.owner.count("/spec/replicas") * share).div_ceil(100),
+                scene.owner.count("/spec/replicas").saturating_mul(*share).div_ceil(100),
             );
             ensure(!raised || ready >= needed as usize, 1, || {
                 format!("{set} was given {share}% with {ready} pods ready")

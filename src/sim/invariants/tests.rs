@@ -24,18 +24,26 @@ fn at_first_step() -> Sim {
     sim
 }
 
-fn broken_by(mut sim: Sim, kind: &str, name: &str, patch: Value) -> Option<u8> {
+fn broken(sim: &mut Sim, owner: (&str, &str), kind: &str, name: &str, patch: &Value) -> Option<u8> {
     let before = sim.store.find(kind, name).cloned();
-    let after = sim.store.merge(kind, name, &patch, "flagger", sim.now);
-    let result = sim.invariants.after_operator_write(
-        &sim.store,
-        &sim.nodes,
-        "shop",
-        before.as_ref(),
-        &after,
-        sim.now,
-    );
-    result.err().map(|violation| violation.invariant)
+    let after = &sim.store.merge(kind, name, patch, "operator", sim.now);
+    let (store, nodes, now) = (&sim.store, &sim.nodes, sim.now);
+    let owner = store.find(owner.0, owner.1).unwrap();
+    let scene = super::Scene {
+        store,
+        nodes,
+        owner,
+        before: before.as_ref(),
+        after,
+        now,
+        clock: now,
+        blind_since: None,
+    };
+    sim.invariants.after_write(&scene).err().map(|violation| violation.invariant)
+}
+
+fn broken_by(mut sim: Sim, kind: &str, name: &str, patch: Value) -> Option<u8> {
+    broken(&mut sim, ("Canary", "shop"), kind, name, &patch)
 }
 
 #[test]
@@ -108,17 +116,7 @@ fn fleet() -> (Sim, Vec<Value>) {
 }
 
 fn fleet_broken_by(sim: &mut Sim, pod: &str, patch: &Value) -> Option<u8> {
-    let before = sim.store.find("Pod", pod).cloned();
-    let after = sim.store.merge("Pod", pod, patch, "extendeddaemonset", sim.now);
-    let owner = sim.store.find("ExtendedDaemonSet", "agent").unwrap();
-    let write = super::fleets::Write {
-        owner,
-        before: before.as_ref(),
-        after: &after,
-        lag: Duration::ZERO,
-        now: sim.now,
-    };
-    sim.invariants.fleets.after_write(&sim.store, &write).err().map(|violation| violation.invariant)
+    broken(sim, ("ExtendedDaemonSet", "agent"), "Pod", pod, patch)
 }
 
 #[test]

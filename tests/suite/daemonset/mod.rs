@@ -6,7 +6,6 @@ mod canary;
 mod f4_rollback;
 mod fleet;
 mod overrides;
-mod random;
 mod rolling;
 
 use std::collections::BTreeMap;
@@ -18,11 +17,11 @@ use serde_json::{Value, json};
 
 use crate::shop::{HOUR, with_image};
 
-const EDS: &str = "ExtendedDaemonSet";
-const ERS: &str = "ExtendedDaemonSetReplicaSet";
+pub const EDS: &str = "ExtendedDaemonSet";
+pub const ERS: &str = "ExtendedDaemonSetReplicaSet";
 const CANARY_LABEL: &str = "extendeddaemonsetreplicaset.datadoghq.com/canary";
 
-struct Agent(Sim);
+pub struct Agent(pub Sim);
 
 impl Deref for Agent {
     type Target = Sim;
@@ -38,35 +37,35 @@ impl DerefMut for Agent {
     }
 }
 
-fn node(index: usize) -> String {
+pub fn node(index: usize) -> String {
     format!("node-{index:02}")
 }
 
-fn text(value: &Value) -> String {
+pub fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
-fn name(object: &Value) -> String {
+pub fn name(object: &Value) -> String {
     text(&object["metadata"]["name"])
 }
 
-fn image(pod: &Value) -> String {
+pub fn image(pod: &Value) -> String {
     text(&pod["spec"]["containers"][0]["image"])
 }
 
-fn is_ready(pod: &Value) -> bool {
+pub fn is_ready(pod: &Value) -> bool {
     pod["metadata"]["deletionTimestamp"].is_null()
         && pod["status"]["conditions"][0]["status"] == "True"
 }
 
-fn condition(object: &Value, kind: &str) -> Value {
+pub fn condition(object: &Value, kind: &str) -> Value {
     let conditions = object["status"]["conditions"].as_array().into_iter().flatten();
     conditions.clone().find(|condition| condition["type"] == kind).cloned().unwrap_or_default()
 }
 
 impl Agent {
     /// With these changes to a strategy that has no slow start. No time has passed.
-    fn applied(nodes: usize, strategy: Value) -> Self {
+    pub fn applied(nodes: usize, strategy: Value) -> Self {
         let mut agent = Self(Sim::default());
         (0..nodes).for_each(|index| agent.add_node(index));
         agent.deploy("agent:1");
@@ -89,12 +88,12 @@ impl Agent {
         agent
     }
 
-    fn add_node(&mut self, index: usize) {
+    pub fn add_node(&mut self, index: usize) {
         self.set_node_up(index, true);
         self.label_node(index, json!({"zone": (["a", "b", "c"][index % 3])}));
     }
 
-    fn set_node_up(&mut self, index: usize, up: bool) {
+    pub fn set_node_up(&mut self, index: usize, up: bool) {
         let ready = json!([{"type": "Ready", "status": if up { "True" } else { "False" }}]);
         let taints = (!up)
             .then(|| json!([{"key": "node.kubernetes.io/unreachable", "effect": "NoSchedule"}]));
@@ -109,7 +108,7 @@ impl Agent {
         self.patch("Node", &node(index), &json!({"metadata": {"labels": labels}}));
     }
 
-    fn taint(&mut self, index: usize, key: &str, effect: &str) {
+    pub fn taint(&mut self, index: usize, key: &str, effect: &str) {
         self.patch(
             "Node",
             &node(index),
@@ -117,31 +116,31 @@ impl Agent {
         );
     }
 
-    fn edit(&mut self, spec: Value) {
+    pub fn edit(&mut self, spec: Value) {
         self.patch(EDS, "agent", &json!({"spec": spec}));
     }
 
-    fn deploy(&mut self, image: &str) {
+    pub fn deploy(&mut self, image: &str) {
         self.patch(EDS, "agent", &with_image(image));
     }
 
     /// Sets one of upstream's annotations, as its plugin does.
-    fn annotate(&mut self, key: &str, value: &str) {
+    pub fn annotate(&mut self, key: &str, value: &str) {
         let key = format!("extendeddaemonset.datadoghq.com/{key}");
         self.patch(EDS, "agent", &json!({"metadata": {"annotations": {key: value}}}));
     }
 
-    fn pause(&mut self, paused: bool) {
+    pub fn pause(&mut self, paused: bool) {
         self.annotate("canary-paused", &paused.to_string());
         self.annotate("canary-unpaused", &(!paused).to_string());
     }
 
-    fn validate(&mut self) {
+    pub fn validate(&mut self) {
         self.annotate("canary-valid", &text(&self.status()["canary"]["replicaSet"]));
     }
 
     /// As `kubectl eds canary fail`. Upstream's CRD would refuse a second condition of one type.
-    fn fail(&mut self) {
+    pub fn fail(&mut self) {
         let canary = self.get(ERS, &text(&self.status()["canary"]["replicaSet"]));
         assert_eq!(condition(&canary, "Canary-Failed"), Value::Null);
         let mut conditions = canary["status"]["conditions"].as_array().cloned().unwrap_or_default();
@@ -150,7 +149,7 @@ impl Agent {
         self.patch(ERS, &name(&canary), &json!({"status": {"conditions": conditions}}));
     }
 
-    fn retry(&mut self, token: &str) {
+    pub fn retry(&mut self, token: &str) {
         self.patch(
             EDS,
             "agent",
@@ -159,19 +158,19 @@ impl Agent {
     }
 
     /// The pod on a node, or null.
-    fn pod(&self, index: usize) -> Value {
+    pub fn pod(&self, index: usize) -> Value {
         self.list("Pod")
             .into_iter()
             .find(|pod| pod["spec"]["nodeName"] == node(index))
             .unwrap_or_default()
     }
 
-    fn set_pod_status(&mut self, index: usize, status: Value) {
+    pub fn set_pod_status(&mut self, index: usize, status: Value) {
         let pod = name(&self.pod(index));
         self.patch("Pod", &pod, &json!({"status": status}));
     }
 
-    fn break_pod(&mut self, index: usize) {
+    pub fn break_pod(&mut self, index: usize) {
         self.set_pod_status(index, json!({"conditions": [{"type": "Ready", "status": "False"}]}));
     }
 
@@ -185,19 +184,19 @@ impl Agent {
         self.list("Pod").iter().map(|pod| text(&pod["metadata"]["uid"])).collect()
     }
 
-    fn status(&self) -> Value {
+    pub fn status(&self) -> Value {
         self.get(EDS, "agent")["status"].clone()
     }
 
-    fn state(&self) -> String {
+    pub fn state(&self) -> String {
         text(&self.status()["state"])
     }
 
-    fn waiting_for(&self) -> String {
+    pub fn waiting_for(&self) -> String {
         text(&self.status()["waitingFor"]["message"])
     }
 
-    fn canary_nodes(&self) -> Vec<usize> {
+    pub fn canary_nodes(&self) -> Vec<usize> {
         let nodes = self.status()["canary"]["nodes"].as_array().cloned().unwrap_or_default();
         nodes.iter().map(|node| text(node)["node-".len()..].parse().unwrap()).collect()
     }

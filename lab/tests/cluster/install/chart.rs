@@ -118,7 +118,7 @@ fn flaggers_crds() -> Vec<Value> {
 
 #[tokio::test]
 async fn it_replaces_upstreams_crds_is_upgraded_and_leaves_the_users_objects_behind() {
-    if !has_own_cluster() {
+    if !has_own_cluster(&["--no-crds"]) {
         return;
     }
     let (ns, home) = (Namespace::new("users").await, Namespace::new("home").await);

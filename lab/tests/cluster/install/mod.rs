@@ -10,13 +10,13 @@ mod series;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs, thread};
+use std::{env, fs};
 
 use penstock_lab::kit::{Kind, Namespace, has_condition, prometheus};
 use serde_json::{Value, json};
 
 use crate::daemonset::POOL;
-use crate::shop::{abrupt_pods, merge};
+use crate::shop::{abrupt_pods, has_own_cluster, merge};
 
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
@@ -44,26 +44,6 @@ fn run(line: &str) -> Result<String, String> {
     if output.status.success() { Ok(printed) } else { Err(complaint + &printed) }
 }
 
-/// Whether this is the run of the test that has a cluster to itself, without Penstock's CRDs. If
-/// not, that run has just passed.
-fn has_own_cluster() -> bool {
-    const MARK: &str = "PENSTOCK_LAB_OWN_CLUSTER";
-    if env::var_os(MARK).is_some() {
-        return true;
-    }
-    let output = Command::new(env!("CARGO_BIN_EXE_penstock-lab"))
-        .args(["shell", "--no-operator", "--no-crds", "--"])
-        .arg(env::current_exe().unwrap())
-        .args(["--exact", thread::current().name().unwrap()])
-        .env(MARK, "1")
-        .env_remove("PENSTOCK_LAB_CRDS")
-        .output()
-        .unwrap();
-    let printed = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
-    false
-}
-
 /// One pod, with these canary steps and no router.
 fn rollout(name: &str, steps: Value) -> Value {
     let mut rollout = abrupt_pods();
@@ -77,7 +57,7 @@ fn rollout(name: &str, steps: Value) -> Value {
 }
 
 /// For the nodes that [`crate::daemonset::add_nodes`] has given `ns`.
-fn agent(ns: &Namespace, canary: Value) -> Value {
+pub fn agent(ns: &Namespace, canary: Value) -> Value {
     let pod = json!({"containers": [{"name": "agent", "image": "agent:v1"}], "nodeSelector": {POOL: ns.name()}, "tolerations": [{"operator": "Exists"}]});
     let strategy = json!({"canary": canary, "reconcileFrequency": "1s"});
     json!({"apiVersion": "datadoghq.com/v1alpha1", "kind": "ExtendedDaemonSet", "metadata": {"name": "agent"}, "spec": {"template": {"spec": pod}, "strategy": strategy}})

@@ -94,7 +94,7 @@ impl Site {
                     patch["metadata"].as_object_mut().unwrap().remove("resourceVersion");
                     let key = &wanted.child.key;
                     let object = self.objects.iter_mut().find(|it| is_at(it, key)).unwrap();
-                    *object = without_nulls(&keeping(&patch, object));
+                    *object = without_nulls(keeping(&patch, object));
                 }
                 other => assert_eq!(other, None),
             }

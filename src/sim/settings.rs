@@ -1,0 +1,50 @@
+//! How the simulated operator is set up.
+
+use std::sync::Arc;
+
+use super::DRAIN_DELAY;
+use crate::analysis_run::AnalysisRuns;
+use crate::api::Api;
+use crate::canary::{Canaries, Notify};
+use crate::daemonset::DaemonSets;
+use crate::engine::{Scope, Served};
+use crate::machines::Machines;
+use crate::model::Endpoint;
+use crate::rollout::Rollouts;
+use crate::routing;
+
+/// With the defaults of `penstock run`, but for Traefik.
+pub fn machines() -> Vec<Arc<dyn Served>> {
+    let Ok(metrics_server) = Endpoint::parse("http://prometheus:9090") else { return Vec::new() };
+    let canaries = Canaries {
+        mesh_provider: "traefik".to_owned(),
+        metrics_server: metrics_server.clone(),
+        selector_labels: ["app", "name", "app.kubernetes.io/name"].map(str::to_owned).into(),
+        drain_delay: DRAIN_DELAY,
+        track_configs: true,
+        label_prefixes: Vec::new(),
+        reports_readiness: true,
+        notify: Notify::default(),
+        routing: routing::Settings {
+            ingress_class: None,
+            ingress_annotations_prefix: "nginx.ingress.kubernetes.io".to_owned(),
+        },
+    };
+    let machines = Machines {
+        canaries,
+        rollouts: Rollouts {
+            drain_delay: DRAIN_DELAY,
+            reports_readiness: true,
+            integer_generation: false,
+        },
+        runs: AnalysisRuns::default(),
+        daemon_sets: DaemonSets {
+            metrics_server,
+            reports_readiness: true,
+            validates_by_hand: false,
+        },
+        scope: Scope::default(),
+        instance_id: None,
+    };
+    machines.serving(&Api::ALL)
+}

@@ -1,0 +1,203 @@
+//! Shows that the random runs can fail: each fault below is put into a copy of the source.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+struct Mutation {
+    name: &'static str,
+    /// The random runs that must catch it.
+    caught_by: &'static str,
+    /// A file, a text that it holds once, and what replaces that.
+    edits: &'static [[&'static str; 3]],
+}
+
+const MUTATIONS: [Mutation; 14] = [
+    Mutation {
+        name: "F1: a closed gate at weight 0 starts the analysis again",
+        caught_by: "canaries",
+        edits: &[
+            [
+                "canary/advance/analysis.rs",
+                "run.position = Position::Entering { closed };",
+                "run.position = if closed.is_some() { Position::PreRollout { due: self.pass.now + self.spec.interval } } else { Position::Entering { closed } };",
+            ],
+            [
+                "canary/advance/analysis.rs",
+                "self.say_passed(HookType::PreRollout);",
+                r#"self.say(&format!("Starting canary analysis for {}", self.target()));"#,
+            ],
+        ],
+    },
+    Mutation {
+        name: "F2: a missing route is made again as 100/100",
+        caught_by: "canaries",
+        edits: &[[
+            "routing/traefik/mod.rs",
+            "if alone { Weight::ALL }",
+            "if alone || live.is_empty() { Weight::ALL }",
+        ]],
+    },
+    Mutation {
+        name: "F3: a new count waits for a release",
+        caught_by: "canaries",
+        edits: &[
+            [
+                "canary/advance/sizing.rs",
+                "sizing.resize = Some(if shrinks && with_template {",
+                "sizing.resize = Some(if !with_template {",
+            ],
+            [
+                "canary/advance/sizing.rs",
+                "if promoted => Some(Resize::Now(count))",
+                "if promoted && self.state.stage.is_copying() => Some(Resize::Now(count))",
+            ],
+        ],
+    },
+    Mutation {
+        name: "F4: a failed canary's dead pods use up the budget",
+        caught_by: "daemon_sets",
+        edits: &[
+            ["daemonset/advance/canary.rs", "self.record.restoring.extend(trial.nodes);", ""],
+            [
+                "daemonset/advance/budget.rs",
+                "take(limit.saturating_sub(in_flight));",
+                "take((limit + 1).saturating_sub(in_flight + fleet.old_and_down.len()).min(limit.saturating_sub(in_flight)));",
+            ],
+        ],
+    },
+    Mutation {
+        name: "F5: a second code path sizes the preview",
+        caught_by: "rollouts",
+        edits: &[[
+            "rollout/render/replica_sets.rs",
+            "let is_current = set.hash == scene.current.hash;",
+            "let is_current = set.hash == scene.current.hash; let size = if is_current && scene.spec.canary().is_none() && set.available() == size.pods && size.pods > 0 { Size { pods: scene.spec.replicas, ..size } } else { size };",
+        ]],
+    },
+    Mutation {
+        name: "1: traffic goes back to a primary that cannot carry it",
+        caught_by: "canaries",
+        edits: &[["canary/advance/traffic.rs", "self.primary_carries(after.primary)?;", ""]],
+    },
+    Mutation {
+        name: "1: a blue-green switch does not wait for pods",
+        caught_by: "rollouts",
+        edits: &[
+            [
+                "rollout/advance/blue_green.rs",
+                "&& self.has_pods(self.spec.replicas).and(self.is_at_goal()).is_ok());",
+                ");",
+            ],
+            ["rollout/advance/traffic.rs", "_ => self.spec.replicas,", "_ => 1,"],
+        ],
+    },
+    Mutation {
+        name: "2: the drain is a second short",
+        caught_by: "canaries",
+        edits: &[[
+            "model/clocks.rs",
+            "Some((undisturbed_since + drain_delay)",
+            "Some((undisturbed_since + drain_delay.saturating_sub(Duration::from_secs(1)))",
+        ]],
+    },
+    Mutation {
+        name: "3: the primary keeps its whole weight",
+        caught_by: "canaries",
+        edits: &[[
+            "routing/traefik/mod.rs",
+            "if alone { Weight::ALL }",
+            "if alone || backend.service == route.stable.service { Weight::ALL }",
+        ]],
+    },
+    Mutation {
+        name: "4: an edit after the verdict is copied to the primary",
+        caught_by: "canaries",
+        edits: &[[
+            "canary/render/mod.rs",
+            "*approved == subjects.revision",
+            "*approved == subjects.revision || state.stage.is_copying()",
+        ]],
+    },
+    Mutation {
+        name: "4: a run that ended in an error opens its step",
+        caught_by: "rollouts",
+        edits: &[[
+            "rollout/advance/runs.rs",
+            r#""Successful" => Ok(true),"#,
+            r#""Successful" | "Error" => Ok(true),"#,
+        ]],
+    },
+    Mutation {
+        name: "5: a metric that cannot be asked passes",
+        caught_by: "canaries",
+        edits: &[[
+            "analysis/check.rs",
+            r#"Verdict::Error(format!("{server} is unavailable: {cause}"))"#,
+            "Verdict::Pass",
+        ]],
+    },
+    Mutation {
+        name: "6: pods that are down leave the budget to those that are up",
+        caught_by: "daemon_sets",
+        edits: &[[
+            "daemonset/advance/budget.rs",
+            "in_flight + fleet.old_and_down.len()));",
+            "fleet.empty.len()));",
+        ]],
+    },
+    Mutation {
+        name: "7: each pass dates the conditions anew",
+        caught_by: "rollouts",
+        edits: &[[
+            "model/condition.rs",
+            "or_now(same_words.and_then(|c| c.last_update_time.clone()))",
+            "or_now(None)",
+        ]],
+    },
+];
+
+fn source(file: &str) -> String {
+    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(file)).unwrap()
+}
+
+#[test]
+fn each_still_fits_the_source() {
+    for Mutation { name, edits, .. } in MUTATIONS {
+        for [file, old, _] in edits {
+            assert_eq!(source(file).matches(old).count(), 1, "{name}: {old}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "builds the product once for each"]
+fn the_random_runs_catch_each() {
+    let copy = Path::new(env!("CARGO_TARGET_TMPDIR")).join("mutant");
+    fs::create_dir_all(&copy).unwrap();
+    let mut missed = Vec::new();
+    for Mutation { name, caught_by, edits } in MUTATIONS {
+        let parts = ["Cargo.toml", "Cargo.lock", "benches", "crds", "lab", "src", "tests"];
+        assert!(Command::new("cp").arg("-R").args(parts).arg(&copy).status().unwrap().success());
+        for [file, old, new] in edits {
+            let path = copy.join("src").join(file);
+            fs::write(&path, fs::read_to_string(&path).unwrap().replace(old, new)).unwrap();
+        }
+        let output = Command::new(env!("CARGO"))
+            .args(["test", "--test", "suite", &format!("faults::random::{caught_by}")])
+            .env_remove("CARGO_TARGET_DIR")
+            .current_dir(&copy)
+            .output()
+            .unwrap();
+        let printed = String::from_utf8(output.stdout).unwrap();
+        assert!(
+            printed.contains("test result"),
+            "{name}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        let catch = printed.lines().find(|line| line.starts_with("seed "));
+        println!("{name}\n    {}", catch.unwrap_or("MISSED"));
+        missed.extend(catch.is_none().then_some(name));
+    }
+    assert!(missed.is_empty(), "{missed:#?}");
+}

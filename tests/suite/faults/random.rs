@@ -1,0 +1,189 @@
+//! Seeded random runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
+use std::thread;
+
+use penstock::sim::Written;
+
+use super::*;
+
+const MOST_STEPS: usize = 12;
+/// A campaign goes on until this many have failed, and shows those that differ.
+const MOST_FAILURES: usize = 12;
+const MOST_SHOWN: usize = 6;
+const MOST_WRITES_SHOWN: usize = 14;
+
+static LONGEST_SETTLING: Mutex<BTreeMap<&str, usize>> = Mutex::new(BTreeMap::new());
+
+pub fn note_settling(kind: &'static str, passes: usize) {
+    LONGEST_SETTLING
+        .lock()
+        .unwrap()
+        .entry(kind)
+        .and_modify(|most| *most = passes.max(*most))
+        .or_insert(passes);
+}
+
+struct Timeline<S> {
+    strategy: &'static str,
+    /// Each action, and the seconds that pass after it.
+    steps: Vec<(Action<S>, u64)>,
+    ending: u64,
+}
+
+impl<S: Subject> Timeline<S> {
+    fn of(seed: u64) -> Self {
+        let mut dice = Dice(seed);
+        let strategy = dice.pick(S::STRATEGIES);
+        let count = MOST_STEPS - dice.below(9);
+        let step = |index| {
+            let action = match dice.below(10) {
+                _ if index == 1 => deployment(&mut dice),
+                0 | 1 => deployment(&mut dice),
+                2..6 => fault(&mut dice),
+                _ => S::disturbance(&mut dice),
+            };
+            (action, dice.pick(&[0, 0, 1, 2, 3, 6, 10, 16, 25, 45]))
+        };
+        Self { strategy, steps: (0..count).map(step).collect(), ending: dice.0 }
+    }
+
+    fn play(&self) -> (S, Outcome) {
+        let mut subject = S::applied(self.strategy);
+        let mut play = || {
+            // One run in eight has faults from its very first pass.
+            subject.wait(if self.ending.is_multiple_of(8) { 0 } else { 60 })?;
+            for (action, pause) in &self.steps {
+                (action.act)(&mut subject);
+                subject.wait(*pause)?;
+            }
+            subject.end_faults();
+            subject.set_prometheus(Prometheus::Working);
+            S::GATES.iter().for_each(|gate| subject.set_reply(gate, Reply::Yes));
+            subject.heal();
+            subject.wait(0)?;
+            subject.ends_well(&mut Dice(self.ending))
+        };
+        let outcome = play();
+        (subject, outcome)
+    }
+
+    /// Leaves out every step that the same failure does not need.
+    fn shrink(&mut self, failure: &str) {
+        let gist = |failure: &str| failure.split(':').next().map(str::to_owned);
+        for index in (0..self.steps.len()).rev() {
+            let (action, pause) = self.steps.remove(index);
+            let earlier = index.checked_sub(1);
+            earlier.inspect(|at| self.steps[*at].1 += pause);
+            if self.play().1.err().is_none_or(|other| gist(&other) != gist(failure)) {
+                earlier.inspect(|at| self.steps[*at].1 -= pause);
+                self.steps.insert(index, (action, pause));
+            }
+        }
+    }
+
+    fn report(&self, seed: u64) -> String {
+        let (subject, outcome) = self.play();
+        let mut lines: Vec<(f64, String)> = Vec::new();
+        let mut time = if self.ending.is_multiple_of(8) { 0 } else { 60 };
+        for (action, pause) in &self.steps {
+            lines.push((
+                time as f64,
+                action.said.to_uppercase()[..1].to_owned() + &action.said[1..],
+            ));
+            time += pause;
+        }
+        lines.push((time as f64, "The faults end".to_owned()));
+        let (mut writes, mut known) = (Vec::new(), BTreeMap::new());
+        for write in subject.writes() {
+            let line = format!("    {} {}: {}", write.kind, write.name, gist_of(write));
+            if known.insert((write.kind, &write.name), line.clone()).as_ref() != Some(&line) {
+                writes.push((write.at.as_secs_f64(), line));
+            }
+        }
+        lines.extend(writes.split_off(writes.len().saturating_sub(MOST_WRITES_SHOWN)));
+        lines.retain(|(time, _)| *time <= subject.elapsed().as_secs_f64());
+        lines.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let lines: String =
+            lines.iter().map(|(time, line)| format!("{time:>9.2}s  {line}\n")).collect();
+        format!(
+            "seed {seed}, {} {}: {}\n{lines}Replay it with PENSTOCK_SEEDS={seed}..{}\n",
+            S::KIND,
+            self.strategy,
+            outcome.unwrap_err(),
+            seed + 1
+        )
+    }
+}
+
+/// What a write is about.
+fn gist_of(write: &Written) -> String {
+    let parts = [
+        "/status/phase",
+        "/status/state",
+        "/status/waitingFor/message",
+        "/spec/replicas",
+        "/spec/template/spec/containers/0/image",
+        "/spec/containers/0/image",
+        "/spec/nodeName",
+        "/spec/selector/rollouts-pod-template-hash",
+        "/spec/weighted/services/0/weight",
+    ];
+    let shown = parts
+        .iter()
+        .filter_map(|part| write.object.pointer(part))
+        .filter(|value| !value.is_object());
+    shown.map(|value| format!("{:.110}", value.to_string())).collect::<Vec<_>>().join(" ")
+}
+
+fn campaign<S: Subject>() {
+    let (left, failures) = (Mutex::new(seeds(0..100)), Mutex::new(Vec::new()));
+    let next =
+        || left.lock().unwrap().next().filter(|_| failures.lock().unwrap().len() < MOST_FAILURES);
+    let work = || {
+        for seed in std::iter::from_fn(next) {
+            if seed % 10_000 == 9_999 {
+                println!("{}: at seed {seed}", S::KIND);
+            }
+            if let Err(failure) = Timeline::<S>::of(seed).play().1 {
+                println!("seed {seed}: {failure}");
+                failures.lock().unwrap().push((seed, failure));
+            }
+        }
+    };
+    thread::scope(|scope| {
+        (0..thread::available_parallelism().map_or(1, usize::from))
+            .for_each(|_| _ = scope.spawn(work))
+    });
+    let failures = failures.into_inner().unwrap();
+    let mut sorts = BTreeSet::new();
+    let unlike =
+        failures.iter().filter(|(_, failure)| sorts.insert(failure.replace(char::is_numeric, "")));
+    for (seed, failure) in unlike.take(MOST_SHOWN) {
+        let mut timeline = Timeline::<S>::of(*seed);
+        timeline.shrink(failure);
+        println!("{}", timeline.report(*seed));
+    }
+    println!(
+        "{}: at rest within {:?} passes",
+        S::KIND,
+        LONGEST_SETTLING.lock().unwrap().get(S::KIND)
+    );
+    assert!(failures.is_empty(), "{} of the seeds {:?} failed", failures.len(), seeds(0..100));
+}
+
+#[test]
+fn canaries() {
+    campaign::<crate::shop::Shop>();
+}
+
+#[test]
+fn rollouts() {
+    campaign::<crate::rollout::App>();
+}
+
+#[test]
+fn daemon_sets() {
+    campaign::<crate::daemonset::Agent>();
+}
