@@ -7,9 +7,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Advance;
+use super::takeover::found_state;
 use crate::model::{EventType, Time, argo_hash};
 use crate::rollout::observe::Scene;
-use crate::rollout::progress::{Pause, PauseReason, Progress, Routing, State, Traffic};
+use crate::rollout::progress::{Pause, PauseReason, Progress};
 use crate::rollout::spec::Role;
 
 pub fn stored_progress(scene: &Scene, now: Time) -> Progress {
@@ -44,39 +45,6 @@ pub fn stored_progress(scene: &Scene, now: Time) -> Progress {
         restarted_at: status.restarted_at.as_deref().and_then(Time::parse),
         swapped,
         state,
-    }
-}
-
-/// For a Rollout that has no state of ours. This is the one time that a selector is read back.
-fn found_state(scene: &Scene, step: usize, swapped: bool) -> State {
-    let status = &scene.status;
-    let weights =
-        status.canary.weights.as_ref().map(|weights| weights.0.clone()).unwrap_or_default();
-    let [stable, canary] = scene.network.services(swapped);
-    let slot = |service: Option<&crate::rollout::observe::Service>, side: &str| {
-        let hash =
-            service.map_or(weights[side]["podTemplateHash"].as_str(), |service| service.hash());
-        scene.set(hash).map(|set| set.hash.clone())
-    };
-    let weight = weights["canary"]["weight"].as_u64().and_then(|weight| u32::try_from(weight).ok());
-    let routing = Routing {
-        stable: slot(stable, "stable"),
-        canary: slot(canary, "canary"),
-        weight: weight.unwrap_or(0).min(scene.network.total()),
-        ..Routing::default()
-    };
-    let usual_pause = if scene.spec.canary().is_some() {
-        PauseReason::CanaryPauseStep
-    } else {
-        PauseReason::BlueGreenPause
-    };
-    State {
-        traffic: Traffic { routing, ..Traffic::default() },
-        step,
-        paused_for: (status.controller_pause == Some(true)).then_some(usual_pause),
-        approved: status.blue_green.scale_up_preview_check_point == Some(true),
-        promoted: status.stable_rs.iter().cloned().collect(),
-        ..State::default()
     }
 }
 

@@ -10,6 +10,7 @@ mod restart;
 mod runs;
 mod sizes;
 mod surge;
+mod takeover;
 mod traffic;
 mod workload;
 
