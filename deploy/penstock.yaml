@@ -3092,6 +3092,13 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get, list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames:
+      - flagger-leader-election
+      - "argo-rollouts-controller-lock"
+      - extendeddaemonset-lock
+    verbs: [list, watch]
   - apiGroups: [argoproj.io]
     resources: [clusteranalysistemplates]
     verbs: [get, list, watch]

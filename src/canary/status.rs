@@ -74,7 +74,9 @@ fn progress(observed: &Observed, next: &Next) -> Option<CanaryStatus> {
     };
     let affinity = scene.and_then(|scene| scene.spec.audience.affinity.as_ref());
     let cookie = |name: Option<&String>| match state.traffic.split {
-        Split::Audience(_, session) => name.map(|name| session.cookie(name)),
+        Split::Audience(_, session) => {
+            affinity.zip(name).map(|(affinity, name)| affinity.cookie(name, session))
+        }
         Split::Everyone(_) | Split::Mirrored => None,
     };
     // The status speaks for the target's generation only once it has taken in that revision.
@@ -91,8 +93,8 @@ fn progress(observed: &Observed, next: &Next) -> Option<CanaryStatus> {
         failed_checks: run.map_or(0, |run| run.failed_checks).into(),
         iterations: iterations.into(),
         tracked_configs: Some(state.configs.clone()).filter(|configs| !configs.is_empty()),
-        last_applied_spec: Some(state.applied.to_string()),
-        last_promoted_spec: Some(state.promoted.to_string()),
+        last_applied_spec: Some(state.name_of(&state.applied)),
+        last_promoted_spec: Some(state.name_of(&state.promoted)),
         observed_target_generation: generation
             .or(observed.owner.at("/status/observedTargetGeneration").as_i64()),
         state: Some(Opaque(state.store())),

@@ -1,15 +1,10 @@
-//! What a Canary tells its webhooks.
+//! The events that a Canary forwards to webhooks.
 
 use super::Notify;
 use super::advance::Next;
 use super::observe::Observed;
 use super::spec::{Hook, HookType};
-use crate::api::flagger::Phase;
-use crate::model::{Event, Object, Probe, Revision, Time};
-
-pub fn call(hook: &Hook, owner: &Object, phase: Phase, revision: Option<&Revision>) -> Probe {
-    hook.call(owner, &phase.to_string(), &revision.map(Revision::to_string).unwrap_or_default())
-}
+use crate::model::{Event, Probe, Time};
 
 /// One call to each of the Canary's event hooks, or else to the operator's.
 pub fn forward(
@@ -24,7 +19,8 @@ pub fn forward(
     if hooks.is_empty() {
         hooks.extend(notify.event_webhook.clone().map(Hook::for_events));
     }
-    let revision = next.state.as_ref().map(|state| &state.applied);
+    let checksum =
+        next.state.as_ref().map(|state| state.checksum_of(&state.applied)).unwrap_or_default();
     let details = [
         ("eventMessage", event.message.clone()),
         ("eventType", event.kind.to_string()),
@@ -32,7 +28,7 @@ pub fn forward(
     ];
     let forward = |mut hook: Hook| {
         hook.metadata.extend(details.clone().map(|(key, value)| (key.to_owned(), value)));
-        call(&hook, &observed.owner, next.phase(), revision)
+        hook.call(&observed.owner, &next.phase().to_string(), &checksum)
     };
     hooks.into_iter().map(forward).collect()
 }

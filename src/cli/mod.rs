@@ -1,7 +1,9 @@
 //! The command line.
 
+mod controllers;
 mod crds;
 mod logging;
+mod migrate;
 mod notify;
 mod run;
 mod share;
@@ -27,6 +29,9 @@ struct Cli {
 enum Command {
     /// Run the operator, against the cluster of KUBECONFIG or the one that it runs in
     Run(Box<run::Flags>),
+    /// Report what taking over from upstream would write, and print the commands for it. It only
+    /// reads, and takes the flags of `run`
+    Migrate(Box<run::Flags>),
     /// Print the CustomResourceDefinitions
     Crds(crds::Flags),
 }
@@ -52,6 +57,7 @@ pub fn main() -> ExitCode {
         upstream::translate(env::args_os(), |name| env::var_os(name).is_some());
     let result: Result<(), Box<dyn Error>> = match Cli::parse_from(arguments).command {
         Command::Run(flags) => run::run(*flags, &remarks),
+        Command::Migrate(flags) => migrate::migrate(*flags),
         Command::Crds(flags) => crds::print(&flags).map_err(Into::into),
     };
     result.map_or_else(

@@ -1,8 +1,9 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::error::Error;
 use std::net::IpAddr;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
@@ -15,6 +16,7 @@ use super::{GenerationFlag, given, switch};
 use crate::analysis_run::AnalysisRuns;
 use crate::canary::Canaries;
 use crate::daemonset::DaemonSets;
+use crate::engine::Served;
 use crate::machines::Machines;
 use crate::model::Endpoint;
 use crate::model::egress::Egress;
@@ -115,56 +117,71 @@ fn list(text: &str) -> Vec<String> {
 pub fn run(flags: Flags, remarks: &BTreeSet<String>) -> Result<(), Box<dyn Error>> {
     flags.log.start();
     remarks.iter().for_each(|remark| tracing::warn!("{remark}"));
-    let (scope, reports_readiness) = (flags.share.scope()?, flags.readiness_conditions);
-    let server = given(flags.server).map(|url| url.parse()).transpose();
-    let options = runtime::Options {
-        connection: Connection {
-            kubeconfig: given(flags.kubeconfig).map(PathBuf::from),
-            context: given(flags.context),
-            server: server.map_err(|error| format!("--server is no URL: {error}"))?,
-        },
-        // One watch cannot cover several, so then it covers all.
-        namespace: scope.namespaces.first().filter(|_| scope.namespaces.len() == 1).cloned(),
-        ports: flags
-            .metrics_port
-            .filter(|port| *port != 0)
-            .into_iter()
-            .chain([flags.port])
-            .collect(),
-        election: flags.share.election()?,
-        egress: Egress::new(&flags.egress_allow, &flags.egress_deny),
-    };
-    let machines = Machines {
-        daemon_sets: DaemonSets {
-            metrics_server: flags.metrics_server.clone(),
-            reports_readiness,
-            validates_by_hand: flags.eds_validation_mode == "manual",
-        },
-        canaries: Canaries {
-            mesh_provider: flags.mesh_provider,
-            metrics_server: flags.metrics_server,
-            selector_labels: list(&flags.selector_labels),
-            label_prefixes: list(&flags.include_label_prefix),
-            drain_delay: flags.drain_delay,
-            track_configs: flags.enable_config_tracking,
-            reports_readiness,
-            notify: flags.notify.resolve(|name| env::var(name).ok())?,
-            routing: routing::Settings {
-                ingress_class: given(flags.ingress_class),
-                ingress_annotations_prefix: flags.ingress_annotations_prefix,
+    let (options, machines) = flags.resolve()?;
+    Ok(runtime::run(options, machines)?)
+}
+
+type Setup = (runtime::Options, Vec<Arc<dyn Served>>);
+
+impl Flags {
+    pub fn resolve(self) -> Result<Setup, Box<dyn Error>> {
+        let (scope, reports_readiness) = (self.share.scope()?, self.readiness_conditions);
+        let server = given(self.server).map(|url| url.parse()).transpose();
+        let mut options = runtime::Options {
+            connection: Connection {
+                kubeconfig: given(self.kubeconfig).map(PathBuf::from),
+                context: given(self.context),
+                server: server.map_err(|error| format!("--server is no URL: {error}"))?,
             },
-        },
-        rollouts: Rollouts {
-            drain_delay: flags.drain_delay,
-            reports_readiness,
-            integer_generation: flags.generation.is_integer(),
-        },
-        runs: AnalysisRuns::configured(
-            own_namespace().unwrap_or_else(|| USUAL_NAMESPACE.to_owned()),
-            |name| env::var(name).ok(),
-        )?,
-        instance_id: flags.share.instance_id(),
-        scope,
-    };
-    Ok(runtime::run(options, machines.serving(&flags.share.apis))?)
+            // One watch cannot cover several, so then it covers all.
+            namespace: scope.namespaces.first().filter(|_| scope.namespaces.len() == 1).cloned(),
+            ports: self
+                .metrics_port
+                .filter(|port| *port != 0)
+                .into_iter()
+                .chain([self.port])
+                .collect(),
+            election: self.share.election()?,
+            rivals: BTreeMap::new(),
+            egress: Egress::new(&self.egress_allow, &self.egress_deny),
+        };
+        let machines = Machines {
+            daemon_sets: DaemonSets {
+                metrics_server: self.metrics_server.clone(),
+                reports_readiness,
+                validates_by_hand: self.eds_validation_mode == "manual",
+            },
+            canaries: Canaries {
+                mesh_provider: self.mesh_provider,
+                metrics_server: self.metrics_server,
+                selector_labels: list(&self.selector_labels),
+                label_prefixes: list(&self.include_label_prefix),
+                drain_delay: self.drain_delay,
+                track_configs: self.enable_config_tracking,
+                reports_readiness,
+                notify: self.notify.resolve(|name| env::var(name).ok())?,
+                routing: routing::Settings {
+                    ingress_class: given(self.ingress_class),
+                    ingress_annotations_prefix: self.ingress_annotations_prefix,
+                },
+            },
+            rollouts: Rollouts {
+                drain_delay: self.drain_delay,
+                reports_readiness,
+                integer_generation: self.generation.is_integer(),
+            },
+            runs: AnalysisRuns::configured(
+                own_namespace().unwrap_or_else(|| USUAL_NAMESPACE.to_owned()),
+                |name| env::var(name).ok(),
+            )?,
+            instance_id: self.share.instance_id(),
+            scope,
+        };
+        let machines = machines.serving(&self.share.apis);
+        options.rivals = machines
+            .iter()
+            .filter_map(|machine| Some((machine.gate(), self.share.rival(machine.gate())?)))
+            .collect();
+        Ok((options, machines))
+    }
 }

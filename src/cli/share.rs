@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use clap::Args;
 
+use super::controllers::CONTROLLERS;
 use super::{api, given, switch};
 use crate::api::Api;
 use crate::engine::Scope;
 use crate::model::time::parse_duration;
-use crate::model::{Selector, text};
-use crate::runtime::Election;
+use crate::model::{Kind, Selector, text};
+use crate::runtime::{Election, Rival};
 
 #[derive(Args)]
 #[command(next_help_heading = "Scope and leader election")]
@@ -34,6 +35,10 @@ pub struct ShareFlags {
     /// Serve only those of Argo's objects that have this controller-instance-id label
     #[arg(long, value_name = "ID")]
     instance_id: Option<String>,
+    /// The namespaces in which a Lease held by an upstream controller keeps its API from being
+    /// served: all, none, or a list
+    #[arg(long, value_name = "NAMES", default_value = "all")]
+    upstream_leases: String,
     /// Act only while holding a Lease, so that several replicas can run
     #[arg(long, alias = "enable-leader-election", value_name = "BOOL", default_value = "false", default_missing_value = "true", num_args = 0..=1, value_parser = switch, action = clap::ArgAction::Set)]
     leader_elect: bool,
@@ -96,6 +101,21 @@ impl ShareFlags {
             namespaces,
             ..Scope::default()
         })
+    }
+
+    /// Upstream's Lease for the API that `gate` stands for.
+    pub fn rival(&self, gate: &Kind) -> Option<Rival> {
+        let controller = CONTROLLERS.iter().find(|controller| controller.kind == gate.name)?;
+        let instance = self.instance_id().filter(|_| controller.api == Api::Rollout);
+        let lease =
+            instance.map_or(controller.lease.to_owned(), |id| format!("{}-{id}", controller.lease));
+        let names = self
+            .upstream_leases
+            .split(',')
+            .map(str::trim)
+            .filter(|name| !["all", ""].contains(name));
+        let is_watched = self.upstream_leases != "none" && lease != self.leader_election_id;
+        is_watched.then(|| Rival { lease, namespaces: names.map(str::to_owned).collect() })
     }
 
     pub fn election(&self) -> Result<Option<Election>, Error> {

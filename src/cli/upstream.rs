@@ -114,7 +114,9 @@ pub fn translate(
         let inert = INERT
             .iter()
             .find(|(_, valued, switches)| valued.contains(&name) || switches.contains(&name));
-        match inert.filter(|_| arguments.get(1).is_some_and(|command| command == "run")) {
+        match inert.filter(|_| {
+            arguments.get(1).is_some_and(|command| command == "run" || command == "migrate")
+        }) {
             Some((why, valued, _)) => {
                 given.next_if(|_| !has_value && valued.contains(&name));
                 remarks.insert(format!("--{name} has no effect: {why}"));

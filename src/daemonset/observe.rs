@@ -76,7 +76,7 @@ fn scene(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Result<
     let record: Option<Record> =
         stored::load(owner.at("/status/record"), "status.record", VERSION)?;
     let (latest, others) = revision::find(owner, &spec, cluster)?;
-    record.iter().try_for_each(|record| check_active(owner, record, &latest, &others))?;
+    check_active(owner, record.as_ref(), &latest, &others)?;
     let mut pods = cluster.pods(&names::POD, owner.namespace(), owner.name())?;
     let mut rival = None;
     if let Some(name) = owner.annotation(names::OLD_DAEMON_SET).filter(|name| !name.is_empty()) {
@@ -114,21 +114,24 @@ fn scene(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Result<
 /// With nothing else to run, a canary would get the whole fleet.
 fn check_active(
     owner: &Object,
-    record: &Record,
+    record: Option<&Record>,
     latest: &Revision,
     others: &[Revision],
 ) -> Result<(), Refusal> {
     let is_validated = owner.annotation(names::VALID) == Some(latest.name());
-    let unproven = match &record.canary {
+    let unproven = match record.and_then(|record| record.canary.as_ref()) {
         Some(Canary::Failed(failure)) => failure.replica_set == latest.name(),
         Some(Canary::Trying(trial)) => trial.replica_set == latest.name() && !is_validated,
-        None => false,
+        None => {
+            record.is_none()
+                && owner.text("/status/canary/replicaSet") == latest.name()
+                && !is_validated
+        }
     };
-    if unproven && others.iter().all(|other| other.name() != record.active) {
-        let problem = format!(
-            "names {}, which is gone, and the template has not passed as a canary",
-            record.active
-        );
+    let active = record.map_or(owner.text("/status/activeReplicaSet"), |record| &record.active);
+    if unproven && others.iter().all(|other| other.name() != active) {
+        let problem =
+            format!("names {active}, which is gone, and the template has not passed as a canary");
         return Err(Refusal::missing("status.activeReplicaSet", problem, "apply a good template"));
     }
     Ok(())

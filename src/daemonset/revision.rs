@@ -3,13 +3,16 @@
 
 use std::cell::LazyCell;
 
+use md5::{Digest, Md5};
 use serde_json::{Value, json};
 
 use super::fit::Demands;
 use super::names;
 use super::spec::Spec;
 use crate::model::summary::Pod;
-use crate::model::{Child, Cluster, Key, Object, Obstacle, PodTemplate, Refusal, fields, text};
+use crate::model::{
+    Child, Cluster, Key, Object, Obstacle, PodTemplate, Refusal, fields, go_json, quantity, text,
+};
 
 /// With a suffix, a replica set's name is a label's value.
 const LONGEST_PREFIX: usize = 54;
@@ -73,9 +76,9 @@ pub fn find(
             set.text("/spec/templateGeneration").to_owned(),
         ),
         None => {
-            let hash = text::digest(&wanted.to_string());
+            let (digest, hash) = (text::digest(&wanted.to_string()), upstream_hash(&spec.template));
             let name = format!(
-                "{}-{hash:.8}",
+                "{}-{digest:.8}",
                 format!("{:.LONGEST_PREFIX$}", owner.name()).trim_end_matches('.')
             );
             (free(cluster.child(Key::new(&names::REPLICA_SET, owner.namespace(), &name))?)?, hash)
@@ -94,6 +97,21 @@ fn free(child: Child) -> Result<Child, Refusal> {
     }
 }
 
+/// So that upstream knows our replica sets for its own, should a user go back to it. Its Go
+/// libraries write a timestamp that is not set.
+fn upstream_hash(template: &Value) -> String {
+    let dated = fields::keeping(
+        &json!({"metadata": {"name": null, "creationTimestamp": "unset"}}),
+        template,
+    );
+    let json = go_json::encode(&dated, "PodTemplateSpec", quantity::as_go_writes);
+    text::hex(&Md5::digest(json.replacen(
+        r#""creationTimestamp":"unset""#,
+        r#""creationTimestamp":null"#,
+        1,
+    )))
+}
+
 /// Upstream blanks the template's name.
 fn meaning(template: &Value) -> Value {
     PodTemplate(fields::without_nulls(fields::keeping(
@@ -101,4 +119,16 @@ fn meaning(template: &Value) -> Value {
         template,
     )))
     .meaning()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_template_gets_upstreams_hash() {
+        let template = json!({"spec": {"containers": [{"name": "name", "image": "image"}]}});
+        assert_eq!(upstream_hash(&template), "c08e4c7b196a8a9ba3fd4723a4366c8b");
+        assert_eq!(upstream_hash(&json!({})), "a2bb34618483323482d9a56ae2515eed");
+    }
 }

@@ -6,6 +6,7 @@
 mod driver;
 mod ledger;
 mod plan;
+mod rehearsal;
 mod repairs;
 mod scope;
 mod served;
@@ -15,6 +16,7 @@ mod tests;
 pub use driver::{Driver, Effects};
 pub use ledger::Ticket;
 pub use plan::{Plan, Write, WriteError};
+pub use rehearsal::{Rehearsal, Rehearsed};
 pub use scope::Scope;
 use serde_json::Value;
 pub use served::Served;

@@ -18,7 +18,7 @@ pub fn steps(steps: &Value) -> String {
 }
 
 /// 32-bit FNV-1a in decimal, with digits that cannot spell a word.
-fn hash(bytes: impl Iterator<Item = u8>) -> String {
+pub fn hash(bytes: impl Iterator<Item = u8>) -> String {
     let sum =
         bytes.fold(0x811c_9dc5_u32, |sum, byte| (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193));
     let digits = sum.to_string();

@@ -77,6 +77,10 @@ impl Kind {
         self.caching == Caching::OnDemand
     }
 
+    pub fn is_summarised(&self) -> bool {
+        matches!(self.caching, Caching::NodeSummaries | Caching::PodSummaries)
+    }
+
     /// The API group and the version.
     pub fn group_version(&self) -> (&'static str, &'static str) {
         self.api_version.split_once('/').unwrap_or(("", self.api_version))

@@ -10,7 +10,7 @@ pub mod egress;
 mod endpoint;
 mod event;
 pub mod fields;
-mod go_json;
+pub mod go_json;
 pub mod kind;
 pub mod meter;
 mod metric;

@@ -22,6 +22,10 @@ impl Revision {
         Self(format!("v1-{}", text::digest(&sorted.to_string())))
     }
 
+    pub fn is_ours(text: &str) -> bool {
+        text.starts_with("v1-")
+    }
+
     pub fn stored(text: &str) -> Self {
         Self(text.to_owned())
     }

@@ -7,6 +7,8 @@ use crate::model::{Child, Object, PodTemplate, Time, fields};
 
 pub const REVISION: &str = "rollout.argoproj.io/revision";
 pub const EPHEMERAL: &str = "rollout.argoproj.io/ephemeral-metadata";
+/// On one whose own hash is another: that of the template which it was found to be for.
+pub const STANDS_FOR: &str = "penstock.dev/template-hash";
 pub const DEADLINE: &str = "scale-down-deadline";
 
 /// The two lists in which a pod's anti-affinity terms can be.

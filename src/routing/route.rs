@@ -1,3 +1,4 @@
+use super::Session;
 use crate::api::flagger::{RequestMatch, ServiceSpec};
 use crate::model::{Child, Cluster, Key, Kind, Labels, Unreadable, Weight};
 
@@ -51,6 +52,22 @@ pub struct Affinity {
     pub stable_max_age: u64,
     /// Such as `; Path=/; Secure`.
     pub attributes: String,
+    /// Those that clients hold already, as `name=value`.
+    pub handed_out: Vec<String>,
+}
+
+impl Affinity {
+    /// As `name=value`. Flagger draws values at random, and a take-over must keep them.
+    pub fn cookie(&self, name: &str, session: Session) -> String {
+        let is_it = |cookie: &&String| {
+            cookie.split_once('=').is_some_and(|(other, value)| {
+                other == name
+                    && !value.is_empty()
+                    && value.chars().all(|c| c.is_ascii_alphanumeric())
+            })
+        };
+        self.handed_out.iter().find(is_it).cloned().unwrap_or_else(|| session.cookie(name))
+    }
 }
 
 impl Route {

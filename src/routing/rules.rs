@@ -66,7 +66,7 @@ impl Route {
             } else {
                 (affinity.stable_cookie.as_ref(), affinity.stable_max_age, Weight::NONE)
             };
-            let Some(cookie) = name.map(|name| session.cookie(name)) else { continue };
+            let Some(cookie) = name.map(|name| affinity.cookie(name, session)) else { continue };
             share.cookie = Some(format!("{cookie}; Max-Age={age}{}", affinity.attributes));
             let cookie = Some(among_cookies(&regex_literal(&cookie)));
             rules.push(Rule { cookie, ..self.rule(weight) });

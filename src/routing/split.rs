@@ -44,7 +44,7 @@ pub struct Session(pub Time);
 
 impl Session {
     /// A cookie's `name=value`.
-    pub fn cookie(self, name: &str) -> String {
+    pub(super) fn cookie(self, name: &str) -> String {
         format!("{name}={}", text::digest(&format!("{name} {}", self.0.unix_millis())))
     }
 }

@@ -35,6 +35,8 @@ pub enum Unfit {
          controller that it came with, then upgrade it in place (never delete it) with: {UPGRADE}"
     )]
     Foreign(String),
+    #[error("{0}")]
+    InUse(String),
     #[error("cannot read the CRD {0}: {1}")]
     Unreadable(String, String),
 }

@@ -10,9 +10,11 @@ mod metrics;
 mod outbox;
 mod raw;
 mod readiness;
+mod rival;
 mod server;
 mod shelf;
 mod supervisor;
+mod survey;
 mod watch;
 mod worker;
 mod writer;
@@ -22,6 +24,7 @@ use std::future::pending;
 use std::io;
 use std::sync::Arc;
 
+use kube::Client;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::Instant;
 
@@ -33,6 +36,8 @@ pub use self::lease::Election;
 use self::metrics::Metrics;
 use self::raw::Raw;
 use self::readiness::Readiness;
+pub use self::rival::Rival;
+pub use self::survey::{Survey, survey};
 use self::writer::Writer;
 use crate::engine::{Served, Write, WriteError};
 use crate::model::egress::Egress;
@@ -46,6 +51,8 @@ pub struct Options {
     /// Each serves every endpoint.
     pub ports: BTreeSet<u16>,
     pub election: Option<Election>,
+    /// By the gate of each API.
+    pub rivals: BTreeMap<&'static Kind, Rival>,
     pub egress: Egress,
 }
 
@@ -63,6 +70,8 @@ pub enum Error {
     Listen(u16, io::Error),
     #[error("cannot watch for signals: {0}")]
     WatchSignals(io::Error),
+    #[error("cannot read {0} from the cluster: check the connection and your rights")]
+    Read(String),
     #[error("stopped writing: {0}")]
     Lead(#[from] lease::Lost),
 }
@@ -78,6 +87,26 @@ struct Shared {
 }
 
 impl Shared {
+    /// Each kind is watched from when it is first read.
+    fn start(
+        client: &Client,
+        namespace: Option<String>,
+        egress: Egress,
+        machines: &[Arc<dyn Served>],
+    ) -> Result<Arc<Self>, Error> {
+        let (cache, wanted_kinds) = Cache::new();
+        let shared = Arc::new(Self {
+            cache,
+            crds: Crds::watch(client.clone()),
+            writer: Writer::new(client.clone()),
+            prober: Prober::new(egress).map_err(Error::MakeProber)?,
+            metrics: Metrics::new(machines.to_vec()),
+            readiness: Readiness::new(),
+        });
+        tokio::spawn(watch::as_wanted(wanted_kinds, client.clone(), namespace, shared.clone()));
+        Ok(shared)
+    }
+
     async fn write(&self, write: &Write, manager: &str) -> Result<Raw, WriteError> {
         let (_pending, started) = (self.metrics.occupy("penstock_writes_pending"), Instant::now());
         let result = self.writer.write(write, manager).await;
@@ -103,18 +132,9 @@ pub fn run(options: Options, machines: Vec<Arc<dyn Served>>) -> Result<(), Error
 }
 
 async fn serve(options: Options, machines: Vec<Arc<dyn Served>>) -> Result<(), Error> {
-    let prober = Prober::new(options.egress).map_err(Error::MakeProber)?;
     let client = options.connection.client().await?;
     let mut terminate = signal(SignalKind::terminate()).map_err(Error::WatchSignals)?;
-    let (cache, wanted_kinds) = Cache::new();
-    let shared = Arc::new(Shared {
-        cache,
-        crds: Crds::watch(client.clone()),
-        writer: Writer::new(client.clone()),
-        prober,
-        metrics: Metrics::new(machines.clone()),
-        readiness: Readiness::new(),
-    });
+    let shared = Shared::start(&client, options.namespace.clone(), options.egress, &machines)?;
     for port in options.ports {
         let listener = server::listen(port).await.map_err(|error| Error::Listen(port, error))?;
         tokio::spawn(server::serve(listener, shared.clone()));
@@ -126,8 +146,7 @@ async fn serve(options: Options, machines: Vec<Arc<dyn Served>>) -> Result<(), E
     );
     let mut candidate = options.election.map(|election| Candidate::new(election, client.clone()));
     let result = tokio::select! {
-        () = watch::as_wanted(wanted_kinds, client, options.namespace, shared.clone()) => Ok(()),
-        result = lead(candidate.as_mut(), machines, &shared) => result,
+        result = lead(candidate.as_mut(), machines, options.rivals, &client, &shared) => result,
         _ = terminate.recv() => Ok(()),
         _ = tokio::signal::ctrl_c() => Ok(()),
     };
@@ -143,6 +162,8 @@ async fn serve(options: Options, machines: Vec<Arc<dyn Served>>) -> Result<(), E
 async fn lead(
     candidate: Option<&mut Candidate>,
     machines: Vec<Arc<dyn Served>>,
+    mut rivals: BTreeMap<&'static Kind, Rival>,
+    client: &Client,
     shared: &Arc<Shared>,
 ) -> Result<(), Error> {
     let mut tenure = None;
@@ -163,8 +184,14 @@ async fn lead(
         apis.entry(machine.gate()).or_default().push(machine);
     }
     shared.readiness.lead(apis.keys().copied());
-    let supervisors =
-        apis.into_iter().map(|(gate, machines)| supervisor::serve(gate, machines, shared.clone()));
+    let supervisors = apis.into_iter().map(|(gate, machines)| {
+        supervisor::serve(
+            gate,
+            machines,
+            Rival::watch(rivals.remove(gate), client.clone()),
+            shared.clone(),
+        )
+    });
     tokio::select! {
         lost = lost => Err(lost.into()),
         _ = futures::future::join_all(supervisors) => Ok(()),

@@ -1,26 +1,40 @@
-//! Serves an API while its CRD is fit, with one worker for each object.
+//! Serves an API while it may, with one worker for each object.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::watch;
 use tokio::task::{Id, JoinSet};
 use tokio::time::sleep;
 
 use super::cache::Arrival;
 use super::crds::Unfit;
+use super::rival::Presence;
 use super::{Shared, worker};
 use crate::engine::Served;
 use crate::model::{Key, Kind};
 
 const RETRY: Duration = Duration::from_secs(2);
 
-/// Runs the machines of one API for as long as the CRD of their `gate` is fit.
-pub async fn serve(gate: &'static Kind, machines: Vec<Arc<dyn Served>>, shared: Arc<Shared>) {
+/// Runs the machines of one API for as long as the CRD of their `gate` is fit, and upstream's
+/// controller is away.
+pub async fn serve(
+    gate: &'static Kind,
+    machines: Vec<Arc<dyn Served>>,
+    mut rival: watch::Receiver<Presence>,
+    shared: Arc<Shared>,
+) {
     let mut workers = JoinSet::new();
     loop {
         let changed = shared.crds.changed(gate);
-        match shared.crds.check(gate).await {
+        let presence =
+            rival.wait_for(|presence| *presence != Presence::Unknown).await.map(|it| it.clone());
+        let verdict = match presence {
+            Ok(Presence::Present(why)) => Err(Unfit::InUse(why)),
+            _ => shared.crds.check(gate).await,
+        };
+        match verdict {
             Ok(()) if workers.is_empty() => {
                 tracing::info!(kind = %gate, "serving");
                 for machine in &machines {
@@ -40,7 +54,10 @@ pub async fn serve(gate: &'static Kind, machines: Vec<Arc<dyn Served>>, shared: 
                 shared.readiness.set(gate, Err(reason));
             }
         }
-        changed.await;
+        tokio::select! {
+            () = changed => {}
+            Ok(()) = rival.changed() => {}
+        }
     }
 }
 

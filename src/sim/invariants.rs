@@ -203,7 +203,8 @@ impl Invariants {
         if is_fair && !scene.only_fills() {
             history.traffic_needs_pods(scene, &shares)?;
         }
-        history.record(Split { since: now, by_user: scene.only_fills(), shares });
+        let by_user = scene.only_fills() && scene.after.name() != proxy::apex(canary);
+        history.record(Split { since: now, by_user, shares });
         match scene.after.text("/kind") {
             "Canary" => history.steps_need_measurements(scene, is_fair),
             "Deployment" | "DaemonSet" | "StatefulSet" => {
@@ -287,7 +288,8 @@ impl History {
         declared: Option<u32>,
     ) -> Result<(), Violation> {
         let (workload, size) = (scene.after.name(), nodes::size(scene.after));
-        if scene.before.is_none_or(|before| size >= nodes::size(before)) {
+        let has_served = scene.nodes.has_served(workload);
+        if !has_served || scene.before.is_none_or(|before| size >= nodes::size(before)) {
             return Ok(());
         }
         // A rival that keeps changing the route cannot be waited out.
@@ -303,8 +305,11 @@ impl History {
             .iter()
             .zip(ends)
             .filter(|(s, end)| *end + DRAIN_DELAY > scene.now && !(fought && s.by_user));
-        let share =
-            recent.filter_map(|(split, _)| split.shares.get(workload).copied()).max().unwrap_or(0);
+        // The operator never reads a rival's weights. It keeps a pod for them, and no more.
+        let owed = |split: &Split| {
+            Some((*split.shares.get(workload)?).min(if split.by_user { 1 } else { 100 }))
+        };
+        let share = recent.filter_map(|(split, _)| owed(split)).max().unwrap_or(0);
         let needed = declared.unwrap_or(1).saturating_mul(share).div_ceil(100);
         ensure(size >= needed, 2, || {
             format!("{workload} was shrunk to {size} though it lately had {share}%")

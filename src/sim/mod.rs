@@ -72,6 +72,7 @@ pub struct Written {
 pub struct BadManifest(String);
 
 pub struct Sim {
+    began: Time,
     now: Time,
     store: Store,
     nodes: Nodes,
@@ -90,14 +91,18 @@ pub struct Sim {
     writes: Vec<Written>,
 }
 
-fn beginning() -> Time {
-    Time::from_unix_millis(1_800_000_000_000)
-}
-
 impl Default for Sim {
     fn default() -> Self {
+        Self::starting_at(1_800_000_000_000)
+    }
+}
+
+impl Sim {
+    pub fn starting_at(unix_millis: i64) -> Self {
+        let now = Time::from_unix_millis(unix_millis);
         Self {
-            now: beginning(),
+            began: now,
+            now,
             store: Store::default(),
             nodes: Nodes::default(),
             kubelet: Kubelet::default(),
@@ -239,7 +244,7 @@ impl Sim {
 /// What can be seen.
 impl Sim {
     pub fn elapsed(&self) -> Duration {
-        self.now.since(beginning())
+        self.now.since(self.began)
     }
 
     /// How many passes the operator has made.

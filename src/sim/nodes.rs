@@ -20,6 +20,8 @@ pub struct Nodes {
 struct Fleet {
     pods: Vec<Pod>,
     started: usize,
+    /// Whether a pod has been ready since it last had none.
+    has_served: bool,
     ready_limit: Option<usize>,
 }
 
@@ -53,6 +55,10 @@ impl Nodes {
 
     pub fn started(&self, workload: &str) -> usize {
         self.workloads.get(workload).map_or(0, |fleet| fleet.started)
+    }
+
+    pub fn has_served(&self, workload: &str) -> bool {
+        self.workloads.get(workload).is_some_and(|fleet| fleet.has_served)
     }
 
     /// The templates of a workload's ready pods.
@@ -91,7 +97,7 @@ impl Nodes {
             let fleet = Fleet {
                 pods: (0..total.min(MOST_PODS)).map(pod).collect(),
                 started: total,
-                ready_limit: None,
+                ..Fleet::default()
             };
             if workload.text("/kind") == "ReplicaSet" {
                 fleet.publish(&workload, store, now);
@@ -105,6 +111,7 @@ impl Nodes {
         for (name, fleet) in &mut self.workloads {
             if store.workload(name).is_none() {
                 fleet.pods.clear();
+                fleet.has_served = false;
             }
         }
         for workload in store.workloads().cloned().collect::<Vec<_>>() {
@@ -193,6 +200,7 @@ impl Fleet {
         }
         self.pods = old.into_iter().chain(new).collect();
         let (total, ready) = (self.pods.len(), self.pods.iter().filter(|pod| pod.ready).count());
+        self.has_served = ready > 0 || self.has_served && total > 0;
         let mut status = match workload.text("/kind") {
             "DaemonSet" => json!({
                 "desiredNumberScheduled": size,

@@ -12,3 +12,4 @@ mod layers;
 mod rollout;
 mod routers;
 mod shop;
+mod takeover;

@@ -123,6 +123,13 @@
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [get, list, watch]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames:
+    - flagger-leader-election
+    - {{ list "argo-rollouts-controller-lock" .Values.instanceId | compact | join "-" | quote }}
+    - extendeddaemonset-lock
+  verbs: [list, watch]
 {{- if .Values.apis.rollout }}
 - apiGroups: [argoproj.io]
   resources: [clusteranalysistemplates]

@@ -16,6 +16,7 @@ mod recorder;
 mod relay;
 mod release;
 mod report;
+mod upstream;
 mod webhooks;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -28,6 +29,7 @@ pub use operator::Operator;
 pub use outage::Outage;
 pub use recorder::Recorder;
 pub use relay::Relay;
+pub use upstream::Upstream;
 pub use webhooks::{Answer, Call, Webhooks};
 
 pub use crate::api::{Kind, has_condition};

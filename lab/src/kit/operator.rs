@@ -166,6 +166,11 @@ impl Operator {
         must(http::get(&self.url("/metrics")).await)
     }
 
+    /// The text of `/readyz`, or why there is none.
+    pub async fn readiness(&self) -> String {
+        http::get(&self.url("/readyz")).await.unwrap_or_else(|error| error.to_string())
+    }
+
     pub fn url(&self, path: &str) -> String {
         format!("http://127.0.0.1:{}{path}", self.port)
     }
@@ -195,7 +200,7 @@ pub(super) fn log_prefix(namespace: &str) -> String {
 }
 
 /// Stays below the ephemeral range, so that no connection takes the port during a restart.
-fn free_port() -> Result<u16> {
+pub(super) fn free_port() -> Result<u16> {
     static NEXT: AtomicU16 = AtomicU16::new(20_000);
     std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed))
         .take_while(|port| *port < 30_000)

@@ -11,4 +11,5 @@ mod lab;
 mod rollout;
 mod routers;
 mod shop;
+mod switch;
 mod upstream;

@@ -3,13 +3,13 @@
 use std::fs;
 
 use penstock_lab::kit::kinds::*;
-use penstock_lab::kit::{Kind, Load};
+use penstock_lab::kit::{Kind, Load, Namespace};
 use serde_json::{Value, json};
 
 use crate::install::repository;
 use crate::shop::{Shop, graceful_pods, kubectl, merge};
 
-pub fn example(shop: &Shop, name: &str) -> Vec<Value> {
+pub fn example(shop: &Namespace, name: &str) -> Vec<Value> {
     let yaml =
         fs::read_to_string(repository().join(format!("examples/rollouts/{name}.yaml"))).unwrap();
     serde_saphyr::from_multiple(&yaml.replace("shop.example.com", &shop.host())).unwrap()

@@ -215,12 +215,12 @@ pub fn has_own_cluster(flags: &[&str]) -> bool {
         .args(flags)
         .arg("--")
         .arg(env::current_exe().unwrap())
-        .args(["--exact", thread::current().name().unwrap()])
+        .args(["--include-ignored", "--nocapture", "--exact", thread::current().name().unwrap()])
         .env(MARK, "1")
-        .env_remove("PENSTOCK_LAB_CRDS")
         .output()
         .unwrap();
     let printed = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
+    println!("{printed}");
+    assert!(output.status.success() && printed.contains("1 passed"));
     false
 }

@@ -2,9 +2,9 @@
 
 use super::Advance;
 use crate::api::flagger::Phase;
+use crate::canary::messages;
 use crate::canary::spec::{Hook, HookType};
 use crate::canary::state::{ClosedGate, Report, Stage};
-use crate::canary::{messages, webhook};
 use crate::model::{Answer, Ask, Revision, Severity, Time, Wait, WaitReason};
 
 /// Releases can end faster than a hanging post-rollout hook answers. The status must stay small.
@@ -65,7 +65,7 @@ impl<'p> Advance<'_, 'p> {
         phase: Phase,
         revision: &Revision,
     ) -> Option<&'p Result<(), String>> {
-        let probe = webhook::call(hook, self.owner, phase, Some(revision));
+        let probe = hook.call(self.owner, &phase.to_string(), &self.state.checksum_of(revision));
         let repeat = matches!(occasion, Occasion::Polling(_)).then_some(self.spec.interval);
         match self.pass.ask(Ask { id, probe, repeat })? {
             Answer::Delivery(reply) => Some(reply),

@@ -11,6 +11,7 @@ mod readiness;
 mod revert;
 mod sizing;
 mod stages;
+mod takeover;
 mod traffic;
 mod trial;
 
@@ -57,7 +58,14 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
     } else if last_acceptance(owner) != scene.spec.remarks.join("; ") {
         pass.events.extend(scene.spec.remarks.iter().map(|remark| warning(remark)));
     }
-    let state = observed.prior.clone().unwrap_or_else(|| first_state(&scene.spec, subjects));
+    let mut state = observed.prior.clone().unwrap_or_else(|| first_state(&scene.spec, subjects));
+    if let Some(left) = &subjects.leftovers {
+        let (name, namespace, phase) = (owner.name(), owner.namespace(), &left.status.phase);
+        pass.events.push(info(&format!(
+            "Taking over {name}.{namespace} from Flagger, in phase {phase:?}"
+        )));
+        state = takeover::resume(left, &scene.spec, subjects, state, pass.now);
+    }
     Advance { owner, scene, spec: &scene.spec, subjects, pass, state }.run()
 }
 
@@ -123,6 +131,7 @@ fn first_state(spec: &Spec, subjects: &Subjects) -> State {
         sizing: Sizing::new(subjects.target.size()),
         stall: None,
         unreported: Vec::new(),
+        inherited: None,
     }
 }
 
@@ -163,6 +172,7 @@ impl Advance<'_, '_> {
         let parking = self.size_target(woken);
         self.pass_bounds_on();
         self.report_ended_releases();
+        self.state.spend_inheritance(self.subjects.unstamped.is_none());
         let wait = self.pass.with_write_failure(wait.or(parking));
         Next { state: Some(self.state), wait, refusal: self.subjects.unresolved().cloned() }
     }

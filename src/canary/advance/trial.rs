@@ -4,7 +4,7 @@ use super::hooks::{Calls, Gate, Occasion, Signal, waiting_for_gate};
 use super::{Advance, Halt};
 use crate::analysis::{Outcome, judge_all};
 use crate::api::flagger::Phase;
-use crate::canary::spec::{HookType, Strategy};
+use crate::canary::spec::{HookType, Spec, Strategy};
 use crate::canary::state::{ClosedGate, Ending, Hold, Position, Run, Stage, Step, Trial};
 use crate::model::{Time, Wait, WaitReason, Weight};
 use crate::routing::{Ability, Session, Split};
@@ -55,21 +55,7 @@ impl Advance<'_, '_> {
     }
 
     fn split_for(&self, strategy: &Strategy, run: &Run, step: Step) -> Split {
-        let session = Session(run.since);
-        let split = match (step, strategy) {
-            (Step::Cutover, _) => Split::Everyone(Weight::ALL),
-            (Step::Weight(weight), _) if self.spec.audience.is_everyone() => {
-                Split::Everyone(weight)
-            }
-            (Step::Weight(weight), _) => Split::Audience(weight, session),
-            (
-                _,
-                Strategy::Weights { mirror_first: true, .. }
-                | Strategy::BlueGreen { mirror: true, .. },
-            ) => Split::Mirrored,
-            (Step::Iteration(_), Strategy::AbTest { .. }) => Split::Audience(Weight::ALL, session),
-            (Step::Iteration(_) | Step::Mirror, _) => Split::IDLE,
-        };
+        let split = step.split(self.spec, strategy, Session(run.since));
         let has_live_traffic = matches!(step, Step::Weight(_));
         if has_live_traffic || self.primary_is_broken() {
             self.unless_primary_is_down(split)
@@ -189,6 +175,23 @@ impl Advance<'_, '_> {
                 ..
             }) => hold.wait(),
             _ => Wait::new(WaitReason::Checks, "the answers of the metrics and gates"),
+        }
+    }
+}
+
+impl Step {
+    pub(super) fn split(self, spec: &Spec, strategy: &Strategy, session: Session) -> Split {
+        match (self, strategy) {
+            (Step::Cutover, _) => Split::Everyone(Weight::ALL),
+            (Step::Weight(weight), _) if spec.audience.is_everyone() => Split::Everyone(weight),
+            (Step::Weight(weight), _) => Split::Audience(weight, session),
+            (
+                _,
+                Strategy::Weights { mirror_first: true, .. }
+                | Strategy::BlueGreen { mirror: true, .. },
+            ) => Split::Mirrored,
+            (Step::Iteration(_), Strategy::AbTest { .. }) => Split::Audience(Weight::ALL, session),
+            (Step::Iteration(_) | Step::Mirror, _) => Split::IDLE,
         }
     }
 }

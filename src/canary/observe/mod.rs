@@ -4,10 +4,12 @@ mod alerts;
 mod checks;
 mod companions;
 mod subjects;
+mod takeover;
 
 use serde_json::{Value, json};
 
 pub use self::subjects::Subjects;
+pub use self::takeover::Leftovers;
 use super::Canaries;
 use super::spec::Spec;
 use super::state::{Binding, Stage, State};
@@ -116,6 +118,10 @@ impl Reader<'_> {
 
     fn scene(&self) -> Result<Scene, Obstacle> {
         let mut spec = Spec::parse(self.owner, self.settings)?;
+        if let Some(affinity) = &mut spec.audience.affinity {
+            let cookies = ["/status/sessionAffinityCookie", "/status/primarySessionAffinityCookie"];
+            affinity.handed_out = cookies.map(|at| self.owner.text(at).to_owned()).into();
+        }
         self.check_binding(&spec.binding())?;
         self.check_rivals(&spec)?;
         let network = self.network(&spec)?;

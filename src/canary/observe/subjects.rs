@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::alerts::Recipients;
-use super::{Network, Reader};
+use super::{Leftovers, Network, Reader};
 use crate::analysis::Check;
 use crate::canary::config::{self, Config};
 use crate::canary::render::REVISION;
@@ -32,6 +32,9 @@ pub struct Subjects {
     /// A release cannot pass without them, but all else goes on.
     pub checks: Result<Vec<Check>, Refusal>,
     pub recipients: Recipients,
+    pub leftovers: Option<Leftovers>,
+    /// The revision of a primary that Flagger made, until that is written on it.
+    pub unstamped: Option<Revision>,
 }
 
 impl Subjects {
@@ -47,6 +50,10 @@ impl Subjects {
     /// The revision that was last copied to the primary. Templates cannot tell: admission
     /// webhooks rewrite them.
     pub fn primary_revision(&self) -> Option<Revision> {
+        self.unstamped.clone().or_else(|| self.stamp())
+    }
+
+    fn stamp(&self) -> Option<Revision> {
         self.primary.live.as_ref()?.annotation(REVISION).map(Revision::stored)
     }
 
@@ -106,7 +113,7 @@ impl Reader<'_> {
             }
         }
         let scaler = spec.scaler.as_ref().map(|scaler| self.scaler(scaler)).transpose()?.flatten();
-        let subjects = Subjects {
+        let mut subjects = Subjects {
             label: spec.kind.has_pods().then(|| self.selector_label(&target)).transpose()?,
             label_prefixes: self.settings.label_prefixes.clone(),
             target_is_autoscaled: scaler.is_some() || self.has_hpa(&target.key())?,
@@ -120,8 +127,16 @@ impl Reader<'_> {
             configs,
             checksums,
             scaler,
+            leftovers: None,
+            unstamped: None,
         };
         self.check_primary(spec, &subjects)?;
+        subjects.leftovers = self.leftovers(spec, &subjects)?;
+        let inherited = self.prior.and_then(|state| state.inherited.as_ref()?.unstamped.clone());
+        let found = subjects.leftovers.as_ref().map(|left| left.primary.clone());
+        subjects.unstamped = found.or(inherited).filter(|held| {
+            subjects.primary.live.is_some() && subjects.stamp().as_ref() != Some(held)
+        });
         if let (Some(refusal), None) = (subjects.unresolved(), self.prior) {
             return Err(refusal.clone().into());
         }
@@ -188,11 +203,6 @@ impl Reader<'_> {
                 || prior.trusts(&subjects.revision)
         };
         match (&primary.live, self.prior) {
-            (Some(_), None) if subjects.primary_revision().is_none() => Err(Refusal::unsupported(
-                &name,
-                "exists and was not made by Penstock, and taking over from Flagger is not built",
-                "move its traffic to the target and delete it",
-            )),
             (None, Some(prior)) if !may_rebuild(prior) => Err(Refusal::missing(
                 &name,
                 "is gone, and the target has a revision that was not promoted",

@@ -10,6 +10,7 @@ mod template;
 use serde_json::json;
 
 pub use self::revert::{is_restored, must_revert};
+pub use self::template::{ROLL, for_target};
 use super::Canaries;
 use super::advance::Next;
 use super::observe::{Observed, Scene, Subjects};
@@ -53,7 +54,9 @@ fn children(scene: &Scene, state: &State) -> Vec<Wanted> {
     let routed = !matches!(state.stage, Stage::Adopting);
     let mut wanted = Vec::new();
     if let Ok(subjects) = &scene.subjects {
-        let approved = is_approved(subjects, state);
+        // A primary from Flagger is stamped first, so that no copy can be taken for what it held.
+        let stamp = subjects.unstamped.as_ref().map(|held| primary::stamped(subjects, held));
+        let approved = stamp.is_none() && is_approved(subjects, state);
         let copies = if approved { configs::copies(subjects) } else { Vec::new() };
         // Pods of the new template must never start on the old configuration.
         let may_copy = approved && copies.iter().all(|copy| copy.change().is_none());
@@ -61,10 +64,12 @@ fn children(scene: &Scene, state: &State) -> Vec<Wanted> {
         if subjects.target.kind.has_pods() {
             wanted.extend(services::backends(scene, subjects).into_iter().map(Wanted::urgent));
             wanted.extend(routed.then(|| services::apex(scene, subjects)));
-            wanted.extend(primary::workload(subjects, state, may_copy));
+            wanted.extend(stamp.or_else(|| primary::workload(subjects, state, may_copy)));
         } else {
             wanted.push(primary::service(&scene.network.canary, subjects));
-            wanted.extend(may_copy.then(|| primary::service(&subjects.primary, subjects)));
+            wanted.extend(
+                stamp.or_else(|| may_copy.then(|| primary::service(&subjects.primary, subjects))),
+            );
         }
         wanted.extend(scaler::primary(subjects, state));
         wanted.extend(scaler::target(subjects, state));
@@ -132,7 +137,7 @@ fn target(subjects: &Subjects, state: &State) -> Option<Wanted> {
     )
 }
 
-fn copyable(metadata: Labels) -> Labels {
+pub fn copyable(metadata: Labels) -> Labels {
     tracking::copyable(metadata, &NEVER_COPIED)
 }
 

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{REVISION, copyable, template, with_labels_of};
 use crate::canary::observe::Subjects;
 use crate::canary::state::State;
-use crate::model::{Child, Order, Wanted, fields};
+use crate::model::{Child, Order, Revision, Wanted, fields};
 
 pub fn workload(subjects: &Subjects, state: &State, may_copy: bool) -> Option<Wanted> {
     let (kind, target, primary) =
@@ -37,6 +37,14 @@ pub fn workload(subjects: &Subjects, state: &State, may_copy: bool) -> Option<Wa
     let wanted = primary.with(if shrinks { Order::Shrink } else { Order::Grow }, wanted);
     let wanted = if may_copy { with_labels_of(target, subjects, wanted) } else { wanted };
     Some(if copies { wanted.with_template(&template::for_primary(subjects)) } else { wanted })
+}
+
+pub fn stamped(subjects: &Subjects, held: &Revision) -> Wanted {
+    // A Service's endpoints tell their revision by its labels.
+    let labels = if subjects.target.kind.has_pods() { json!({}) } else { json!({REVISION: held}) };
+    subjects
+        .primary
+        .with(Order::Grow, json!({"metadata": {"labels": labels, "annotations": {REVISION: held}}}))
 }
 
 /// A copy of a target that is itself a Service.

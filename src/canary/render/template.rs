@@ -9,7 +9,7 @@ use crate::canary::workload::Workload;
 use crate::model::{Labels, fields};
 
 /// It makes a change of configuration alone roll the primary's pods.
-const ROLL: &str = "flagger-id";
+pub const ROLL: &str = "flagger-id";
 
 pub fn for_primary(subjects: &Subjects) -> Value {
     let (mut labels, mut annotations, mut pod) = parts(&subjects.target);

@@ -157,5 +157,6 @@ fn affinity(wire: &SessionAffinity, interval: Duration) -> Result<Affinity, Refu
             .unwrap_or(86_400),
         stable_max_age: interval.as_secs().max(1),
         attributes,
+        handed_out: Vec::new(),
     })
 }

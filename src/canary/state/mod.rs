@@ -3,9 +3,11 @@
 //!
 //! This format lives in users' clusters. A change needs a new [`VERSION`] and a migration.
 
+mod inheritance;
 mod sizing;
 mod traffic;
 
+pub use inheritance::{Alias, Inheritance};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use sizing::{Demand, Parking, Request, Resize, Sizing};
@@ -35,6 +37,8 @@ pub struct State {
     /// Ended releases whose post-rollout hooks are still to be called.
     #[serde(default)]
     pub unreported: Vec<Report>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inherited: Option<Inheritance>,
 }
 
 /// The objects that the state is about.

@@ -15,6 +15,7 @@ pub use self::triggers::CANNOT_START;
 use super::names;
 use super::observe::{Observed, Scene};
 use super::record::{Canary, Record, Trial};
+use super::revision::Revision;
 use crate::api::datadog::Counts;
 use crate::model::summary::{Node, Pod};
 use crate::model::{Event, EventType, Pass, Refusal, Time, Wait, WaitReason};
@@ -96,7 +97,10 @@ fn found_record(scene: &Scene, now: Time) -> Record {
         let stored = |kind: &str, part: &str| scene.revision(name)?.condition(kind)?[part].as_str();
         let since = stored("Canary", "lastTransitionTime").and_then(Time::parse).unwrap_or(now);
         let paused = stored("Canary-Paused", "reason").map(str::to_owned);
-        Trial { confirmed: true, paused, ..Trial::new(name, nodes.collect(), since) }
+        let is_up =
+            |set: &Revision| set.child.at("/status/ready") == set.child.at("/status/desired");
+        let ready_since = scene.revision(name).is_some_and(is_up).then_some(since);
+        Trial { confirmed: true, paused, ready_since, ..Trial::new(name, nodes.collect(), since) }
     });
     Record {
         active: owner.text("/status/activeReplicaSet").to_owned(),

@@ -221,7 +221,7 @@ impl Advance<'_, '_> {
 }
 
 /// The last of each name, unless that one removes it.
-fn managed_routes(steps: &[Step]) -> Vec<ManagedRoute> {
+pub(super) fn managed_routes(steps: &[Step]) -> Vec<ManagedRoute> {
     let mut routes: Vec<ManagedRoute> = Vec::new();
     for route in steps.iter().flat_map(|step| &step.routes) {
         let (_, body) = parts(route);

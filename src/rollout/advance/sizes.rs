@@ -52,7 +52,12 @@ impl Advance<'_, '_> {
             return (new, replicas - new);
         }
         if self.spec.is_basic() {
-            return surge::nearest_split(replicas, weight, canary.max_surge > 0);
+            let (new, stable) = surge::nearest_split(replicas, weight, canary.max_surge > 0);
+            // Pods of earlier attempts are then all that serves, and must not use up the fix's room.
+            let earlier = self.scene.others.iter().filter(|set| {
+                self.stable_is_dead() && Some(&set.hash) != self.progress.stable.as_ref()
+            });
+            return (new, earlier.fold(stable, |pods, set| pods.saturating_sub(set.size())));
         }
         let at_least = |pods: u32| if pods > 0 { pods.max(canary.min_pods) } else { 0 };
         let new = match self.step_scale(canary) {
@@ -74,7 +79,7 @@ impl Advance<'_, '_> {
     /// Whether the pods that set the split are as many as they should be.
     pub(super) fn is_at_goal(&self) -> Result<(), Halt> {
         let counts = |set: &&ReplicaSet| {
-            self.spec.is_basic()
+            self.spec.is_basic() && !self.stable_is_dead()
                 || self.spec.canary().is_none() && set.hash == self.scene.current.hash
         };
         match self.scene.sets().filter(counts).find(|set| set.size() != self.goal(set)) {

@@ -1,7 +1,12 @@
 //! Where a Rollout stands that has no state of ours: a new one, or one that upstream left.
 
-use crate::rollout::observe::Scene;
+use serde_json::Value;
+
+use super::canary::managed_routes;
+use crate::model::fields;
+use crate::rollout::observe::{Scene, Service};
 use crate::rollout::progress::{PauseReason, Routing, State, Traffic};
+use crate::routing::Extra;
 
 /// This is the one time that a selector is read back.
 pub fn found_state(scene: &Scene, step: usize, swapped: bool) -> State {
@@ -9,17 +14,22 @@ pub fn found_state(scene: &Scene, step: usize, swapped: bool) -> State {
     let weights =
         status.canary.weights.as_ref().map(|weights| weights.0.clone()).unwrap_or_default();
     let [stable, canary] = scene.network.services(swapped);
-    let slot = |service: Option<&crate::rollout::observe::Service>, side: &str| {
+    let slot = |service: Option<&Service>, side: &str| {
         let hash =
             service.map_or(weights[side]["podTemplateHash"].as_str(), |service| service.hash());
         scene.set(hash).map(|set| set.hash.clone())
     };
     let weight = weights["canary"]["weight"].as_u64().and_then(|weight| u32::try_from(weight).ok());
+    let steps = scene.spec.steps();
+    let is_under_way = step < steps.len()
+        && status.abort != Some(true)
+        && status.current_pod_hash.as_ref() == Some(&scene.current.hash);
     let routing = Routing {
         stable: slot(stable, "stable"),
         canary: slot(canary, "canary"),
         weight: weight.unwrap_or(0).min(scene.network.total()),
-        ..Routing::default()
+        extras: fields::items(&weights["additional"]).iter().filter_map(extra).collect(),
+        routes: steps.get(..step).filter(|_| is_under_way).map(managed_routes).unwrap_or_default(),
     };
     let usual_pause = if scene.spec.canary().is_some() {
         PauseReason::CanaryPauseStep
@@ -34,4 +44,14 @@ pub fn found_state(scene: &Scene, step: usize, swapped: bool) -> State {
         promoted: status.stable_rs.iter().cloned().collect(),
         ..State::default()
     }
+}
+
+fn extra(stored: &Value) -> Option<Extra> {
+    let [service, hash] =
+        ["serviceName", "podTemplateHash"].map(|field| stored[field].as_str().map(str::to_owned));
+    Some(Extra {
+        service: service?,
+        hash: hash?,
+        weight: stored["weight"].as_u64()?.try_into().ok()?,
+    })
 }

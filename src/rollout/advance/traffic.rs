@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use super::Advance;
 use crate::model::clocks::{LONGEST_RETREAT, Placement};
-use crate::model::{EventType, Wait, WaitReason};
+use crate::model::{EventType, Time, Wait, WaitReason};
 use crate::rollout::progress::Routing;
 use crate::rollout::render;
+use crate::rollout::replica_set::ReplicaSet;
 
 /// The side of a route: which of the two Services or subsets.
 const STABLE: usize = 0;
@@ -134,7 +135,13 @@ impl Advance<'_, '_> {
         let stable = self.steer_stable_side(&goal);
         let canary = self.steer_canary_side(&goal);
         let allowed = if self.routing().canary == goal.canary { goal.weight } else { 0 };
-        if stable.is_ok() && self.routing().weight <= allowed {
+        let is_down = |set: &ReplicaSet| set.size() > 0 && set.available() == 0;
+        if self.is_updating()
+            && self.scene.set(self.progress.stable.as_deref()).is_some_and(is_down)
+        {
+            let deadline = self.end_of_patience();
+            self.pass.reached(deadline);
+        } else if stable.is_ok() && self.routing().weight <= allowed {
             self.progress.state.traffic.retreating_since = None;
         }
         if let Some(rejection) = self.rejection() {
@@ -169,9 +176,14 @@ impl Advance<'_, '_> {
 
     /// Whether traffic has waited long enough for the stable revision to be at full strength.
     fn is_out_of_patience(&mut self, wait: Wait) -> Result<(), Wait> {
-        let since = *self.progress.state.traffic.retreating_since.get_or_insert(self.pass.now);
-        let deadline = since + LONGEST_RETREAT.min(self.spec.progress_deadline);
+        let deadline = self.end_of_patience();
         if self.pass.reached(deadline) { Ok(()) } else { Err(wait.until(deadline)) }
+    }
+
+    /// It starts to run out now, if it has not yet.
+    fn end_of_patience(&mut self) -> Time {
+        let since = *self.progress.state.traffic.retreating_since.get_or_insert(self.pass.now);
+        since + LONGEST_RETREAT.min(self.spec.progress_deadline)
     }
 
     /// Whether the stable revision has had no pod for so long that a fix cannot wait for it. The

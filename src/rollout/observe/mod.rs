@@ -69,7 +69,7 @@ fn scene(owner: &Object, cluster: &dyn Cluster, drain_delay: Duration) -> Result
     let status: RolloutStatus = owner.decode::<Option<_>>("status")?.unwrap_or_default();
     let state = stored::load(owner.at("/status/state"), "status.state", VERSION)?;
     let source = template::source(owner, &spec, cluster)?;
-    let (current, others, collisions) = revisions::find(owner, &source.template, &status, cluster)?;
+    let (current, others, collisions) = revisions::find(owner, &source, &status, cluster)?;
     let network = network::observe(owner, &spec, &source, cluster)?;
 
     let highest = others.iter().map(ReplicaSet::revision).max().unwrap_or_default();

@@ -1,19 +1,23 @@
 //! Finds a Rollout's ReplicaSets, and which of them has its template.
 
+use serde_json::Value;
+
+use super::Source;
 use crate::api::argo::RolloutStatus;
 use crate::model::kind::REPLICA_SET;
-use crate::model::{Child, Cluster, Key, Object, Obstacle, PodTemplate, Refusal, argo_hash};
-use crate::rollout::replica_set::{ReplicaSet, hash_of, without_additions};
+use crate::model::{Child, Cluster, Key, Object, Obstacle, Refusal, argo_hash, fields};
+use crate::rollout::replica_set::{ReplicaSet, STANDS_FOR, hash_of, without_additions};
 
 const MOST_COLLISIONS: u32 = 16;
 
 /// The current one, the others from the oldest, and the collision count.
 pub fn find(
     owner: &Object,
-    template: &PodTemplate,
+    source: &Source,
     status: &RolloutStatus,
     cluster: &dyn Cluster,
 ) -> Result<(ReplicaSet, Vec<ReplicaSet>, Option<u32>), Obstacle> {
+    let template = &source.template;
     let mut owned = cluster.related(&REPLICA_SET, owner.namespace(), owner.uid())?;
     owned.retain(|set| !set.is_being_deleted());
     let mut sets: Vec<ReplicaSet> = owned
@@ -38,7 +42,9 @@ pub fn find(
             sets.iter()
                 .position(|set| Some(&set.hash) == status.current_pod_hash.as_ref() && is_same(set))
         })
-        .or_else(|| sets.iter().position(is_same));
+        .or_else(|| sets.iter().position(is_same))
+        .or_else(|| sets.iter().position(|set| set.annotation(STANDS_FOR) == Some(&hash)))
+        .or_else(|| vouched_for(owner, source, status, &sets));
     if let Some(position) = position {
         return Ok((sets.remove(position), sets, collisions));
     }
@@ -65,4 +71,39 @@ pub fn find(
         "delete those, or rename the Rollout",
     )
     .into())
+}
+
+/// The one that the status names, if that status is about this very template. Admission may have
+/// rewritten a ReplicaSet that also has the hash of an older upstream.
+fn vouched_for(
+    owner: &Object,
+    source: &Source,
+    status: &RolloutStatus,
+    sets: &[ReplicaSet],
+) -> Option<usize> {
+    let has_seen = |field: &str, object: &Object| {
+        owner.at("/status")[field].to_string().trim_matches('"') == object.generation().to_string()
+    };
+    let is_current = has_seen("observedGeneration", owner)
+        && source
+            .workload
+            .as_ref()
+            .is_none_or(|workload| has_seen("workloadObservedGeneration", workload))
+        && status.conditions.iter().all(|condition| condition.kind != "InvalidSpec");
+    let (position, newest) =
+        sets.iter().enumerate().max_by_key(|(_, set)| set.revision()).filter(|_| is_current)?;
+    // Upstream also counts a generation as seen when it has only scaled for it.
+    let images = |template: &Value| -> Vec<Value> {
+        fields::items(&template["spec"]["containers"])
+            .iter()
+            .map(|it| it["image"].clone())
+            .collect()
+    };
+    let has_its_images = images(&source.template.0)
+        .iter()
+        .all(|image| images(newest.child.at("/spec/template")).contains(image));
+    (Some(&newest.hash) == status.current_pod_hash.as_ref()
+        && has_its_images
+        && newest.annotation(STANDS_FOR).is_none())
+    .then_some(position)
 }

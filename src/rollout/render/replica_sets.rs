@@ -4,11 +4,11 @@ use super::roles;
 use crate::api::argo::HASH_LABEL;
 use crate::model::kind::ROLLOUT;
 use crate::model::tracking::copyable;
-use crate::model::{Labels, Order, Wanted, fields};
+use crate::model::{Labels, Order, Wanted, argo_hash, fields};
 use crate::rollout::advance::{Decision, Size};
 use crate::rollout::observe::Scene;
 use crate::rollout::replica_set::{
-    DEADLINE, PREFERRED, REQUIRED, REVISION, ReplicaSet, without_additions,
+    DEADLINE, PREFERRED, REQUIRED, REVISION, ReplicaSet, STANDS_FOR, without_additions,
 };
 
 const DESIRED: &str = "rollout.argoproj.io/desired-replicas";
@@ -54,6 +54,8 @@ fn current(scene: &Scene, decision: &Decision) -> Value {
     let mut annotations: Labels =
         copyable(scene.owner.labels_at("/metadata/annotations"), &NEVER_COPIED);
     annotations.insert(REVISION.to_owned(), revision.to_string());
+    let hash = argo_hash::pod_template(&scene.source.template, scene.collisions);
+    annotations.extend((hash != set.hash).then(|| (STANDS_FOR.to_owned(), hash)));
     if let Some(before) = set.annotation(REVISION).filter(|_| set.revision() != revision) {
         let earlier: Vec<&str> = set
             .annotation(HISTORY)

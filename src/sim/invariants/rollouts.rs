@@ -79,6 +79,9 @@ impl History {
         let is_empty = |set: &str| scene.nodes.ready(set).is_empty();
         let no_choice =
             earlier.into_iter().flatten().any(|(set, share)| *share > 0 && is_empty(set));
+        let has_lost_one =
+            earlier.is_some_and(|shares| (1..99).contains(&shares.values().sum::<u32>()));
+        let no_choice = no_choice || has_lost_one;
         let waited = self.patience_ends.is_some_and(|end| end <= scene.clock);
         for (set, share) in shares.iter().filter(|_| !asked_for && !no_choice && !waited) {
             let raised = *share > self.share_held(set);

@@ -117,7 +117,7 @@ fn objects_that_belong_to_others_are_not_taken() {
             "Service shop-canary.default, which belongs to Canary x",
         ),
         ("Deployment", "shop-primary", owner("Database"), "which belongs to Database x"),
-        ("Deployment", "shop-primary", json!({}), "was not made by Penstock"),
+        ("Deployment", "shop-primary", json!({}), "was made by neither Penstock nor Flagger"),
         (
             "TraefikService",
             "shop",

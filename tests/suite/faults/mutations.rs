@@ -170,34 +170,46 @@ fn each_still_fits_the_source() {
     }
 }
 
+/// The first failure of some random runs, on a copy of the source with these edits.
+fn first_failure(runs: &str, edits: &[[&str; 3]]) -> Option<String> {
+    let copy = Path::new(env!("CARGO_TARGET_TMPDIR")).join("mutant");
+    fs::create_dir_all(&copy).unwrap();
+    let parts = [
+        "Cargo.toml",
+        "Cargo.lock",
+        "benches",
+        "charts",
+        "crds",
+        "examples",
+        "lab",
+        "src",
+        "tests",
+    ];
+    assert!(Command::new("cp").arg("-R").args(parts).arg(&copy).status().unwrap().success());
+    for [file, old, new] in edits {
+        let path = copy.join("src").join(file);
+        fs::write(&path, fs::read_to_string(&path).unwrap().replace(old, new)).unwrap();
+    }
+    let output = Command::new(env!("CARGO"))
+        .args(["test", "--test", "suite", &format!("faults::random::{runs}")])
+        .env_remove("CARGO_TARGET_DIR")
+        .current_dir(&copy)
+        .output()
+        .unwrap();
+    let printed = String::from_utf8(output.stdout).unwrap();
+    assert!(printed.contains("test result"), "{}", String::from_utf8_lossy(&output.stderr));
+    printed.lines().find(|line| line.starts_with("seed ")).map(str::to_owned)
+}
+
 #[test]
 #[ignore = "builds the product once for each"]
 fn the_random_runs_catch_each() {
-    let copy = Path::new(env!("CARGO_TARGET_TMPDIR")).join("mutant");
-    fs::create_dir_all(&copy).unwrap();
+    assert_eq!(first_failure("", &[]), None, "they fail with no mutation");
     let mut missed = Vec::new();
     for Mutation { name, caught_by, edits } in MUTATIONS {
-        let parts = ["Cargo.toml", "Cargo.lock", "benches", "crds", "lab", "src", "tests"];
-        assert!(Command::new("cp").arg("-R").args(parts).arg(&copy).status().unwrap().success());
-        for [file, old, new] in edits {
-            let path = copy.join("src").join(file);
-            fs::write(&path, fs::read_to_string(&path).unwrap().replace(old, new)).unwrap();
-        }
-        let output = Command::new(env!("CARGO"))
-            .args(["test", "--test", "suite", &format!("faults::random::{caught_by}")])
-            .env_remove("CARGO_TARGET_DIR")
-            .current_dir(&copy)
-            .output()
-            .unwrap();
-        let printed = String::from_utf8(output.stdout).unwrap();
-        assert!(
-            printed.contains("test result"),
-            "{name}: {}",
-            String::from_utf8_lossy(&output.stderr)
-        );
-        let catch = printed.lines().find(|line| line.starts_with("seed "));
-        println!("{name}\n    {}", catch.unwrap_or("MISSED"));
-        missed.extend(catch.is_none().then_some(name));
+        let failure = first_failure(caught_by, edits);
+        println!("{name}\n    {}", failure.as_deref().unwrap_or("MISSED"));
+        missed.extend(failure.is_none().then_some(name));
     }
     assert!(missed.is_empty(), "{missed:#?}");
 }

@@ -2,6 +2,7 @@
 
 mod chart;
 mod election;
+mod fields;
 mod gitops;
 mod health;
 mod schemas;
@@ -35,7 +36,7 @@ fn objects(yaml: &str) -> Vec<Value> {
 }
 
 /// What a command line printed, or else its complaint.
-fn run(line: &str) -> Result<String, String> {
+pub fn run(line: &str) -> Result<String, String> {
     let mut words = line.split_whitespace();
     let output =
         Command::new(words.next().unwrap()).args(words).current_dir(repository()).output().unwrap();
@@ -59,7 +60,8 @@ fn rollout(name: &str, steps: Value) -> Value {
 /// For the nodes that [`crate::daemonset::add_nodes`] has given `ns`.
 pub fn agent(ns: &Namespace, canary: Value) -> Value {
     let pod = json!({"containers": [{"name": "agent", "image": "agent:v1"}], "nodeSelector": {POOL: ns.name()}, "tolerations": [{"operator": "Exists"}]});
-    let strategy = json!({"canary": canary, "reconcileFrequency": "1s"});
+    let mut strategy = json!({"reconcileFrequency": "1s"});
+    merge(&mut strategy, &json!({"canary": canary}));
     json!({"apiVersion": "datadoghq.com/v1alpha1", "kind": "ExtendedDaemonSet", "metadata": {"name": "agent"}, "spec": {"template": {"spec": pod}, "strategy": strategy}})
 }
 

@@ -75,14 +75,8 @@ fn stricter(ours: &Value, theirs: &Value, path: &str) -> Vec<String> {
     found
 }
 
-#[test]
-fn no_rule_refuses_what_upstream_accepts() {
-    let spec = |crd: &Value| {
-        crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].clone()
-    };
-    let ours = objects(&read("crds/penstock.yaml"));
-    assert!(stricter(&spec(&ours[0]), &json!({"type": "object"}), "") == [": required"]);
-    let Some(upstream) = env::var_os("PENSTOCK_UPSTREAM") else { return };
+pub fn upstream_crds() -> Option<Vec<Value>> {
+    let upstream = env::var_os("PENSTOCK_UPSTREAM")?;
     let files =
         fs::read_dir(Path::new(&upstream).join("crds")).unwrap().map(|entry| entry.unwrap().path());
     // They are megabytes of YAML, which kubectl reads faster than a debug build does.
@@ -99,7 +93,17 @@ fn no_rule_refuses_what_upstream_accepts() {
             .map(Result::unwrap)
             .collect::<Vec<Value>>()
     };
-    let theirs: Vec<Value> = files.map(json).flat_map(parse).collect();
+    Some(files.map(json).flat_map(parse).collect())
+}
+
+#[test]
+fn no_rule_refuses_what_upstream_accepts() {
+    let spec = |crd: &Value| {
+        crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].clone()
+    };
+    let ours = objects(&read("crds/penstock.yaml"));
+    assert!(stricter(&spec(&ours[0]), &json!({"type": "object"}), "") == [": required"]);
+    let Some(theirs) = upstream_crds() else { return };
     for crd in &ours {
         let name = crd["metadata"]["name"].as_str().unwrap();
         let theirs = theirs.iter().find(|it| it["metadata"]["name"] == name).unwrap();

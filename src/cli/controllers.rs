@@ -1,0 +1,50 @@
+//! How the three controllers that Penstock replaces can be told in a cluster.
+
+use crate::api::Api;
+use crate::model::Object;
+
+pub struct Controller {
+    pub api: Api,
+    /// In `--apis`, and in the chart's values.
+    pub api_name: &'static str,
+    pub name: &'static str,
+    /// The kind that stands for its API.
+    pub kind: &'static str,
+    pub lease: &'static str,
+    /// The last part of its image's repository.
+    image: &'static str,
+}
+
+pub static CONTROLLERS: [Controller; 3] = [
+    Controller {
+        api: Api::Canary,
+        api_name: "canary",
+        name: "Flagger",
+        kind: "Canary",
+        lease: "flagger-leader-election",
+        image: "flagger",
+    },
+    Controller {
+        api: Api::Rollout,
+        api_name: "rollout",
+        name: "Argo Rollouts",
+        kind: "Rollout",
+        lease: "argo-rollouts-controller-lock",
+        image: "argo-rollouts",
+    },
+    Controller {
+        api: Api::DaemonSet,
+        api_name: "daemonset",
+        name: "ExtendedDaemonSet",
+        kind: "ExtendedDaemonSet",
+        lease: "extendeddaemonset-lock",
+        image: "extendeddaemonset",
+    },
+];
+
+impl Controller {
+    pub fn runs_in(&self, deployment: &Object) -> bool {
+        let image = deployment.text("/spec/template/spec/containers/0/image");
+        image.rsplit('/').next().and_then(|last| last.split([':', '@']).next()) == Some(self.image)
+    }
+}
