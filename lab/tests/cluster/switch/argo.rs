@@ -1,5 +1,6 @@
 use futures::future::join_all;
 use penstock_lab::kit::Load;
+use penstock_lab::kit::manifests::deployment;
 
 use super::*;
 use crate::rollout::{example, rests};
@@ -52,6 +53,9 @@ pub async fn apply(ns: &Namespace, stop: &str) {
         &mut manifests[0]["spec"],
         &json!({"strategy": strategy, "template": graceful_pods()["spec"]["template"]}),
     );
+    // Upstream's CRD fills this in, and ours does not. Upstream's hash depends on it.
+    manifests[0]["spec"]["template"]["spec"]["containers"][0]["ports"][0]["protocol"] =
+        json!("TCP");
     for manifest in manifests.iter().rev() {
         ns.apply(manifest).await;
     }
@@ -166,7 +170,8 @@ async fn argo_is_taken_over_in_each_state_and_takes_back() {
     .await;
 
     // One is given a revision of Penstock's making, and then has Argo come back while Penstock runs.
-    shops[0].set_image(ROLLOUT, "shop", "shop:v3").await;
+    let template = &deployment("shop", "shop:v3", 1)["spec"]["template"];
+    shops[0].patch(ROLLOUT, "shop", json!({"spec": {"template": template}})).await;
     until(&shops[0], ROLLOUT, "shop", |status| status["phase"] != "Healthy").await;
     shops[0].patch_status(ROLLOUT, "shop", json!({"status": {"promoteFull": true}})).await;
     rests(&shops[0], "Healthy").await;

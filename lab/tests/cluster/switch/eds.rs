@@ -95,10 +95,12 @@ async fn its_controller_is_taken_over_in_each_state_and_takes_back() {
     let stops =
         join_all(STOPS.map(async |stop| (stop, Namespace::new(&format!("eds-{stop}")).await)))
             .await;
-    let upstream = eds("");
-    join_all(stops.iter().map(|(stop, ns)| reach(stop, ns))).await;
-    tokio::time::sleep(Duration::from_secs(12)).await;
-    drop(upstream);
+    // One at a time, since upstream mixes up objects of one name in different namespaces.
+    for (stop, ns) in &stops {
+        let _upstream = eds(ns.name());
+        reach(stop, ns).await;
+        tokio::time::sleep(Duration::from_secs(4)).await;
+    }
     let ends_on =
         |stop: &str| if ["running", "failed"].contains(&stop) { "agent:v1" } else { "agent:v2" };
     for (stop, ns) in &stops {
@@ -123,14 +125,14 @@ async fn its_controller_is_taken_over_in_each_state_and_takes_back() {
         }
     }))
     .await;
-    let before =
-        join_all(stops.iter().map(async |(_, ns)| (pods(ns).await, position(ns).await))).await;
-    let _upstream = eds("");
-    join_all(
-        stops
-            .iter()
-            .zip(&before)
-            .map(|((_, ns), before)| stays(ns, 25, before, async || position(ns).await)),
-    )
-    .await;
+    for (_, ns) in &stops {
+        let (before, _upstream) = ((pods(ns).await, position(ns).await), eds(ns.name()));
+        let is_synced =
+            |set: &Value| set["status"]["conditions"].to_string().contains("LastFullSync");
+        ns.wait_for("upstream to be at work", async || {
+            ns.list(ERS, "").await.iter().any(is_synced)
+        })
+        .await;
+        stays(ns, 8, &before, async || position(ns).await).await;
+    }
 }

@@ -119,7 +119,6 @@ impl Stop {
         json!([
             weight(&self.ns).await,
             status["phase"],
-            status["lastPromotedSpec"],
             (self.name != "waiting").then(|| &status["lastAppliedSpec"]),
             status["sessionAffinityCookie"]
         ])

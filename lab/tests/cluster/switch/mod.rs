@@ -143,6 +143,11 @@ async fn record(ns: &Namespace, name: &str, promotes: &str) {
         json!({"unixMillis": jiff::Timestamp::now().as_millisecond(), "promotes": promotes})
     );
     for mut object in objects(ns).await {
+        // A node's resources are hashed with the namespace's name, which is changed here.
+        if let Some(Value::Object(annotations)) = object["metadata"].get_mut("annotations") {
+            annotations
+                .retain(|key, _| !key.ends_with("/nodehash") && !key.starts_with("resources."));
+        }
         // Only a workload's are read.
         if !["Deployment", "DaemonSet"].contains(&object["kind"].as_str().unwrap()) {
             object["metadata"].as_object_mut().unwrap().remove("managedFields");

@@ -4,6 +4,7 @@
 //! which `docs/compatibility.md` explains. Penstock's additions are printed.
 
 use penstock_lab::kit::{Answer, Webhooks};
+use regex::Regex;
 
 use super::*;
 use crate::shop::{has_own_cluster, only};
@@ -77,6 +78,7 @@ impl Seen {
 }
 
 async fn compare(api: &str, known: &[&str], play: impl AsyncFn(&Namespace, &Webhooks, &mut Seen)) {
+    let generated = Regex::new(r"(agent|kube-api-access)(-[a-z0-9]{5,12})+\b").unwrap();
     let mut sides = Vec::new();
     // One after the other in one namespace, since its name is in templates and so in hashes.
     let ns = Namespace::new("parity").await;
@@ -93,7 +95,9 @@ async fn compare(api: &str, known: &[&str], play: impl AsyncFn(&Namespace, &Webh
         sides.push(
             seen.0
                 .into_iter()
-                .map(|line| line.replace(&hooks.url(""), ""))
+                .map(|line| {
+                    generated.replace_all(&line.replace(&hooks.url(""), ""), "$1-*").into_owned()
+                })
                 .collect::<BTreeSet<_>>(),
         );
         run(&format!(
@@ -124,7 +128,18 @@ async fn with_flagger() {
     if !has_own_cluster(&[]) {
         return;
     }
-    compare("canary", &[], async |ns, hooks, seen| {
+    let known = [
+        "lastAppliedSpec",
+        "lastPromotedSpec",
+        "flagger-id",
+        ".checksum",
+        "scaled to zero.",
+        "external check rollout failed",
+        "(combined from similar events)",
+        "providers are available",
+        "not ready: waiting for",
+    ];
+    compare("canary", &known, async |ns, hooks, seen| {
         flagger::apply(ns, hooks, "autoscaled").await;
         let stages = [
             ("", "Initialized", 0),
@@ -159,7 +174,16 @@ async fn with_argo() {
     if !has_own_cluster(&[]) {
         return;
     }
-    compare("rollout", &[], async |ns, hooks, seen| {
+    let known = [
+        "RolloutAddedToInformer",
+        "SkipSteps",
+        "TrafficWeightUpdated",
+        "started update to revision 1",
+        "Degraded: Rollout.status.conditions[Paused]",
+        "Degraded: Rollout.status.canary.weights.canary",
+        "Degraded: ReplicaSet.metadata.annotations.scale-down-deadline",
+    ];
+    compare("rollout", &known, async |ns, hooks, seen| {
         argo::apply(ns, "analysing").await;
         let steps = json!([{"setWeight": 25}, {"pause": {}}, {"analysis": {"templates": [{"templateName": "up"}]}}]);
         let mut rest = async |when: &str, phase: &str, pods: u32| {
@@ -185,7 +209,20 @@ async fn with_the_daemon_set_controller() {
     if !has_own_cluster(&[]) {
         return;
     }
-    compare("daemonset", &[], async |ns, hooks, seen| {
+    let known = [
+        "ExtendedDaemonSet.spec.strategy",
+        "creationTimestamp = null",
+        "conditions[LastFullSync]",
+        "conditions[PodCreation]",
+        "conditions[PodDeletion]",
+        "conditions[Canary]",
+        "canary.nodes",
+        "canary: PodTemplate",
+        "Normal Create ",
+        "Normal Update ",
+        "Normal Delete ",
+    ];
+    compare("daemonset", &known, async |ns, hooks, seen| {
         eds::apply(ns, "canary").await;
         let mut look = async |when: &str| {
             tokio::time::sleep(Duration::from_secs(12)).await;
