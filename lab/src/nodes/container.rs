@@ -4,13 +4,17 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1 as core;
 
-use super::image::{Behaviour, Start};
+use super::{
+    command::{self, Outcome},
+    image::{Behaviour, Start},
+};
 
 /// Much shorter than a kubelet's, so that tests see restarts soon.
 const BACK_OFF: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum State {
+    Pulling,
     PullFailed,
     PullBackOff,
     CrashLoop { restarts: u32 },
@@ -25,52 +29,74 @@ pub struct Container {
     pub behaviour: Behaviour,
     pub ports: Vec<u16>,
     pub pre_stop: Duration,
-    /// Whether it ends by itself, as that of a Job does.
-    exits: bool,
+    /// How long its `postStart` hook and its probes' initial delays keep it unready.
+    unready_for: Duration,
+    /// What its command does, where that can be told.
+    outcome: Option<Outcome>,
+    /// A Job's container ends by itself, and is not restarted.
+    in_job: bool,
 }
 
 impl Container {
-    pub fn new(spec: &core::Container, exits: bool) -> Self {
+    pub fn new(spec: &core::Container, in_job: bool) -> Self {
         let image = spec.image.clone().unwrap_or_default();
         let tcp =
             spec.ports.iter().flatten().filter(|port| port.protocol.as_deref() == Some("TCP"));
+        let program = spec.command.iter().flatten().next();
+        let argv: Vec<_> = spec.command.iter().chain(&spec.args).flatten().cloned().collect();
+        let hooks = spec.lifecycle.as_ref();
+        let probes = spec.startup_probe.iter().chain(&spec.readiness_probe);
+        let probed = probes.filter_map(|it| it.initial_delay_seconds?.try_into().ok()).max();
+        let post_start = hooks.and_then(|it| hook_sleep(it.post_start.as_ref()?));
         Self {
             name: spec.name.clone(),
-            behaviour: Behaviour::of(&image),
+            behaviour: Behaviour::of_container(&image, program.map(String::as_str)),
             image,
             ports: tcp.filter_map(|port| port.container_port.try_into().ok()).collect(),
-            pre_stop: pre_stop(spec).unwrap_or_default(),
-            exits,
+            pre_stop: hooks.and_then(|it| hook_sleep(it.pre_stop.as_ref()?)).unwrap_or_default(),
+            unready_for: post_start.max(probed.map(Duration::from_secs)).unwrap_or_default(),
+            outcome: program.and_then(|_| command::outcome(&argv)),
+            in_job,
         }
     }
 
     /// The state at `age`, and the age at which it next changes.
     pub fn state(&self, age: Duration) -> (State, Option<Duration>) {
-        match self.behaviour.start {
-            Start::ReadyAfter(ready) if age < ready => (State::Starting, Some(ready)),
-            Start::ReadyAfter(_) if self.exits => {
-                (State::Exited { code: u8::from(self.behaviour.failing > 0) }, None)
+        let (ready, end) = match self.behaviour.start {
+            Start::CannotPullAfter(at) if age < at => return (State::Pulling, Some(at)),
+            Start::CannotPullAfter(at) if age < at + BACK_OFF => {
+                return (State::PullFailed, Some(at + BACK_OFF));
             }
-            Start::Crash if self.exits => (State::Exited { code: 1 }, None),
-            Start::ReadyAfter(_) => (State::Serving, None),
-            Start::CannotPull if age < BACK_OFF => (State::PullFailed, Some(BACK_OFF)),
-            Start::CannotPull => (State::PullBackOff, None),
-            Start::Crash => {
-                let restarts = age.div_duration_f64(BACK_OFF) as u32;
-                (State::CrashLoop { restarts }, Some(BACK_OFF * (restarts + 1)))
+            Start::CannotPullAfter(_) => return (State::PullBackOff, None),
+            Start::Crash => (Duration::ZERO, Some((Duration::ZERO, 1))),
+            Start::ReadyAfter(started) => (started.max(self.unready_for), self.end(started)),
+        };
+        let ends_at = end.map(|(at, _)| at);
+        match end {
+            Some((at, code)) if age >= at && self.in_job => (State::Exited { code }, None),
+            Some((at, _)) if age >= at => {
+                let restarts = (age - at).div_duration_f64(BACK_OFF) as u32;
+                (State::CrashLoop { restarts }, Some(at + BACK_OFF * (restarts + 1)))
             }
+            _ if age < ready => (State::Starting, Some(ends_at.map_or(ready, |at| at.min(ready)))),
+            _ => (State::Serving, ends_at),
+        }
+    }
+
+    /// The age at which it exits, and its exit code.
+    fn end(&self, started: Duration) -> Option<(Duration, u8)> {
+        let by_image = u8::from(self.behaviour.failing > 0);
+        match self.outcome {
+            Some(Outcome::Exits { after, code }) => Some((started + after, code.max(by_image))),
+            Some(Outcome::NeverEnds) => None,
+            None => self.in_job.then_some((started, by_image)),
         }
     }
 }
 
-fn pre_stop(spec: &core::Container) -> Option<Duration> {
-    let hook = spec.lifecycle.as_ref()?.pre_stop.as_ref()?;
-    if let Some(sleep) = &hook.sleep {
-        return sleep.seconds.try_into().ok().map(Duration::from_secs);
+fn hook_sleep(hook: &core::LifecycleHandler) -> Option<Duration> {
+    match &hook.sleep {
+        Some(sleep) => sleep.seconds.try_into().ok().map(Duration::from_secs),
+        None => command::first_sleep(hook.exec.as_ref()?.command.as_ref()?),
     }
-    // Covers both ["sleep", "3"] and ["sh", "-c", "/bin/sleep 3s; ..."].
-    let line = hook.exec.as_ref()?.command.as_ref()?.join(" ");
-    let mut words = line.split([' ', ';', '&', '\n']).filter(|word| !word.is_empty());
-    words.find(|word| word.rsplit('/').next() == Some("sleep"))?;
-    Duration::try_from_secs_f64(words.next()?.trim_end_matches('s').parse().ok()?).ok()
 }

@@ -15,7 +15,7 @@ pub struct Behaviour {
 pub enum Start {
     ReadyAfter(Duration),
     Crash,
-    CannotPull,
+    CannotPullAfter(Duration),
 }
 
 impl Default for Start {
@@ -24,12 +24,28 @@ impl Default for Start {
     }
 }
 
+/// Gives a tag's words to images and programs of manifests that cannot be edited.
+const FAULTS: &str = "PENSTOCK_LAB_FAULTS";
+
 impl Behaviour {
-    pub fn of(image: &str) -> Self {
+    pub fn of_container(image: &str, program: Option<&str>) -> Self {
+        let faults = std::env::var(FAULTS).unwrap_or_default();
+        Self::listed(&faults, image, program).unwrap_or_else(|| Self::of(image))
+    }
+
+    fn listed(faults: &str, image: &str, program: Option<&str>) -> Option<Self> {
+        let mut entries = faults.split(',').filter_map(|entry| entry.trim().rsplit_once('='));
+        let (_, words) = entries.find(|&(name, _)| name == image || Some(name) == program)?;
+        Some(Self::of_words(words))
+    }
+
+    fn of(image: &str) -> Self {
         let without_digest = image.split('@').next().unwrap_or_default();
         let name = without_digest.rsplit('/').next().unwrap_or_default();
-        let tag = name.split_once(':').map_or("", |(_, tag)| tag);
+        Self::of_words(name.split_once(':').map_or("", |(_, tag)| tag))
+    }
 
+    fn of_words(tag: &str) -> Self {
         let mut behaviour = Self::default();
         for word in tag.split('-') {
             let fault = word.trim_end_matches(|it: char| it.is_ascii_digit());
@@ -39,7 +55,9 @@ impl Behaviour {
                 "slow" => behaviour.latency = Duration::from_millis(amount(600)),
                 "slowstart" => behaviour.start = Start::ReadyAfter(Duration::from_secs(amount(5))),
                 "crash" => behaviour.start = Start::Crash,
-                "missing" => behaviour.start = Start::CannotPull,
+                "missing" => {
+                    behaviour.start = Start::CannotPullAfter(Duration::from_secs(amount(0)))
+                }
                 _ => {}
             }
         }
@@ -61,6 +79,16 @@ mod tests {
         for image in ["crash", "crash:v1", "fail:5000/app", "app:failsafe", "app@sha256:fail"] {
             assert_eq!(Behaviour::of(image), Behaviour::default(), "{image}");
         }
+    }
+
+    #[test]
+    fn a_listed_image_or_program_takes_the_listed_words() {
+        let start = |image, program| {
+            Behaviour::listed("app:9=missing, /typo=crash", image, program).map(|it| it.start)
+        };
+        assert_eq!(start("app:9", None), Some(Start::CannotPullAfter(Duration::ZERO)));
+        assert_eq!(start("app:1", Some("/typo")), Some(Start::Crash));
+        assert_eq!(start("app:1", Some("/serve")), None);
     }
 
     #[test]

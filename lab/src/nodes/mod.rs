@@ -1,5 +1,6 @@
 //! The only simulated part: one stand-in for the kubelets of all nodes.
 
+mod command;
 mod container;
 mod image;
 mod metrics;

@@ -26,15 +26,17 @@ use super::{
 pub struct RunningPod {
     /// Set once the pod is being deleted.
     grace: watch::Sender<Option<Duration>>,
+    gates_open: watch::Sender<bool>,
     _task: JoinSet<()>,
 }
 
 impl RunningPod {
     pub fn start(client: Client, pod: &Pod, address: Ipv4Addr, metrics: Metrics) -> Self {
         let namespace = pod.namespace().unwrap_or_default();
-        let exits = pod.owner_references().iter().any(|owner| owner.kind == "Job");
+        let in_job = pod.owner_references().iter().any(|owner| owner.kind == "Job");
         let specs = pod.spec.iter().flat_map(|it| &it.containers);
-        let containers: Vec<_> = specs.map(|spec| Container::new(spec, exits)).collect();
+        let containers: Vec<_> = specs.map(|spec| Container::new(spec, in_job)).collect();
+        let (gates_open, gates) = watch::channel(are_gates_open(pod));
         let life = Life {
             api: Api::namespaced(client, &namespace),
             name: pod.name_any(),
@@ -45,6 +47,7 @@ impl RunningPod {
                 metrics.register(namespace, pod.name_any()),
             ),
             reporter: Reporter::new(address),
+            gates,
             states: Vec::new(),
             listening: containers.iter().map(|_| None).collect(),
             containers,
@@ -52,13 +55,21 @@ impl RunningPod {
         let (grace, deletion) = watch::channel(None);
         let mut task = JoinSet::new();
         task.spawn(life.live(deletion));
-        Self { grace, _task: task }
+        Self { grace, gates_open, _task: task }
     }
 
     pub fn update(&self, pod: &Pod) {
         let seconds = pod.metadata.deletion_grace_period_seconds;
         self.grace.send_replace(seconds.map(|it| Duration::from_secs(it.unsigned_abs())));
+        let open = are_gates_open(pod);
+        self.gates_open.send_if_modified(|was| std::mem::replace(was, open) != open);
     }
+}
+
+fn are_gates_open(pod: &Pod) -> bool {
+    let conditions = || pod.status.iter().flat_map(|it| it.conditions.iter().flatten());
+    let mut gates = pod.spec.iter().flat_map(|it| it.readiness_gates.iter().flatten());
+    gates.all(|gate| conditions().any(|it| it.type_ == gate.condition_type && it.status == "True"))
 }
 
 struct Life {
@@ -67,6 +78,8 @@ struct Life {
     uid: Option<String>,
     server: Server,
     reporter: Reporter,
+    /// Whether all readiness gates are open.
+    gates: watch::Receiver<bool>,
     containers: Vec<Container>,
     /// By container, as is `listening`.
     states: Vec<State>,
@@ -96,9 +109,11 @@ impl Life {
                 }
             }
             self.report(false).await;
-            match changes.into_iter().flatten().min() {
-                Some(age) => sleep_until(born + age).await,
-                None => pending().await,
+            let next = changes.into_iter().flatten().min();
+            tokio::select! {
+                () = sleep_until(born + next.unwrap_or_default()), if next.is_some() => {}
+                Ok(()) = self.gates.changed() => {}
+                else => pending().await,
             }
         }
     }
@@ -120,7 +135,8 @@ impl Life {
     }
 
     async fn report(&mut self, terminating: bool) {
-        let status = self.reporter.status(&self.containers, &self.states, terminating);
+        let gates_open = *self.gates.borrow_and_update();
+        let status = self.reporter.status(&self.containers, &self.states, gates_open, terminating);
         // The UID keeps a late report off a StatefulSet's next pod of the same name.
         let patch = Patch::Strategic(json!({ "metadata": { "uid": self.uid }, "status": status }));
         let params = PatchParams::default();

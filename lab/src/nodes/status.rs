@@ -25,17 +25,20 @@ impl Reporter {
         &mut self,
         containers: &[Container],
         states: &[State],
+        gates_open: bool,
         terminating: bool,
     ) -> Value {
-        let ready = !terminating && states.iter().all(|state| *state == State::Serving);
+        let serving = !terminating && states.iter().all(|state| *state == State::Serving);
+        let ready = serving && gates_open;
+        let reason = if serving { "ReadinessGatesNotReady" } else { "ContainersNotReady" };
         if ready != self.ready.0 {
             self.ready = (ready, now());
         }
-        let readiness = |kind| {
+        let readiness = |kind, ready: bool| {
             json!({
                 "type": kind,
                 "status": if ready { "True" } else { "False" },
-                "reason": (!ready).then_some("ContainersNotReady"),
+                "reason": (!ready).then_some(reason),
                 "lastTransitionTime": self.ready.1,
             })
         };
@@ -51,8 +54,8 @@ impl Reporter {
             "podIPs": [{ "ip": self.address }],
             "conditions": [
                 { "type": "Initialized", "status": "True", "lastTransitionTime": self.started },
-                readiness("ContainersReady"),
-                readiness("Ready"),
+                readiness("ContainersReady", serving),
+                readiness("Ready", ready),
             ],
             "containerStatuses": statuses.collect::<Vec<_>>(),
         })
@@ -69,6 +72,7 @@ impl Reporter {
         });
         let waiting = |reason, problem| json!({ "waiting": { "reason": reason, "message": format!("image {} {problem}", container.image) } });
         status["state"] = match state {
+            State::Pulling => waiting("ContainerCreating", "is being pulled"),
             State::PullFailed => waiting("ErrImagePull", "was not found"),
             State::PullBackOff => waiting("ImagePullBackOff", "was not found"),
             State::Starting | State::Serving => json!({ "running": { "startedAt": self.started } }),
@@ -88,7 +92,8 @@ impl Reporter {
 }
 
 fn phase(states: &[State]) -> &'static str {
-    if states.iter().any(|it| matches!(it, State::PullFailed | State::PullBackOff)) {
+    if states.iter().any(|it| matches!(it, State::Pulling | State::PullFailed | State::PullBackOff))
+    {
         "Pending"
     } else if !states.iter().all(|it| matches!(it, State::Exited { .. })) {
         "Running"

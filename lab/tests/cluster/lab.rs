@@ -14,6 +14,8 @@ use tokio::{
     net::TcpStream,
 };
 
+const JOB: Kind = Kind("batch/v1", "Job");
+
 /// The Deployment's only pod, once it meets `condition`.
 async fn pod_of(ns: &Namespace, app: &str, condition: impl Fn(&Value) -> bool) -> Value {
     let mut found = None;
@@ -122,6 +124,49 @@ async fn a_slow_starter_runs_before_it_is_ready() {
         history.versions().ends_with(&[Value::Null])
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_pod_is_ready_only_after_its_probe_delay_and_its_gate() {
+    let ns = Namespace::new("gates").await;
+    let mut workload = deployment("app", "app:v1", 1);
+    let spec = &mut workload["spec"]["template"]["spec"];
+    spec["readinessGates"] = json!([{ "conditionType": "example.com/open" }]);
+    spec["containers"][0]["readinessProbe"] =
+        json!({ "initialDelaySeconds": 2, "tcpSocket": { "port": PORT } });
+    let created = Instant::now();
+    ns.apply(&workload).await;
+
+    let pod = pod_of(&ns, "app", |pod| has_condition(pod, "ContainersReady")).await;
+    assert!(created.elapsed() >= Duration::from_secs(2));
+    assert!(!is_ready(&pod));
+
+    let open = json!({ "conditions": [{ "type": "example.com/open", "status": "True" }] });
+    ns.patch_status(POD, name(&pod), json!({ "status": open })).await;
+    pod_of(&ns, "app", is_ready).await;
+}
+
+#[tokio::test]
+async fn a_job_ends_as_its_command_says() {
+    let ns = Namespace::new("jobs").await;
+    for (job, code, outcome) in [("good", 0, "Complete"), ("bad", 3, "Failed")] {
+        let command = json!(["sh", "-c", format!("sleep 2 && exit {code}")]);
+        let pod = json!({
+            "restartPolicy": "Never",
+            "containers": [{ "name": "job", "image": "app:v1", "command": command }],
+        });
+        let created = Instant::now();
+        ns.apply(&json!({
+            "apiVersion": "batch/v1",
+            "kind": "Job",
+            "metadata": { "name": job },
+            "spec": { "backoffLimit": 0, "template": { "spec": pod } },
+        }))
+        .await;
+
+        ns.wait_for_object(JOB, job, outcome, |it| has_condition(it, outcome)).await;
+        assert!(created.elapsed() >= Duration::from_secs(2));
+    }
 }
 
 #[tokio::test]
