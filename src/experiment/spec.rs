@@ -100,11 +100,9 @@ impl Template {
             let cure = "set its name to at most 63 lower-case letters, digits and dashes";
             return Err(Refusal::invalid(&at("service"), format!("would be named {name:?}"), cure));
         }
-        let labelled = |hash: Option<&str>| {
-            let label = json!({"metadata": {"labels": {HASH_LABEL: hash}}});
-            fields::without_nulls(fields::keeping(&label, pods))
-        };
-        let hash = argo_hash::pod_template(&PodTemplate(labelled(None)), None);
+        // A hash that the template already has counts, or a Rollout's Services would select these pods.
+        let hash = argo_hash::pod_template(&PodTemplate(pods.clone()), None);
+        let label = json!({"metadata": {"labels": {HASH_LABEL: hash}}});
         Ok(Self {
             name: written.name.clone(),
             replica_set,
@@ -112,7 +110,7 @@ impl Template {
             replicas: count(&at("replicas"), written.replicas)?.unwrap_or(1),
             min_ready_seconds,
             selector: fields::keeping(&json!({"matchLabels": {HASH_LABEL: hash}}), selector),
-            pods: labelled(Some(&hash)),
+            pods: fields::without_nulls(fields::keeping(&label, pods)),
             hash,
         })
     }

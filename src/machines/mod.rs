@@ -11,7 +11,7 @@ use crate::engine::{Scope, Served};
 use crate::experiment::Experiments;
 use crate::model::Selector;
 use crate::model::kind::{ANALYSIS_RUN, EXPERIMENT};
-use crate::rollout::{AbandonedServices, Rollouts};
+use crate::rollout::{AbandonedRules, AbandonedServices, Rollouts};
 
 pub struct Machines {
     pub canaries: Canaries,
@@ -40,6 +40,7 @@ impl Machines {
             (Api::Rollout, argo.around(runs)),
             (Api::Rollout, argo.around(experiments)),
             (Api::Rollout, unsharded.around(AbandonedServices)),
+            (Api::Rollout, unsharded.around(AbandonedRules)),
             (Api::DaemonSet, scope.around(daemon_sets)),
             (Api::DaemonSet, unsharded.around(Settings)),
         ];

@@ -118,7 +118,8 @@ pub static HPA: Kind =
         .indexed_by("/spec/scaleTargetRef/name");
 
 const ARGO: &str = "argoproj.io/v1alpha1";
-pub static ROLLOUT: Kind = Kind::new(ARGO, "Rollout", "rollouts");
+pub static ROLLOUT: Kind = Kind::new(ARGO, "Rollout", "rollouts")
+    .indexed_by("/spec/strategy/canary/trafficRouting/istio/destinationRule/name");
 pub static ANALYSIS_RUN: Kind = Kind::new(ARGO, "AnalysisRun", "analysisruns").owned();
 pub static ANALYSIS_TEMPLATE: Kind = Kind::new(ARGO, "AnalysisTemplate", "analysistemplates");
 pub static CLUSTER_ANALYSIS_TEMPLATE: Kind =

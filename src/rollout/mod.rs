@@ -12,12 +12,13 @@ mod replica_set;
 mod series;
 mod spec;
 mod status;
+mod timing;
 
 use std::time::Duration;
 
 use serde_json::Value;
 
-pub use self::abandoned::AbandonedServices;
+pub use self::abandoned::{AbandonedRules, AbandonedServices};
 use self::advance::Next;
 use self::observe::Observed;
 use crate::api::argo::{self, MANAGED_BY};

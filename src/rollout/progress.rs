@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::spec::Role;
+use super::timing::Timing;
 use crate::api::argo::RunSummary;
 use crate::model::Time;
 use crate::model::clocks::{Placement, Stall};
@@ -28,6 +29,7 @@ pub struct Progress {
     pub restarted_at: Option<Time>,
     /// With ping-pong, whether the pong Service is the stable one.
     pub swapped: bool,
+    pub timing: Option<Timing>,
     pub state: State,
 }
 

@@ -12,6 +12,7 @@ use crate::api::argo::{
     BlueGreenStatus, CanaryProgress, HASH_LABEL, PauseCondition, RolloutStatus,
 };
 use crate::api::{Condition, Opaque};
+use crate::model::clocks::Placement;
 use crate::model::condition::{condition, dated, waiting_for};
 use crate::model::standing::Standing;
 use crate::model::{Time, argo_hash, fields, stored};
@@ -118,6 +119,7 @@ impl Report<'_> {
             restarted_at: progress.restarted_at.map(|time| time.to_string()),
             blue_green: self.blue_green(),
             canary: self.canary(),
+            duration: progress.timing.map(|timing| Opaque(json!(timing))),
             state: Some(Opaque(stored::store(&progress.state, VERSION))),
             ..RolloutStatus::default()
         }
@@ -235,16 +237,26 @@ impl Report<'_> {
     }
 
     fn phase(&self) -> (&'static str, Option<String>) {
-        let (spec, current) = (&self.scene.spec, &self.scene.current);
         if let Some((reason, message)) = self.failure() {
             return ("Degraded", Some(format!("{reason}: {message}")));
         }
-        if spec.paused {
+        if self.scene.spec.paused {
             return ("Paused", Some("manually paused".to_owned()));
         }
         if let Some(pause) = self.progress.pause {
             return ("Paused", Some(format!("{:?}", pause.reason)));
         }
+        match self.unfinished() {
+            Some(message) => ("Progressing", Some(message.to_owned())),
+            None => ("Healthy", None),
+        }
+    }
+
+    fn unfinished(&self) -> Option<&'static str> {
+        let (spec, current) = (&self.scene.spec, &self.scene.current);
+        // The status is written before the routes. One that is being repaired is no news.
+        let rerouting = self.progress.state.traffic.placement == Placement::Moving
+            && self.scene.status.phase.as_deref() != Some("Healthy");
         let (updated, blue_green) = (current.count("/status/replicas"), spec.canary().is_none());
         let cut_over = self.active().is_some_and(|active| active.hash == current.hash);
         let unfinished = [
@@ -264,11 +276,9 @@ impl Report<'_> {
                 "old replicas are pending termination",
             ),
             (!self.is_promoted(), "waiting for all steps to complete"),
+            (rerouting, "waiting for traffic to be routed"),
         ];
-        match unfinished.into_iter().find(|(applies, _)| *applies) {
-            Some((_, message)) => ("Progressing", Some(message.to_owned())),
-            None => ("Healthy", None),
-        }
+        unfinished.into_iter().find_map(|(applies, message)| applies.then_some(message))
     }
 
     fn conditions(&self, healthy: bool) -> Vec<Condition> {
@@ -277,8 +287,10 @@ impl Report<'_> {
             (self.scene.current.name(), self.scene.spec.paused || self.progress.pause.is_some());
         let progressing = match self.failure() {
             Some((reason, message)) => ("False", reason, message),
-            None if paused => ("Unknown", "RolloutPaused", "Rollout is paused".to_owned()),
-            None if healthy => (
+            None if paused && !self.is_promoted() => {
+                ("Unknown", "RolloutPaused", "Rollout is paused".to_owned())
+            }
+            None if self.unfinished().is_none() => (
                 "True",
                 "NewReplicaSetAvailable",
                 format!("ReplicaSet {name:?} has successfully progressed."),
@@ -300,7 +312,6 @@ impl Report<'_> {
                     "Rollout does not have minimum availability"
                 },
             ),
-            condition("Paused", truth(paused), "RolloutPaused", "Rollout is paused"),
             condition(
                 "Completed",
                 truth(self.is_promoted()),
@@ -314,6 +325,14 @@ impl Report<'_> {
                 if healthy { "Rollout is healthy" } else { "Rollout is not healthy" },
             ),
         ];
+        if paused || self.scene.status.conditions.iter().any(|before| before.kind == "Paused") {
+            conditions.push(condition(
+                "Paused",
+                truth(paused),
+                "RolloutPaused",
+                "Rollout is paused",
+            ));
+        }
         let failure = fields::items(self.scene.current.child.at("/status/conditions"))
             .iter()
             .find(|c| c["type"] == "ReplicaFailure");

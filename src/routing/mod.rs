@@ -20,6 +20,7 @@ mod tests;
 mod traefik;
 
 pub use edit::{Editors, Extra, ManagedRoute, Names, Shift};
+pub use istio::DESTINATION_RULE;
 pub use route::{Affinity, Backend, Route, Settings};
 pub use split::{Session, Split};
 

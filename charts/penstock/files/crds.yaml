@@ -2336,7 +2336,7 @@ spec:
               abortedAt:
                 type: string
               alb:
-                description: These three are written by upstream's controller only.
+                description: These two are written by upstream's controller only.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               albs:
@@ -2437,6 +2437,7 @@ spec:
                 format: int32
                 type: integer
               duration:
+                description: How long the latest attempt at an update took, and how it ended.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               message:

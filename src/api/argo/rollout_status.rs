@@ -39,9 +39,10 @@ pub struct RolloutStatus {
     pub waiting_for: Option<WaitingFor>,
     /// The operator's own record of the update. Not for clients to read or write.
     pub state: Option<Opaque>,
-    /// These three are written by upstream's controller only.
+    /// These two are written by upstream's controller only.
     pub alb: Option<Opaque>,
     pub albs: Option<Vec<Opaque>>,
+    /// How long the latest attempt at an update took, and how it ended.
     pub duration: Option<Opaque>,
 }
 

@@ -11,6 +11,8 @@ impl Advance<'_, '_> {
     /// Makes one move, if it can.
     pub(super) fn canary(&mut self, canary: &Canary) -> Result<(), Halt> {
         if self.progress.stable.is_none() {
+            // With ping-pong, the first revision is served by the ping Service.
+            self.progress.swapped &= self.progress.state.traffic.routing.stable.is_some();
             self.promote("Initial deploy");
             return Ok(());
         }

@@ -11,7 +11,9 @@ use super::takeover::found_state;
 use crate::model::{EventType, Time, argo_hash};
 use crate::rollout::observe::Scene;
 use crate::rollout::progress::{Pause, PauseReason, Progress};
+use crate::rollout::replica_set::ReplicaSet;
 use crate::rollout::spec::Role;
+use crate::rollout::timing::Timing;
 
 pub fn stored_progress(scene: &Scene, now: Time) -> Progress {
     let (status, steps) = (&scene.status, scene.spec.steps().len());
@@ -44,13 +46,18 @@ pub fn stored_progress(scene: &Scene, now: Time) -> Progress {
         experiment: status.canary.current_experiment.clone().filter(|name| !name.is_empty()),
         restarted_at: status.restarted_at.as_deref().and_then(Time::parse),
         swapped,
+        timing: status.duration.as_ref().and_then(|stored| Timing::deserialize(&stored.0).ok()),
         state,
     }
 }
 
+fn age(set: &ReplicaSet) -> (Option<&str>, u64) {
+    (set.child.at("/metadata/creationTimestamp").as_str(), set.revision())
+}
+
 impl Advance<'_, '_> {
     pub(super) fn take_commands(&mut self) {
-        let (status, now) = (&self.scene.status, self.pass.now);
+        let status = &self.scene.status;
         self.warn_of_subscriptions();
         if status.current_pod_hash != self.current() {
             return self.begin_update();
@@ -65,7 +72,7 @@ impl Advance<'_, '_> {
             && self.scene.state.is_some()
             && status.current_step_hash != Some(step_hash)
         {
-            return self.progress.start_over(now);
+            return self.try_again();
         }
         // A full promotion overrides an abort from before it, but not one that has just come.
         let overridden = self.progress.promote_full && self.progress.is_aborted();
@@ -74,7 +81,7 @@ impl Advance<'_, '_> {
             (true, false) => self.abort(None),
             (true, true) => self.progress.enter_step(0),
             (false, true) => {
-                self.progress.start_over(now);
+                self.try_again();
                 self.say("RolloutRetry", "Retrying Rollout after abort");
             }
             (false, false) if self.progress.step != self.progress.state.step => {
@@ -83,6 +90,11 @@ impl Advance<'_, '_> {
             (false, false) if self.progress.pause.is_none() => self.resume(),
             (false, false) => {}
         }
+    }
+
+    fn try_again(&mut self) {
+        self.progress.start_over(self.pass.now);
+        self.progress.timing = Some(Timing::start(self.pass.now));
     }
 
     /// Acts on a resume at once, whatever else is not ready, so that it cannot be lost.
@@ -103,6 +115,7 @@ impl Advance<'_, '_> {
         self.progress.start_over(self.pass.now);
         self.progress.promote_full = false;
         self.progress.state.fast_track = self.is_updating() && self.is_recent_stable();
+        self.time_new_revision();
         self.say("RolloutUpdated", &format!("Rollout updated to revision {revision}"));
         if current.child.live.is_none() {
             self.say(
@@ -121,22 +134,22 @@ impl Advance<'_, '_> {
         }
     }
 
+    pub(super) fn is_older_than_stable(&self) -> bool {
+        let (current, stable) =
+            (&self.scene.current, self.scene.set(self.progress.stable.as_deref()));
+        current.child.live.is_some() && stable.is_some_and(|stable| age(current) < age(stable))
+    }
+
     fn is_recent_stable(&self) -> bool {
         let current = &self.scene.current;
         let Some(stable) = self.scene.set(self.progress.stable.as_deref()) else { return false };
-        let age = |set: &crate::rollout::replica_set::ReplicaSet| {
-            (
-                set.child.at("/metadata/creationTimestamp").as_str().map(str::to_owned),
-                set.revision(),
-            )
-        };
         let between = self
             .scene
             .others
             .iter()
             .filter(|set| age(current) < age(set) && age(set) < age(stable))
             .count();
-        let in_window = age(current) < age(stable) && between < self.spec.rollback_window;
+        let in_window = self.is_older_than_stable() && between < self.spec.rollback_window;
         let still_up =
             self.spec.canary().is_none() && current.deadline().is_some() && current.size() > 0;
         self.progress.state.promoted.contains(&current.hash) && (in_window || still_up)

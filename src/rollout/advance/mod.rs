@@ -9,6 +9,7 @@ mod commands;
 mod restart;
 mod runs;
 mod sizes;
+mod stopwatch;
 mod surge;
 mod takeover;
 mod traffic;
@@ -21,6 +22,7 @@ pub use self::sizes::Size;
 use super::observe::{Observed, Scene};
 use super::progress::{Pause, PauseReason, Progress};
 use super::spec::{Spec, Strategy};
+use super::timing::Outcome;
 use crate::model::clocks::Stall;
 use crate::model::{Event, EventType, Object, Pass, Refusal, Wait, WaitReason};
 
@@ -92,6 +94,7 @@ impl Advance<'_, '_> {
         self.track_routes();
         let (wait, timed_out) = self.move_on();
         self.close_pause();
+        self.time_pass();
         let sizes = self.sizes();
         let (evictions, restart) = self.restart();
         let workload_size = self.workload_size();
@@ -214,6 +217,10 @@ impl Advance<'_, '_> {
 
     fn promote(&mut self, why: &str) {
         let hash = &self.scene.current.hash;
+        let in_full = self.progress.promote_full;
+        if let Some(timing) = self.running_timing() {
+            timing.may_end(if in_full { Outcome::FastPromoted } else { Outcome::Promoted });
+        }
         self.progress.enter_step(self.spec.steps().len());
         self.progress.runs.remove(&super::spec::Role::Background);
         (self.progress.stable, self.progress.promote_full) = (self.current(), false);

@@ -43,11 +43,13 @@ impl Advance<'_, '_> {
         let allowed = self.spec.common.max_unavailable.max(1) as usize;
         let all: usize = self.scene.sets().map(|set| set.size() as usize).sum();
         let mut budget = allowed.saturating_sub(self.scene.sets().map(missing).sum());
-        // Each revision has traffic of its own, so each gives up only its part, and not its last pod.
+        // Each revision has traffic of its own, so each gives up only its part, and not its last
+        // pod, unless the spec lets every pod be down.
+        let spared = usize::from(allowed < all);
         for set in self.scene.sets() {
             let size = set.size() as usize;
             let part =
-                (allowed.saturating_mul(size) / all.max(1)).min(size.saturating_sub(1)).max(1);
+                (allowed.saturating_mul(size) / all.max(1)).min(size.saturating_sub(spared)).max(1);
             let own = ready.iter().filter(|pod| hash_of(pod) == set.hash);
             let taken: Vec<&Object> =
                 own.take(part.saturating_sub(missing(set)).min(budget)).copied().collect();

@@ -23,7 +23,8 @@ pub fn nearest_split(replicas: u32, weight: u32, surge: bool) -> (u32, u32) {
     (new.try_into().unwrap_or(u32::MAX), (total - new).try_into().unwrap_or(u32::MAX))
 }
 
-/// The next size of each, on the way to its goal. The first are shrunk first, and grown last.
+/// The next size of each, on the way to its goal. The first are shrunk first, and the last,
+/// which is the stable one, is grown first.
 pub fn bounded(
     sets: &[(&ReplicaSet, u32)],
     replicas: u32,
@@ -33,15 +34,26 @@ pub fn bounded(
     let sum = |count: fn(&ReplicaSet) -> u32| {
         sets.iter().fold(0_u32, |sum, (set, _)| sum.saturating_add(count(set)))
     };
-    let mut spare = sum(ReplicaSet::available).saturating_sub(replicas.saturating_sub(unavailable));
+    let (most, mut needed) = (replicas.saturating_add(surge), replicas.saturating_sub(unavailable));
+    let mut spare = sum(ReplicaSet::available).saturating_sub(needed);
     let mut sizes = Vec::new();
-    for (set, goal) in sets {
+    for (index, (set, goal)) in sets.iter().enumerate() {
         // A ReplicaSet removes pods that are not ready first, and those cost no availability.
         let removable = set.available().saturating_sub(*goal).min(spare);
         spare -= removable;
-        sizes.push(set.size().min((set.available() - removable).max(*goal)));
+        let serving = set.available() - removable;
+        // But stable pods may recover, so they make way only for pods that are available.
+        let awaited = if index + 1 == sets.len() { needed } else { 0 };
+        needed = needed.saturating_sub(serving);
+        sizes.push(set.size().min(serving.max(*goal).max(awaited)));
     }
-    let mut room = replicas.saturating_add(surge).saturating_sub(sum(ReplicaSet::footprint));
+    // Fewer replicas can leave more pods than the surge allows.
+    let mut excess = sizes.iter().copied().fold(0, u32::saturating_add).saturating_sub(most);
+    for ((set, _), size) in sets.iter().zip(&mut sizes) {
+        let removed = size.saturating_sub(set.available()).min(excess);
+        (excess, *size) = (excess - removed, *size - removed);
+    }
+    let mut room = most.saturating_sub(sum(ReplicaSet::footprint));
     for ((_, goal), size) in sets.iter().zip(&mut sizes).rev() {
         let added = goal.saturating_sub(*size).min(room);
         (room, *size) = (room - added, *size + added);

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Source;
 use crate::analysis::runs::run_spec;
-use crate::api::argo::{ExperimentStep, ExperimentStepTemplate, Metadata, RunArgument};
+use crate::api::argo::{ExperimentStep, ExperimentStepTemplate, HASH_LABEL, Metadata, RunArgument};
 use crate::model::{Cluster, Object, Obstacle, Refusal, fields};
 use crate::rollout::replica_set::{REVISION, ReplicaSet};
 use crate::rollout::spec::{Role, Spec, step_field};
@@ -141,13 +141,17 @@ impl Builder<'_> {
         let [stable, current] = self.sets;
         let of_stable = wire.spec_ref == "stable" && stable.hash != current.hash;
         let template = if of_stable { stable.template().0 } else { self.source.template.0.clone() };
-        let metadata = wire.metadata.clone().unwrap_or_default();
+        let mut metadata = wire.metadata.clone().unwrap_or_default();
+        let selected = metadata.labels.clone();
+        // It goes into the Experiment's own hash, and keeps that apart from the revision's.
+        let source = if of_stable { stable } else { current };
+        metadata.labels.insert(HASH_LABEL.to_owned(), source.hash.clone());
         let selector = wire.selector.as_ref().map_or(&self.source.selector, |selector| &selector.0);
         json!({
             "name": wire.name,
             "replicas": wire.replicas,
             "minReadySeconds": self.spec.min_ready_seconds,
-            "selector": fields::keeping(&json!({"matchLabels": metadata.labels}), selector),
+            "selector": fields::keeping(&json!({"matchLabels": selected}), selector),
             "template": fields::keeping(&json!({"metadata": metadata}), &template),
             // A weight needs a Service to point at.
             "service": wire.service.as_ref().map(|service| service.0.clone()).or(wire.weight.map(|_| json!({}))),

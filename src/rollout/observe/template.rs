@@ -30,11 +30,14 @@ pub fn source(owner: &Object, spec: &Spec, cluster: &dyn Cluster) -> Result<Sour
         |template: &Value| !fields::items(&template["spec"]["containers"]).is_empty();
     let mut workload = None;
     if let Some(reference) = &spec.workload {
-        if has_containers(&template) {
+        // Typed clients write an empty template, which is no conflict.
+        let has =
+            |part: &str| template["metadata"][part].as_object().is_some_and(|it| !it.is_empty());
+        if has_containers(&template) || has("labels") || has("annotations") {
             return Err(Refusal::invalid(
                 "spec.template",
                 "is set beside spec.workloadRef",
-                "remove one",
+                "template must be empty for workload reference rollout",
             )
             .into());
         }

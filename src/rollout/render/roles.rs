@@ -12,13 +12,12 @@ use crate::rollout::replica_set::{EPHEMERAL, ReplicaSet, hash_of};
 fn role(scene: &Scene, decision: &Decision, set: &ReplicaSet) -> Metadata {
     let [stable, new] = &scene.spec.common.metadata;
     let progress = &decision.progress;
-    // In blue-green, "active" is whichever the Service selects.
-    let in_service = if scene.spec.canary().is_some() {
-        &progress.stable
-    } else {
-        &progress.state.traffic.routing.stable
-    };
-    let role = match Some(&set.hash) == in_service.as_ref() {
+    // In blue-green, "active" is whichever the Service selects. A first revision is no preview.
+    let selected = progress.state.traffic.routing.stable.as_ref();
+    let in_service = (selected.filter(|_| scene.spec.canary().is_none()))
+        .or(progress.stable.as_ref())
+        .unwrap_or(&scene.current.hash);
+    let role = match set.hash == *in_service {
         true => stable.as_ref(),
         false => new.as_ref().filter(|_| set.hash == scene.current.hash),
     };

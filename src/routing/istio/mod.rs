@@ -33,6 +33,7 @@ static RULES: [Kind; 2] = [
     Kind::new("networking.istio.io/v1", "DestinationRule", "destinationrules"),
     Kind::new("networking.istio.io/v1beta1", "DestinationRule", "destinationrules"),
 ];
+pub const DESTINATION_RULE: &Kind = &RULES[0];
 
 const MESH: &str = "mesh";
 const TCP_MATCH: &[&str] = &["port", "gateways", "sourceLabels", "sourceNamespace"];

@@ -172,6 +172,10 @@ impl VirtualService {
         for protocol in PROTOCOLS {
             let mut routes: Vec<&mut UserRoute> =
                 self.routes.iter_mut().filter(|route| route.protocol == protocol).collect();
+            // Manifests that upstream runs name routes of a protocol that has none to steer.
+            if routes.is_empty() {
+                continue;
+            }
             let bodies: Vec<&Value> = routes.iter().map(|route| &route.body).collect();
             let chosen = selection.choose(protocol, &bodies, field, key)?;
             let required = selection.names_routes_of(protocol);

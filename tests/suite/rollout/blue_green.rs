@@ -169,3 +169,11 @@ fn pods_carry_the_metadata_of_their_role_without_a_restart() {
     app.rests_as("Healthy", &[("shop:2", 2)]);
     assert_eq!(app.pods_started(&app.set_name("shop:2")), 2);
 }
+
+#[test]
+fn the_first_revision_is_active_from_its_first_pod() {
+    let roles = json!({"activeMetadata": {"labels": {"role": "active"}}, "previewMetadata": {"labels": {"role": "preview"}}});
+    let mut app = App::applied(2, blue_green(roles));
+    app.pass(0);
+    assert_eq!(app.set("shop:1")["spec"]["template"]["metadata"]["labels"]["role"], "active");
+}

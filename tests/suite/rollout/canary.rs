@@ -203,3 +203,35 @@ fn scaling_down_a_paused_update_keeps_both_revisions() {
     app.edit(json!({"replicas": 2}));
     app.rests_as("Paused", &[("shop:1", 1), ("shop:2", 1)]);
 }
+
+#[test]
+fn fewer_replicas_take_unready_pods_back_to_the_surge() {
+    let mut app = App::healthy(4, json!({"canary": {"maxSurge": 2, "maxUnavailable": 0}}));
+    app.deploy("shop:2-crash");
+    for (replicas, new) in [(4, 2), (8, 6), (4, 2)] {
+        app.edit(json!({"replicas": replicas}));
+        app.pass(MINUTE);
+        assert_eq!((app.size("shop:1"), app.size("shop:2-crash")), (4, new));
+    }
+}
+
+#[test]
+fn unready_stable_pods_make_way_only_for_pods_that_are_available() {
+    let mut app = App::healthy(4, json!({"canary": {"maxSurge": 1, "maxUnavailable": 0}}));
+    app.limit("shop:1", Some(0));
+    app.deploy("shop:2-crash");
+    app.pass(MINUTE);
+    assert_eq!((app.size("shop:1"), app.size("shop:2-crash")), (4, 1));
+    app.deploy("shop:3");
+    app.rests_as("Healthy", &[("shop:3", 4)]);
+}
+
+#[test]
+fn a_restart_takes_all_pods_at_once_if_all_may_be_unavailable() {
+    let strategy = json!({"canary": {"maxUnavailable": "100%", "steps": paused_at(&[25])}});
+    let mut app = App::updating(4, strategy);
+    app.edit(json!({"restartAt": "2027-01-15T08:04:00Z"}));
+    let is_down = |sim: &Sim| sim.get("Rollout", "shop")["status"]["availableReplicas"].is_null();
+    assert!(app.run_until(Duration::from_secs(HOUR), is_down).unwrap());
+    app.rests_as("Paused", &[("shop:1", 3), ("shop:2", 1)]);
+}

@@ -226,3 +226,30 @@ fn a_large_deployment_is_not_retired_for_a_rollout_that_nobody_has_sized() {
         (&json!(4), 1)
     );
 }
+
+#[test]
+fn pausing_a_finished_rollout_leaves_it_progressed() {
+    let mut app = App::healthy(2, rolling());
+    let condition = |app: &App, kind: &str| {
+        let conditions = app.status()["conditions"].clone();
+        conditions.as_array().unwrap().iter().find(|it| it["type"] == kind).cloned()
+    };
+    assert_eq!(condition(&app, "Paused"), None);
+    for (paused, status) in [(true, "True"), (false, "False")] {
+        app.edit(json!({"paused": paused}));
+        app.pass(MINUTE);
+        assert_eq!(condition(&app, "Paused").unwrap()["status"], status);
+        assert_eq!(condition(&app, "Progressing").unwrap()["reason"], "NewReplicaSetAvailable");
+    }
+}
+
+#[test]
+fn template_metadata_beside_a_referenced_deployment_is_refused() {
+    let mut app = migrating("never", Some(4));
+    app.edit(json!({"template": {"metadata": {}, "spec": {"containers": []}}}));
+    app.pass(MINUTE);
+    assert_eq!(app.phase(), "Healthy");
+    app.edit(json!({"template": {"metadata": {"labels": {"team": "a"}}}}));
+    app.pass(0);
+    assert!(app.message().ends_with("template must be empty for workload reference rollout"));
+}

@@ -5,6 +5,7 @@ mod bad_input;
 mod blue_green;
 mod canary;
 mod common;
+mod duration;
 mod f5_preview_size;
 mod rivals;
 mod routed;

@@ -185,9 +185,11 @@ fn a_dynamic_stable_takes_traffic_back_as_its_pods_arrive() {
 
 #[test]
 fn ping_pong_never_changes_a_selector_that_has_traffic() {
-    let pair = json!({"stableService": null, "canaryService": null, "pingPong": {"pingService": "next", "pongService": "live"}});
+    let pair = json!({"stableService": null, "canaryService": null, "pingPong": {"pingService": "live", "pongService": "next"}});
     let mut app = App::healthy(2, routed(joined(pair, json!({"steps": [{"setWeight": 50}]}))));
-    for (image, stable, weights) in [("shop:2", "ping", [0, 100]), ("shop:3", "pong", [100, 0])] {
+    for (image, stable, weights) in
+        [("shop:1", "ping", [100, 0]), ("shop:2", "pong", [0, 100]), ("shop:3", "ping", [100, 0])]
+    {
         app.deploy(image);
         app.rests_as("Healthy", &[(image, 2)]);
         let services = app.get("TraefikService", "shop")["spec"]["weighted"]["services"].clone();
@@ -331,4 +333,66 @@ fn a_restart_never_takes_every_pod_of_the_canary() {
         (app.pods_started(&app.set_name("shop:2")), app.said("TrafficWeightUpdated")),
         (4, 1)
     );
+}
+
+fn istio_subsets() -> App {
+    let mut app = App(Sim::default());
+    app.apply(include_str!("../../../examples/rollouts/istio-subsets.yaml")).unwrap();
+    app
+}
+
+#[test]
+fn a_destination_rule_is_given_back_when_no_rollout_refers_to_it() {
+    let mut app = istio_subsets();
+    let written = app.get("DestinationRule", "shop")["spec"].clone();
+    app.pass(MINUTE);
+    let narrowed = app.get("DestinationRule", "shop")["spec"].clone();
+    assert_ne!(narrowed, written);
+
+    // The Rollout that it names is gone, and another still uses it.
+    let annotations = json!({"argo-rollouts.argoproj.io/managed-by-rollouts": "gone"});
+    app.patch("DestinationRule", "shop", &json!({"metadata": {"annotations": annotations}}));
+    let writes = app.writes().len();
+    app.pass(MINUTE);
+    assert_eq!(app.writes().len(), writes);
+
+    app.edit(json!({"strategy": {"canary": {"trafficRouting": null}}}));
+    app.pass(MINUTE);
+    let rule = app.get("DestinationRule", "shop");
+    assert_eq!((&rule["spec"], &rule["metadata"]["annotations"]), (&written, &json!({})));
+}
+
+#[test]
+fn names_of_http_routes_are_no_error_in_a_virtual_service_that_has_only_tls() {
+    let mut app = istio_subsets();
+    let route = app.get("VirtualService", "shop")["spec"]["http"][0]["route"].clone();
+    let tls = json!([{"match": [{"sniHosts": ["shop"]}], "route": route}]);
+    app.patch("VirtualService", "shop", &json!({"spec": {"http": null, "tls": tls}}));
+    app.pass(MINUTE);
+    app.deploy("shop:2");
+    app.pass(MINUTE);
+    assert_eq!(app.get("VirtualService", "shop")["spec"]["tls"][0]["route"][1]["weight"], 25);
+}
+
+#[test]
+fn it_is_healthy_only_once_its_services_select_the_revision() {
+    let mut app = App::applied(2, routed(json!({})));
+    app.refuse_writes("Service", "next", true);
+    app.pass(MINUTE);
+    assert_eq!(app.message(), "waiting for traffic to be routed");
+    app.refuse_writes("Service", "next", false);
+    app.rests_as("Healthy", &[("shop:1", 2)]);
+}
+
+#[test]
+fn the_pods_of_an_experiment_do_not_have_the_hash_of_a_revision() {
+    let templates = ["stable", "canary"].map(|side| json!({"name": side, "specRef": side}));
+    let steps = json!([{"setWeight": 50}, {"experiment": {"templates": templates}}]);
+    let app = App::updating(2, routed(json!({"steps": steps})));
+    let hashes: std::collections::BTreeSet<String> = (app.list("ReplicaSet").iter())
+        .map(|set| {
+            text(&set["spec"]["template"]["metadata"]["labels"]["rollouts-pod-template-hash"])
+        })
+        .collect();
+    assert_eq!(hashes.len(), 4);
 }

@@ -1,10 +1,9 @@
-//! Gives a Service back once no Rollout refers to it. Its selector would otherwise go on naming a
-//! revision whose pods are gone.
+//! Takes the hash out of the selector of a Service.
 
 use serde_json::{Value, json};
 
-use super::MANAGED_BY;
-use crate::api::argo::{self, HASH_LABEL};
+use super::Observed;
+use crate::api::argo::{self, HASH_LABEL, MANAGED_BY};
 use crate::engine::Machine;
 use crate::model::kind::{ROLLOUT, SERVICE};
 use crate::model::{Child, Cluster, Key, Kind, Object, Order, Pass, Time, Wanted};
@@ -19,11 +18,6 @@ const REFERENCES: [&str; 6] = [
 ];
 
 pub struct AbandonedServices;
-
-pub struct Observed {
-    service: Object,
-    in_use: bool,
-}
 
 impl Machine for AbandonedServices {
     type Observed = Observed;
@@ -43,18 +37,18 @@ impl Machine for AbandonedServices {
             .ok()?;
         let in_use = rollout
             .is_some_and(|rollout| REFERENCES.iter().any(|at| rollout.text(at) == service.name()));
-        Some(Observed { service: service.clone(), in_use })
+        Some(Observed { object: service.clone(), in_use })
     }
 
     fn advance(&self, _: &Observed, _: &mut Pass<'_>) {}
 
     fn status(&self, observed: &Observed, (): &(), _: Time) -> Value {
-        observed.service.at("/status").clone()
+        observed.object.at("/status").clone()
     }
 
     fn render(&self, observed: &Observed, (): &()) -> Vec<Wanted> {
         let released = json!({"metadata": {"annotations": {MANAGED_BY: null}}, "spec": {"selector": {HASH_LABEL: null}}});
-        let service = Child::existing(&SERVICE, &observed.service);
+        let service = Child::existing(&SERVICE, &observed.object);
         Vec::from_iter((!observed.in_use).then(|| service.with(Order::Route, released)))
     }
 }
