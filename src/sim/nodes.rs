@@ -78,8 +78,14 @@ impl Nodes {
     /// Gives each workload the pods that its status speaks of. Those that are not ready start now.
     pub fn adopt(&mut self, store: &mut Store, now: Time) {
         for workload in store.workloads().cloned().collect::<Vec<_>>() {
-            let [total, updated, available] = ["replicas", "updatedReplicas", "availableReplicas"]
-                .map(|count| workload.count(&format!("/status/{count}")) as usize);
+            let counts = match workload.text("/kind") {
+                "DaemonSet" => {
+                    ["currentNumberScheduled", "updatedNumberScheduled", "numberAvailable"]
+                }
+                _ => ["replicas", "updatedReplicas", "availableReplicas"],
+            };
+            let [total, updated, available] =
+                counts.map(|count| workload.count(&format!("/status/{count}")) as usize);
             let pod = |index: usize| {
                 let mut template = workload.at("/spec/template").clone();
                 if index + updated < total {

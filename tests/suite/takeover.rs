@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use penstock::sim::{Sim, WriteFault};
+use penstock::sim::{Prometheus, Sim, WriteFault};
 use serde_json::{Value, json};
 
 use crate::shop::{Shop, text, with_image};
@@ -24,6 +24,7 @@ fn left(name: &str, edit: impl Fn(&mut Value)) -> (Sim, String) {
     objects.iter_mut().for_each(edit);
     let mut sim = Sim::starting_at(head["unixMillis"].as_i64().unwrap());
     sim.restore(&objects);
+    sim.set_prometheus(Prometheus::Value(1.0));
     (sim, text(&head["promotes"]))
 }
 

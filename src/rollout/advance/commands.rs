@@ -160,7 +160,8 @@ impl Advance<'_, '_> {
         let keys = owner.labels_at("/metadata/annotations").into_keys();
         let changed = {
             let seen = owner.at("/status/observedGeneration");
-            seen.as_i64().or_else(|| seen.as_str()?.parse().ok()) != Some(owner.generation())
+            self.scene.state.is_none()
+                || seen.as_i64().or_else(|| seen.as_str()?.parse().ok()) != Some(owner.generation())
         };
         if let Some(key) = keys
             .into_iter()

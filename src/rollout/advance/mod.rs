@@ -24,7 +24,7 @@ use super::progress::{Pause, PauseReason, Progress};
 use super::spec::{Spec, Strategy};
 use super::timing::Outcome;
 use crate::model::clocks::Stall;
-use crate::model::{Event, EventType, Object, Pass, Refusal, Wait, WaitReason};
+use crate::model::{Event, EventType, Object, Pass, Refusal, Time, Wait, WaitReason};
 
 /// A bound on the moves of one pass, besides one for each step.
 const MOST_MOVES: usize = 8;
@@ -129,6 +129,7 @@ impl Advance<'_, '_> {
                     let deadline = stall.since + self.spec.progress_deadline;
                     // A drain ends by itself, and says nothing against the revision.
                     if wait.reason == WaitReason::Drain {
+                        self.discount_first_drain(wait.until);
                         return (Some(wait), false);
                     }
                     if !self.pass.reached(deadline) {
@@ -153,6 +154,17 @@ impl Advance<'_, '_> {
             }
         }
         (None, false)
+    }
+
+    /// That of the revision before. Later ones count, or flapping pods could go on for ever.
+    fn discount_first_drain(&mut self, end: Option<Time>) {
+        let state = &mut self.progress.state;
+        let is_first = |end: &Time| {
+            state.since.is_some_and(|since| *end <= since + self.scene.drain_delay * 2)
+        };
+        if let Some((stall, end)) = state.stall.as_mut().zip(end.filter(is_first)) {
+            stall.since = stall.since.max(end);
+        }
     }
 
     fn current(&self) -> Option<String> {

@@ -135,7 +135,8 @@ impl Advance<'_, '_> {
         let stable = self.steer_stable_side(&goal);
         let canary = self.steer_canary_side(&goal);
         let allowed = if self.routing().canary == goal.canary { goal.weight } else { 0 };
-        let is_down = |set: &ReplicaSet| set.size() > 0 && set.available() == 0;
+        let is_down =
+            |set: &ReplicaSet| self.stable_is_dead() || set.size() > 0 && set.available() == 0;
         if self.is_updating()
             && self.scene.set(self.progress.stable.as_deref()).is_some_and(is_down)
         {
@@ -218,8 +219,10 @@ impl Advance<'_, '_> {
             _ => self.spec.replicas,
         };
         if ready < needed.min(self.spec.replicas) {
-            // The first revision never came up, and must not keep its fix waiting.
-            if from.is_none() && self.is_updating() && goal.stable != self.current() {
+            // A revision that has no pod must not keep its fix waiting.
+            let never_came_up =
+                from.is_none() && self.is_updating() && goal.stable != self.current();
+            if never_came_up || self.spec.is_basic() && self.stable_is_dead() {
                 return Ok(());
             }
             let wait = self.lacking(to, ready, needed);

@@ -4,6 +4,7 @@ mod canary;
 mod crashes;
 mod daemonset;
 mod dice;
+mod found;
 mod hostile;
 mod mutations;
 mod random;
