@@ -174,6 +174,7 @@ async fn a_restart_evicts_pods_and_a_disruption_budget_holds_it() {
         shop.list(POD, "role=active")
             .await
             .iter()
+            .filter(|pod| pod["metadata"]["deletionTimestamp"].is_null())
             .map(|pod| pod["metadata"]["uid"].clone())
             .collect()
     };
