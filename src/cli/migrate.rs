@@ -114,7 +114,9 @@ fn objections(rehearsal: &Rehearsal) -> Vec<String> {
 fn disturbance(Rehearsed { key, change, before }: &Rehearsed) -> Option<String> {
     let rolls = ["Deployment", "DaemonSet", "StatefulSet"].contains(&key.kind.name);
     match change {
-        Change::Create(_) if rolls || key.kind.name == "Pod" => Some(format!("would start {key}")),
+        Change::Create(_) if rolls || ["Pod", "ReplicaSet"].contains(&key.kind.name) => {
+            Some(format!("would start {key}"))
+        }
         Change::Delete { .. } | Change::Evict { .. } if key.kind.name == "Pod" => {
             Some(format!("would stop {key}"))
         }

@@ -6,12 +6,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::spec::Role;
 use super::timing::Timing;
 use crate::api::argo::RunSummary;
-use crate::model::Time;
 use crate::model::clocks::{Placement, Stall};
+use crate::model::{Time, text};
 use crate::routing::{Extra, ManagedRoute};
 
 pub const VERSION: u64 = 1;
@@ -125,4 +126,16 @@ impl Progress {
         (self.state.stall, self.state.gate_reply) = (None, None);
         self.runs.retain(|role, _| !matches!(role, Role::Step(_)));
     }
+}
+
+/// A digest of fields of the status that no client writes. Upstream patches a status and leaves our
+/// state in it, so after a spell under upstream this tells that the state is out of date.
+pub fn seal(status: &Value) -> String {
+    let sealed = [
+        &status["currentPodHash"],
+        &status["stableRS"],
+        &status["canary"]["weights"],
+        &status["blueGreen"]["activeSelector"],
+    ];
+    text::digest(&sealed.map(Value::to_string).concat())
 }

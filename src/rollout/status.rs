@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::advance::{Decision, Next};
 use super::observe::{Observed, Scene};
-use super::progress::{Progress, VERSION};
+use super::progress::{Progress, VERSION, seal};
 use super::replica_set::ReplicaSet;
 use super::spec::{Role, Strategy};
 use crate::api::argo::{
@@ -45,7 +45,11 @@ pub fn status(observed: &Observed, next: &Next, integer_generation: bool, now: T
     );
     status.waiting_for =
         next.wait.as_ref().map(|wait| waiting_for(wait, before.waiting_for.as_ref(), now));
-    fields::without_nulls(json!(status))
+    let mut status = fields::without_nulls(json!(status));
+    if next.decision.is_some() {
+        status["state"]["seal"] = json!(seal(&status));
+    }
+    status
 }
 
 pub fn standing(status: &Value) -> Standing {

@@ -93,11 +93,12 @@ impl Scene<'_> {
         self.blind_since.is_none_or(|since| time < since)
     }
 
-    /// Whether one of a Canary's workloads has a ready pod, and its Service.
+    /// Whether one of a Canary's workloads has a ready pod, and its Service has endpoints.
     fn reaches(&self, workload: &str) -> bool {
         let side = if workload == proxy::target(self.owner) { "canary" } else { "primary" };
         let service = format!("{}-{side}", proxy::apex(self.owner));
-        !self.nodes.ready(workload).is_empty() && self.store.find("Service", &service).is_some()
+        !self.nodes.ready(workload).is_empty()
+            && self.store.find("EndpointSlice", &service).is_some()
     }
 
     /// A new workload or Service raises no share: it fills a place that traffic already went to.
@@ -203,7 +204,11 @@ impl Invariants {
         if is_fair && !scene.only_fills() {
             history.traffic_needs_pods(scene, &shares)?;
         }
-        let by_user = scene.only_fills() && scene.after.name() != proxy::apex(canary);
+        // A route that does without a Service which someone deleted is that one's doing.
+        let lacks_a_side =
+            store.find("EndpointSlice", &format!("{}-primary", proxy::apex(canary))).is_none();
+        let by_user =
+            lacks_a_side || scene.only_fills() && scene.after.name() != proxy::apex(canary);
         history.record(Split { since: now, by_user, shares });
         match scene.after.text("/kind") {
             "Canary" => history.steps_need_measurements(scene, is_fair),
@@ -242,8 +247,11 @@ impl History {
             .unwrap_or(0)
     }
 
-    fn note_patience(&mut self, owner: &Object) {
-        if owner.text("/status/waitingFor/reason") == "PrimaryPods" {
+    fn note_patience(&mut self, scene: &Scene<'_>) {
+        // The status that ends one wait may begin the next, before the route has been written.
+        let (owner, has_just_ended) =
+            (scene.after, self.patience_ends.is_some_and(|end| end == scene.clock));
+        if owner.text("/status/waitingFor/reason") == "PrimaryPods" && !has_just_ended {
             self.patience_ends = Time::parse(owner.text("/status/waitingFor/until"));
         }
     }
@@ -323,7 +331,7 @@ impl History {
     ) -> Result<(), Violation> {
         let Some(before) = scene.before else { return Ok(()) };
         let after = scene.after;
-        self.note_patience(after);
+        self.note_patience(scene);
         let in_analysis = |canary: &Object| {
             ["Progressing", "WaitingTrafficIncrease", "WaitingPromotion"]
                 .contains(&canary.text("/status/phase"))

@@ -302,3 +302,133 @@ fn a_replica_set_with_an_older_hash_and_a_rewritten_template_is_kept() {
     pass(&mut sim, 60);
     assert_eq!(sim.list("ReplicaSet").len(), 2);
 }
+
+/// With these changes to the objects of these kinds and names.
+fn edited(name: &str, changes: &[(&str, &str, Value)]) -> Shop {
+    fn merge(into: &mut Value, change: &Value) {
+        match change.as_object().filter(|_| into.is_object()) {
+            Some(fields) => fields.iter().for_each(|(name, inner)| merge(&mut into[name], inner)),
+            None => *into = change.clone(),
+        }
+    }
+    let edit = |object: &mut Value| {
+        for (kind, name, change) in changes {
+            if is(object, kind, name) {
+                merge(object, change);
+            }
+        }
+    };
+    Shop(left(name, edit).0)
+}
+
+#[test]
+fn a_canary_that_is_deleted_during_the_switch_is_still_reverted() {
+    let reverts = json!({"metadata": {"finalizers": ["finalizer.flagger.app"]}, "spec": {"revertOnDeletion": true, "suspend": true}});
+    for waits in [0, 60] {
+        let mut shop = edited("Canary-succeeded", &[("Canary", "shop", reverts.clone())]);
+        (waits > 0).then(|| shop.pass(waits));
+        shop.delete("Canary", "shop");
+        shop.pass(600);
+        assert_eq!((shop.get("Canary", "shop"), shop.replicas("shop")), (Value::Null, 2));
+    }
+}
+
+#[test]
+fn a_primary_that_never_got_traffic_gets_none_until_it_holds_the_target() {
+    let mut shop = edited(
+        "Canary-progressing",
+        &[
+            (
+                "Canary",
+                "shop",
+                json!({"status": {"phase": "Initializing", "canaryWeight": 0, "lastAppliedSpec": null, "lastPromotedSpec": null}}),
+            ),
+            ("Service", "shop", json!({"spec": {"selector": {"app": "shop"}}})),
+        ],
+    );
+    shop.delete("TraefikService", "shop");
+    shop.pass(1);
+    assert_eq!(shop.canary_share(), 100);
+    shop.rests_as("Initialized", "shop:v2");
+}
+
+#[test]
+fn a_configuration_that_another_canary_has_promoted_is_still_released() {
+    let theirs = json!({"metadata": {"ownerReferences": [{"kind": "Canary", "name": "other", "uid": "other", "controller": true}]}});
+    let mut shop = edited(
+        "Canary-initialized",
+        &[
+            ("Canary", "shop", json!({"status": {"phase": "Progressing", "lastAppliedSpec": "5"}})),
+            ("ConfigMap", "settings-primary", theirs),
+        ],
+    );
+    shop.rests_as("Succeeded", "shop:v1");
+    assert_eq!(shop.pods_started("shop-primary"), 4);
+}
+
+#[test]
+fn a_promotion_into_a_rewritten_primary_is_finished_and_not_repeated() {
+    let injected = json!({"spec": {"template": {"spec": {"priorityClassName": "injected"}}}});
+    let mut shop = edited("Canary-promoting", &[("Deployment", "shop-primary", injected)]);
+    shop.rests_as("Succeeded", "shop:v2");
+    assert_eq!((shop.said("New revision"), shop.pods_started("shop-primary")), (0, 2));
+}
+
+#[test]
+fn an_edit_that_flagger_missed_during_its_promotion_is_released() {
+    let missed = edited("Canary-succeeded", &[]).status()["lastTransitionTime"].take();
+    let writer =
+        json!([{"manager": "helm", "time": missed, "fieldsV1": {"f:spec": {"f:template": {}}}}]);
+    let edit = json!({"metadata": {"managedFields": writer}, "spec": {"template": {"spec": {"hostname": "new"}}}});
+    let mut shop = edited("Canary-succeeded", &[("Deployment", "shop", edit)]);
+    shop.rests_as("Succeeded", "shop:v2");
+    assert_eq!(
+        shop.get("Deployment", "shop-primary")["spec"]["template"]["spec"]["hostname"],
+        "new"
+    );
+}
+
+#[test]
+fn a_revision_behind_a_closed_gate_does_not_replace_a_primary_that_is_gone() {
+    let mut shop = edited("Canary-waiting", &[]);
+    shop.delete("Deployment", "shop-primary");
+    shop.pass(600);
+    assert!(
+        shop.waiting_for().contains("is gone") && shop.get("Deployment", "shop-primary").is_null()
+    );
+}
+
+#[test]
+fn a_service_that_flagger_promoted_gets_its_owner_back() {
+    let service = json!({"spec": {"selector": {"app": "shop-primary"}, "ports": [{"port": 80}]}});
+    let mut shop = edited(
+        "Canary-succeeded",
+        &[(
+            "Canary",
+            "shop",
+            json!({"spec": {"targetRef": {"apiVersion": "v1", "kind": "Service"}}, "status": {"trackedConfigs": null}}),
+        )],
+    );
+    for name in ["shop", "shop-primary"] {
+        shop.delete("Service", name);
+        shop.patch("Service", name, &service);
+    }
+    shop.pass(600);
+    let owner = &shop.get("Service", "shop-primary")["metadata"]["ownerReferences"][0]["kind"];
+    assert_eq!(
+        (shop.phase().as_str(), owner, shop.said("New revision")),
+        ("Succeeded", &json!("Canary"), 0)
+    );
+}
+
+#[test]
+fn a_state_from_before_a_spell_under_argo_is_not_trusted() {
+    let mut earlier = left("Rollout-healthy", |_| ()).0;
+    pass(&mut earlier, 60);
+    let state = earlier.get("Rollout", "shop")["status"]["state"].take();
+    let mut sim =
+        edited("Rollout-paused", &[("Rollout", "shop", json!({"status": {"state": state}}))]).0;
+    pass(&mut sim, 60);
+    assert!(sim.writes().iter().all(|write| write.kind == "Rollout"));
+    assert_eq!(sim.get("Rollout", "shop")["status"]["phase"], "Paused");
+}

@@ -28,14 +28,9 @@ pub fn resume(
         .zip(spec.strategy.as_ref())
         .map_or(Split::IDLE, |(step, strategy)| step.split(spec, strategy, Session(now)));
     let (ending, cause) = (Ending::Analysed, "Flagger had failed it".to_owned());
-    let has_pods = subjects
-        .primary_workload
-        .as_ref()
-        .and_then(|it| it.pods)
-        .is_some_and(|pods| pods.available > 0);
 
     let (stage, applied, promoted, split) = match status.phase.as_str() {
-        "" | "Initializing" if held == latest || !has_pods => {
+        "" | "Initializing" if held == latest || !left.is_serving => {
             (Stage::Adopting, latest, latest, Split::IDLE)
         }
         "" | "Initializing" => (Stage::Switching, held, held, Split::IDLE),

@@ -69,7 +69,11 @@ pub fn observe(settings: &Canaries, owner: &Object, cluster: &dyn Cluster) -> Op
     let scene =
         Obstacle::once_loaded(loaded.map_err(Obstacle::from).and_then(|_| reader.scene_or_route()))
             .ok()?;
-    let bound = prior.as_ref().map(|state| &state.binding).filter(|_| owner.is_being_deleted());
+    let named = || Some(scene.as_ref().ok()?.spec.binding());
+    let bound = owner
+        .is_being_deleted()
+        .then(|| prior.as_ref().map(|state| state.binding.clone()).or_else(named))
+        .flatten();
     let target_is_gone = match bound
         .map(|to| cluster.get(&Key::new(to.kind.api(), owner.namespace(), &to.target)))
     {

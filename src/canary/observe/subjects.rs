@@ -131,7 +131,7 @@ impl Reader<'_> {
             unstamped: None,
         };
         self.check_primary(spec, &subjects)?;
-        subjects.leftovers = self.leftovers(spec, &subjects)?;
+        subjects.leftovers = self.leftovers(spec, network, &subjects)?;
         let inherited = self.prior.and_then(|state| state.inherited.as_ref()?.unstamped.clone());
         let found = subjects.leftovers.as_ref().map(|left| left.primary.clone());
         subjects.unstamped = found.or(inherited).filter(|held| {

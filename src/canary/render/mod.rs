@@ -7,7 +7,7 @@ mod scaler;
 mod services;
 mod template;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub use self::revert::{is_restored, must_revert};
 pub use self::template::{ROLL, for_target};
@@ -38,7 +38,10 @@ pub fn render(observed: &Observed, next: &Next) -> Vec<Wanted> {
         }
         (Ok(scene), Some(state)) if !scene.spec.suspended => {
             let controller = owner.as_controller(&CANARY);
-            children(scene, state).into_iter().map(|child| child.created_for(&controller)).collect()
+            children(scene, state, &controller)
+                .into_iter()
+                .map(|child| child.created_for(&controller))
+                .collect()
         }
         (Ok(scene), Some(state)) if state.traffic.is_withdrawing() => routes(scene, state)
             .into_iter()
@@ -50,12 +53,13 @@ pub fn render(observed: &Observed, next: &Next) -> Vec<Wanted> {
     wanted
 }
 
-fn children(scene: &Scene, state: &State) -> Vec<Wanted> {
+fn children(scene: &Scene, state: &State, controller: &Value) -> Vec<Wanted> {
     let routed = !matches!(state.stage, Stage::Adopting);
     let mut wanted = Vec::new();
     if let Ok(subjects) = &scene.subjects {
         // A primary from Flagger is stamped first, so that no copy can be taken for what it held.
-        let stamp = subjects.unstamped.as_ref().map(|held| primary::stamped(subjects, held));
+        let stamp =
+            subjects.unstamped.as_ref().map(|held| primary::stamped(subjects, held, controller));
         let approved = stamp.is_none() && is_approved(subjects, state);
         let copies = if approved { configs::copies(subjects) } else { Vec::new() };
         // Pods of the new template must never start on the old configuration.

@@ -1,6 +1,6 @@
 //! The primary: a copy of the target that holds the promoted revision.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{REVISION, copyable, template, with_labels_of};
 use crate::canary::observe::Subjects;
@@ -39,12 +39,16 @@ pub fn workload(subjects: &Subjects, state: &State, may_copy: bool) -> Option<Wa
     Some(if copies { wanted.with_template(&template::for_primary(subjects)) } else { wanted })
 }
 
-pub fn stamped(subjects: &Subjects, held: &Revision) -> Wanted {
-    // A Service's endpoints tell their revision by its labels.
-    let labels = if subjects.target.kind.has_pods() { json!({}) } else { json!({REVISION: held}) };
-    subjects
-        .primary
-        .with(Order::Grow, json!({"metadata": {"labels": labels, "annotations": {REVISION: held}}}))
+pub fn stamped(subjects: &Subjects, held: &Revision, controller: &Value) -> Wanted {
+    let mut metadata = json!({"annotations": {REVISION: held}});
+    if !subjects.target.kind.has_pods() {
+        // A Service's endpoints tell their revision by its labels.
+        metadata["labels"] = json!({REVISION: held});
+    }
+    if subjects.primary.at("/metadata/ownerReferences").is_null() {
+        metadata["ownerReferences"] = json!([controller]);
+    }
+    subjects.primary.with(Order::Grow, json!({"metadata": metadata}))
 }
 
 /// A copy of a target that is itself a Service.

@@ -16,8 +16,10 @@ const FINALIZER: &str = "finalizer.flagger.app";
 /// refused can be let go.
 pub fn must_revert(observed: &Observed) -> bool {
     let owner = &observed.owner;
-    let took_traffic =
-        observed.prior.as_ref().is_some_and(|state| !matches!(state.stage, Stage::Adopting));
+    let took_traffic = match &observed.prior {
+        Some(state) => !matches!(state.stage, Stage::Adopting),
+        None => !["", "Initializing", "Terminated"].contains(&owner.text("/status/phase")),
+    };
     owner.is_being_deleted()
         && has_finalizer(owner)
         && asks_for_revert(owner)
@@ -36,8 +38,10 @@ fn asks_for_revert(owner: &Object) -> bool {
 pub fn finalizer(observed: &Observed, next: &Next) -> Wanted {
     let owner = &observed.owner;
     let wanted = match next.state.as_ref().map(|state| &state.stage) {
-        None | Some(Stage::Reverting { step: Reversion::Done }) => false,
-        Some(_) if owner.is_being_deleted() => must_revert(observed),
+        Some(Stage::Reverting { step: Reversion::Done }) => false,
+        _ if owner.is_being_deleted() => must_revert(observed),
+        // One that Flagger added stays.
+        None => asks_for_revert(owner) && has_finalizer(owner),
         Some(_) => asks_for_revert(owner),
     };
     let mut finalizers = owner.list("/metadata/finalizers").to_vec();

@@ -10,7 +10,7 @@ use std::time::Duration;
 pub use self::analyses::Recipes;
 pub use self::network::{Network, Service};
 pub use self::template::Source;
-use super::progress::{State, VERSION};
+use super::progress::{State, VERSION, seal};
 use super::replica_set::ReplicaSet;
 use super::spec::Spec;
 use crate::api::argo::RolloutStatus;
@@ -68,6 +68,11 @@ fn scene(owner: &Object, cluster: &dyn Cluster, drain_delay: Duration) -> Result
     let spec = Spec::parse(owner)?;
     let status: RolloutStatus = owner.decode::<Option<_>>("status")?.unwrap_or_default();
     let state = stored::load(owner.at("/status/state"), "status.state", VERSION)?;
+    let is_ours = owner
+        .at("/status/state/seal")
+        .as_str()
+        .is_none_or(|stored| stored == seal(owner.at("/status")));
+    let state = state.filter(|_| is_ours);
     let source = template::source(owner, &spec, cluster)?;
     let (current, others, collisions) = revisions::find(owner, &source, &status, cluster)?;
     let network = network::observe(owner, &spec, &source, cluster)?;

@@ -99,7 +99,7 @@ impl History {
     fn only_a_checked_revision_is_stable(&mut self, scene: &Scene<'_>) -> Result<(), Violation> {
         let (after, before) =
             (scene.after, scene.before.map_or("", |before| before.text("/status/stableRS")));
-        self.note_patience(after);
+        self.note_patience(scene);
         let stable = after.text("/status/stableRS");
         let is_known = self.measured.iter().any(|hash| hash == stable);
         if stable == before || is_known {
@@ -142,6 +142,7 @@ fn no_backend_is_emptied(scene: &Scene<'_>) -> Result<(), Violation> {
     });
     let had_pods = !scene.nodes.ready(scene.after.name()).is_empty();
     let listed = listed.map(|(service, _)| service).or(plain.filter(|_| had_pods));
+    let listed = listed.filter(|_| scene.nodes.has_served(scene.after.name()));
     let stopped = scene.owner.count("/spec/replicas") == 0;
     ensure(!emptied || stopped || listed.is_none(), 2, || {
         format!("{listed:?} was left with no pod")
