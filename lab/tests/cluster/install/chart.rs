@@ -83,8 +83,22 @@ fn rights_and_crds_follow_the_switches() {
     let read_only = |resource| ["get", "list", "watch"].map(|verb| format!("{verb} {resource}"));
     let expected = ["customresourcedefinitions", "nodes", "clusteranalysistemplates"]
         .into_iter()
-        .flat_map(read_only);
-    assert_eq!(rights(&rendered("--set namespace=shop"), "ClusterRole"), expected.collect());
+        .flat_map(read_only)
+        .chain(["list leases".to_owned(), "watch leases".to_owned()]);
+    let namespaced = rendered("--set namespace=shop");
+    assert_eq!(rights(&namespaced, "ClusterRole"), expected.collect());
+
+    let role = namespaced.iter().find(|it| it["kind"] == "ClusterRole").unwrap();
+    let leases = role["rules"].as_array().unwrap().iter().find(|it| it["resources"][0] == "leases");
+    assert_eq!(
+        leases.unwrap()["resourceNames"],
+        json!([
+            "flagger-leader-election",
+            "argo-rollouts-controller-lock",
+            "extendeddaemonset-lock"
+        ]),
+        "it sees only upstream's Leases"
+    );
 }
 
 #[test]
