@@ -154,6 +154,44 @@ spec:
                   metrics:
                     items:
                       properties:
+                        compare:
+                          description: Judge the canary against the primary, and not by the limit alone.
+                          properties:
+                            canary:
+                              description: The canary's counters, in place of the router's.
+                              properties:
+                                errors:
+                                  type: string
+                                requests:
+                                  type: string
+                                successes:
+                                  type: string
+                              type: object
+                            deadline:
+                              description: How long an outage or too little traffic may hold the release.
+                              type: string
+                            minRequests:
+                              description: The requests that each side needs for a check to pass. Defaults to 100.
+                              format: double
+                              type: number
+                            primary:
+                              description: The primary's counters, likewise.
+                              properties:
+                                errors:
+                                  type: string
+                                requests:
+                                  type: string
+                                successes:
+                                  type: string
+                              type: object
+                            scrapeInterval:
+                              description: How often the counters are scraped. Defaults to 15s.
+                              type: string
+                            tolerance:
+                              description: How many times the primary's error rate the canary may have. Defaults to 1.5.
+                              format: double
+                              type: number
+                          type: object
                         interval:
                           description: The window to measure. Defaults to 1m.
                           pattern: ^[0-9.]+(m|s|h)
@@ -643,6 +681,16 @@ spec:
               lastAppliedSpec:
                 description: The revision that this status is about.
                 type: string
+              lastCommand:
+                description: The reply to the latest promote, abort, pause, resume or retry.
+                properties:
+                  given:
+                    description: The value of the annotation penstock.dev/command.
+                    type: string
+                  refusal:
+                    description: Why it was not carried out, if it was not.
+                    type: string
+                type: object
               lastPromotedSpec:
                 description: The revision that was last promoted.
                 type: string
@@ -942,7 +990,7 @@ spec:
                     name:
                       type: string
                     provider:
-                      description: One of prometheus, datadog, web and job.
+                      description: One of prometheus, datadog, web, job, and the plugin penstock/compare.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     successCondition:
@@ -1069,7 +1117,7 @@ spec:
                     name:
                       type: string
                     provider:
-                      description: One of prometheus, datadog, web and job.
+                      description: One of prometheus, datadog, web, job, and the plugin penstock/compare.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     successCondition:
@@ -1199,7 +1247,7 @@ spec:
                     name:
                       type: string
                     provider:
-                      description: One of prometheus, datadog, web and job.
+                      description: One of prometheus, datadog, web, job, and the plugin penstock/compare.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     successCondition:
@@ -1291,7 +1339,7 @@ spec:
                           phase:
                             type: string
                           resumeAt:
-                            description: Written by upstream's controller only.
+                            description: When an unfinished one is taken up again.
                             type: string
                           startedAt:
                             type: string
@@ -2440,6 +2488,16 @@ spec:
                 description: How long the latest attempt at an update took, and how it ended.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              lastCommand:
+                description: The reply to the latest promote, abort, pause, resume or retry.
+                properties:
+                  given:
+                    description: The value of the annotation penstock.dev/command.
+                    type: string
+                  refusal:
+                    description: Why it was not carried out, if it was not.
+                    type: string
+                type: object
               message:
                 type: string
               observedGeneration:
@@ -2583,6 +2641,44 @@ spec:
                           metrics:
                             items:
                               properties:
+                                compare:
+                                  description: Judge the canary against the primary, and not by the limit alone.
+                                  properties:
+                                    canary:
+                                      description: The canary's counters, in place of the router's.
+                                      properties:
+                                        errors:
+                                          type: string
+                                        requests:
+                                          type: string
+                                        successes:
+                                          type: string
+                                      type: object
+                                    deadline:
+                                      description: How long an outage or too little traffic may hold the release.
+                                      type: string
+                                    minRequests:
+                                      description: The requests that each side needs for a check to pass. Defaults to 100.
+                                      format: double
+                                      type: number
+                                    primary:
+                                      description: The primary's counters, likewise.
+                                      properties:
+                                        errors:
+                                          type: string
+                                        requests:
+                                          type: string
+                                        successes:
+                                          type: string
+                                      type: object
+                                    scrapeInterval:
+                                      description: How often the counters are scraped. Defaults to 15s.
+                                      type: string
+                                    tolerance:
+                                      description: How many times the primary's error rate the canary may have. Defaults to 1.5.
+                                      format: double
+                                      type: number
+                                  type: object
                                 interval:
                                   description: The window to measure. Defaults to 1m.
                                   type: string
@@ -2812,6 +2908,16 @@ spec:
               ignoredUnresponsiveNodes:
                 format: int32
                 type: integer
+              lastCommand:
+                description: The reply to the latest promote, abort, pause, resume or retry.
+                properties:
+                  given:
+                    description: The value of the annotation penstock.dev/command.
+                    type: string
+                  refusal:
+                    description: Why it was not carried out, if it was not.
+                    type: string
+                type: object
               observedGeneration:
                 format: int64
                 type: integer

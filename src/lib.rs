@@ -13,6 +13,7 @@ mod daemonset;
 mod engine;
 mod experiment;
 mod machines;
+mod manifests;
 mod model;
 mod probe;
 mod rollout;

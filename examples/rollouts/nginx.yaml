@@ -24,6 +24,11 @@ spec:
             httpGet:
               path: /
               port: http
+          lifecycle:
+            # The router learns only after a moment that a pod is stopping.
+            preStop:
+              sleep:
+                seconds: 4
   strategy:
     canary:
       stableService: shop-stable

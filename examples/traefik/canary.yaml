@@ -27,8 +27,8 @@ spec:
         interval: 5s
         thresholdRange:
           min: 99
-      # The 99th percentile, in milliseconds.
+      # The 99th percentile, in milliseconds. One of Traefik's buckets ends at 300.
       - name: request-duration
         interval: 5s
         thresholdRange:
-          max: 500
+          max: 300

@@ -42,8 +42,11 @@ impl Builtin {
             }
             Self::Duration => {
                 let latency = match series.latency {
-                    Latency::Tail(buckets) => {
-                        format!("histogram_quantile(0.99, sum by (le) ({}))", rate(buckets, ""))
+                    Latency::Tail => {
+                        format!(
+                            "histogram_quantile(0.99, sum by (le) ({}))",
+                            rate(series.buckets, "")
+                        )
                     }
                     Latency::Mean { sum, count } => {
                         format!("sum({}) / sum({})", rate(sum, ""), rate(count, ""))
@@ -51,6 +54,13 @@ impl Builtin {
                 };
                 format!("{} * {latency}", series.latency_scale)
             }
+        }
+    }
+
+    pub(super) fn unit(self) -> &'static str {
+        match self {
+            Self::SuccessRate => "%",
+            Self::Duration => "ms",
         }
     }
 
@@ -73,6 +83,7 @@ mod tests {
         let series = Series {
             requests: "r",
             status_label: "code",
+            buckets: "b",
             latency,
             latency_scale: 1000,
             matchers: vec!["a=\"b\"".into()],

@@ -3,6 +3,7 @@ use std::time::Duration;
 use super::providers::Prometheus;
 use super::{Breach, Builtin, Limits};
 use crate::model::meter::Measured;
+use crate::model::overview::MetricLog;
 use crate::model::time::format_duration;
 use crate::model::{
     Answer, Ask, Endpoint, Measurement, MetricProvider, MetricQuery, Pass, Probe, Sample, Series,
@@ -51,7 +52,14 @@ pub enum Verdict {
 
 impl Check {
     /// The verdict on a canary that has been on trial for `exposed`, once the answer is in.
-    pub fn judge(&self, id: String, exposed: Duration, pass: &mut Pass<'_>) -> Option<Verdict> {
+    /// It comes with the value for people, and sets the query and the limit of `log`.
+    pub fn judge(
+        &self,
+        id: String,
+        exposed: Duration,
+        log: &mut MetricLog,
+        pass: &mut Pass<'_>,
+    ) -> Option<(Verdict, String)> {
         let query = self.query(exposed, pass.now);
         let ask = Ask { id, probe: Probe::Metric(query.clone()), repeat: None };
         let Answer::Metric(measurement) = pass.ask(ask)? else { return None };
@@ -62,13 +70,21 @@ impl Check {
                 .map(|sample| Measured { check: self.name.clone(), value: sample.value * scale });
             pass.measured.extend(first);
         }
-        Some(self.verdict(&query, measurement, exposed))
+        let (verdict, unit) =
+            (self.verdict(&query, measurement, exposed), self.builtin().map_or("", Builtin::unit));
+        (log.query, log.limit) = (text::one_line(&query.query, 1000), self.limits.describe(unit));
+        let value = match (&verdict, measurement) {
+            (Verdict::Breach(breach, _), _) => Some(breach.value),
+            (_, Measurement::Values(samples)) => samples.first().map(|sample| sample.value),
+            _ => None,
+        };
+        let value = value.map(|value| format!("{}{unit}", text::number(value)));
+        Some((verdict, value.unwrap_or_else(|| "none".to_owned())))
     }
 
     fn verdict(&self, query: &MetricQuery, found: &Measurement, exposed: Duration) -> Verdict {
         let server = &query.server;
-        let shown = query.query.split_whitespace().collect::<Vec<_>>().join(" ");
-        let shown = text::excerpt(&shown, 500);
+        let shown = text::one_line(&query.query, 500);
         let warming_up = exposed < self.window + query.provider.lag();
         let no_data = |why: String| match self.on_no_data {
             OnNoData::Pass if !warming_up => Verdict::Pass,

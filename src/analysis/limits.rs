@@ -14,6 +14,16 @@ pub struct Breach {
 }
 
 impl Limits {
+    /// For people.
+    pub fn describe(&self, unit: &str) -> String {
+        match (self.min, self.max) {
+            (Some(min), Some(max)) => format!("{min}{unit} to {max}{unit}"),
+            (Some(min), None) => format!(">= {min}{unit}"),
+            (None, Some(max)) => format!("<= {max}{unit}"),
+            (None, None) => "any".to_owned(),
+        }
+    }
+
     pub fn breach(&self, value: f64) -> Option<Breach> {
         let below = self.min.filter(|min| value < *min).map(|limit| ('<', limit));
         let above = self.max.filter(|max| value > *max).map(|limit| ('>', limit));

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::compare::Rules;
 use super::resolve::Reference;
 use super::{Builtin, Limits, OnNoData};
 use crate::api::flagger;
@@ -27,17 +28,29 @@ pub enum Origin {
     Builtin(Builtin),
     Inline(String),
     Template(Reference),
+    Compared(Box<Rules>, Counted),
+}
+
+/// What a comparison counts as bad.
+#[derive(Clone, Debug)]
+pub enum Counted {
+    Errors,
+    SlowerThan { millis: f64 },
+    Own(Box<flagger::Compare>),
 }
 
 impl Metric {
     /// As upstream, a builtin's name, a query and a template each add a check.
     pub fn parse(wire: &flagger::Metric, field: &str) -> Result<Vec<Self>, Refusal> {
         let template = wire.template_ref.as_ref();
-        let origins = [
+        let mut origins = [
             Builtin::named(&wire.name).map(Origin::Builtin),
             wire.query.clone().filter(|query| !query.is_empty()).map(Origin::Inline),
             template.map(|it| Origin::Template(Reference::new(it, format!("{field}.templateRef")))),
         ];
+        if let Some(compare) = &wire.compare {
+            origins = [Some(compared(wire, compare, field)?), None, None];
+        }
         if origins.iter().all(Option::is_none) {
             return Err(Refusal::invalid(
                 &format!("{field}.name"),
@@ -66,6 +79,71 @@ impl Metric {
         };
         origins.into_iter().flatten().map(metric).collect()
     }
+
+    /// What lets a bad revision through it.
+    pub fn traps(&self) -> Vec<Refusal> {
+        let Limits { min, max } = self.limits;
+        let is_open = match self.origin {
+            Origin::Compared(..) => false,
+            Origin::Builtin(Builtin::SuccessRate) => min.is_none_or(|min| min <= 0.0),
+            Origin::Builtin(Builtin::Duration) => max.is_none(),
+            Origin::Inline(_) | Origin::Template(_) => min.is_none() && max.is_none(),
+        };
+        let open = is_open.then(|| {
+            let cure = "give it a thresholdRange that a bad revision would leave";
+            Refusal::trap(&self.field, "cannot fail, whatever it measures", cure)
+        });
+        let blind = (self.on_no_data == OnNoData::Pass).then(|| {
+            let problem = "is pass, so NaN passes, as from a canary that gets no traffic";
+            Refusal::trap(
+                &format!("{}.onNoData", self.field),
+                problem,
+                "remove it, or add a metric that needs data",
+            )
+        });
+        open.into_iter().chain(blind).collect()
+    }
+}
+
+fn compared(
+    wire: &flagger::Metric,
+    compare: &flagger::Compare,
+    field: &str,
+) -> Result<Origin, Refusal> {
+    let at = |name: &str| format!("{field}.{name}");
+    let others = [
+        ("query", wire.query.is_some()),
+        ("templateRef", wire.template_ref.is_some()),
+        ("onNoData", wire.on_no_data.as_deref() == Some("pass")),
+    ];
+    if let Some((name, _)) = others.into_iter().find(|(_, is_set)| *is_set) {
+        let cure = "remove it, or move it to a metric of its own";
+        return Err(Refusal::invalid(&at(name), "has no meaning beside compare", cure));
+    }
+    let is_own = compare.canary.is_some() || compare.primary.is_some();
+    let builtin = Builtin::named(&wire.name).filter(|_| !is_own);
+    let Limits { min, max } = limits(wire, builtin != Some(Builtin::Duration), field)?;
+    let (floor, counted) = match (builtin, max) {
+        (Some(Builtin::SuccessRate), _) => (min, Counted::Errors),
+        (Some(Builtin::Duration), Some(millis)) if millis > 0.0 => {
+            (Some(99.0), Counted::SlowerThan { millis })
+        }
+        (Some(Builtin::Duration), _) => {
+            let cure = "set it to the milliseconds at which a request counts as slow";
+            return Err(Refusal::invalid(&at("thresholdRange.max"), "is needed by compare", cure));
+        }
+        (None, None) => (min, Counted::Own(compare.clone().into())),
+        (None, Some(_)) => {
+            let cure = "set min to the least percentage of good requests";
+            return Err(Refusal::invalid(
+                &at("thresholdRange.max"),
+                "has no meaning beside compare",
+                cure,
+            ));
+        }
+    };
+    let rules = Rules::parse(compare, floor.filter(|floor| *floor > 0.0), &at("compare"))?;
+    Ok(Origin::Compared(rules.into(), counted))
 }
 
 fn on_no_data(wire: &flagger::Metric, field: &str) -> Result<OnNoData, Refusal> {

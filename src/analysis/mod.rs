@@ -2,10 +2,12 @@
 
 mod builtin;
 mod check;
+pub mod compare;
 pub mod expr;
 #[cfg(test)]
 mod fuzz;
 pub mod hook;
+mod journal;
 mod limits;
 pub mod metric;
 mod outcome;
@@ -17,5 +19,6 @@ pub mod template;
 
 pub use builtin::Builtin;
 pub use check::{Check, OnNoData, Source, Verdict};
+pub use journal::Journal;
 pub use limits::{Breach, Limits};
-pub use outcome::{Outcome, judge_all};
+pub use outcome::{Criterion, Outcome, Round, judge_all};

@@ -1,40 +1,141 @@
 //! One verdict from all of a canary's metrics, in the words that Flagger's clients match on.
 
-use std::time::Duration;
+use super::compare::{self, Comparison, Venue};
+use super::journal::Entry;
+use super::{Breach, Builtin, Check, Journal, Verdict};
+use crate::api::argo::PrometheusMetric;
+use crate::model::overview::{Mark, Point};
+use crate::model::{Endpoint, Pass, Time, text};
 
-use super::{Breach, Builtin, Check, Verdict};
-use crate::model::Pass;
+/// What one metric asks of a canary.
+#[derive(Clone, Debug)]
+pub enum Criterion {
+    Limit(Check),
+    Comparison { name: String, comparison: Comparison, server: Endpoint },
+}
 
+/// One check of a canary.
+#[derive(Clone, Copy, Debug)]
+pub struct Round {
+    pub due: Time,
+    /// From when this revision is measured.
+    pub since: Time,
+    /// Since when traffic has been split as it is now. None while that is changing.
+    pub steady_since: Option<Time>,
+    /// Whether the primary gets any of it.
+    pub has_peer: bool,
+}
+
+/// From best to worst.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum Outcome {
     Passed,
+    /// It is no pass, and cannot be held against the canary.
+    Held(String),
     Failed(String),
-    /// There was no data, but it is too early to hold that against the canary.
-    TooEarly(String),
+    /// It ends the release, however many failed checks that may have.
+    Final(String),
 }
 
 /// Asks for all metrics at once. One failure is enough, but a pass needs every answer.
-/// Each check comes with the id of its probe.
-pub fn judge_all<'a>(
-    checks: impl Iterator<Item = (&'a Check, String)>,
-    exposed: Duration,
+/// `ids` are those of their probes. The journal changes only along with an outcome.
+pub fn judge_all(
+    criteria: &[Criterion],
+    ids: impl IntoIterator<Item = String>,
+    round: Round,
+    journal: &mut Journal,
     canary: &str,
     pass: &mut Pass<'_>,
 ) -> Option<Outcome> {
-    let (mut outcome, mut pending) = (Outcome::Passed, false);
-    for (check, id) in checks {
-        let Some(verdict) = check.judge(id, exposed, pass) else {
+    let mut entries = journal.entries(criteria.iter().map(Criterion::name));
+    let comparisons = criteria.iter().filter(|it| !matches!(it, Criterion::Limit(_))).count();
+    let (mut worst, mut pending) = (Outcome::Passed, false);
+    for ((criterion, id), entry) in criteria.iter().zip(ids).zip(&mut entries) {
+        let judged = match criterion {
+            Criterion::Limit(check) => within_limits(check, id, round, entry, canary, pass),
+            Criterion::Comparison { name, comparison, server } => {
+                let prometheus = &PrometheusMetric::default();
+                let venue = Venue { prometheus, server: Some(server), secrets: &[], comparisons };
+                let evidence = entry.evidence.get_or_insert_default();
+                entry.log.query = text::one_line(&comparison.sides.summary(), 1000);
+                entry.log.limit = comparison.rules.limit();
+                let found = comparison.judge(evidence, &id, round, &venue, pass);
+                found.map(|found| compared(name, found, canary))
+            }
+        };
+        let Some((outcome, value)) = judged else {
             pending = true;
             continue;
         };
-        match (setback(check, &verdict, canary), verdict) {
-            (Some(message), Verdict::NoData { warming_up: true, .. }) => {
-                outcome = Outcome::TooEarly(message)
-            }
-            (Some(message), _) => return Some(Outcome::Failed(message)),
-            (None, _) => {}
+        entry.log.recent.push(Point { at: round.due, value, mark: outcome.mark() });
+        // Of two failures, the first is reported.
+        if outcome > worst && std::mem::discriminant(&outcome) != std::mem::discriminant(&worst) {
+            worst = outcome;
         }
     }
-    (!pending).then_some(outcome)
+    if pending && worst.mark() != Mark::Failed {
+        return None;
+    }
+    journal.replace(entries);
+    Some(worst)
+}
+
+impl Criterion {
+    fn name(&self) -> &str {
+        let (Self::Limit(Check { name, .. }) | Self::Comparison { name, .. }) = self;
+        name
+    }
+}
+
+impl Outcome {
+    fn mark(&self) -> Mark {
+        match self {
+            Self::Passed => Mark::Passed,
+            Self::Held(_) => Mark::Held,
+            Self::Failed(_) | Self::Final(_) => Mark::Failed,
+        }
+    }
+}
+
+fn within_limits(
+    check: &Check,
+    id: String,
+    round: Round,
+    entry: &mut Entry,
+    canary: &str,
+    pass: &mut Pass<'_>,
+) -> Option<(Outcome, String)> {
+    let (verdict, value) = check.judge(id, round.due.since(round.since), &mut entry.log, pass)?;
+    let outcome = match (setback(check, &verdict, canary), verdict) {
+        (None, _) => Outcome::Passed,
+        (Some(message), Verdict::NoData { warming_up: true, .. }) => Outcome::Held(message),
+        (Some(message), _) => Outcome::Failed(message),
+    };
+    Some((outcome, value))
+}
+
+fn compared(
+    name: &str,
+    found: Result<compare::Finding, String>,
+    canary: &str,
+) -> (Outcome, String) {
+    let compare::Finding { verdict, value, why } = match found {
+        Ok(finding) => finding,
+        Err(cause) => {
+            let message = format!("Metric query failed for {name}: {cause}");
+            return (Outcome::Failed(message), "none".to_owned());
+        }
+    };
+    let halt = format!("Halt {canary} advancement {name}: {why}");
+    let outcome = match verdict {
+        compare::Verdict::NotShownWorse => Outcome::Passed,
+        compare::Verdict::Held => Outcome::Held(halt),
+        compare::Verdict::Breach => Outcome::Failed(halt),
+        compare::Verdict::Worse | compare::Verdict::Overdue => {
+            Outcome::Final(format!("{name}: {why}"))
+        }
+    };
+    (outcome, value)
 }
 
 /// Why a check did not pass, if it did not.

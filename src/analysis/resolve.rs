@@ -1,11 +1,14 @@
 //! Follows a spec's references, which may lead to other namespaces, and makes metrics into checks.
 
+use std::time::Duration;
+
 use serde::de::DeserializeOwned;
 
-use super::metric::{Metric, Origin};
+use super::compare::{Comparison, Counters, Sides};
+use super::metric::{Counted, Metric, Origin};
 use super::providers::{self, Prometheus};
 use super::template::{self, Scope};
-use super::{Check, Source};
+use super::{Check, Criterion, Source};
 use crate::api::flagger::{
     CrossNamespaceRef, MetricTemplateProvider, MetricTemplateSpec, SecretRef,
 };
@@ -42,8 +45,10 @@ pub struct Resolver<'a> {
 pub struct Subject<'a> {
     /// For builtin metrics and inline queries.
     pub server: &'a Endpoint,
-    /// None if no router counts its requests.
-    pub series: Option<Series>,
+    /// The canary's and the primary's. None if no router counts their requests.
+    pub series: Option<[Series; 2]>,
+    /// For a comparison that names none.
+    pub deadline: Option<Duration>,
     /// What a query may name, besides `interval` and `variables`.
     pub values: &'a [(&'static str, &'a str)],
 }
@@ -76,28 +81,22 @@ impl Resolver<'_> {
         Secret::read(self.cluster, &holder.namespace, &reference.name, &format!("{holder} {field}"))
     }
 
-    pub fn check(&self, metric: &Metric, subject: &Subject<'_>) -> Result<Check, Obstacle> {
-        Ok(Check {
-            name: metric.name.clone(),
-            source: self.source(metric, subject)?,
-            window: metric.window,
-            limits: metric.limits,
-            on_no_data: metric.on_no_data,
-        })
-    }
-
-    fn source(&self, metric: &Metric, subject: &Subject<'_>) -> Result<Source, Obstacle> {
-        Ok(match &metric.origin {
+    pub fn check(&self, metric: &Metric, subject: &Subject<'_>) -> Result<Criterion, Obstacle> {
+        let name = metric.name.clone();
+        let source = match &metric.origin {
+            Origin::Compared(rules, counted) => {
+                let mut rules = (**rules).clone();
+                rules.deadline = rules.deadline.or(subject.deadline);
+                let comparison = Comparison { rules, sides: sides(metric, counted, subject)? };
+                return Ok(Criterion::Comparison {
+                    name,
+                    comparison,
+                    server: subject.server.clone(),
+                });
+            }
             Origin::Builtin(builtin) => Source::Builtin {
                 builtin: *builtin,
-                series: subject.series.clone().ok_or_else(|| {
-                    let problem = format!("is {}, which needs a router", metric.name);
-                    Refusal::unsupported(
-                        &format!("{}.name", metric.field),
-                        problem,
-                        "use another name, with a query or a templateRef",
-                    )
-                })?,
+                series: series(metric, subject)?[0].clone(),
                 server: subject.server.clone(),
             },
             Origin::Inline(text) => Source::Query {
@@ -116,7 +115,9 @@ impl Resolver<'_> {
                     query: query(metric, subject, &wire.query, &format!("{key} spec.query"))?,
                 }
             }
-        })
+        };
+        let Metric { window, limits, on_no_data, .. } = *metric;
+        Ok(Criterion::Limit(Check { name, source, window, limits, on_no_data }))
     }
 
     fn server(
@@ -148,6 +149,30 @@ impl Resolver<'_> {
             None => Ok(server),
         }
     }
+}
+
+fn series<'a>(metric: &Metric, subject: &'a Subject<'_>) -> Result<&'a [Series; 2], Refusal> {
+    subject.series.as_ref().ok_or_else(|| {
+        let problem = format!("is {}, which needs a router", metric.name);
+        let cure = "use another name, with a query, a templateRef or counters of your own";
+        Refusal::unsupported(&format!("{}.name", metric.field), problem, cure)
+    })
+}
+
+fn sides(metric: &Metric, counted: &Counted, subject: &Subject<'_>) -> Result<Sides, Refusal> {
+    let field = format!("{}.compare", metric.field);
+    let [canary, primary] = match counted {
+        Counted::Errors => series(metric, subject)?.each_ref().map(Counters::of_errors),
+        Counted::SlowerThan { millis } => {
+            series(metric, subject)?.each_ref().map(|side| Counters::of_latency(side, *millis))
+        }
+        Counted::Own(wire) => {
+            let own =
+                Sides::parse(wire, &field, |text, field| query(metric, subject, text, field))?;
+            [own.canary, own.primary]
+        }
+    };
+    Sides { canary, primary }.distinct(&field)
 }
 
 fn query(

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::observe::{Observed, Task};
-use super::{assess, job, measure};
+use super::{assess, compare, job, measure};
 use crate::analysis::runs::{Metric, Provider};
 use crate::api::argo::AnalysisPhase::{self, Error, Failed, Inconclusive, Running, Successful};
 use crate::api::argo::{AnalysisRunStatus, Measurement, MetricResult, TtlStrategy};
@@ -73,9 +73,11 @@ fn proceed(
     for (task, result) in tasks.iter().zip(&mut results) {
         if !result.phase.is_finished() {
             let taken = match result.measurements.last().filter(|last| !last.phase.is_finished()) {
-                Some(begun) => Some(job::follow(observed, task, begun, pass)),
-                None if terminated => None,
-                None => begin(observed, task, result, started, pass),
+                Some(begun) if !task.is_comparison() => {
+                    Some(job::follow(observed, task, begun, pass))
+                }
+                _ if terminated => None,
+                _ => begin(observed, task, result, started, pass),
             };
             if let Some(measurement) = taken {
                 record(&task.metric, result, measurement);
@@ -100,7 +102,9 @@ fn proceed(
         let (phase, message) = assess::run(judged());
         (phase, message.or_else(|| terminated.then(|| "Run Terminated".to_owned())))
     } else {
-        (Running, None)
+        let last = results.iter().filter_map(|result| result.measurements.last());
+        let mut held = last.filter(|measurement| measurement.resume_at.is_some());
+        (Running, held.find_map(|measurement| measurement.message.clone()))
     };
     results.retain(|result| !result.measurements.is_empty());
     status.metric_results = results;
@@ -116,6 +120,9 @@ fn stored(status: &AnalysisRunStatus, task: &Task) -> MetricResult {
             Provider::Prometheus(prometheus) => {
                 Some([("ResolvedPrometheusQuery".to_owned(), prometheus.query.clone())].into())
             }
+            Provider::Comparison(_, comparison) => {
+                Some([("ResolvedPrometheusQuery".to_owned(), comparison.sides.summary())].into())
+            }
             _ => None,
         },
         ..MetricResult::default()
@@ -127,16 +134,23 @@ fn stored(status: &AnalysisRunStatus, task: &Task) -> MetricResult {
 fn begin(
     observed: &Observed,
     task: &Task,
-    result: &MetricResult,
+    result: &mut MetricResult,
     started: Time,
     pass: &mut Pass<'_>,
 ) -> Option<Measurement> {
+    let pause = |after: AnalysisPhase| {
+        task.metric
+            .interval
+            .filter(|_| after != Error)
+            .unwrap_or(AFTER_ERROR)
+            .max(SHORTEST_INTERVAL)
+    };
     let due = match result.measurements.last() {
         None => started + task.metric.initial_delay,
-        Some(last) => {
-            let pause = task.metric.interval.filter(|_| last.phase != Error).unwrap_or(AFTER_ERROR);
-            time(&last.finished_at).unwrap_or(started) + pause.max(SHORTEST_INTERVAL)
-        }
+        Some(last) => match time(&last.resume_at).filter(|_| !last.phase.is_finished()) {
+            Some(resumption) => resumption,
+            None => time(&last.finished_at).unwrap_or(started) + pause(last.phase),
+        },
     };
     if !pass.reached(due) {
         return None;
@@ -144,6 +158,10 @@ fn begin(
     let number = i64::from(result.tally.count) + i64::from(result.tally.error) + 1;
     match task.metric.provider {
         Provider::Job(_) => Some(job::begin(observed, &task.metric, number, pass.now)),
+        Provider::Comparison(..) => {
+            let again = pass.now.whole_seconds() + pause(Running);
+            compare::measure(observed, task, result, [started, due, again], pass)
+        }
         _ => measure::over_http(task, number, due, pass),
     }
 }

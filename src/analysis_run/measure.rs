@@ -68,12 +68,12 @@ fn request(task: &Task, now: Time) -> Result<Option<ReadingRequest>, Refusal> {
     Ok(Some(ReadingRequest { server: request.server.hiding(&task.secrets), ..request }))
 }
 
-fn expects_nan(task: &Task) -> bool {
+pub fn expects_nan(task: &Task) -> bool {
     let conditions = [&task.revealed.success_condition, &task.revealed.failure_condition];
     conditions.into_iter().flatten().any(|condition| condition.contains("isNaN"))
 }
 
-fn judge(task: &Task, result: &Datum, now: Time) -> Result<AnalysisPhase, String> {
+pub fn judge(task: &Task, result: &Datum, now: Time) -> Result<AnalysisPhase, String> {
     let holds = |name: &str, revealed: &Option<String>, shown: &Option<String>| {
         let Some((revealed, shown)) = revealed.as_ref().zip(shown.as_ref()) else {
             return Ok(None);

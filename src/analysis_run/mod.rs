@@ -2,9 +2,11 @@
 
 mod advance;
 mod assess;
+mod compare;
 mod job;
 mod measure;
 mod observe;
+mod review;
 mod series;
 mod settings;
 
@@ -12,6 +14,7 @@ use serde_json::{Value, json};
 
 use self::advance::Next;
 use self::observe::Observed;
+pub use self::review::review;
 pub use self::settings::AnalysisRuns;
 use crate::api::argo;
 use crate::engine::Machine;

@@ -4,7 +4,8 @@ use super::AnalysisRuns;
 use super::job::{self, Job};
 use crate::analysis::runs::{self, Arguments, Metric, Provider};
 use crate::api::argo::{AnalysisRunSpec, AnalysisRunStatus};
-use crate::model::{Cluster, Endpoint, Object, Obstacle, Refusal, text};
+use crate::model::kind::ROLLOUT;
+use crate::model::{Cluster, Endpoint, Key, Object, Obstacle, Refusal, text};
 
 pub struct Observed {
     pub run: Object,
@@ -12,6 +13,8 @@ pub struct Observed {
     /// The error is the run's message. A finished run has no tasks.
     pub tasks: Result<Vec<Task>, String>,
     pub jobs: Vec<Job>,
+    /// Its owner, which is read only for a comparison.
+    pub rollout: Option<Object>,
 }
 
 /// A metric, and all that it takes to measure it.
@@ -26,6 +29,10 @@ pub struct Task {
 }
 
 impl Task {
+    pub fn is_comparison(&self) -> bool {
+        matches!(self.metric.provider, Provider::Comparison(..))
+    }
+
     /// Words from outside, fit for a status.
     pub fn shown(&self, words: &str) -> String {
         const LONGEST: usize = 1000;
@@ -52,7 +59,15 @@ pub fn observe(settings: &AnalysisRuns, run: &Object, cluster: &dyn Cluster) -> 
         tasks = Err(refusal.to_string());
         Vec::new()
     });
-    Some(Observed { run: run.clone(), status, tasks, jobs })
+    let compares = tasks.iter().flatten().any(Task::is_comparison);
+    let owner = run.controller().filter(|owner| compares && owner["kind"] == ROLLOUT.name);
+    let key =
+        owner.and_then(|it| it["name"].as_str()).map(|it| Key::new(&ROLLOUT, run.namespace(), it));
+    let rollout = match key {
+        Some(key) => loaded(cluster.get(&key).map_err(Obstacle::from))?.unwrap_or_default(),
+        None => None,
+    };
+    Some(Observed { run: run.clone(), status, tasks, jobs, rollout })
 }
 
 fn loaded<T>(read: Result<T, Obstacle>) -> Option<Result<T, Refusal>> {
@@ -99,7 +114,7 @@ fn with_secrets(
             )
         })?;
         let server = match &revealed.provider {
-            Provider::Prometheus(_) => Ok(settings.prometheus.clone()),
+            Provider::Prometheus(_) | Provider::Comparison(..) => Ok(settings.prometheus.clone()),
             Provider::Datadog(datadog) if !spec.terminate => {
                 let server = settings.datadog_server(&datadog.secret_ref, run.namespace(), cluster);
                 loaded(server).ok_or(Obstacle::Loading)?.map(Some)

@@ -23,4 +23,4 @@ impl Api {
 }
 
 pub use opaque::Opaque;
-pub use status::{Condition, WaitingFor};
+pub use status::{Condition, LastCommand, WaitingFor};

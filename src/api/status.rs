@@ -24,3 +24,12 @@ pub struct WaitingFor {
     /// When the wait ends by itself, if it does.
     pub until: Option<String>,
 }
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct LastCommand {
+    /// The value of the annotation penstock.dev/command.
+    pub given: String,
+    /// Why it was not carried out, if it was not.
+    pub refusal: Option<String>,
+}

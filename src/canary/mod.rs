@@ -8,6 +8,7 @@ mod config;
 mod messages;
 mod notify;
 mod observe;
+mod overview;
 mod render;
 mod scaler;
 mod series;
@@ -24,6 +25,8 @@ use serde_json::Value;
 use self::advance::Next;
 pub use self::notify::Notify;
 use self::observe::Observed;
+pub use self::observe::review;
+pub use self::overview::overview;
 use crate::engine::Machine;
 use crate::model::meter::Exporter;
 use crate::model::standing;
@@ -57,6 +60,7 @@ impl Machine for Canaries {
     const KIND: &'static Kind = &kind::CANARY;
     // Users' GitOps rules and event filters know Flagger by this name.
     const MANAGER: &'static str = "flagger";
+    const TAKES_COMMANDS: bool = true;
 
     fn exporter(&self) -> Option<&dyn Exporter> {
         Some(self)

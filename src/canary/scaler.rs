@@ -3,10 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::kind::HPA;
+use crate::model::kind::{HPA, SCALED_OBJECT};
 use crate::model::{Child, Kind, Labels, Object};
-
-static SCALED_OBJECT: Kind = Kind::new("keda.sh/v1alpha1", "ScaledObject", "scaledobjects");
 
 /// On the target's autoscaler while its minimum is raised: `<declared>/<raised>`. It is written
 /// together with the minimum, so that the user's own value can never be lost.

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::model::{Key, Kind, Labels, Object, PodTemplate, Pods, Refusal, Time, fields, kind};
+use crate::model::{
+    Key, Kind, Labels, Object, PodTemplate, Pods, Refusal, Revision, Time, fields, kind,
+};
 
 /// A DaemonSet has no count, so it is parked by a node selector that no node meets.
 const PARKED: &str = "flagger.app/scale-to-zero";
@@ -123,6 +125,15 @@ impl Workload {
             WorkloadKind::Service => json!({"service": self.service_spec()}),
             _ => json!({"template": self.template().canonical()}),
         }
+    }
+
+    /// With these checksums of its configuration.
+    pub fn revision(&self, checksums: &Labels) -> Revision {
+        let mut content = self.content();
+        if !checksums.is_empty() {
+            content["configs"] = json!(checksums);
+        }
+        Revision::of(&content)
     }
 
     pub fn selector(&self) -> Labels {

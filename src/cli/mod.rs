@@ -2,20 +2,32 @@
 
 mod controllers;
 mod crds;
+mod files;
 mod logging;
 mod migrate;
 mod notify;
+mod plugin;
+mod releases;
 mod run;
+mod screen;
 mod share;
 mod upstream;
 
+use std::collections::BTreeSet;
 use std::env;
 use std::error::Error;
+use std::io;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
+use self::files::{check, simulate};
+use self::releases::{command, explain, list, status};
 use crate::api::Api;
+use crate::model::command::Verb;
+
+/// As a shell reports a program that SIGPIPE has ended.
+const BROKEN_PIPE: u8 = 141;
 
 /// Progressive delivery for Kubernetes.
 #[derive(Parser)]
@@ -27,6 +39,32 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// List Canaries, Rollouts and ExtendedDaemonSets
+    List(list::Flags),
+    /// Show a release's steps, traffic, pods and metrics, or wait for its result
+    Status(status::Flags),
+    /// Say what a release is waiting for or why it failed, and what moves it on
+    Explain(explain::Flags),
+    /// End the current step now, whatever gate, pause or check holds it
+    Promote {
+        #[command(flatten)]
+        flags: command::Flags,
+        /// Skip all the steps and checks that are left
+        #[arg(long)]
+        full: bool,
+    },
+    /// Roll a release back
+    Abort(command::Flags),
+    /// Hold a release at its step. Its checks go on, and can still roll it back
+    Pause(command::Flags),
+    /// End a pause
+    Resume(command::Flags),
+    /// Try a revision that was rolled back again, from its first step
+    Retry(command::Flags),
+    /// Check manifests by the operator's own rules, with no cluster
+    Check(check::Flags),
+    /// Print the timeline that a release of these manifests would have, with no cluster
+    Simulate(simulate::Flags),
     /// Run the operator, against the cluster of KUBECONFIG or the one that it runs in
     Run(Box<run::Flags>),
     /// Report what taking over from upstream would write, and print the commands for it. It only
@@ -34,6 +72,8 @@ enum Command {
     Migrate(Box<run::Flags>),
     /// Print the CustomResourceDefinitions
     Crds(crds::Flags),
+    /// Print a shell's completion script
+    Completion { shell: clap_complete::Shell },
 }
 
 /// The operator and the CRDs must agree on it.
@@ -51,27 +91,55 @@ impl GenerationFlag {
     }
 }
 
+/// An error is printed, and makes the code 1.
+type Exit = Result<ExitCode, Box<dyn Error>>;
+
 /// Runs `penstock` with the arguments of this process.
 pub fn main() -> ExitCode {
-    let (arguments, remarks) =
-        upstream::translate(env::args_os(), |name| env::var_os(name).is_some());
-    let result: Result<(), Box<dyn Error>> = match Cli::parse_from(arguments).command {
-        Command::Run(flags) => run::run(*flags, &remarks),
-        Command::Migrate(flags) => migrate::migrate(*flags),
-        Command::Crds(flags) => crds::print(&flags).map_err(Into::into),
+    let (arguments, remarks) = match plugin::arguments(env::args_os().collect(), &Cli::command()) {
+        Ok(arguments) => (arguments, BTreeSet::new()),
+        Err(others) => upstream::translate(others.into_iter(), |name| env::var_os(name).is_some()),
     };
-    result.map_or_else(
-        |error| {
-            // Once there is a log, its readers expect every line in its format.
-            if tracing::dispatcher::has_been_set() {
-                tracing::error!("{error}")
-            } else {
-                eprintln!("error: {error}")
-            }
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    dispatch(Cli::parse_from(arguments).command, &remarks).unwrap_or_else(|error| {
+        if error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe)
+        {
+            return ExitCode::from(BROKEN_PIPE);
+        }
+        // Once there is a log, its readers expect every line in its format.
+        if tracing::dispatcher::has_been_set() {
+            tracing::error!("{error}")
+        } else {
+            eprintln!("error: {}", error.to_string().replace(char::is_control, " "))
+        }
+        ExitCode::FAILURE
+    })
+}
+
+fn dispatch(command: Command, remarks: &BTreeSet<String>) -> Exit {
+    let done = |()| ExitCode::SUCCESS;
+    match command {
+        Command::List(flags) => list::list(&flags),
+        Command::Status(flags) => status::status(&flags),
+        Command::Explain(flags) => explain::explain(&flags),
+        Command::Promote { flags, full: false } => command::give(Verb::Promote, &flags),
+        Command::Promote { flags, full: true } => command::give(Verb::PromoteFully, &flags),
+        Command::Abort(flags) => command::give(Verb::Abort, &flags),
+        Command::Pause(flags) => command::give(Verb::Pause, &flags),
+        Command::Resume(flags) => command::give(Verb::Resume, &flags),
+        Command::Retry(flags) => command::give(Verb::Retry, &flags),
+        Command::Check(flags) => check::check(&flags),
+        Command::Simulate(flags) => simulate::simulate(&flags),
+        Command::Run(flags) => run::run(*flags, remarks).map(done),
+        Command::Migrate(flags) => migrate::migrate(*flags).map(done),
+        Command::Crds(flags) => Ok(crds::print(&flags).map(done)?),
+        Command::Completion { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "penstock", &mut script);
+            Ok(screen::print(&String::from_utf8_lossy(&script)).map(done)?)
+        }
+    }
 }
 
 /// Charts pass an empty value for one that is not set.

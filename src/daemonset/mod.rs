@@ -8,6 +8,7 @@ mod fit;
 mod names;
 mod observe;
 mod overrides;
+mod overview;
 mod record;
 mod render;
 mod revision;
@@ -19,8 +20,11 @@ mod status;
 use serde_json::Value;
 
 use self::advance::Next;
+pub use self::names::DAEMON_SET;
 use self::observe::Observed;
-pub use self::setting::Settings;
+pub use self::observe::review;
+pub use self::overview::overview;
+pub use self::setting::{Settings, review as review_setting};
 use crate::engine::Machine;
 use crate::model::meter::Exporter;
 use crate::model::standing;
@@ -41,6 +45,7 @@ impl Machine for DaemonSets {
 
     const KIND: &'static Kind = &names::DAEMON_SET;
     const MANAGER: &'static str = names::MANAGER;
+    const TAKES_COMMANDS: bool = true;
 
     fn concerns(&self, daemon_set: &Object) -> bool {
         !daemon_set.is_being_deleted()

@@ -11,7 +11,8 @@ use super::revision::{self, Revision};
 use super::setting::{self, Setting};
 use super::spec::Spec;
 use super::{DaemonSets, names};
-use crate::analysis::Check;
+use crate::analysis::Criterion;
+use crate::analysis::metric::Metric;
 use crate::analysis::resolve::{Resolver, Subject};
 use crate::model::kind::POD_TEMPLATE;
 use crate::model::summary::{Life, Node, Pod};
@@ -37,7 +38,7 @@ pub struct Scene {
     pub settings: Vec<Setting>,
     pub pod_template: Child,
     /// Without them a canary cannot pass, but the fleet is still kept.
-    pub checks: Result<Vec<Check>, Refusal>,
+    pub checks: Result<Vec<Criterion>, Refusal>,
 }
 
 /// A node, with this ExtendedDaemonSet's pods on it.
@@ -69,6 +70,17 @@ impl Scene {
 pub fn observe(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Option<Observed> {
     let scene = Obstacle::once_loaded(scene(machine, owner, cluster)).ok()?;
     Some(Observed { owner: owner.clone(), scene })
+}
+
+/// All that would be refused in its manifest, and its traps.
+pub fn review(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Vec<Refusal> {
+    match scene(machine, owner, cluster) {
+        Ok(Scene { spec, checks, .. }) => {
+            let metrics = spec.canary.iter().flat_map(|canary| &canary.analysis.metrics);
+            checks.err().into_iter().chain(metrics.flat_map(Metric::traps)).collect()
+        }
+        Err(obstacle) => obstacle.refusal().into_iter().collect(),
+    }
 }
 
 fn scene(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Result<Scene, Obstacle> {
@@ -177,7 +189,7 @@ fn checks(
     record: Option<&Record>,
     sites: &[Site],
     cluster: &dyn Cluster,
-) -> Result<Vec<Check>, Obstacle> {
+) -> Result<Vec<Criterion>, Obstacle> {
     let metrics = spec.canary.as_ref().map_or(&[][..], |canary| &canary.analysis.metrics);
     let trial = record.and_then(Record::trial).filter(|_| !metrics.is_empty());
     let tried = || {
@@ -196,7 +208,8 @@ fn checks(
         ("nodes", &nodes),
         ("pods", &pods),
     ];
-    let subject = Subject { server: &machine.metrics_server, series: None, values: &values };
+    let subject =
+        Subject { server: &machine.metrics_server, series: None, deadline: None, values: &values };
     let resolver = Resolver { cluster, namespace: owner.namespace() };
     metrics.iter().map(|metric| resolver.check(metric, &subject)).collect()
 }

@@ -6,7 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::Journal;
 use crate::model::Time;
+use crate::model::command::Override;
 
 pub const VERSION: u64 = 1;
 
@@ -29,6 +31,12 @@ pub struct Record {
     pub retry: Option<String>,
     /// Whether the pause annotations are left over from an earlier canary.
     pub stale_annotations: bool,
+    /// With the replica set that the command was for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overridden: Option<(String, Override)>,
+    /// Of the latest canary, also once that has ended.
+    #[serde(skip_serializing_if = "Journal::is_empty")]
+    pub metrics: Journal,
 }
 
 /// The nodes that the rolling update has picked in the current window.
@@ -57,6 +65,9 @@ pub struct Trial {
     pub ready_since: Option<Time>,
     /// The reason of an automatic pause, which lasts until an unpause.
     pub paused: Option<String>,
+    /// Whether a command has ended such a pause, and so rules out another.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub resumed: bool,
     pub restarts: Option<Restarts>,
     pub checks: Checks,
     /// What a closed gate last said.
@@ -123,6 +134,7 @@ impl Trial {
             nodes,
             ready_since: None,
             paused: None,
+            resumed: false,
             restarts: None,
             checks: Checks::default(),
             gate: None,

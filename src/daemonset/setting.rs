@@ -60,6 +60,10 @@ impl Setting {
     }
 }
 
+pub fn review(object: &Object) -> Option<Refusal> {
+    Setting::parse(object).err()
+}
+
 /// Every Setting of a namespace, by name. Of two that give one ExtendedDaemonSet's pod on one node
 /// its resources, the newer wins. Their statuses are only reports of this, and are never read.
 pub fn judge(

@@ -3,6 +3,7 @@
 //! The engine performs no I/O. The runtime and the simulator both take a [`Plan`] from an
 //! object's [`Driver`], carry out its writes one by one, and hand it back.
 
+mod commands;
 mod driver;
 mod ledger;
 mod plan;
@@ -38,6 +39,8 @@ pub trait Machine: Send + Sync + 'static {
     const GATE: &'static Kind = Self::KIND;
     /// If not, the status is written to the object itself.
     const HAS_STATUS_SUBRESOURCE: bool = true;
+    /// Whether it takes [commands](crate::model::command).
+    const TAKES_COMMANDS: bool = false;
 
     /// Whether an object of its kind is any of its business.
     fn concerns(&self, _object: &Object) -> bool {

@@ -20,7 +20,12 @@ use self::observe::Observed;
 use crate::api::argo;
 use crate::engine::Machine;
 use crate::model::meter::Exporter;
-use crate::model::{Cluster, Kind, Object, Pass, Time, Wanted, kind};
+use crate::model::{Cluster, Kind, Object, Pass, Refusal, Time, Wanted, kind};
+
+/// What would be refused in an Experiment's manifest.
+pub fn review(owner: &Object) -> Option<Refusal> {
+    spec::Spec::read(owner).err()
+}
 
 /// The machine, with the settings that all Experiments share.
 #[derive(Clone, Debug)]

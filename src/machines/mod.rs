@@ -1,6 +1,11 @@
 //! The list of machines, which the runtime and the simulator both run.
 
+mod releases;
+mod review;
+
 use std::sync::Arc;
+
+pub use self::releases::{RELEASES, Release};
 
 use crate::analysis_run::AnalysisRuns;
 use crate::api::Api;

@@ -53,6 +53,12 @@ impl Placement {
         matches!(self, Self::Placed { .. })
     }
 
+    /// Since when the route has shown what it shows now.
+    pub fn steady_since(self) -> Option<Time> {
+        let Self::Placed { undisturbed_since, .. } = self else { return None };
+        Some(undisturbed_since)
+    }
+
     /// When no proxy follows an earlier route any more. None while the route is not in place.
     pub fn settles_at(self, drain_delay: Duration) -> Option<Time> {
         let Self::Placed { since, undisturbed_since } = self else { return None };

@@ -120,6 +120,8 @@ pub static ENDPOINT_SLICE: Kind =
 pub static HPA: Kind =
     Kind::new("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
         .indexed_by("/spec/scaleTargetRef/name");
+pub static SCALED_OBJECT: Kind = Kind::new("keda.sh/v1alpha1", "ScaledObject", "scaledobjects")
+    .indexed_by("/spec/scaleTargetRef/name");
 
 const ARGO: &str = "argoproj.io/v1alpha1";
 pub static ROLLOUT: Kind = Kind::new(ARGO, "Rollout", "rollouts")

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use super::command::{Command, Rebuff, Verb};
 use super::meter::Measured;
 use super::{Answer, Event, Probe, Time, Wait, WaitReason};
 
@@ -24,6 +25,9 @@ pub struct Pass<'a> {
     /// Why the last pass could not write a child.
     pub write_failure: Option<&'a str>,
     answers: &'a dyn Answers,
+    pub command: Option<Command>,
+    /// What the machine says to that.
+    pub reply: Option<Result<(), Rebuff>>,
     pub asks: Vec<Ask>,
     /// These go with a change of status, and are published once it is stored.
     pub events: Vec<Event>,
@@ -41,6 +45,8 @@ impl<'a> Pass<'a> {
             now,
             write_failure,
             answers,
+            command: None,
+            reply: None,
             asks: Vec::new(),
             events: Vec::new(),
             complaints: Vec::new(),
@@ -55,6 +61,16 @@ impl<'a> Pass<'a> {
         let answer = self.answers.answer(&ask.id);
         self.asks.push(ask);
         answer
+    }
+
+    /// The command to reply to, if it is about this revision.
+    pub fn command_for(&mut self, revision: &str) -> Option<Verb> {
+        let command = self.command.as_ref()?;
+        if command.revision != revision {
+            self.reply = Some(Err(Rebuff::OtherRevision(revision.to_owned())));
+            return None;
+        }
+        Some(command.verb)
     }
 
     /// The wait, with what could not be written added to it.

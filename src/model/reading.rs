@@ -29,9 +29,13 @@ pub enum Method {
 #[derive(Clone, PartialEq, Eq)]
 pub enum Format {
     Prometheus,
+    /// Each series' value, under its value of this label.
+    PrometheusByLabel(&'static str),
     DatadogSeries,
     DatadogScalar,
-    Web { json_path: String },
+    Web {
+        json_path: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -30,6 +30,16 @@ impl Refusal {
         Self::new("NotFound", field, problem, cure)
     }
 
+    /// Valid, and unlikely to be what was meant. Only a review of manifests reports it.
+    pub fn trap(field: &str, problem: impl fmt::Display, cure: &str) -> Self {
+        Self::new("Trap", field, problem, cure)
+    }
+
+    /// The same, for a message that is already written.
+    pub fn remark(message: &str) -> Self {
+        Self { reason: "Trap", message: message.to_owned() }
+    }
+
     /// `field` refers to an object that is not there.
     pub fn absent(field: &str, key: &Key) -> Self {
         let problem = format!("names {key}, which does not exist");
@@ -84,6 +94,10 @@ impl Obstacle {
             Err(Self::Refused(refusal)) => Ok(Err(refusal)),
             Ok(found) => Ok(Ok(found)),
         }
+    }
+
+    pub fn refusal(self) -> Option<Refusal> {
+        if let Self::Refused(refusal) = self { Some(refusal) } else { None }
     }
 }
 

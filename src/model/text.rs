@@ -17,6 +17,19 @@ pub fn excerpt(text: &str, limit: usize) -> String {
     line
 }
 
+/// The same, with each run of white space as one blank.
+pub fn one_line(text: &str, limit: usize) -> String {
+    excerpt(&text.split_whitespace().collect::<Vec<_>>().join(" "), limit)
+}
+
+/// To four significant digits.
+pub fn number(value: f64) -> String {
+    match format!("{value:.3e}").parse::<f64>() {
+        Ok(rounded) if value.abs() < 1000.0 => rounded.to_string(),
+        _ => format!("{value:.0}"),
+    }
+}
+
 /// `text` without any telling part of the `secrets`, and without each of `whole` where all of it is.
 pub fn redact(text: &str, secrets: &[String], whole: &[&str]) -> String {
     let chars: Vec<char> = text.chars().collect();

@@ -31,6 +31,10 @@ impl Wait {
         Self { reason, message: message.into(), until: None }
     }
 
+    pub fn for_resume() -> Self {
+        Self::new(WaitReason::Resume, "a resume, since a command has paused it")
+    }
+
     /// Of several ends, the first counts.
     pub fn until(self, time: Time) -> Self {
         Self { until: Some(self.until.map_or(time, |other| other.min(time))), ..self }

@@ -6,6 +6,7 @@
 mod abandoned;
 mod advance;
 mod observe;
+mod overview;
 mod progress;
 mod render;
 mod replica_set;
@@ -21,6 +22,8 @@ use serde_json::Value;
 pub use self::abandoned::{AbandonedRules, AbandonedServices};
 use self::advance::Next;
 use self::observe::Observed;
+pub use self::observe::review;
+pub use self::overview::overview;
 use crate::api::argo::{self, MANAGED_BY};
 use crate::engine::Machine;
 use crate::model::meter::Exporter;
@@ -42,6 +45,7 @@ impl Machine for Rollouts {
 
     const KIND: &'static Kind = &kind::ROLLOUT;
     const MANAGER: &'static str = argo::MANAGER;
+    const TAKES_COMMANDS: bool = true;
 
     fn concerns(&self, rollout: &Object) -> bool {
         !rollout.is_being_deleted()

@@ -51,6 +51,9 @@ pub struct State {
     /// When this attempt at the update began.
     pub since: Option<Time>,
     pub gate_reply: Option<String>,
+    /// By Penstock's own command.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub paused: bool,
     /// The revisions that have ever been stable. Only those can be fast-tracked.
     pub promoted: BTreeSet<String>,
 }

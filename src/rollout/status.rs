@@ -224,6 +224,10 @@ impl Report<'_> {
         }
     }
 
+    fn is_paused_by_hand(&self) -> bool {
+        self.scene.spec.paused || self.progress.state.paused
+    }
+
     fn is_promoted(&self) -> bool {
         self.progress.stable.as_ref() == Some(&self.scene.current.hash)
     }
@@ -244,7 +248,7 @@ impl Report<'_> {
         if let Some((reason, message)) = self.failure() {
             return ("Degraded", Some(format!("{reason}: {message}")));
         }
-        if self.scene.spec.paused {
+        if self.is_paused_by_hand() {
             return ("Paused", Some("manually paused".to_owned()));
         }
         if let Some(pause) = self.progress.pause {
@@ -288,7 +292,7 @@ impl Report<'_> {
     fn conditions(&self, healthy: bool) -> Vec<Condition> {
         let truth = |holds: bool| if holds { "True" } else { "False" };
         let (name, paused) =
-            (self.scene.current.name(), self.scene.spec.paused || self.progress.pause.is_some());
+            (self.scene.current.name(), self.is_paused_by_hand() || self.progress.pause.is_some());
         let progressing = match self.failure() {
             Some((reason, message)) => ("False", reason, message),
             None if paused && !self.is_promoted() => {

@@ -1,6 +1,6 @@
 //! No router at all: the main Service selects the primary, and tests go to the canary's Service.
 
-use super::{Ability, Route, Router, Split};
+use super::{Ability, Backend, Route, Router, Split};
 use crate::model::text::{quoted, regex_literal};
 use crate::model::{Child, Cluster, Latency, Obstacle, Series, Wanted};
 
@@ -23,23 +23,24 @@ impl Router for Kubernetes {
         Vec::new()
     }
 
-    fn series(&self, route: &Route) -> Series {
-        application_series(route)
+    fn series(&self, route: &Route, side: &Backend) -> Series {
+        application_series(route, side)
     }
 }
 
 /// With no proxy to count requests, the application's own histogram has to.
-pub(super) fn application_series(route: &Route) -> Series {
+pub(super) fn application_series(route: &Route, side: &Backend) -> Series {
     // Generated suffixes have no vowels, so this cannot match the pods of `<name>-primary`.
     let pods = format!(
         "{}(-[b-df-hj-np-tv-xz0-9]+){{1,2}}",
-        regex_literal(route.canary.workload.as_ref().unwrap_or(&route.name))
+        regex_literal(side.workload.as_ref().unwrap_or(&route.name))
     );
     let (namespace, pods) = (quoted(&route.namespace), quoted(&pods));
     Series {
         requests: "http_request_duration_seconds_count",
         status_label: "status",
-        latency: Latency::Tail("http_request_duration_seconds_bucket"),
+        buckets: "http_request_duration_seconds_bucket",
+        latency: Latency::Tail,
         latency_scale: 1000,
         matchers: vec![
             format!("kubernetes_namespace={namespace},kubernetes_pod_name=~{pods}"),

@@ -49,8 +49,8 @@ pub trait Router: Sync {
         None
     }
 
-    /// Where its requests are counted, for the builtin metrics.
-    fn series(&self, route: &Route) -> Series;
+    /// Where one side's requests are counted, for the builtin metrics.
+    fn series(&self, route: &Route, side: &Backend) -> Series;
 
     fn can(&self, ability: Ability) -> bool {
         self.abilities().contains(&ability)

@@ -171,6 +171,7 @@ fn istio_names_the_port_only_where_a_gateway_has_several_to_choose_from() {
 
 #[test]
 fn istio_measures_a_service_target_by_its_service() {
-    let matchers = istio::Istio.series(&route(json!({}))).matchers;
+    let route = route(json!({}));
+    let matchers = istio::Istio.series(&route, &route.canary).matchers;
     assert!(matchers[0].ends_with(r#"destination_service_name="shop-canary""#), "{matchers:?}");
 }

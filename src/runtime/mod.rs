@@ -3,6 +3,7 @@
 
 mod cache;
 mod connect;
+mod console;
 mod crds;
 mod fetch;
 mod lease;
@@ -30,6 +31,7 @@ use tokio::time::Instant;
 
 use self::cache::Cache;
 pub use self::connect::Connection;
+pub use self::console::{Console, Failure, Follower};
 use self::crds::Crds;
 use self::lease::Candidate;
 pub use self::lease::Election;
@@ -198,6 +200,6 @@ async fn lead(
     }
 }
 
-fn now() -> Time {
+pub fn now() -> Time {
     Time::from_unix_millis(jiff::Timestamp::now().as_millisecond())
 }

@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::nodes::{self, Nodes, image};
 use super::store::Store;
 use super::{DRAIN_DELAY, proxy, routes};
+use crate::model::command::{self, Command, Verb};
 use crate::model::{Answer, Measurement, Object, Time};
 
 /// A broken invariant.
@@ -55,6 +56,8 @@ struct History {
     patience_ends: Option<Time>,
     /// Whether a user has told a Rollout to skip steps.
     user_skipped: bool,
+    /// The revisions of a Canary that a user has promoted by hand.
+    waived: Vec<String>,
 }
 
 /// The image that was measured when promotion began.
@@ -124,8 +127,13 @@ impl Invariants {
         if kind != "Canary" && count > 0 {
             self.declared.insert(name.to_owned(), count);
         }
+        let command = patch["metadata"]["annotations"][command::ANNOTATION].as_str();
+        let promotion = command
+            .and_then(|text| text.parse::<Command>().ok())
+            .filter(|command| matches!(command.verb, Verb::Promote | Verb::PromoteFully));
         for rollout in store.all("Rollout") {
             let history = self.histories.entry(rollout.uid().to_owned()).or_default();
+            history.user_skipped |= promotion.is_some();
             history.user_skipped |= ["promoteFull", "currentStepIndex"]
                 .iter()
                 .any(|command| !patch["status"][command].is_null());
@@ -137,6 +145,7 @@ impl Invariants {
         }
         for canary in store.all("Canary") {
             let history = self.histories.entry(canary.name().to_owned()).or_default();
+            history.waived.extend(promotion.as_ref().map(|command| command.revision.clone()));
             history.record(Split {
                 since: now,
                 by_user: true,
@@ -146,7 +155,9 @@ impl Invariants {
     }
 
     pub fn note_answer(&mut self, canary: &str, answer: &Answer, serving: Option<&Value>) {
-        if let (Answer::Metric(Measurement::Values(_)), Some(template)) = (answer, serving) {
+        let has_value =
+            matches!(answer, Answer::Metric(Measurement::Values(_)) | Answer::Reading(Ok(_)));
+        if let Some(template) = serving.filter(|_| has_value) {
             self.histories
                 .entry(canary.to_owned())
                 .or_default()
@@ -360,7 +371,8 @@ impl History {
                 if is_fair { Approved::Image(current.to_owned()) } else { Approved::Unknown };
         }
         let count = measured.iter().filter(|image| *image == current).count();
-        let skipped = after.at("/spec/skipAnalysis") == true;
+        let skipped = after.at("/spec/skipAnalysis") == true
+            || self.waived.iter().any(|it| it == after.text("/status/lastAppliedSpec"));
         let metrics = after.list("/spec/analysis/metrics").iter();
         let enough = skipped || count >= metrics.filter(|it| it["onNoData"] != "pass").count();
         ensure(enough || !is_fair, 5, || {

@@ -16,9 +16,10 @@ mod kubelet;
 mod nodes;
 mod operator;
 mod outside;
+pub(crate) mod preview;
 mod proxy;
 mod routes;
-mod settings;
+pub(crate) mod settings;
 mod store;
 mod watches;
 
@@ -39,7 +40,9 @@ use self::outside::Outside;
 pub use self::outside::{Call, Prometheus, Reply};
 pub use self::routes::Rule;
 use self::store::Store;
+use crate::api::Api;
 use crate::engine::Served;
+use crate::machines::Release;
 use crate::model::Time;
 
 /// The operator's `--drain-delay`.
@@ -87,6 +90,8 @@ pub struct Sim {
     unwritten_since: BTreeMap<String, Time>,
     passes: usize,
     invariants: Invariants,
+    checks_invariants: bool,
+    stage: Option<preview::Stage>,
     events: Vec<Published>,
     writes: Vec<Written>,
 }
@@ -108,12 +113,14 @@ impl Sim {
             kubelet: Kubelet::default(),
             pods_may_change: false,
             outside: Outside::default(),
-            machines: settings::machines(),
+            machines: settings::machines().map(|it| it.serving(&Api::ALL)).unwrap_or_default(),
             operators: vec![Operator::default()],
             faults: Faults::default(),
             unwritten_since: BTreeMap::new(),
             passes: 0,
             invariants: Invariants::default(),
+            checks_invariants: true,
+            stage: None,
             events: Vec::new(),
             writes: Vec::new(),
         }
@@ -291,6 +298,14 @@ impl Sim {
     /// The number of pods that a workload has ever started.
     pub fn pods_started(&self, workload: &str) -> usize {
         self.nodes.started(workload)
+    }
+
+    /// What `penstock status -o json` prints of a release, or null.
+    pub fn status_of(&self, kind: &str, name: &str) -> Value {
+        let view = |(release, owner): (&Release, _)| {
+            (release.overview)(owner, &watches::Watches::default().view(&self.store)).ok()
+        };
+        serde_json::json!(Release::named(kind).zip(self.store.find(kind, name)).and_then(view))
     }
 
     pub fn events(&self) -> &[Published] {

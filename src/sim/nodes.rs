@@ -9,7 +9,7 @@ use super::store::Store;
 use crate::model::{Labels, Object, Time, fields};
 
 /// There is no room for more of one workload.
-const MOST_PODS: usize = 200;
+pub const MOST_PODS: usize = 200;
 
 #[derive(Default)]
 pub struct Nodes {

@@ -218,6 +218,7 @@ impl Sim {
         });
         if let Some(owner) =
             self.store.find(machine.kind().name, owner.name()).filter(|it| it.uid() == owner.uid())
+            && self.checks_invariants
         {
             let (store, nodes, clock) = (&self.store, &self.nodes, self.faults.clock(self.now));
             self.invariants.after_write(&Scene {
@@ -246,6 +247,9 @@ impl Sim {
         // A sleep is measured on a clock that does not jump.
         worker.wake = effects.wake.map(|wake| self.now + wake.since(self.faults.clock(self.now)));
         worker.answers.retain(|(_, ticket, _)| !effects.cancel.contains(ticket));
+        if !effects.start.is_empty() {
+            self.follow_script();
+        }
         let serving =
             if effects.start.is_empty() { None } else { self.measured_pod(owner).cloned() };
         for (ticket, probe) in take(&mut effects.start) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::nodes::image;
 use crate::model::{AlertPost, Answer, Datum, Format, Measurement, Probe, ReadingRequest};
@@ -28,6 +28,8 @@ pub enum Prometheus {
     Working,
     /// Every query finds one series, with this value.
     Value(f64),
+    /// Both sides of a comparison fail 2% of their requests.
+    Outage,
     NoTraffic,
     NoSeries,
     Down,
@@ -44,6 +46,8 @@ pub struct Call {
 pub struct Outside {
     pub replies: BTreeMap<String, Reply>,
     pub prometheus: Prometheus,
+    /// A query that holds one of these texts gets its value, whatever the pods are like.
+    pub values: Vec<(String, f64)>,
     pub calls: Vec<Call>,
     pub queries: Vec<String>,
 }
@@ -83,8 +87,14 @@ impl Outside {
         if let Format::Web { .. } = request.format {
             return Ok(request.body.as_deref().unwrap_or_default().into());
         }
-        let query = request.url.query_pairs().find(|(name, _)| name == "query");
+        let form = request.url.query().or(request.body.as_deref()).unwrap_or_default();
+        let query = url::form_urlencoded::parse(form.as_bytes()).find(|(name, _)| name == "query");
         let query = query.map(|(_, query)| query.into_owned()).unwrap_or_default();
+        if let Format::PrometheusByLabel(_) = request.format {
+            let counts = self.count(&query, serving);
+            self.queries.push(query);
+            return counts;
+        }
         let values = match self.measure(&query, serving) {
             Measurement::Values(samples) => Ok(samples.iter().map(|it| it.value).collect()),
             Measurement::NotANumber => Ok(vec![f64::NAN]),
@@ -98,8 +108,37 @@ impl Outside {
         })
     }
 
+    /// Each side has had 5,000 requests and failed 5. A `flaky` canary has failed 25.
+    fn count(&self, query: &str, serving: Option<&Value>) -> Result<Datum, String> {
+        const REQUESTS: u32 = 5000;
+        let errors = match (self.prometheus, serving.map(image)) {
+            _ if let Some(good) = self.value_for(query) => [(50.0 * (100.0 - good)) as u32, 0],
+            (Prometheus::Down, _) => return Err("connection refused".to_owned()),
+            (Prometheus::NoSeries | Prometheus::NoTraffic, _) | (_, None) => {
+                return Ok(Datum::from(&json!({})));
+            }
+            (_, Some(image)) if image.contains("fail") => [REQUESTS, 5],
+            (Prometheus::Outage, _) => [100, 100],
+            (_, Some(image)) if image.contains("flaky") => [25, 5],
+            _ => [5, 5],
+        };
+        let [canary, primary] =
+            errors.map(|bad| if query.contains("le=") { REQUESTS - bad } else { bad });
+        Ok(Datum::from(&json!({
+            "canary requests": REQUESTS,
+            "canary marked": canary,
+            "primary requests": REQUESTS,
+            "primary marked": primary,
+        })))
+    }
+
+    fn value_for(&self, query: &str) -> Option<f64> {
+        self.values.iter().find(|(sign, _)| query.contains(sign)).map(|(_, value)| *value)
+    }
+
     fn measure(&self, query: &str, serving: Option<&Value>) -> Measurement {
         match (self.prometheus, serving.map(image)) {
+            _ if let Some(value) = self.value_for(query) => Measurement::scalar(value),
             (Prometheus::Down, _) => Measurement::Unavailable("connection refused".to_owned()),
             (Prometheus::NoSeries, _) => Measurement::NoSeries,
             _ if query.contains("unscraped") => Measurement::NoSeries,

@@ -1,21 +1,18 @@
 //! How the simulated operator is set up.
 
-use std::sync::Arc;
-
 use super::DRAIN_DELAY;
 use crate::analysis_run::AnalysisRuns;
-use crate::api::Api;
 use crate::canary::{Canaries, Notify};
 use crate::daemonset::DaemonSets;
-use crate::engine::{Scope, Served};
+use crate::engine::Scope;
 use crate::machines::Machines;
 use crate::model::Endpoint;
 use crate::rollout::Rollouts;
 use crate::routing;
 
 /// With the defaults of `penstock run`, but for Traefik.
-pub fn machines() -> Vec<Arc<dyn Served>> {
-    let Ok(metrics_server) = Endpoint::parse("http://prometheus:9090") else { return Vec::new() };
+pub fn machines() -> Option<Machines> {
+    let metrics_server = Endpoint::parse("http://prometheus:9090").ok()?;
     let canaries = Canaries {
         mesh_provider: "traefik".to_owned(),
         metrics_server: metrics_server.clone(),
@@ -30,7 +27,7 @@ pub fn machines() -> Vec<Arc<dyn Served>> {
             ingress_annotations_prefix: "nginx.ingress.kubernetes.io".to_owned(),
         },
     };
-    let machines = Machines {
+    Some(Machines {
         canaries,
         rollouts: Rollouts {
             drain_delay: DRAIN_DELAY,
@@ -45,6 +42,5 @@ pub fn machines() -> Vec<Arc<dyn Served>> {
         },
         scope: Scope::default(),
         instance_id: None,
-    };
-    machines.serving(&Api::ALL)
+    })
 }

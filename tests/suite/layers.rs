@@ -10,7 +10,7 @@ const LAYERS: &[&[&str]] = &[
     &["engine", "analysis", "alerts", "routing"],
     &["probe", "canary", "rollout", "analysis_run", "experiment", "daemonset"],
     &["machines"],
-    &["runtime", "sim"],
+    &["runtime", "sim", "manifests"],
     &["cli"],
 ];
 const IMPURE: &[&str] = &["probe", "runtime", "cli"];

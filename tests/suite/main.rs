@@ -4,6 +4,8 @@
 mod analysis;
 mod canary;
 mod cli;
+mod commands;
+mod comparison;
 mod daemonset;
 mod examples;
 mod experiment;

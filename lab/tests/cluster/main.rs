@@ -2,6 +2,8 @@
 
 mod analysis;
 mod canary;
+mod cli;
+mod comparison;
 mod daemonset;
 mod experiment;
 mod faults;

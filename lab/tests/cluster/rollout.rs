@@ -1,4 +1,4 @@
-//! Rollouts, from the examples. Their pods have no `preStop` sleep, so a missing drain would show.
+//! Rollouts, from the examples less their `preStop` sleep, so that a missing drain would show.
 
 use std::fs;
 
@@ -12,7 +12,14 @@ use crate::shop::{Shop, graceful_pods, kubectl, merge};
 pub fn example(shop: &Namespace, name: &str) -> Vec<Value> {
     let yaml =
         fs::read_to_string(repository().join(format!("examples/rollouts/{name}.yaml"))).unwrap();
-    serde_saphyr::from_multiple(&yaml.replace("shop.example.com", &shop.host())).unwrap()
+    let mut objects: Vec<Value> =
+        serde_saphyr::from_multiple(&yaml.replace("shop.example.com", &shop.host())).unwrap();
+    for container in
+        objects.iter_mut().filter_map(|it| it.pointer_mut("/spec/template/spec/containers/0"))
+    {
+        merge(container, &json!({"lifecycle": null}));
+    }
+    objects
 }
 
 /// The example, with `change` merged into its Rollout's spec, once it is at rest.
@@ -54,7 +61,7 @@ pub async fn rests(shop: &Shop, phase: &str) -> Value {
     .await
 }
 
-async fn paused(shop: &Shop) {
+pub async fn paused(shop: &Shop) {
     until(shop, "a pause", |status| status["phase"] == "Paused").await;
 }
 

@@ -50,6 +50,11 @@ pub fn holds(condition: &str, result: &Datum, now: Time) -> Result<bool, Error> 
     }
 }
 
+/// Only its syntax.
+pub fn check(condition: &str) -> Result<(), Error> {
+    parse::parse(lex::tokens(condition)?).map(drop)
+}
+
 pub fn time(expression: &str, now: Time) -> Result<Time, Error> {
     match evaluate(expression, &Datum::Nil, now)? {
         Datum::Time(time) => Ok(Time::from_unix_millis(time.as_millisecond())),

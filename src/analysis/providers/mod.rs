@@ -24,6 +24,7 @@ pub fn named(name: &str, field: &str) -> Result<&'static dyn MetricProvider, Ref
 pub fn reading(format: &Format, reply: &Reply<'_>) -> Result<Reading, String> {
     match format {
         Format::Prometheus => prometheus::reading(reply),
+        Format::PrometheusByLabel(label) => prometheus::by_label(reply, label),
         Format::DatadogSeries => datadog::series_reading(reply),
         Format::DatadogScalar => datadog::scalar_reading(reply),
         Format::Web { json_path } => web::reading(reply, json_path),

@@ -1,5 +1,7 @@
 //! Queries by Prometheus' HTTP API.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 use url::Url;
 
@@ -75,6 +77,19 @@ pub fn reading(reply: &Reply<'_>) -> Result<Reading, String> {
         result: result.ok_or("Prometheus metric type not supported")?,
         note: (!warnings.is_empty()).then(|| ("warnings", reply.quote(&warnings.join(", ")))),
     })
+}
+
+pub fn by_label(reply: &Reply<'_>, label: &str) -> Result<Reading, String> {
+    let body = accepted(reply).map_err(|failure| failure.message("Prometheus"))?;
+    let entry = |series: &Value| {
+        Some((
+            series["metric"][label].as_str()?.to_owned(),
+            Datum::Float(number(&series["value"])?),
+        ))
+    };
+    let entries = fields::items(&body["data"]["result"]).iter().map(entry).collect::<Option<_>>();
+    Ok(Datum::Map(Arc::new(entries.ok_or("Prometheus gave a series that was not asked for")?))
+        .into())
 }
 
 fn accepted(reply: &Reply<'_>) -> Result<Value, Failure> {

@@ -119,6 +119,13 @@ impl Metric {
         if count > Some(1) && interval.is_none() {
             return Err(Refusal::invalid(&at("interval"), "is needed when count > 1", "set it"));
         }
+        let provider = Provider::read(metric.provider.as_ref(), &at("provider"))?;
+        let has_condition =
+            metric.success_condition.is_some() || metric.failure_condition.is_some();
+        if matches!(provider, Provider::Comparison(..)) && has_condition {
+            let cure = "remove the conditions, and set the plugin's min";
+            return Err(Refusal::invalid(&field, "is a comparison, which judges by itself", cure));
+        }
         Ok(Self {
             interval,
             initial_delay: any_duration(&at("initialDelay"), metric.initial_delay.as_deref())?
@@ -135,7 +142,7 @@ impl Metric {
             consecutive_success_limit,
             success_condition: metric.success_condition.filter(|text| !text.is_empty()),
             failure_condition: metric.failure_condition.filter(|text| !text.is_empty()),
-            provider: Provider::read(metric.provider.as_ref(), &at("provider"))?,
+            provider,
             dry_run: false,
             retention: KEPT_MEASUREMENTS,
             name: metric.name,

@@ -1,12 +1,17 @@
 //! Which provider a metric uses, and whether all that it asks of it is built.
 
+use serde_json::Value;
+
+use crate::analysis::compare::{Comparison, Rules, Sides};
 use crate::analysis::providers::JsonPath;
 use crate::api::Opaque;
 use crate::api::argo::{Authentication, DatadogMetric, JobMetric, PrometheusMetric, WebMetric};
+use crate::api::flagger::Compare;
 use crate::model::Refusal;
 use crate::model::values::decode;
 
-const BUILT: &str = "use one of prometheus, datadog, web, job";
+const BUILT: &str = "use one of prometheus, datadog, web, job, and the plugin penstock/compare";
+const COMPARE: &str = "penstock/compare";
 
 #[derive(Clone)]
 pub enum Provider {
@@ -14,6 +19,8 @@ pub enum Provider {
     Datadog(DatadogMetric),
     Web(WebMetric),
     Job(JobMetric),
+    /// The first says only where the server is.
+    Comparison(PrometheusMetric, Comparison),
 }
 
 impl Provider {
@@ -29,10 +36,15 @@ impl Provider {
             "datadog" => Self::Datadog(decode(settings, field)?),
             "web" => Self::Web(decode(settings, field)?),
             "job" => Self::Job(decode(settings, field)?),
+            "plugin" if settings.as_object().is_some_and(|it| it.keys().eq([COMPARE])) => {
+                comparison(&settings[COMPARE], &format!("{field}.{COMPARE}"))?
+            }
             _ => return Err(Refusal::unsupported(field, "is a provider that is not built", BUILT)),
         };
         match &provider {
-            Self::Prometheus(metric) => check_authentication(&metric.authentication, field)?,
+            Self::Prometheus(metric) | Self::Comparison(metric, _) => {
+                check_authentication(&metric.authentication, field)?
+            }
             Self::Web(metric) => {
                 check_authentication(&metric.authentication, field)?;
                 check_web(metric, field)?;
@@ -42,6 +54,29 @@ impl Provider {
         }
         Ok(provider)
     }
+}
+
+fn comparison(settings: &Value, field: &str) -> Result<Provider, Refusal> {
+    const KNOWN: [&str; 8] = [
+        "prometheus",
+        "canary",
+        "primary",
+        "min",
+        "tolerance",
+        "minRequests",
+        "scrapeInterval",
+        "deadline",
+    ];
+    let mut names = settings.as_object().into_iter().flat_map(|settings| settings.keys());
+    if let Some(name) = names.find(|name| !KNOWN.contains(&name.as_str())) {
+        let cure = format!("use {}", KNOWN.join(", "));
+        return Err(Refusal::invalid(&format!("{field}.{name}"), "is no setting", &cure));
+    }
+    let wire: Compare = decode(settings, field)?;
+    let rules = Rules::parse(&wire, decode(&settings["min"], &format!("{field}.min"))?, field)?;
+    let sides = Sides::parse(&wire, field, |text, _| Ok(text.to_owned()))?.distinct(field)?;
+    let server: Option<_> = decode(&settings["prometheus"], &format!("{field}.prometheus"))?;
+    Ok(Provider::Comparison(server.unwrap_or_default(), Comparison { rules, sides }))
 }
 
 /// Refuses the first of `mistakes` that was made: each is a test, a field, a problem and a cure.

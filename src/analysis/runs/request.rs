@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::analysis::compare::PART;
 use crate::analysis::expr;
 use crate::analysis::providers::datadog;
 use crate::api::argo::{Authentication, DatadogMetric, Header, PrometheusMetric, WebMetric};
@@ -22,15 +23,6 @@ pub fn prometheus(
     fallback: Option<&Endpoint>,
     now: Time,
 ) -> Result<ReadingRequest, Refusal> {
-    let server = match (metric.address.as_str(), fallback) {
-        ("", Some(fallback)) => fallback.clone(),
-        ("", None) => {
-            let cure = "set it, or the operator's ARGO_ROLLOUTS_PROMETHEUS_ADDRESS";
-            return Err(Refusal::missing("address", "is not configured", cure));
-        }
-        (address, _) => endpoint("address", address)?,
-    };
-    let server = admitted(server, &metric.headers, &metric.authentication, metric.insecure)?;
     let mut parameters = url::form_urlencoded::Serializer::new(String::new());
     parameters.append_pair("query", &metric.query);
     if let Some(range) = &metric.range_query {
@@ -45,8 +37,38 @@ pub fn prometheus(
         let step = duration("rangeQuery.step", &range.step)?;
         parameters.append_pair("step", &step.as_secs_f64().to_string());
     }
-    let parameters = parameters.finish();
     let path = if metric.range_query.is_some() { "api/v1/query_range" } else { "api/v1/query" };
+    to_prometheus(metric, fallback, path, parameters.finish())
+}
+
+/// The counts of a comparison, as they were at one time.
+pub fn counts(
+    metric: &PrometheusMetric,
+    fallback: Option<&Endpoint>,
+    query: &str,
+    at: Time,
+) -> Result<ReadingRequest, Refusal> {
+    let mut parameters = url::form_urlencoded::Serializer::new(String::new());
+    parameters.append_pair("query", query).append_pair("time", &at.to_string());
+    let request = to_prometheus(metric, fallback, "api/v1/query", parameters.finish())?;
+    Ok(ReadingRequest { format: Format::PrometheusByLabel(PART), ..request })
+}
+
+fn to_prometheus(
+    metric: &PrometheusMetric,
+    fallback: Option<&Endpoint>,
+    path: &str,
+    parameters: String,
+) -> Result<ReadingRequest, Refusal> {
+    let server = match (metric.address.as_str(), fallback) {
+        ("", Some(fallback)) => fallback.clone(),
+        ("", None) => {
+            let cure = "set it, or the operator's ARGO_ROLLOUTS_PROMETHEUS_ADDRESS";
+            return Err(Refusal::missing("address", "is not configured", cure));
+        }
+        (address, _) => endpoint("address", address)?,
+    };
+    let server = admitted(server, &metric.headers, &metric.authentication, metric.insecure)?;
     let mut request = ReadingRequest {
         url: server.below(path),
         server,

@@ -32,9 +32,19 @@ fn fault<T>(at: usize, problem: impl Into<String>) -> Result<T, Fault> {
 
 pub fn render(template: &str, scope: &Scope<'_>) -> Result<String, Error> {
     let rendered = parse::parse(template).and_then(|nodes| eval::run(&nodes, scope));
-    rendered.map_err(|Fault(at, problem)| {
+    rendered.map_err(|fault| fault.placed_in(template))
+}
+
+/// Only its syntax.
+pub fn check(template: &str) -> Result<(), Error> {
+    parse::parse(template).map(drop).map_err(|fault| fault.placed_in(template))
+}
+
+impl Fault {
+    fn placed_in(self, template: &str) -> Error {
+        let Self(at, problem) = self;
         let before = template.get(..at).unwrap_or(template);
         let line = before.rsplit('\n').next().unwrap_or_default();
         Error { line: before.matches('\n').count() + 1, column: line.chars().count() + 1, problem }
-    })
+    }
 }

@@ -82,7 +82,7 @@ pub struct Metric {
     pub consecutive_error_limit: Option<IntOrString>,
     /// Succeed after this many good measurements in a row.
     pub consecutive_success_limit: Option<IntOrString>,
-    /// One of prometheus, datadog, web and job.
+    /// One of prometheus, datadog, web, job, and the plugin penstock/compare.
     pub provider: Option<Opaque>,
 }
 

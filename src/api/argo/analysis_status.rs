@@ -81,7 +81,7 @@ pub struct Measurement {
     pub finished_at: Option<String>,
     pub value: Option<String>,
     pub metadata: Option<BTreeMap<String, String>>,
-    /// Written by upstream's controller only.
+    /// When an unfinished one is taken up again.
     pub resume_at: Option<String>,
 }
 

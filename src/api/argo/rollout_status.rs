@@ -2,7 +2,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Condition, Opaque, WaitingFor};
+use crate::api::{Condition, LastCommand, Opaque, WaitingFor};
 
 /// Clients send commands by patching abort, promoteFull, pauseConditions and currentStepIndex.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -37,6 +37,8 @@ pub struct RolloutStatus {
     pub canary: CanaryProgress,
     /// What the Rollout is waiting for. Absent at rest.
     pub waiting_for: Option<WaitingFor>,
+    /// The reply to the latest promote, abort, pause, resume or retry.
+    pub last_command: Option<LastCommand>,
     /// The operator's own record of the update. Not for clients to read or write.
     pub state: Option<Opaque>,
     /// These two are written by upstream's controller only.

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::api::flagger::{Metric, Webhook};
-use crate::api::{Condition, Opaque, WaitingFor};
+use crate::api::{Condition, LastCommand, Opaque, WaitingFor};
 
 /// One pod on each node, updated by way of a canary.
 #[derive(Clone, Debug, Default, CustomResource, Serialize, Deserialize, JsonSchema)]
@@ -135,6 +135,8 @@ pub struct DaemonSetStatus {
     pub observed_generation: Option<i64>,
     /// What it is waiting for. Absent at rest.
     pub waiting_for: Option<WaitingFor>,
+    /// The reply to the latest promote, abort, pause, resume or retry.
+    pub last_command: Option<LastCommand>,
     /// The operator's own record of the update. Not for clients to read or write.
     pub record: Option<Opaque>,
 }

@@ -70,6 +70,34 @@ pub struct Metric {
     pub template_variables: BTreeMap<String, String>,
     /// What a query that finds no data counts as: fail (the default) or pass.
     pub on_no_data: Option<String>,
+    /// Judge the canary against the primary, and not by the limit alone.
+    pub compare: Option<Compare>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Compare {
+    /// The canary's counters, in place of the router's.
+    pub canary: Option<Counters>,
+    /// The primary's counters, likewise.
+    pub primary: Option<Counters>,
+    /// How many times the primary's error rate the canary may have. Defaults to 1.5.
+    pub tolerance: Option<f64>,
+    /// The requests that each side needs for a check to pass. Defaults to 100.
+    pub min_requests: Option<f64>,
+    /// How often the counters are scraped. Defaults to 15s.
+    pub scrape_interval: Option<String>,
+    /// How long an outage or too little traffic may hold the release.
+    pub deadline: Option<String>,
+}
+
+/// Prometheus selectors of counters. Give either errors or successes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Counters {
+    pub requests: String,
+    pub errors: String,
+    pub successes: String,
 }
 
 /// Inclusive bounds.

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Condition, Opaque, WaitingFor};
+use crate::api::{Condition, LastCommand, Opaque, WaitingFor};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -29,6 +29,8 @@ pub struct CanaryStatus {
     pub observed_target_generation: Option<i64>,
     /// What the Canary is waiting for. Absent at rest.
     pub waiting_for: Option<WaitingFor>,
+    /// The reply to the latest promote, abort, pause, resume or retry.
+    pub last_command: Option<LastCommand>,
     /// The operator's own record of the release. Not for clients to read or write.
     pub state: Option<Opaque>,
 }

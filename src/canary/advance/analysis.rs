@@ -5,18 +5,21 @@ use super::{Advance, Halt};
 use crate::api::flagger::Phase;
 use crate::canary::spec::{HookType, Strategy};
 use crate::canary::state::{ClosedGate, Ending, Position, Run, Stage, Step, Trial};
+use crate::model::command::Override;
 use crate::model::{Time, Wait, WaitReason};
 use crate::routing::Split;
 
 impl Advance<'_, '_> {
     pub(super) fn analyse(&mut self, run: &mut Run) -> Result<Stage, Halt> {
-        let Some(strategy) = &self.spec.strategy else {
+        let is_checked = self.state.overridden != Some(Override::Unchecked);
+        let Some(strategy) = self.spec.strategy.as_ref().filter(|_| is_checked) else {
             // Skipping analysis never skips readiness, nor lets a new revision keep old traffic.
             if !matches!(run.position, Position::OnTrial(_)) {
                 let _ = self.withdraw();
             }
             self.replace_stale_pods()?;
             self.in_time(self.canary_ready())?;
+            self.unless_paused()?;
             return Ok(self.begin_promotion(Ending::Skipped));
         };
         if run.failed_checks >= self.spec.threshold {
@@ -50,6 +53,14 @@ impl Advance<'_, '_> {
         self.in_time(withdrawn.and(self.both_ready()))
     }
 
+    fn unless_paused(&mut self) -> Result<(), Wait> {
+        if !self.is_paused() {
+            return Ok(());
+        }
+        self.state.stall = None;
+        Err(Wait::for_resume())
+    }
+
     /// Waits for the target to be drained and parked, after which it starts afresh.
     fn replace_stale_pods(&mut self) -> Result<(), Halt> {
         if !self.has_stale_pods() {
@@ -74,6 +85,7 @@ impl Advance<'_, '_> {
 
     fn pre_rollout(&mut self, run: &mut Run, due: Time) -> Result<Stage, Halt> {
         self.prepare()?;
+        self.unless_paused()?;
         if !self.pass.reached(due) {
             self.state.stall = None;
             return Err(self.until_next_check(run, due).into());
@@ -104,7 +116,8 @@ impl Advance<'_, '_> {
         closed: &mut Option<ClosedGate>,
     ) -> Result<Step, Halt> {
         self.prepare()?;
-        let first = strategy.after(None).unwrap_or(Step::Cutover);
+        self.unless_paused()?;
+        let first = strategy.first();
         if matches!(first, Step::Iteration(_)) {
             return Ok(first);
         }

@@ -4,6 +4,7 @@
 //! says why it stops. A new revision and the rollback hooks are looked at before any wait.
 
 mod analysis;
+mod commands;
 mod demand;
 mod hooks;
 mod promotion;
@@ -21,6 +22,7 @@ use super::render::{self, must_revert};
 use super::spec::Spec;
 use super::state::{Sizing, Stage, State, Traffic};
 use super::status::last_acceptance;
+use crate::analysis::Journal;
 use crate::api::flagger::Phase;
 use crate::model::{Object, Pass, Refusal, Severity, Time, Wait, WaitReason};
 
@@ -66,7 +68,7 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
         )));
         state = takeover::resume(left, &scene.spec, subjects, state, pass.now);
     }
-    Advance { owner, scene, spec: &scene.spec, subjects, pass, state }.run()
+    Advance { owner, scene, spec: &scene.spec, subjects, pass, state }.run(observed.prior.is_some())
 }
 
 fn announce(observed: &Observed, refusal: &Refusal, pass: &mut Pass<'_>) {
@@ -132,6 +134,8 @@ fn first_state(spec: &Spec, subjects: &Subjects) -> State {
         stall: None,
         unreported: Vec::new(),
         inherited: None,
+        overridden: None,
+        metrics: Journal::default(),
     }
 }
 
@@ -162,12 +166,16 @@ struct Advance<'a, 'p> {
 }
 
 impl Advance<'_, '_> {
-    fn run(mut self) -> Next {
+    /// A command that comes with no state is left over, as in an object restored from a backup.
+    fn run(mut self, had_state: bool) -> Next {
         self.state.binding = self.spec.binding();
         self.account_for_primary();
         let woken = self.account_for_replicas();
         self.account_for_route();
         self.account_for_demand();
+        if had_state {
+            self.take_command();
+        }
         let wait = self.go_through_stages();
         let parking = self.size_target(woken);
         self.pass_bounds_on();

@@ -2,11 +2,12 @@
 
 use super::hooks::{Gate, Occasion, Signal};
 use super::{Advance, Halt};
+use crate::analysis::Journal;
 use crate::api::flagger::Phase;
 use crate::canary::messages;
 use crate::canary::spec::HookType;
 use crate::canary::state::{ClosedGate, Ending, Position, Run, Stage};
-use crate::model::{Severity, Time};
+use crate::model::{Severity, Time, Wait};
 use crate::routing::Split;
 
 impl Advance<'_, '_> {
@@ -79,13 +80,16 @@ impl Advance<'_, '_> {
         if restarting {
             self.say(&format!("New revision detected! Restarting analysis for {}", self.target()));
         }
-        Some(match self.spec.hooks(HookType::ConfirmRollout).next() {
-            Some(_) => {
-                Stage::Confirming { since: self.pass.now, from: stage.phase(), closed: None }
-            }
+        Some(self.begin_attempt(stage.phase(), restarting))
+    }
+
+    pub(super) fn begin_attempt(&mut self, from: Phase, restarting: bool) -> Stage {
+        (self.state.overridden, self.state.metrics) = (None, Journal::default());
+        match self.spec.hooks(HookType::ConfirmRollout).next() {
+            Some(_) => Stage::Confirming { since: self.pass.now, from, closed: None },
             None if restarting => self.new_run(),
             None => self.start(),
-        })
+        }
     }
 
     fn apply_revision(&mut self) {
@@ -100,7 +104,7 @@ impl Advance<'_, '_> {
         self.state.applied = self.subjects.revision.clone();
     }
 
-    fn start(&mut self) -> Stage {
+    pub(super) fn start(&mut self) -> Stage {
         self.say(&format!("New revision detected! Scaling up {}", self.target()));
         self.alert(Severity::Info, "New revision detected, progressing canary analysis.");
         self.new_run()
@@ -139,6 +143,9 @@ impl Advance<'_, '_> {
     ) -> Result<Stage, Halt> {
         // The gate need not wait for this: the run that follows does.
         let _ = self.withdraw();
+        if self.is_paused() {
+            return Err(Wait::for_resume().into());
+        }
         let phase = if closed.is_some() { Phase::Waiting } else { from };
         match self.ask_gate(HookType::ConfirmRollout, Occasion::Polling(since), phase, closed) {
             Gate::Open => Ok(self.start()),

@@ -2,10 +2,10 @@
 
 use super::hooks::{Calls, Gate, Occasion, Signal, waiting_for_gate};
 use super::{Advance, Halt};
-use crate::analysis::{Outcome, judge_all};
+use crate::analysis::{Outcome, Round, judge_all};
 use crate::api::flagger::Phase;
 use crate::canary::spec::{HookType, Spec, Strategy};
-use crate::canary::state::{ClosedGate, Ending, Hold, Position, Run, Stage, Step, Trial};
+use crate::canary::state::{ClosedGate, Ending, Hold, Position, Run, Stage, Step, Traffic, Trial};
 use crate::model::{Time, Wait, WaitReason, Weight};
 use crate::routing::{Ability, Session, Split};
 
@@ -19,6 +19,7 @@ impl Advance<'_, '_> {
         let (since, due) = self.place(self.split_for(strategy, run, trial.step), trial)?;
         if !self.pass.reached(due) {
             return Err(match &trial.hold {
+                _ if self.is_paused() => Wait::for_resume(),
                 Some(hold) if run.setback.is_none() => hold.wait(),
                 _ => self.until_next_check(run, due),
             }
@@ -33,7 +34,8 @@ impl Advance<'_, '_> {
         match self.check(since, due).map_err(|wait| unready.clone().unwrap_or(wait))? {
             Outcome::Passed => run.setback = None,
             Outcome::Failed(message) => self.count_failure(run, message),
-            Outcome::TooEarly(message) => run.setback = Some(message),
+            Outcome::Held(message) => run.setback = Some(message),
+            Outcome::Final(message) => return Ok(self.fail("after a comparison", &message)),
         }
         let next_check = self.pass.now + self.spec.interval;
         match (unready, run.setback.is_none()) {
@@ -44,7 +46,10 @@ impl Advance<'_, '_> {
             (Some(_), true) => trial.due = Some(self.pass.now),
             (Some(_), false) => trial.due = Some(next_check),
             (None, passed) => {
-                if passed && let Some(stage) = self.move_on(strategy, run, trial, due)? {
+                if passed
+                    && !self.is_paused()
+                    && let Some(stage) = self.move_on(strategy, run, trial, due)?
+                {
                     return Ok(stage);
                 }
                 self.state.stall = None;
@@ -102,7 +107,14 @@ impl Advance<'_, '_> {
         let ids: Vec<String> = (0..checks.len())
             .map(|index| self.probe_id("metric", index, Occasion::Once(due)))
             .collect();
-        judge_all(checks.iter().zip(ids), due.since(since), &canary, self.pass)
+        let Traffic { split, placement, .. } = self.state.traffic;
+        let round = Round {
+            due,
+            since,
+            steady_since: placement.steady_since(),
+            has_peer: self.shares(split).primary > Weight::NONE,
+        };
+        judge_all(checks, ids, round, &mut self.state.metrics, &canary, self.pass)
             .ok_or_else(|| self.while_checking())
     }
 
@@ -139,14 +151,18 @@ impl Advance<'_, '_> {
             }
         }
         gates.into_iter().for_each(|gate| self.say_passed(gate));
+        Ok(Some(self.leave_step(strategy, run, trial)))
+    }
+
+    pub(super) fn leave_step(&mut self, strategy: &Strategy, run: &Run, trial: &Trial) -> Stage {
         let cuts_over =
             matches!((strategy, trial.step), (Strategy::BlueGreen { .. }, Step::Iteration(_)))
                 && self.spec.router.can(Ability::Weights);
-        Ok(Some(match next {
+        match strategy.after(Some(trial.step)) {
             Some(step) => self.move_to(run, step, trial.since),
             None if cuts_over => self.move_to(run, Step::Cutover, trial.since),
             None => self.begin_promotion(Ending::Analysed),
-        }))
+        }
     }
 
     fn pass_gate(&mut self, kind: HookType, trial: &mut Trial, due: Time) -> Result<bool, Wait> {
@@ -170,6 +186,7 @@ impl Advance<'_, '_> {
     /// A held release goes on naming its gate while it is checked.
     fn while_checking(&self) -> Wait {
         match &self.state.stage {
+            _ if self.is_paused() => Wait::for_resume(),
             Stage::Analysing(Run {
                 position: Position::OnTrial(Trial { hold: Some(hold), .. }),
                 ..

@@ -1,7 +1,7 @@
 //! Turns a Canary's metrics into checks that can be run.
 
 use super::Reader;
-use crate::analysis::Check;
+use crate::analysis::Criterion;
 use crate::analysis::resolve::{Resolver, Subject};
 use crate::canary::spec::Spec;
 use crate::model::Obstacle;
@@ -12,7 +12,7 @@ impl Reader<'_> {
         Resolver { cluster: self.cluster, namespace: self.owner.namespace() }
     }
 
-    pub(super) fn checks(&self, spec: &Spec, route: &Route) -> Result<Vec<Check>, Obstacle> {
+    pub(super) fn checks(&self, spec: &Spec, route: &Route) -> Vec<Result<Criterion, Obstacle>> {
         let or_target = |pointer: &str| self.owner.at(pointer).as_str().unwrap_or(&spec.target);
         let values = [
             ("name", self.owner.name()),
@@ -24,7 +24,10 @@ impl Reader<'_> {
         ];
         let subject = Subject {
             server: &spec.metrics_server,
-            series: Some(spec.router.series(route)),
+            series: Some(
+                [&route.canary, &route.stable].map(|side| spec.router.series(route, side)),
+            ),
+            deadline: Some(spec.progress_deadline),
             values: &values,
         };
         spec.metrics.iter().map(|metric| self.resolver().check(metric, &subject)).collect()

@@ -3,11 +3,13 @@
 mod alerts;
 mod checks;
 mod companions;
+mod review;
 mod subjects;
 mod takeover;
 
 use serde_json::{Value, json};
 
+pub use self::review::review;
 pub use self::subjects::Subjects;
 pub use self::takeover::Leftovers;
 use super::Canaries;

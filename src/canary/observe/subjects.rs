@@ -1,10 +1,8 @@
 //! The target and the primary.
 
-use serde_json::json;
-
 use super::alerts::Recipients;
 use super::{Leftovers, Network, Reader};
-use crate::analysis::Check;
+use crate::analysis::Criterion;
 use crate::canary::config::{self, Config};
 use crate::canary::render::REVISION;
 use crate::canary::scaler::Scaler;
@@ -30,7 +28,7 @@ pub struct Subjects {
     pub target_is_autoscaled: bool,
     pub primary_is_autoscaled: bool,
     /// A release cannot pass without them, but all else goes on.
-    pub checks: Result<Vec<Check>, Refusal>,
+    pub checks: Result<Vec<Criterion>, Refusal>,
     pub recipients: Recipients,
     pub leftovers: Option<Leftovers>,
     /// The revision of a primary that Flagger made, until that is written on it.
@@ -95,11 +93,7 @@ impl Reader<'_> {
         let configs = self.configs(&target)?;
         let checksums: Labels =
             configs.iter().map(|c| (c.id(), config::checksum(&c.source))).collect();
-        let mut content = target.content();
-        if !checksums.is_empty() {
-            content["configs"] = json!(checksums);
-        }
-        let revision = Revision::of(&content);
+        let revision = target.revision(&checksums);
         if !spec.kind.has_pods() {
             // A revert sends traffic to the target itself, and not to a copy of it.
             target.pods = if self.owner.is_being_deleted() {
@@ -118,7 +112,7 @@ impl Reader<'_> {
             label_prefixes: self.settings.label_prefixes.clone(),
             target_is_autoscaled: scaler.is_some() || self.has_hpa(&target.key())?,
             primary_is_autoscaled: scaler.is_some() || self.has_hpa(&primary.key)?,
-            checks: Obstacle::once_loaded(self.checks(spec, &network.route))?,
+            checks: Obstacle::once_loaded(self.checks(spec, &network.route).into_iter().collect())?,
             recipients: self.recipients(spec)?,
             target,
             revision,

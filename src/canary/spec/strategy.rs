@@ -34,6 +34,10 @@ impl Strategy {
         }
     }
 
+    pub fn first(&self) -> Step {
+        self.after(None).unwrap_or(Step::Cutover)
+    }
+
     pub fn iterations(&self) -> u32 {
         match self {
             Self::Weights { .. } => 0,
@@ -41,7 +45,7 @@ impl Strategy {
         }
     }
 
-    pub(super) fn parse(
+    pub fn parse(
         analysis: &Analysis,
         router: &dyn Router,
         skipped: bool,

@@ -14,8 +14,10 @@ pub use sizing::{Demand, Parking, Request, Resize, Sizing};
 pub use traffic::Traffic;
 
 use super::workload::WorkloadKind;
+use crate::analysis::Journal;
 use crate::api::flagger::Phase;
 use crate::model::clocks::Stall;
+use crate::model::command::Override;
 use crate::model::{Labels, Refusal, Revision, Time, Weight, stored};
 
 const VERSION: u64 = 1;
@@ -39,6 +41,11 @@ pub struct State {
     pub unreported: Vec<Report>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inherited: Option<Inheritance>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overridden: Option<Override>,
+    /// Of the latest attempt, also once that has ended.
+    #[serde(default, skip_serializing_if = "Journal::is_empty")]
+    pub metrics: Journal,
 }
 
 /// The objects that the state is about.

@@ -10,6 +10,7 @@ use super::survey::Fleet;
 use crate::daemonset::names;
 use crate::daemonset::record::Batch;
 use crate::daemonset::revision::Revision;
+use crate::model::command::{self, Override};
 use crate::model::{Wait, WaitReason};
 
 impl Advance<'_, '_> {
@@ -17,6 +18,8 @@ impl Advance<'_, '_> {
     pub(super) fn spend(&mut self, fleet: &Fleet<'_>, active: &Revision) -> Option<Wait> {
         let stop =
             [names::FROZEN, names::UPDATE_PAUSED].into_iter().find(|key| self.scene.is_set(key));
+        let is_paused = self.is_under(Override::Paused) && self.record.canary.is_none();
+        let stop = stop.or(is_paused.then_some(command::ANNOTATION));
         self.record.ramp_since =
             self.record.ramp_since.or(Some(self.pass.now)).filter(|_| stop.is_none());
         self.create(fleet, active.exists() && stop != Some(names::FROZEN));
@@ -100,6 +103,8 @@ impl Advance<'_, '_> {
         let is_held = |key: &&str| outdated > 0 || *key == names::FROZEN && !fleet.empty.is_empty();
         let mut message = if !self.record.restoring.is_empty() {
             format!("{} canary nodes to get {} back", self.record.restoring.len(), active.name())
+        } else if stop.filter(is_held) == Some(command::ANNOTATION) {
+            return Some(Wait::for_resume());
         } else if let Some(key) = stop.filter(is_held) {
             return Some(Wait::new(
                 WaitReason::Resume,

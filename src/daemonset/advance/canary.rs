@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::Advance;
+use crate::analysis::Journal;
 use crate::analysis::hook::HookType;
 use crate::daemonset::record::{Canary, Failure, LastCheck, Trial};
 use crate::daemonset::{names, spec};
 use crate::model::EventType::{Normal, Warning};
+use crate::model::command::Override;
 use crate::model::summary::Pod;
 use crate::model::{Wait, WaitReason};
 
@@ -63,6 +65,7 @@ impl<'a> Advance<'a, '_> {
                     return None;
                 };
                 self.record.stale_annotations &= were_in_use;
+                self.record.metrics = Journal::default();
                 self.say(
                     Normal,
                     "CanaryStarted",
@@ -84,18 +87,19 @@ impl<'a> Advance<'a, '_> {
             }
             Err(Halt::Failed(reason)) => {
                 (self.paused, self.record.stale_annotations) = (None, has_annotations);
-                self.say(
-                    Warning,
-                    "CanaryFailed",
-                    &format!(
-                        "Canary {latest} failed, and its nodes go back to {}: {reason}",
-                        self.record.active
-                    ),
-                );
-                self.record.restoring.extend(trial.nodes);
-                Some(self.stay_failed(Failure { replica_set: trial.replica_set, reason }))
+                Some(self.fail(trial, reason))
             }
         }
+    }
+
+    pub(super) fn fail(&mut self, trial: Trial, reason: String) -> Wait {
+        let (canary, active) = (&trial.replica_set, &self.record.active);
+        let message =
+            format!("Canary {canary} failed, and its nodes go back to {active}: {reason}");
+        self.say(Warning, "CanaryFailed", &message);
+        self.record.restoring.extend(trial.nodes);
+        self.record.overridden = None;
+        self.stay_failed(Failure { replica_set: trial.replica_set, reason })
     }
 
     fn activate(&mut self) {
@@ -132,15 +136,22 @@ impl<'a> Advance<'a, '_> {
         }
         let pods = self.pods_on_trial(trial);
         self.watch_over(strategy, trial, &pods)?;
+        let is_checked = !self.is_under(Override::Unchecked);
+        if !is_checked {
+            self.paused = None;
+        }
         if !trial.confirmed {
             // Pods of the canary before are no business of this one's gate.
             let earlier = std::mem::take(&mut trial.nodes);
             self.record.restoring.extend(earlier.iter().cloned());
-            self.scene
-                .checks
-                .as_ref()
-                .map_err(|refusal| Wait::new(WaitReason::Correction, refusal.to_string()))?;
-            self.pass_gate(strategy, HookType::ConfirmRollout, trial)?;
+            if self.is_under(Override::Paused) {
+                return Err(Wait::for_resume().into());
+            }
+            if is_checked {
+                let checks = self.scene.checks.as_ref();
+                checks.map_err(|refusal| Wait::new(WaitReason::Correction, refusal.to_string()))?;
+                self.pass_gate(strategy, HookType::ConfirmRollout, trial)?;
+            }
             (trial.confirmed, trial.nodes, trial.since) = (true, earlier, self.pass.now);
         }
         let staffed = self.choose_nodes(strategy, trial);
@@ -149,9 +160,12 @@ impl<'a> Advance<'a, '_> {
         if staffed.is_ok() && ready == trial.nodes.len() {
             trial.ready_since.get_or_insert(self.pass.now);
         }
-        let checked = self.check(strategy, trial);
+        let checked = if is_checked { self.check(strategy, trial) } else { Ok(()) };
         if let Err(Halt::Failed(_)) = checked {
             return checked;
+        }
+        if self.is_under(Override::Paused) {
+            return Err(Wait::for_resume().into());
         }
         if let Some(reason) = &self.paused {
             let message =
@@ -166,11 +180,12 @@ impl<'a> Advance<'a, '_> {
             )
             .into());
         }
-        self.sit_out(strategy, trial)?;
-        // The gate is asked even while the next check runs, or a slow one would never be heard.
-        let has_passed = checked.is_ok() || matches!(trial.checks.last, Some(LastCheck::Passed));
-        if has_passed {
-            self.pass_gate(strategy, HookType::ConfirmPromotion, trial)?;
+        if is_checked {
+            self.sit_out(strategy, trial)?;
+            // The gate is asked even while the next check runs, or a slow one would never be heard.
+            if checked.is_ok() || matches!(trial.checks.last, Some(LastCheck::Passed)) {
+                self.pass_gate(strategy, HookType::ConfirmPromotion, trial)?;
+            }
         }
         checked?;
         // That write fails if someone has just failed the canary there, however late the cache is.
@@ -183,7 +198,7 @@ impl<'a> Advance<'a, '_> {
         }
     }
 
-    fn pods_on_trial(&self, trial: &Trial) -> Vec<&'a Pod> {
+    pub(super) fn pods_on_trial(&self, trial: &Trial) -> Vec<&'a Pod> {
         let scene = self.scene;
         let sites = scene.sites.iter().filter(|site| trial.nodes.contains(&site.node.name));
         let pods = sites.filter_map(|site| {
@@ -197,7 +212,7 @@ impl<'a> Advance<'a, '_> {
         let Some(timer) = &strategy.timer else {
             return Err(Wait::new(
                 WaitReason::Approval,
-                format!("a validation: kubectl eds canary validate {}", self.scene.owner.name()),
+                format!("a validation: penstock promote eds/{}", self.scene.owner.name()),
             ));
         };
         let quiet = trial.restarts.map(|restarts| restarts.latest + timer.without_restarts);

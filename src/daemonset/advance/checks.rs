@@ -3,7 +3,7 @@
 use super::Advance;
 use super::canary::Halt;
 use crate::analysis::hook::HookType;
-use crate::analysis::{Outcome, judge_all};
+use crate::analysis::{Outcome, Round, judge_all};
 use crate::daemonset::record::{LastCheck, Trial};
 use crate::daemonset::spec::Canary;
 use crate::model::{Answer, Ask, EventType, Time, Wait, WaitReason};
@@ -65,7 +65,8 @@ impl Advance<'_, '_> {
             trial.checks.due = Some(next);
             trial.checks.last = Some(match outcome {
                 Outcome::Passed => LastCheck::Passed,
-                Outcome::TooEarly(why) => LastCheck::NotPassed(why),
+                Outcome::Held(why) => LastCheck::NotPassed(why),
+                Outcome::Final(why) => return Err(Halt::Failed(why)),
                 Outcome::Failed(why) => {
                     self.say(EventType::Warning, "CheckFailed", &why);
                     trial.checks.failed = trial.checks.failed.saturating_add(1);
@@ -100,11 +101,8 @@ impl Advance<'_, '_> {
                 owner.generation()
             )
         };
-        judge_all(
-            checks.iter().zip((0..).map(id)),
-            due.since(since),
-            &format!("{}.{}", owner.name(), owner.namespace()),
-            self.pass,
-        )
+        let round = Round { due, since, steady_since: Some(since), has_peer: true };
+        let canary = format!("{}.{}", owner.name(), owner.namespace());
+        judge_all(checks, (0..).map(id), round, &mut self.record.metrics, &canary, self.pass)
     }
 }

@@ -3,6 +3,7 @@
 mod budget;
 mod canary;
 mod checks;
+mod commands;
 mod selection;
 mod survey;
 mod triggers;
@@ -74,10 +75,14 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
 
     let record = scene.record.clone().unwrap_or_else(|| found_record(scene, pass.now));
     let mut advance = Advance { scene, pass, record, paused: None, work: Work::default() };
+    advance.take_command();
     let trial = advance.follow_the_spec();
     let active = scene.revision(&advance.record.active).unwrap_or(&scene.latest);
     let fleet = advance.survey(active);
     let rolling = advance.spend(&fleet, active);
+    if trial.is_none() && rolling.is_none() {
+        advance.record.overridden = None;
+    }
     let spent = advance.spent_revisions();
     let Advance { record, paused, work, .. } = advance;
     // A failure is the last word only once its nodes have been restored.

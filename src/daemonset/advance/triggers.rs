@@ -6,6 +6,7 @@ use crate::daemonset::names;
 use crate::daemonset::record::{Restarts, Trial};
 use crate::daemonset::spec::{AutoFail, AutoPause, Canary};
 use crate::model::EventType;
+use crate::model::command::Override;
 use crate::model::summary::Pod;
 
 pub const CANNOT_START: [&str; 11] = [
@@ -46,7 +47,7 @@ impl Advance<'_, '_> {
         }
         let is_set = |key: &str| !self.record.stale_annotations && self.scene.is_set(key);
         let (paused, unpaused) = (is_set(names::PAUSED), is_set(names::UNPAUSED));
-        if unpaused {
+        if unpaused || trial.resumed {
             trial.paused = None;
         } else if let (None, Some(rules)) = (&trial.paused, &strategy.auto_pause) {
             trial.paused = pods.iter().find_map(|pod| self.pause(rules, pod));
@@ -61,7 +62,8 @@ impl Advance<'_, '_> {
         let by_hand = paused.then(|| {
             self.scene.owner.annotation(names::PAUSED_REASON).unwrap_or("Unknown").to_owned()
         });
-        self.paused = trial.paused.clone().or(by_hand);
+        let by_command = self.is_under(Override::Paused).then(|| "PausedByCommand".to_owned());
+        self.paused = trial.paused.clone().or(by_hand).or(by_command);
         Ok(())
     }
 

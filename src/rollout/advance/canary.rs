@@ -130,7 +130,7 @@ impl Advance<'_, '_> {
     }
 
     /// Whether the current step is past what it sets, and into what it waits for.
-    fn is_waiting(&self) -> bool {
+    pub(super) fn is_waiting(&self) -> bool {
         let progress = &self.progress;
         let paused = self
             .standing_pause

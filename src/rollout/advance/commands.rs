@@ -1,177 +1,71 @@
-//! The status as an input: what was stored, what clients have patched into it, and a new revision.
-//!
-//! The status is written under a version precondition, so a command that arrives during a pass
-//! makes that write fail, and is read by the next.
-
-use serde::Deserialize;
-use serde_json::json;
+//! What each of Penstock's own commands does to a Rollout.
 
 use super::Advance;
-use super::takeover::found_state;
-use crate::model::{EventType, Time, argo_hash};
-use crate::rollout::observe::Scene;
-use crate::rollout::progress::{Pause, PauseReason, Progress};
-use crate::rollout::replica_set::ReplicaSet;
-use crate::rollout::spec::Role;
-use crate::rollout::timing::Timing;
-
-pub fn stored_progress(scene: &Scene, now: Time) -> Progress {
-    let (status, steps) = (&scene.status, scene.spec.steps().len());
-    let step = status
-        .current_step_index
-        .and_then(|index| usize::try_from(index).ok())
-        .unwrap_or(0)
-        .min(steps);
-    let pause = status.pause_conditions.iter().flatten().find_map(|condition| {
-        let reason = PauseReason::deserialize(json!(condition.reason)).ok()?;
-        Some(Pause { reason, since: Time::parse(&condition.start_time).unwrap_or(now) })
-    });
-    let swapped = scene.spec.canary().is_some_and(|canary| canary.ping_pong)
-        && status.canary.stable_ping_pong.as_deref() != Some("ping");
-    let state = scene.state.clone().unwrap_or_else(|| found_state(scene, step, swapped));
-    let runs = [
-        (Role::Step(state.step), &status.canary.current_step_analysis_run_status),
-        (Role::Background, &status.canary.current_background_analysis_run_status),
-        (Role::PrePromotion, &status.blue_green.pre_promotion_analysis_run_status),
-        (Role::PostPromotion, &status.blue_green.post_promotion_analysis_run_status),
-    ];
-    Progress {
-        stable: status.stable_rs.clone().filter(|hash| scene.set(Some(hash)).is_some()),
-        step,
-        collisions: scene.collisions,
-        aborted_at: status.aborted_at.as_deref().and_then(Time::parse),
-        promote_full: status.promote_full == Some(true),
-        pause,
-        runs: runs.into_iter().filter_map(|(role, run)| Some((role, run.clone()?))).collect(),
-        experiment: status.canary.current_experiment.clone().filter(|name| !name.is_empty()),
-        restarted_at: status.restarted_at.as_deref().and_then(Time::parse),
-        swapped,
-        timing: status.duration.as_ref().and_then(|stored| Timing::deserialize(&stored.0).ok()),
-        state,
-    }
-}
-
-fn age(set: &ReplicaSet) -> (Option<&str>, u64) {
-    (set.child.at("/metadata/creationTimestamp").as_str(), set.revision())
-}
+use crate::model::command::{Rebuff, Verb};
+use crate::rollout::spec::{Role, Strategy};
 
 impl Advance<'_, '_> {
-    pub(super) fn take_commands(&mut self) {
-        let status = &self.scene.status;
-        self.warn_of_subscriptions();
-        if status.current_pod_hash != self.current() {
-            return self.begin_update();
-        }
-        if !self.is_updating() {
-            (self.progress.aborted_at, self.progress.promote_full) = (None, false);
-            return;
-        }
-        // Upstream's hash of the same steps differs between its versions.
-        let step_hash = argo_hash::steps(self.scene.owner.at("/spec/strategy/canary/steps"));
-        if self.spec.canary().is_some()
-            && self.scene.state.is_some()
-            && status.current_step_hash != Some(step_hash)
+    pub(super) fn take_command(&mut self) {
+        // A command that comes with no state is left over, as in an object restored from a backup.
+        if self.scene.state.is_some()
+            && let Some(verb) = self.pass.command_for(&self.scene.current.hash)
         {
-            return self.try_again();
+            self.pass.reply = Some(self.obey(verb));
         }
-        // A full promotion overrides an abort from before it, but not one that has just come.
-        let overridden = self.progress.promote_full && self.progress.is_aborted();
-        let wants_abort = status.abort == Some(true) && !overridden;
-        match (wants_abort, self.progress.is_aborted()) {
-            (true, false) => self.abort(None),
-            (true, true) => self.progress.enter_step(0),
-            (false, true) => {
+    }
+
+    fn obey(&mut self, verb: Verb) -> Result<(), Rebuff> {
+        let has_failed = self.progress.is_aborted();
+        match verb {
+            Verb::Retry if has_failed => {
                 self.try_again();
                 self.say("RolloutRetry", "Retrying Rollout after abort");
             }
-            (false, false) if self.progress.step != self.progress.state.step => {
-                self.progress.enter_step(self.progress.step)
+            Verb::Retry => return Err(Rebuff::NotFailed),
+            _ if !self.is_updating() => return Err(Rebuff::NoRelease),
+            _ if has_failed => return Err(Rebuff::Failed),
+            Verb::Abort => self.abort(Some("aborted by a command".to_owned())),
+            Verb::Pause => (self.progress.state.paused, self.progress.promote_full) = (true, false),
+            _ if self.spec.paused => {
+                return Err(Rebuff::HeldElsewhere("spec.paused is true: set it to false".into()));
             }
-            (false, false) if self.progress.pause.is_none() => self.resume(),
-            (false, false) => {}
-        }
-    }
-
-    fn try_again(&mut self) {
-        self.progress.start_over(self.pass.now);
-        self.progress.timing = Some(Timing::start(self.pass.now));
-    }
-
-    /// Acts on a resume at once, whatever else is not ready, so that it cannot be lost.
-    fn resume(&mut self) {
-        match self.progress.state.paused_for {
-            Some(PauseReason::CanaryPauseStep) => self.complete_step(),
-            Some(PauseReason::BlueGreenPause) => self.progress.state.approved = true,
-            Some(PauseReason::InconclusiveAnalysisRun) => {
-                self.progress.runs.retain(|_, run| run.status != "Inconclusive")
+            Verb::Resume if self.progress.state.paused => self.progress.state.paused = false,
+            Verb::Resume => return Err(Rebuff::NotPaused),
+            Verb::PromoteFully => {
+                (self.progress.state.paused, self.progress.promote_full) = (false, true)
             }
-            Some(PauseReason::InconclusiveExperiment) => self.progress.experiment = None,
-            None => {}
+            Verb::Promote => {
+                self.end_step()?;
+                self.progress.state.paused = false;
+            }
         }
+        Ok(())
     }
 
-    fn begin_update(&mut self) {
-        let (revision, current) = (self.scene.revision, &self.scene.current);
-        self.progress.start_over(self.pass.now);
-        self.progress.promote_full = false;
-        self.progress.state.fast_track = self.is_updating() && self.is_recent_stable();
-        self.time_new_revision();
-        self.say("RolloutUpdated", &format!("Rollout updated to revision {revision}"));
-        if current.child.live.is_none() {
-            self.say(
-                "NewReplicaSetCreated",
-                &format!("Created ReplicaSet {} (revision {revision})", current.name()),
-            );
+    fn end_step(&mut self) -> Result<(), Rebuff> {
+        let is_up = self.has_pods(self.goal(&self.scene.current)).is_ok();
+        match &self.spec.strategy {
+            _ if !is_up => return Err(Rebuff::NotReady),
+            Strategy::Canary(canary) => {
+                let step = canary.steps.get(self.progress.step);
+                // A step that only moves traffic ends by itself once it has.
+                let is_moving = step.is_none_or(|step| step.sets_anything() && !self.is_waiting());
+                match (is_moving, self.progress.state.paused) {
+                    (false, _) => self.complete_step(),
+                    (true, true) => {}
+                    (true, false) => return Err(Rebuff::NotReady),
+                }
+                self.progress.runs.retain(|_, run| run.status != "Inconclusive");
+            }
+            Strategy::BlueGreen(_) if self.has_cut_over() => {
+                self.progress.runs.remove(&Role::PostPromotion);
+                self.promote("Promoted by a command");
+            }
+            Strategy::BlueGreen(_) => {
+                self.progress.runs.retain(|_, run| run.status == "Successful");
+                self.progress.state.approved = true;
+            }
         }
-        if self.is_updating() {
-            self.say(
-                "RolloutNotCompleted",
-                &format!(
-                    "Rollout not completed, started update to revision {revision} ({})",
-                    current.hash
-                ),
-            );
-        }
-    }
-
-    pub(super) fn is_older_than_stable(&self) -> bool {
-        let (current, stable) =
-            (&self.scene.current, self.scene.set(self.progress.stable.as_deref()));
-        current.child.live.is_some() && stable.is_some_and(|stable| age(current) < age(stable))
-    }
-
-    fn is_recent_stable(&self) -> bool {
-        let current = &self.scene.current;
-        let Some(stable) = self.scene.set(self.progress.stable.as_deref()) else { return false };
-        let between = self
-            .scene
-            .others
-            .iter()
-            .filter(|set| age(current) < age(set) && age(set) < age(stable))
-            .count();
-        let in_window = self.is_older_than_stable() && between < self.spec.rollback_window;
-        let still_up =
-            self.spec.canary().is_none() && current.deadline().is_some() && current.size() > 0;
-        self.progress.state.promoted.contains(&current.hash) && (in_window || still_up)
-    }
-
-    fn warn_of_subscriptions(&mut self) {
-        let owner = &self.scene.owner;
-        let keys = owner.labels_at("/metadata/annotations").into_keys();
-        let changed = {
-            let seen = owner.at("/status/observedGeneration");
-            self.scene.state.is_none()
-                || seen.as_i64().or_else(|| seen.as_str()?.parse().ok()) != Some(owner.generation())
-        };
-        if let Some(key) = keys
-            .into_iter()
-            .find(|key| changed && key.starts_with("notifications.argoproj.io/subscribe"))
-        {
-            self.mention(
-                EventType::Warning,
-                "NotificationsNotBuilt",
-                &format!("Notifications are not built, so the annotation {key} sends nothing"),
-            );
-        }
+        Ok(())
     }
 }

@@ -6,6 +6,7 @@
 mod blue_green;
 mod canary;
 mod commands;
+mod patches;
 mod restart;
 mod runs;
 mod sizes;
@@ -63,7 +64,7 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
         return Next { decision: None, refusal, wait: correction };
     };
 
-    let progress = commands::stored_progress(scene, pass.now);
+    let progress = patches::stored_progress(scene, pass.now);
     let (decision, wait) =
         Advance { scene, spec: &scene.spec, pass, progress, standing_pause: None }.run();
     Next { decision: Some(decision), refusal, wait: pass.with_write_failure(correction.or(wait)) }
@@ -89,9 +90,10 @@ struct Advance<'a, 'p> {
 
 impl Advance<'_, '_> {
     fn run(mut self) -> (Decision, Option<Wait>) {
-        self.take_commands();
+        self.take_patches();
         self.follow_runs();
         self.track_routes();
+        self.take_command();
         let (wait, timed_out) = self.move_on();
         self.close_pause();
         self.time_pass();
@@ -182,11 +184,12 @@ impl Advance<'_, '_> {
 
     /// Whether the update may not move on, though it can still be scaled and aborted.
     fn is_held(&self) -> bool {
-        self.spec.paused || self.scene.recipes.is_err()
+        self.spec.paused || self.progress.state.paused || self.scene.recipes.is_err()
     }
 
     fn unless_held(&self) -> Result<(), Halt> {
         match self.is_held() {
+            true if self.progress.state.paused => Err(Halt::Waiting(Wait::for_resume())),
             true => Err(Halt::Waiting(Wait::new(
                 WaitReason::Resume,
                 "spec.paused is true: promote, or set it to false",
@@ -219,6 +222,7 @@ impl Advance<'_, '_> {
 
     fn abort(&mut self, cause: Option<String>) {
         self.progress.enter_step(0);
+        self.progress.state.paused = false;
         (self.progress.aborted_at, self.progress.promote_full) =
             (Some(self.pass.now.whole_seconds()), false);
         (self.progress.state.abort_cause, self.progress.state.approved, self.standing_pause) =
@@ -237,7 +241,7 @@ impl Advance<'_, '_> {
         self.progress.runs.remove(&super::spec::Role::Background);
         (self.progress.stable, self.progress.promote_full) = (self.current(), false);
         let state = &mut self.progress.state;
-        (state.approved, state.fast_track) = (false, false);
+        (state.approved, state.fast_track, state.paused) = (false, false, false);
         state.promoted.retain(|hash| self.scene.set(Some(hash)).is_some());
         state.promoted.insert(hash.clone());
         self.say(

@@ -171,7 +171,7 @@ impl Advance<'_, '_> {
             )),
             None => Err(Halt::Waiting(Wait::new(
                 WaitReason::Pause,
-                format!("a promote: kubectl argo rollouts promote {}", self.scene.owner.name()),
+                format!("a promote: penstock promote rollout/{}", self.scene.owner.name()),
             ))),
         }
     }

@@ -2,6 +2,7 @@
 
 mod analyses;
 mod network;
+mod review;
 mod revisions;
 mod template;
 
@@ -9,7 +10,8 @@ use std::time::Duration;
 
 pub use self::analyses::Recipes;
 pub use self::network::{Network, Service};
-pub use self::template::Source;
+pub use self::review::review;
+pub use self::template::{Source, workload_key};
 use super::progress::{State, VERSION, seal};
 use super::replica_set::ReplicaSet;
 use super::spec::Spec;

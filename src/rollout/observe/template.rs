@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::api::argo::WorkloadRef;
 use crate::model::kind::{DEPLOYMENT, POD_TEMPLATE};
 use crate::model::{
     Cluster, Key, Kind, Labels, Object, Obstacle, PodTemplate, Refusal, Selector, fields,
@@ -23,6 +24,13 @@ impl Source {
     }
 }
 
+/// None for a kind that is not built.
+pub fn workload_key(owner: &Object, reference: &WorkloadRef) -> Option<Key> {
+    let mut kinds = [&DEPLOYMENT, &ANY_REPLICA_SET, &POD_TEMPLATE].into_iter();
+    let kind = kinds.find(|kind| kind.name == reference.kind)?;
+    Some(Key::new(kind, owner.namespace(), &reference.name))
+}
+
 pub fn source(owner: &Object, spec: &Spec, cluster: &dyn Cluster) -> Result<Source, Obstacle> {
     let (mut template, mut selector) =
         (owner.at("/spec/template").clone(), owner.at("/spec/selector").clone());
@@ -41,11 +49,8 @@ pub fn source(owner: &Object, spec: &Spec, cluster: &dyn Cluster) -> Result<Sour
             )
             .into());
         }
-        let kind = [&DEPLOYMENT, &ANY_REPLICA_SET, &POD_TEMPLATE]
-            .into_iter()
-            .find(|kind| kind.name == reference.kind);
         let cure = "use a Deployment, ReplicaSet or PodTemplate";
-        let kind = kind.ok_or_else(|| {
+        let key = workload_key(owner, reference).ok_or_else(|| {
             Refusal::unsupported("spec.workloadRef.kind", format!("is {:?}", reference.kind), cure)
         })?;
         if let Some(mode) = reference
@@ -61,11 +66,11 @@ pub fn source(owner: &Object, spec: &Spec, cluster: &dyn Cluster) -> Result<Sour
             )
             .into());
         }
-        let key = Key::new(kind, owner.namespace(), &reference.name);
         let found =
             cluster.get(&key)?.ok_or_else(|| Refusal::absent("spec.workloadRef.name", &key))?;
-        template =
-            found.at(if *kind == POD_TEMPLATE { "/template" } else { "/spec/template" }).clone();
+        template = found
+            .at(if *key.kind == POD_TEMPLATE { "/template" } else { "/spec/template" })
+            .clone();
         if selector.is_null() {
             selector = found.at("/spec/selector").clone();
         }

@@ -2,6 +2,7 @@ use serde_json::{Value, json};
 
 use super::roles;
 use crate::api::argo::HASH_LABEL;
+use crate::model::command;
 use crate::model::kind::ROLLOUT;
 use crate::model::tracking::copyable;
 use crate::model::{Labels, Order, Wanted, argo_hash, fields};
@@ -17,7 +18,8 @@ const HISTORY: &str = "rollout.argoproj.io/revision-history";
 const LONGEST_HISTORY: usize = 50;
 
 /// On a ReplicaSet, these would be wrong.
-const NEVER_COPIED: [&str; 2] = ["notified.notifications.argoproj.io", "rollout.argoproj.io/"];
+const NEVER_COPIED: [&str; 3] =
+    ["notified.notifications.argoproj.io", "rollout.argoproj.io/", command::ANNOTATION];
 
 pub fn all(scene: &Scene, decision: &Decision) -> Vec<Wanted> {
     let routing = &decision.progress.state.traffic.routing;

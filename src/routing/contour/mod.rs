@@ -8,7 +8,7 @@ use super::claims::{Claims, put, put_all, unless_empty};
 use super::matching::{Selector, Selectors, Test};
 use super::options::{duration, given};
 use super::rules::{LiveRules, Share, model_entry};
-use super::{Ability, Route, Router, Split};
+use super::{Ability, Backend, Route, Router, Split};
 use crate::model::fields::items;
 use crate::model::text::{excerpt, quoted};
 use crate::model::{Child, Cluster, Kind, Latency, Obstacle, Order, Refusal, Series, Wanted};
@@ -68,12 +68,13 @@ impl Router for Contour {
         objects.iter().find_map(rejection)
     }
 
-    fn series(&self, route: &Route) -> Series {
-        let cluster = format!("{}_{}_{}", route.namespace, route.canary.service, route.port);
+    fn series(&self, route: &Route, side: &Backend) -> Series {
+        let cluster = format!("{}_{}_{}", route.namespace, side.service, route.port);
         Series {
             requests: "envoy_cluster_upstream_rq",
             status_label: "envoy_response_code",
-            latency: Latency::Tail("envoy_cluster_upstream_rq_time_bucket"),
+            buckets: "envoy_cluster_upstream_rq_time_bucket",
+            latency: Latency::Tail,
             latency_scale: 1,
             matchers: vec![format!("envoy_cluster_name={}", quoted(&cluster))],
         }

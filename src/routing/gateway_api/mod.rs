@@ -16,7 +16,7 @@ use super::kubernetes::application_series;
 use super::matching::{Selector, Selectors, Test};
 use super::options::{duration, given, known_fields};
 use super::rules::{LiveRules, Share, model_entry};
-use super::{Ability, Route, Router, Session, Split};
+use super::{Ability, Backend, Route, Router, Session, Split};
 use crate::model::fields::{self, items};
 use crate::model::text::excerpt;
 use crate::model::{Child, Cluster, Kind, Obstacle, Order, Refusal, Series, Time, Wanted, Weight};
@@ -95,8 +95,8 @@ impl Router for GatewayApi {
         objects.iter().find_map(rejection)
     }
 
-    fn series(&self, route: &Route) -> Series {
-        application_series(route)
+    fn series(&self, route: &Route, side: &Backend) -> Series {
+        application_series(route, side)
     }
 }
 

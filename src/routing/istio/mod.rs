@@ -130,10 +130,10 @@ impl Router for Istio {
         objects.iter().find_map(rejection)
     }
 
-    fn series(&self, route: &Route) -> Series {
+    fn series(&self, route: &Route, side: &Backend) -> Series {
         let namespace = quoted(&route.namespace);
         // In ambient mode, a waypoint reports in place of the sidecars.
-        let matcher = match &route.canary.workload {
+        let matcher = match &side.workload {
             Some(workload) => format!(
                 "reporter=~\"destination|waypoint\",destination_workload_namespace={namespace},\
                  destination_workload={}",
@@ -143,13 +143,14 @@ impl Router for Istio {
             None => format!(
                 "reporter=~\"source|waypoint\",destination_service_namespace={namespace},\
                  destination_service_name={}",
-                quoted(&route.canary.service)
+                quoted(&side.service)
             ),
         };
         Series {
             requests: "istio_requests_total",
             status_label: "response_code",
-            latency: Latency::Tail("istio_request_duration_milliseconds_bucket"),
+            buckets: "istio_request_duration_milliseconds_bucket",
+            latency: Latency::Tail,
             latency_scale: 1,
             matchers: vec![matcher],
         }

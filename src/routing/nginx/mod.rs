@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::claims::{Claims, put, put_all, unless_empty};
 use super::matching::Test;
-use super::{Ability, Route, Router, Split};
+use super::{Ability, Backend, Route, Router, Split};
 use crate::model::fields::items;
 use crate::model::text::quoted;
 use crate::model::tracking::copyable;
@@ -87,14 +87,16 @@ impl Router for Nginx {
         vec![canary_ingress(source, copy, &steering, &labels, &annotations, &backends)]
     }
 
-    fn series(&self, route: &Route) -> Series {
+    fn series(&self, route: &Route, side: &Backend) -> Series {
         let namespace = quoted(&route.namespace);
         let ingress = quoted(route.ingress.as_deref().unwrap_or_default());
         // A ServiceMonitor takes the label `namespace` for itself, and renames NGINX's.
-        let matcher = |label| format!("{label}={namespace},ingress={ingress},canary!=\"\"");
+        let is = if side.service == route.canary.service { "!=" } else { "=" };
+        let matcher = |label| format!("{label}={namespace},ingress={ingress},canary{is}\"\"");
         Series {
             requests: "nginx_ingress_controller_requests",
             status_label: "status",
+            buckets: "nginx_ingress_controller_response_duration_seconds_bucket",
             latency: Latency::Mean {
                 sum: "nginx_ingress_controller_response_duration_seconds_sum",
                 count: "nginx_ingress_controller_response_duration_seconds_count",

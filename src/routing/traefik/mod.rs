@@ -5,7 +5,7 @@ pub(super) mod rollout;
 use serde_json::{Value, json};
 
 use super::claims::{Claims, put};
-use super::{Ability, Route, Router, Split};
+use super::{Ability, Backend, Route, Router, Split};
 use crate::model::text::{quoted, regex_literal};
 use crate::model::{
     Child, Cluster, Kind, Latency, Obstacle, Order, Refusal, Series, Wanted, Weight, fields,
@@ -52,14 +52,15 @@ impl Router for Traefik {
         objects.iter().map(render).collect()
     }
 
-    fn series(&self, route: &Route) -> Series {
-        let service = regex_literal(&format!("{}-{}", route.namespace, route.canary.service));
+    fn series(&self, route: &Route, side: &Backend) -> Series {
+        let service = regex_literal(&format!("{}-{}", route.namespace, side.service));
         let pattern =
             quoted(&format!("{service}-({}|{})@kubernetescrd", route.port, route.port_name));
         Series {
             requests: "traefik_service_request_duration_seconds_count",
             status_label: "code",
-            latency: Latency::Tail("traefik_service_request_duration_seconds_bucket"),
+            buckets: "traefik_service_request_duration_seconds_bucket",
+            latency: Latency::Tail,
             latency_scale: 1000,
             // A ServiceMonitor takes the label `service` for itself, and renames Traefik's.
             matchers: vec![format!("service=~{pattern}"), format!("exported_service=~{pattern}")],

@@ -64,7 +64,7 @@ fn no_timer_promotes_a_canary_that_is_not_ready() {
 fn manual_validation_is_for_one_revision() {
     let mut agent = Agent::trying(3, json!({"validationMode": "manual"}), "agent:2");
     agent.rests_with(&[("agent:1", 2), ("agent:2", 1)]);
-    assert_eq!(agent.waiting_for(), "a validation: kubectl eds canary validate agent");
+    assert_eq!(agent.waiting_for(), "a validation: penstock promote eds/agent");
     agent.validate();
     agent.deploy("agent:3");
     agent.rests_with(&[("agent:1", 2), ("agent:3", 1)]);

@@ -15,6 +15,10 @@ fn strategy(name: &str) -> Value {
             "confirm-promotion",
             "post-rollout",
         ]),
+        "compared" => {
+            let compare = json!({"scrapeInterval": "2s"});
+            json!({"analysis": {"metrics": [{"name": "request-success-rate", "thresholdRange": {"min": 99}, "compare": compare}]}})
+        }
         "stepped-promotion" => json!({"analysis": {"stepWeightPromotion": 30}}),
         "blue-green" => json!({"analysis": {"stepWeight": null, "iterations": 2}}),
         "services-only" => {
@@ -33,6 +37,7 @@ fn strategy(name: &str) -> Value {
 
 impl Subject for Shop {
     const KIND: &str = "Canary";
+    const NAME: &str = "shop";
     const STRATEGIES: &[&str] = &[
         "weights",
         "gated",
@@ -45,6 +50,7 @@ impl Subject for Shop {
         "a-b",
         "mirrored",
         "sticky",
+        "compared",
     ];
     const WATCHED: &[&str] =
         &["Canary", "Deployment", "Deployment", "EndpointSlice", "Service", "TraefikService"];

@@ -33,6 +33,7 @@ fn can_be_failed(agent: &Agent) -> bool {
 
 impl Subject for Agent {
     const KIND: &str = "ExtendedDaemonSet";
+    const NAME: &str = "agent";
     const STRATEGIES: &[&str] = &["one-by-one", "by-halves", "canary", "canary", "judged"];
     const WATCHED: &[&str] = &["ExtendedDaemonSet", ERS, "Pod", "Pod", "Node"];
     const GATES: &[&str] = &["/confirm-rollout", "/confirm-promotion"];

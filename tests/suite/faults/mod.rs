@@ -24,6 +24,7 @@ type Outcome = Result<(), String>;
 /// One kind's part in the crashes and the random runs.
 trait Subject: DerefMut<Target = Sim> + Sized + 'static {
     const KIND: &str;
+    const NAME: &str;
     /// The names of its strategies.
     const STRATEGIES: &[&str];
     /// The kinds whose caches may lag.
@@ -158,6 +159,18 @@ fn fault<S: Subject>(dice: &mut Dice) -> Action<S> {
                 (dice.pick(S::GATES), dice.pick(&[Reply::No, Reply::Silence, Reply::Yes]));
             action(format!("{gate} answers {reply:?}"), move |it: &mut S| it.set_reply(gate, reply))
         }
+    }
+}
+
+/// One of Penstock's own, for whatever revision the status then shows.
+fn command<S: Subject>(dice: &mut Dice) -> Action<S> {
+    let verb = dice.pick(&["promote", "promote-full", "abort", "pause", "resume", "retry"]);
+    action(format!("penstock {verb}"), move |it: &mut S| give(it, verb))
+}
+
+fn give<S: Subject>(subject: &mut S, verb: &str) {
+    if let Some(revision) = subject.status_of(S::KIND, S::NAME)["revision"].as_str() {
+        crate::commands::give(subject, S::KIND, S::NAME, verb, revision);
     }
 }
 

@@ -34,7 +34,8 @@ struct Timeline<S> {
 
 impl<S: Subject> Timeline<S> {
     fn of(seed: u64) -> Self {
-        let mut dice = Dice(seed);
+        // Commands have dice of their own, so that a seed's other actions do not depend on them.
+        let (mut dice, mut orders) = (Dice(seed), Dice(!seed));
         let strategy = dice.pick(S::STRATEGIES);
         let count = MOST_STEPS - dice.below(9);
         let step = |index| {
@@ -42,6 +43,10 @@ impl<S: Subject> Timeline<S> {
                 _ if index == 1 => deployment(&mut dice),
                 0 | 1 => deployment(&mut dice),
                 2..6 => fault(&mut dice),
+                _ if orders.below(4) == 0 => {
+                    S::disturbance(&mut dice);
+                    command(&mut orders)
+                }
                 _ => S::disturbance(&mut dice),
             };
             (action, dice.pick(&[0, 0, 1, 2, 3, 6, 10, 16, 25, 45]))
@@ -62,6 +67,7 @@ impl<S: Subject> Timeline<S> {
             subject.set_prometheus(Prometheus::Working);
             S::GATES.iter().for_each(|gate| subject.set_reply(gate, Reply::Yes));
             subject.heal();
+            give(&mut subject, "resume");
             subject.wait(0)?;
             subject.ends_well(&mut Dice(self.ending))
         };

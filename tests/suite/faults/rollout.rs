@@ -29,6 +29,7 @@ fn sets(app: &App) -> Vec<String> {
 
 impl Subject for App {
     const KIND: &str = "Rollout";
+    const NAME: &str = "shop";
     const STRATEGIES: &[&str] = &["basic", "routed", "dynamic", "blue-green", "verified"];
     const WATCHED: &[&str] = &[
         "Rollout",

@@ -1,4 +1,23 @@
-use std::process::{Command, Output};
+mod check;
+mod simulate;
+
+use std::io::Write;
+use std::process::{Command, Output, Stdio};
+
+/// The exit code and all that was printed, for a command that reads `input`.
+fn piped(args: &str, input: impl AsRef<[u8]>) -> (i32, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_penstock"));
+    command
+        .args(args.split(' '))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    // It may refuse the input before it has read all of it.
+    let _ = child.stdin.take().unwrap().write_all(input.as_ref());
+    let Output { status, stdout, stderr } = child.wait_with_output().unwrap();
+    (status.code().unwrap(), String::from_utf8([stdout, stderr].concat()).unwrap())
+}
 
 fn penstock(args: &[&str]) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_penstock"));
@@ -10,8 +29,8 @@ fn penstock(args: &[&str]) -> Output {
 fn the_published_crds_are_the_generated_ones() {
     let generated = String::from_utf8(penstock(&["crds"]).stdout).unwrap();
     for published in [
-        include_str!("../../crds/penstock.yaml"),
-        include_str!("../../charts/penstock/files/crds.yaml"),
+        include_str!("../../../crds/penstock.yaml"),
+        include_str!("../../../charts/penstock/files/crds.yaml"),
     ] {
         assert!(generated == published, "run deploy/render");
     }
@@ -29,6 +48,11 @@ fn a_bad_start_says_what_to_do() {
         (&["run", "--kubeconfig", "/nonexistent"], "check --kubeconfig"),
         (&["run", "-threadyness=2"], "unexpected argument '--threadyness'"),
         (&["run", "--metrics-server", "prometheus:9090"], "http://"),
+        (&["status", "shop"], "write canary/NAME, rollout/NAME or eds/NAME"),
+        (&["abort", "deployment/shop"], "write canary/NAME"),
+        (&["-n", "shop", "explain", "ro", "shop", "-ojson"], "set KUBECONFIG"),
+        (&["--context=prod", "list", "-A"], "check --kubeconfig and --context"),
+        (&["status", "eds/agent", "--timeout=1m"], "--wait"),
     ] {
         let output = penstock(args);
         let error = String::from_utf8(output.stderr).unwrap();
@@ -67,4 +91,21 @@ fn upstreams_command_lines_are_accepted_and_what_has_no_effect_is_said_once() {
         assert_eq!(named, inert);
     }
     assert!(penstock(&["-version"]).stdout.starts_with(b"penstock 0."));
+}
+
+#[test]
+fn as_a_kubectl_plugin_it_says_so_and_never_starts_an_operator_unasked() {
+    use std::os::unix::process::CommandExt;
+    let mut plugin = Command::new(env!("CARGO_BIN_EXE_penstock"));
+    let error = plugin.arg0("/bin/kubectl-penstock").args(["-n", "shop"]).output().unwrap().stderr;
+    let error = String::from_utf8(error).unwrap();
+    assert!(error.contains("Usage: kubectl penstock <COMMAND>"), "{error}");
+}
+
+#[test]
+fn completion_knows_the_commands_and_their_flags() {
+    for shell in ["bash", "zsh", "fish"] {
+        let script = String::from_utf8(penstock(&["completion", shell]).stdout).unwrap();
+        assert!(script.contains("explain") && script.contains("fail-metric"), "{shell}");
+    }
 }

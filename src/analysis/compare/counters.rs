@@ -1,0 +1,167 @@
+//! The counters of the two sides, and the one query that reads them all.
+
+use std::time::Duration;
+
+use super::evidence::{Count, Window};
+use crate::api::flagger::{self, Compare};
+use crate::model::text::{quoted, regex_literal};
+use crate::model::time::format_duration;
+use crate::model::{Datum, Refusal, Series};
+
+/// The label that tells the four counts apart.
+pub const PART: &str = "part";
+/// How far back to look for a series' last sample. Without one it is new, and all of it counts.
+const MEMORY: &str = "15m";
+
+/// Each is a list of selectors, of which any one may apply.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Counters {
+    requests: Vec<String>,
+    marked: Marked,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Marked {
+    Errors(Vec<String>),
+    Successes(Vec<String>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Sides {
+    pub canary: Counters,
+    pub primary: Counters,
+}
+
+fn selectors(series: &Series, metric: &str, filter: &str) -> Vec<String> {
+    series.matchers.iter().map(|matcher| format!("{metric}{{{matcher}{filter}}}")).collect()
+}
+
+impl Counters {
+    pub fn of_errors(series: &Series) -> Self {
+        let errors = format!(",{}=~\"5..\"", series.status_label);
+        Self {
+            requests: selectors(series, series.requests, ""),
+            marked: Marked::Errors(selectors(series, series.requests, &errors)),
+        }
+    }
+
+    /// A request is bad if it took longer than `millis`, which must be where a bucket ends.
+    pub fn of_latency(series: &Series, millis: f64) -> Self {
+        let edge = (millis / f64::from(series.latency_scale)).to_string();
+        // Prometheus 3 writes the edge 5 as 5.0.
+        let within = format!(",le=~{}", quoted(&format!(r"{}(\.0)?", regex_literal(&edge))));
+        Self {
+            requests: selectors(series, series.buckets, ",le=\"+Inf\""),
+            marked: Marked::Successes(selectors(series, series.buckets, &within)),
+        }
+    }
+
+    fn parse(
+        wire: Option<&flagger::Counters>,
+        field: &str,
+        fill: impl Fn(&str, &str) -> Result<String, Refusal>,
+    ) -> Result<Self, Refusal> {
+        let cure = "give requests, and either errors or successes";
+        let wire = wire.filter(|it| {
+            !it.requests.is_empty() && it.errors.is_empty() != it.successes.is_empty()
+        });
+        let wire = wire.ok_or_else(|| Refusal::invalid(field, "is incomplete", cure))?;
+        let selector = |name: &str, text: &str| {
+            let field = format!("{field}.{name}");
+            let text = fill(text, &field)?;
+            if text.split('{').next().is_some_and(|name| name.contains(['(', '['])) {
+                let cure = "name the counter and its labels, with no rate or sum around it";
+                return Err(Refusal::invalid(&field, "is no plain selector", cure));
+            }
+            Ok(vec![text.trim().to_owned()])
+        };
+        Ok(Self {
+            requests: selector("requests", &wire.requests)?,
+            marked: match wire.errors.as_str() {
+                "" => Marked::Successes(selector("successes", &wire.successes)?),
+                errors => Marked::Errors(selector("errors", errors)?),
+            },
+        })
+    }
+
+    fn count(&self, counts: &Datum, side: &str) -> Result<Count, String> {
+        let part = |name: &str| {
+            let Datum::Map(counts) = counts else { return None };
+            counts.get(&format!("{side} {name}"))?.number().map(|count| count.round() as u64)
+        };
+        let requests = part("requests").unwrap_or(0);
+        let errors = match (&self.marked, part("marked")) {
+            (Marked::Errors(_), errors) => errors.unwrap_or(0).min(requests),
+            (Marked::Successes(selectors), None) if requests > 0 => {
+                return Err(format!(
+                    "no series matches {}. For a latency, the limit must be where a bucket ends",
+                    selectors.join(" or ")
+                ));
+            }
+            (Marked::Successes(_), successes) => requests.saturating_sub(successes.unwrap_or(0)),
+        };
+        Ok(Count { requests, errors })
+    }
+}
+
+impl Sides {
+    /// The user's own. `fill` is given each selector and its field.
+    pub fn parse(
+        wire: &Compare,
+        field: &str,
+        fill: impl Fn(&str, &str) -> Result<String, Refusal>,
+    ) -> Result<Self, Refusal> {
+        Ok(Self {
+            canary: Counters::parse(wire.canary.as_ref(), &format!("{field}.canary"), &fill)?,
+            primary: Counters::parse(wire.primary.as_ref(), &format!("{field}.primary"), &fill)?,
+        })
+    }
+
+    /// A canary compared with itself could never be found worse.
+    pub fn distinct(self, field: &str) -> Result<Self, Refusal> {
+        if self.canary.requests == self.primary.requests {
+            let cure = "give canary and primary counters that tell them apart";
+            return Err(Refusal::invalid(field, "counts the same series for both sides", cure));
+        }
+        Ok(self)
+    }
+
+    /// Differences of raw samples. `increase` would extrapolate, and miss a new series' first errors.
+    pub fn query(&self, span: Duration) -> String {
+        let span = format_duration(span);
+        let part = |side: &str, name: &str, selectors: &[String]| {
+            let last = |range: &str| {
+                let each = selectors.iter().map(|it| format!("last_over_time({it}{range})"));
+                format!("({})", each.collect::<Vec<_>>().join(" or "))
+            };
+            let (now, then) =
+                (last(&format!("[{span}]")), last(&format!("[{MEMORY}] offset {span}")));
+            format!(
+                r#"label_replace(sum({now} - {then} >= 0 or {now}), "{PART}", "{side} {name}", "", "")"#
+            )
+        };
+        let sides = [("canary", &self.canary), ("primary", &self.primary)];
+        let parts = sides.map(|(side, Counters { requests, marked })| {
+            let (Marked::Errors(marked) | Marked::Successes(marked)) = marked;
+            format!("{} or {}", part(side, "requests", requests), part(side, "marked", marked))
+        });
+        parts.join(" or ")
+    }
+
+    /// For people, since the query is too long to read.
+    pub fn summary(&self) -> String {
+        let side = |Counters { requests, marked }: &Counters| {
+            let (Marked::Errors(marked) | Marked::Successes(marked)) = marked;
+            let [marked, all] = [marked, requests].map(|it| it.first().map_or("", String::as_str));
+            format!("{marked} of {all}")
+        };
+        format!("{}, against {}", side(&self.canary), side(&self.primary))
+    }
+
+    pub(super) fn window(&self, counts: &Datum) -> Result<Window, String> {
+        Ok(Window {
+            canary: self.canary.count(counts, "canary")?,
+            primary: self.primary.count(counts, "primary")?,
+        })
+    }
+}

@@ -1,0 +1,129 @@
+//! Judging a canary against its primary, by a sequential test on the counts of both.
+//!
+//! `docs/comparison.md` has the method and its error rates.
+
+mod counters;
+mod evidence;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+pub use counters::{Counters, PART, Sides};
+pub use evidence::{Evidence, Finding, Verdict};
+
+use self::evidence::Window;
+use super::Round;
+use super::runs::request;
+use crate::api::argo::PrometheusMetric;
+use crate::api::flagger::Compare;
+use crate::model::values::{any_duration, duration, whole};
+use crate::model::{Answer, Ask, Endpoint, Pass, Probe, Refusal};
+
+/// One false alarm in this many releases, shared among their comparisons.
+const ODDS: f64 = 100.0;
+const USUAL_DEADLINE: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Debug)]
+pub struct Rules {
+    /// The canary is worse if its error rate is above this many times the primary's.
+    tolerance: f64,
+    min_requests: u64,
+    /// The absolute limit, as the least percentage of good requests.
+    floor: Option<f64>,
+    scrape_interval: Duration,
+    pub deadline: Option<Duration>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Comparison {
+    pub rules: Rules,
+    pub sides: Sides,
+}
+
+/// Where the counters are, and how many comparisons the release has.
+pub struct Venue<'a> {
+    pub prometheus: &'a PrometheusMetric,
+    /// For when that names no address.
+    pub server: Option<&'a Endpoint>,
+    pub secrets: &'a [String],
+    pub comparisons: usize,
+}
+
+impl Rules {
+    pub fn parse(wire: &Compare, floor: Option<f64>, field: &str) -> Result<Self, Refusal> {
+        let at = |name: &str| format!("{field}.{name}");
+        let tolerance = wire.tolerance.unwrap_or(1.5);
+        if !(1.0..=100.0).contains(&tolerance) {
+            let cure = "use a factor from 1 to 100, such as 1.5";
+            return Err(Refusal::invalid(&at("tolerance"), format!("is {tolerance}"), cure));
+        }
+        Ok(Self {
+            tolerance,
+            min_requests: whole(&at("minRequests"), wire.min_requests)?
+                .unwrap_or(100)
+                .max(1)
+                .into(),
+            floor,
+            scrape_interval: any_duration(&at("scrapeInterval"), wire.scrape_interval.as_deref())?
+                .unwrap_or(Duration::from_secs(15)),
+            deadline: duration(&at("deadline"), wire.deadline.as_deref())?,
+        })
+    }
+
+    /// For people.
+    pub fn limit(&self) -> String {
+        let floor = self.floor.map(|floor| format!(">= {floor}%, and ")).unwrap_or_default();
+        format!("{floor}errors <= {}x the primary's", self.tolerance)
+    }
+}
+
+impl Comparison {
+    /// The window of this round. It begins where the last one ended, but never so early that a
+    /// sample from before the split would open it.
+    pub fn span(&self, evidence: &Evidence, round: Round) -> Duration {
+        let steady = round.steady_since.unwrap_or(round.due).max(round.since);
+        let start = evidence.until.into_iter().chain([steady + self.rules.scrape_interval]).max();
+        start.map_or(Duration::ZERO, |start| round.due.since(start))
+    }
+
+    /// Adds the round's window to the evidence, once the counts are in, and only once.
+    pub fn judge(
+        &self,
+        evidence: &mut Evidence,
+        id: &str,
+        round: Round,
+        venue: &Venue<'_>,
+        pass: &mut Pass<'_>,
+    ) -> Option<Result<Finding, String>> {
+        if let Some(known) = evidence.finding_at(round.due) {
+            return Some(Ok(known.clone()));
+        }
+        let span = self.span(evidence, round);
+        let window = match span.as_millis() {
+            0 => Ok(Window::default()),
+            _ => self.count(format!("{id} over {span:?}"), span, round, venue, pass)?,
+        };
+        let bar = ODDS * venue.comparisons.max(1) as f64;
+        Some(window.map(|window| evidence.weigh(window, &self.rules, bar, round)))
+    }
+
+    fn count(
+        &self,
+        id: String,
+        span: Duration,
+        round: Round,
+        venue: &Venue<'_>,
+        pass: &mut Pass<'_>,
+    ) -> Option<Result<Window, String>> {
+        let query = self.sides.query(span);
+        let mut request = match request::counts(venue.prometheus, venue.server, &query, round.due) {
+            Ok(request) => request,
+            Err(refusal) => return Some(Err(refusal.to_string())),
+        };
+        request.server = request.server.hiding(venue.secrets);
+        let ask = Ask { id, probe: Probe::Reading(request), repeat: None };
+        let Answer::Reading(answer) = pass.ask(ask)? else { return None };
+        Some(answer.clone().and_then(|reading| self.sides.window(&reading.result)))
+    }
+}

@@ -1,0 +1,65 @@
+//! A run's latest measurements, as an overview shows them.
+
+use super::{Metric, Provider, metrics};
+use crate::api::argo::{AnalysisPhase, AnalysisRunStatus, Measurement};
+use crate::model::overview::{MOST_POINTS, Mark, MetricLog, Point};
+use crate::model::{Object, Time, text};
+
+/// Secrets' values are masked.
+pub fn logs(run: &Object) -> Vec<MetricLog> {
+    let status: AnalysisRunStatus = run.decode("status").unwrap_or_default();
+    let log = |metric: Metric| {
+        let result = status.metric_results.iter().find(|result| result.name == metric.name);
+        let all = result.map_or(&[][..], |result| &result.measurements);
+        let recent = all.iter().skip(all.len().saturating_sub(MOST_POINTS)).filter_map(point);
+        MetricLog {
+            query: text::one_line(&query(&metric.provider), 1000),
+            limit: text::one_line(&limit(&metric), 200),
+            recent: recent.collect(),
+            name: metric.name,
+        }
+    };
+    run.decode("spec")
+        .and_then(|spec| metrics(&spec))
+        .unwrap_or_default()
+        .into_iter()
+        .map(log)
+        .collect()
+}
+
+/// A web metric's URL is left out, since it may hold a token.
+fn query(provider: &Provider) -> String {
+    match provider {
+        Provider::Prometheus(metric) => metric.query.clone(),
+        Provider::Datadog(metric) => [&*metric.query, &metric.formula].concat(),
+        Provider::Comparison(_, comparison) => comparison.sides.summary(),
+        Provider::Web(metric) => metric.json_path.clone(),
+        Provider::Job(_) => String::new(),
+    }
+}
+
+fn limit(metric: &Metric) -> String {
+    match (&metric.provider, &metric.success_condition, &metric.failure_condition) {
+        (Provider::Comparison(_, comparison), ..) => comparison.rules.limit(),
+        (Provider::Job(_), ..) => "its Job succeeds".to_owned(),
+        (_, Some(success), Some(failure)) => format!("{success}, and not {failure}"),
+        (_, Some(success), None) => success.clone(),
+        (_, None, Some(failure)) => format!("not {failure}"),
+        (_, None, None) => "any".to_owned(),
+    }
+}
+
+fn point(measurement: &Measurement) -> Option<Point> {
+    let Measurement { phase, value, message, started_at, .. } = measurement;
+    let value =
+        value.as_ref().or(message.as_ref()).cloned().unwrap_or_else(|| format!("{phase:?}"));
+    Some(Point {
+        at: Time::parse(started_at.as_deref()?)?,
+        value: text::excerpt(&value, 100),
+        mark: match phase {
+            AnalysisPhase::Successful => Mark::Passed,
+            AnalysisPhase::Failed | AnalysisPhase::Error => Mark::Failed,
+            _ => Mark::Held,
+        },
+    })
+}

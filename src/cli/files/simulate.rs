@@ -1,0 +1,183 @@
+//! `penstock simulate`.
+
+use std::collections::BTreeSet;
+use std::process::ExitCode;
+
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::{FileFlags, line_of};
+use crate::cli::Exit;
+use crate::cli::releases::{share_of, step_of};
+use crate::cli::screen::{OutputFlag, Row, Screen, Tone, cells, print, print_json, span_of};
+use crate::machines::Release;
+use crate::manifests::{Level, Neighbours};
+use crate::model::overview::{Outcome, Whole};
+use crate::sim::preview::{self, Cue, Moment, Script};
+use crate::sim::{DRAIN_DELAY, POD_START};
+
+#[derive(Args)]
+pub struct Flags {
+    #[command(flatten)]
+    files: FileFlags,
+    /// Have this metric fail, from the start or from a step on
+    #[arg(long, value_name = "NAME[@STEP]", value_parser = cue)]
+    fail_metric: Vec<Cue>,
+    /// Have this webhook say no, likewise. A rollback hook says yes
+    #[arg(long, value_name = "NAME[@STEP]", value_parser = cue)]
+    close_gate: Vec<Cue>,
+    /// The number of nodes, for an ExtendedDaemonSet
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..=100))]
+    nodes: u16,
+    #[command(flatten)]
+    output: OutputFlag,
+}
+
+fn cue(text: &str) -> Result<Cue, &'static str> {
+    let (name, step) = text.rsplit_once('@').unwrap_or((text, "0"));
+    Ok(Cue {
+        name: name.to_owned(),
+        step: step.parse().map_err(|_| "write a step's number after @, as in errors@2")?,
+    })
+}
+
+pub fn simulate(flags: &Flags) -> Exit {
+    let (reviewed, screen) = (flags.files.review()?, flags.output.screen());
+    let errors: String =
+        reviewed.at(Level::Error).map(|finding| line_of(&screen, finding)).collect();
+    if !errors.is_empty() {
+        eprint!("{errors}");
+        return Err("correct that first".into());
+    }
+    let script = Script {
+        failing_metrics: flags.fail_metric.clone(),
+        closed_gates: flags.close_gate.clone(),
+        nodes: flags.nodes.into(),
+        provider: flags.files.mesh_provider.clone(),
+    };
+    let (mut played, mut metrics, mut gates) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+    for document in &reviewed.documents {
+        let Some(release) = Release::of(&document.object) else { continue };
+        let name = format!("{}/{} in {}", release.name, document.object.name(), document.file);
+        let objects = Neighbours::of(document, &reviewed.documents).objects();
+        let timeline = preview::play(release, &document.object, &objects, &script)
+            .map_err(|error| format!("cannot simulate {name}: {error}"))?;
+        metrics.extend(timeline.metrics);
+        gates.extend(timeline.gates);
+        played.push((name, condensed(timeline.moments)));
+    }
+    if played.is_empty() {
+        return Err("these files hold no Canary, Rollout or ExtendedDaemonSet".into());
+    }
+    let last_step =
+        played.iter().flat_map(|(_, moments)| moments).map(|it| it.view.steps.len()).max();
+    let cues = [("metric", &flags.fail_metric, &metrics), ("webhook", &flags.close_gate, &gates)];
+    for (what, cues, known) in cues {
+        for Cue { name, step } in cues {
+            if !known.contains(name) {
+                let known = Vec::from_iter(known);
+                return Err(format!("no {what} is called {name:?}: there are {known:?}").into());
+            } else if Some(*step) > last_step {
+                return Err(format!("the release has no step {step}: see the column STEP").into());
+            }
+        }
+    }
+    if screen.is_json {
+        print_json(
+            &played.iter().map(|(name, moments)| as_json(name, moments)).collect::<Value>(),
+        )?;
+    } else {
+        let texts: String =
+            played.iter().map(|(name, moments)| as_text(&screen, name, moments) + "\n").collect();
+        let [start, drain] = [POD_START, DRAIN_DELAY].map(span_of);
+        print(&format!(
+            "{texts}Pods take {start} to start here, and the drain delay is {drain}.\n"
+        ))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Leaves out the instants in which an answer is on its way.
+fn condensed(moments: Vec<Moment>) -> Vec<Moment> {
+    let mut kept: Vec<Moment> = Vec::new();
+    for mut moment in moments {
+        let is_fleeting = |last: &mut Moment| {
+            let wait = last.view.waiting_for.as_ref();
+            moment.at.saturating_sub(last.at).as_millis() < 500
+                && last.view.step == moment.view.step
+                && wait.is_none_or(|wait| wait.reason != "Pause" || wait.until.is_some())
+                || wait.is_some_and(|wait| wait.message.starts_with("the answers of"))
+        };
+        if let Some(fleeting) = kept.pop_if(is_fleeting) {
+            moment.notes.splice(..0, fleeting.notes);
+        }
+        kept.push(moment);
+    }
+    // A fleet's update is shown by the quarter.
+    kept.dedup_by(|next, before| quarter(next).is_some() && quarter(next) == quarter(before));
+    kept
+}
+
+fn quarter(Moment { view, .. }: &Moment) -> Option<u32> {
+    let is_rolling = view.step.is_some_and(|at| at + 1 == view.steps.len());
+    view.share.filter(|share| is_rolling && share.of == Whole::Nodes).map(|share| share.percent / 25)
+}
+
+/// The first moment that has the final outcome. What follows is only winding down.
+fn ending(moments: &[Moment]) -> Option<&Moment> {
+    let last = moments.last()?;
+    moments
+        .iter()
+        .find(|it| it.view.outcome == last.view.outcome && it.view.outcome != Outcome::Underway)
+        .or(Some(last))
+}
+
+fn as_text(screen: &Screen, name: &str, moments: &[Moment]) -> String {
+    let row = |Moment { at, view, notes }: &Moment| {
+        let pods = view
+            .pods
+            .iter()
+            .map(|group| format!("{} {}/{}", group.role, group.ready, group.wanted));
+        let wait = view.waiting_for.iter().map(|wait| format!("waiting for {}", wait.message));
+        let [step, share] = [step_of(view), view.share.map(share_of)]
+            .map(|it| it.unwrap_or_else(|| "-".to_owned()));
+        let news: Vec<String> = wait.chain(notes.iter().map(|note| format!("({note})"))).collect();
+        cells([
+            &span_of(*at),
+            &view.phase,
+            &step,
+            &share,
+            &pods.collect::<Vec<_>>().join(", "),
+            &news.join(" "),
+        ])
+    };
+    let heading = cells(["TIME", "PHASE", "STEP", "NEW REVISION", "READY PODS", "MESSAGE"]);
+    let mut rows: Vec<Row> = [heading].into_iter().chain(moments.iter().map(row)).collect();
+    rows.iter_mut().skip(1).for_each(|row| row[0][0].0 = Tone::Faint);
+    let verdict = match ending(moments).map(|end| (span_of(end.at), &end.view.outcome)) {
+        Some((time, Outcome::Succeeded)) => Tone::Good.on(format!("Promoted after {time}.")),
+        Some((time, Outcome::Failed(cause))) => {
+            Tone::Bad.on(format!("Failed after {time}: {cause}"))
+        }
+        Some((time, _)) => Tone::Busy.on(format!("Held after {time}, until that wait ends.")),
+        None => Tone::Busy.on("It does not start."),
+    };
+    screen.line(&[Tone::Strong.on(name)]) + &screen.table(&rows) + &screen.line(&[verdict])
+}
+
+fn as_json(name: &str, moments: &[Moment]) -> Value {
+    let moment = |Moment { at, view, notes }: &Moment| {
+        let wait = view.waiting_for.as_ref().map(|wait| &wait.message);
+        json!({
+            "seconds": at.as_secs_f64(), "phase": view.phase, "step": view.step, "share": view.share,
+            "pods": view.pods, "waitingFor": wait, "notes": notes,
+        })
+    };
+    let end = ending(moments);
+    let mut release = json!(end.map_or(&Outcome::Underway, |end| &end.view.outcome));
+    (release["release"], release["seconds"]) =
+        (json!(name), json!(end.map(|end| end.at.as_secs_f64())));
+    release["steps"] = json!(end.map(|end| &end.view.steps));
+    release["timeline"] = moments.iter().map(moment).collect();
+    release
+}

@@ -1,0 +1,139 @@
+//! An overview as text.
+
+use crate::cli::screen::{Row, Screen, Span, Tone, span_of};
+use crate::model::Time;
+use crate::model::overview::{Mark, MetricLog, Outcome, Overview, Share, Whole};
+
+const BAR: u32 = 30;
+/// Of a longer list, only those around the current step are shown.
+const MOST_STEPS: usize = 10;
+
+/// With `now`, times are relative to it.
+pub fn picture(screen: &Screen, name: &str, view: &Overview, now: Option<Time>) -> String {
+    let mut rows = Vec::new();
+    let mut section = |title: &str, lines: Vec<Row>| {
+        for (index, line) in lines.into_iter().enumerate() {
+            rows.push(
+                [vec![vec![Tone::Strong.on(if index == 0 { title } else { "" })]], line].concat(),
+            );
+        }
+    };
+    section("Steps", (!view.steps.is_empty()).then(|| vec![steps(view)]).into_iter().collect());
+    section("Split", view.share.iter().map(|share| vec![bar(*share)]).collect());
+    let pods = view.pods.iter().map(|group| {
+        let tone = if group.ready >= group.wanted { Tone::Plain } else { Tone::Busy };
+        let count = tone.on(format!("{}/{} ready", group.ready, group.wanted));
+        vec![vec![group.role.into()], vec![count], vec![group.images.join(", ").into()]]
+    });
+    section("Pods", pods.collect());
+    let metrics = view
+        .metrics
+        .iter()
+        .map(|it| vec![vec![(&it.name).into()], vec![(&it.limit).into()], points(it)]);
+    section("Metrics", metrics.collect());
+    let (title, news) = news(view, now);
+    section(title, news.into_iter().map(|text| vec![vec![text.into()]]).collect());
+    screen.line(&headline(name, view)) + &screen.table(&rows)
+}
+
+pub fn tone_of(view: &Overview) -> Tone {
+    match view.outcome {
+        Outcome::Succeeded => Tone::Good,
+        Outcome::Failed(_) | Outcome::Refused(_) => Tone::Bad,
+        Outcome::Unseen | Outcome::Underway => Tone::Busy,
+    }
+}
+
+pub fn phase_of(view: &Overview) -> &str {
+    match view.outcome {
+        Outcome::Refused(_) => "Refused",
+        _ if view.phase.is_empty() => "New",
+        _ => &view.phase,
+    }
+}
+
+pub fn headline(name: &str, view: &Overview) -> Vec<Span> {
+    let revision =
+        Some(&view.revision).filter(|it| !it.is_empty()).map(|it| format!(", revision {it}"));
+    vec![
+        Tone::Strong.on(name),
+        " is ".into(),
+        tone_of(view).on(phase_of(view)),
+        revision.unwrap_or_default().into(),
+    ]
+}
+
+/// A title, and what goes under it.
+pub fn news(view: &Overview, now: Option<Time>) -> (&'static str, Option<String>) {
+    match (&view.outcome, &view.waiting_for) {
+        (Outcome::Failed(cause) | Outcome::Refused(cause), _) => ("Cause", Some(cause.clone())),
+        (_, Some(wait)) => {
+            let end = wait.until.as_deref().and_then(Time::parse).map(|end| match now {
+                Some(now) => format!(", {} at most", span_of(end.since(now))),
+                None => format!(", until {end} at most"),
+            });
+            ("Waiting", Some(format!("for {}{}", wait.message, end.unwrap_or_default())))
+        }
+        (Outcome::Unseen, None) => {
+            ("Waiting", Some("for the operator to take in what was applied".to_owned()))
+        }
+        _ => ("", None),
+    }
+}
+
+/// As in `2/4`, while it is at a step.
+pub fn step_of(view: &Overview) -> Option<String> {
+    view.step
+        .filter(|at| *at < view.steps.len())
+        .map(|at| format!("{}/{}", at + 1, view.steps.len()))
+}
+
+pub fn share_of(Share { percent, of }: Share) -> String {
+    let whole = match of {
+        Whole::Traffic => "traffic",
+        Whole::MatchingTraffic => "matching traffic",
+        Whole::MirroredTraffic => "traffic, mirrored",
+        Whole::Pods => "pods",
+        Whole::Nodes => "nodes",
+    };
+    format!("{percent}% of {whole}")
+}
+
+fn steps(view: &Overview) -> Vec<Span> {
+    let first =
+        view.step.unwrap_or(0).saturating_sub(3).min(view.steps.len().saturating_sub(MOST_STEPS));
+    let shown =
+        view.steps.iter().enumerate().skip(first).take(MOST_STEPS).map(|(index, name)| match view
+            .step
+        {
+            Some(at) if index < at => Tone::Good.on(format!("✓ {name}  ")),
+            Some(at) if index == at => Tone::Busy.on(format!("▶ {name}  ")),
+            _ => Tone::Faint.on(format!("· {name}  ")),
+        });
+    let more = |is_cut: bool| is_cut.then(|| Span::from("…  "));
+    more(first > 0)
+        .into_iter()
+        .chain(shown)
+        .chain(more(first + MOST_STEPS < view.steps.len()))
+        .collect()
+}
+
+fn bar(share: Share) -> Vec<Span> {
+    let filled = (share.percent.min(100) * BAR).div_ceil(100);
+    let [new, old] =
+        [("█", filled), ("░", BAR - filled)].map(|(block, count)| block.repeat(count as usize));
+    vec![
+        Tone::Busy.on(new),
+        Tone::Faint.on(old),
+        format!(" new revision: {}", share_of(share)).into(),
+    ]
+}
+
+pub fn points(metric: &MetricLog) -> Vec<Span> {
+    let points = metric.recent.iter().map(|point| match point.mark {
+        Mark::Passed => Tone::Good.on(format!("✓ {}  ", point.value)),
+        Mark::Held => Tone::Busy.on(format!("? {}  ", point.value)),
+        Mark::Failed => Tone::Bad.on(format!("✗ {}  ", point.value)),
+    });
+    points.collect()
+}

@@ -1,0 +1,134 @@
+//! Standard output: text for people, with colour only on a terminal, or JSON for programs.
+
+use std::env;
+use std::io::{self, IsTerminal, Write};
+use std::time::Duration;
+
+use clap::Args;
+use serde::Serialize;
+use serde_json::json;
+
+#[derive(Args)]
+pub struct OutputFlag {
+    /// Print JSON in place of text
+    #[arg(long, short, value_name = "FORMAT", value_parser = ["json"])]
+    output: Option<String>,
+}
+
+pub struct Screen {
+    pub is_json: bool,
+    pub is_terminal: bool,
+    has_colour: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Tone {
+    Plain,
+    Strong = 1,
+    Faint = 2,
+    Bad = 31,
+    Good = 32,
+    Busy = 33,
+}
+
+/// A piece of a line.
+#[derive(Clone)]
+pub struct Span(pub Tone, pub String);
+
+impl<T: Into<String>> From<T> for Span {
+    fn from(text: T) -> Self {
+        Self(Tone::Plain, text.into())
+    }
+}
+
+impl Tone {
+    pub fn on(self, text: impl Into<String>) -> Span {
+        Span(self, text.into())
+    }
+}
+
+/// A table's row: cells, each made of spans.
+pub type Row = Vec<Vec<Span>>;
+
+impl OutputFlag {
+    pub fn screen(&self) -> Screen {
+        let is_terminal =
+            io::stdout().is_terminal() && env::var("TERM").is_ok_and(|term| term != "dumb");
+        let is_unwanted = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        Screen {
+            is_json: self.output.is_some(),
+            is_terminal,
+            has_colour: is_terminal && !is_unwanted,
+        }
+    }
+}
+
+impl Screen {
+    /// Text from a cluster or a file must not be able to steer the terminal.
+    pub fn line(&self, spans: &[Span]) -> String {
+        let paint = |Span(tone, text): &Span| {
+            let text = text.replace(char::is_control, " ");
+            match tone {
+                Tone::Plain => text,
+                _ if !self.has_colour => text,
+                _ => format!("\x1b[{}m{text}\x1b[0m", *tone as u8),
+            }
+        };
+        spans.iter().map(paint).collect::<String>() + "\n"
+    }
+
+    /// A row's last cell takes no part in the alignment, so it may be of any length.
+    pub fn table(&self, rows: &[Row]) -> String {
+        let width =
+            |cell: &Vec<Span>| cell.iter().map(|span| span.1.chars().count()).sum::<usize>();
+        let widest = |column: usize| {
+            rows.iter()
+                .filter(|row| column + 1 < row.len())
+                .map(|row| width(&row[column]))
+                .max()
+                .unwrap_or(0)
+        };
+        let widths: Vec<usize> =
+            (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(widest).collect();
+        let line = |row: &Row| {
+            let padded = row.iter().zip(&widths).flat_map(|(cell, widest)| {
+                let gap = " ".repeat(widest.saturating_sub(width(cell)) + 2);
+                cell.iter().cloned().chain([gap.into()])
+            });
+            self.line(&padded.collect::<Vec<_>>()).trim_end().to_owned() + "\n"
+        };
+        rows.iter().map(line).collect()
+    }
+}
+
+pub fn print(text: &str) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    out.write_all(text.as_bytes()).and_then(|()| out.flush())
+}
+
+pub fn print_json(value: &impl Serialize) -> io::Result<()> {
+    print(&format!("{:#}\n", json!(value)))
+}
+
+pub fn cells<const N: usize>(texts: [&str; N]) -> Row {
+    texts.into_iter().map(|text| vec![text.into()]).collect()
+}
+
+/// In its two largest units, as kubectl writes an age.
+pub fn span_of(duration: Duration) -> String {
+    let seconds = duration.as_secs_f64().round() as u64;
+    let (large, small) = match seconds {
+        0..60 => return format!("{seconds}s"),
+        60..3600 => ((60, 'm'), (1, 's')),
+        3600..86_400 => ((3600, 'h'), (60, 'm')),
+        _ => ((86_400, 'd'), (3600, 'h')),
+    };
+    match seconds % large.0 / small.0 {
+        0 => format!("{}{}", seconds / large.0, large.1),
+        rest => format!("{}{}{rest}{}", seconds / large.0, large.1, small.1),
+    }
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

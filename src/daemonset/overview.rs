@@ -1,0 +1,58 @@
+//! Where an ExtendedDaemonSet stands, from its stored record.
+
+use super::record::{Record, VERSION};
+use super::{names, status};
+use crate::model::command::Override;
+use crate::model::overview::{Group, Hold, Outcome, Overview, Share, Whole, is_answered};
+use crate::model::{Cluster, Object, Unreadable, stored};
+
+pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unreadable> {
+    let record = stored::load(owner.at("/status/record"), "status.record", VERSION);
+    let record: Record = record.ok().flatten().unwrap_or_default();
+    let (trial, failure) = (record.trial(), record.failure());
+    let canary = trial.map(|it| &it.replica_set).or(failure.map(|it| &it.replica_set));
+    let revision = canary.unwrap_or(&record.active);
+    let mut view =
+        Overview::of(names::DAEMON_SET.name, owner, owner.text("/status/state"), revision);
+    view.outcome = match (status::last_error(owner), failure) {
+        _ if !is_answered(owner) => Outcome::Unseen,
+        ("", Some(failure)) => Outcome::Failed(failure.reason.clone()),
+        ("", None) if view.waiting_for.is_some() => Outcome::Underway,
+        ("", None) => Outcome::Succeeded,
+        (error, _) => Outcome::Refused(error.to_owned()),
+    };
+
+    let has_canary = !owner.at("/spec/strategy/canary").is_null();
+    let steps = has_canary.then_some("canary").into_iter().chain(["all nodes"]);
+    view.steps = steps.map(str::to_owned).collect();
+    view.step = match (trial, &view.waiting_for) {
+        (Some(trial), _) => trial.confirmed.then_some(0),
+        _ if failure.is_some() => None,
+        (None, Some(_)) => Some(view.steps.len() - 1),
+        (None, None) => Some(view.steps.len()),
+    };
+    let (updated, nodes) = (owner.count("/status/upToDate"), owner.count("/status/desired"));
+    view.share =
+        (view.outcome == Outcome::Underway).then(|| Share::part(updated, nodes, Whole::Nodes));
+    for set in cluster.related(&names::REPLICA_SET, owner.namespace(), owner.uid())? {
+        let role = match set.name() {
+            name if name == record.active => "active",
+            name if name == revision => "canary",
+            _ => "old",
+        };
+        let wanted = set.count("/status/desired").max(set.count("/status/current"));
+        view.pods.extend(
+            (wanted > 0).then(|| Group::of(role, &set, set.count("/status/ready"), wanted)),
+        );
+    }
+    view.pods.sort_by_key(|group| group.role);
+    view.metrics = record.metrics.logs();
+
+    let switches: &[&str] =
+        if trial.is_some() { &[names::PAUSED] } else { &[names::FROZEN, names::UPDATE_PAUSED] };
+    let switch = switches.iter().find(|key| owner.annotation(key) == Some("true"));
+    let is_paused = matches!(record.overridden, Some((_, Override::Paused)))
+        || trial.is_some_and(|trial| trial.paused.is_some());
+    view.held_by = switch.map(|key| Hold::Annotation(key)).or(is_paused.then_some(Hold::Pause));
+    Ok(view)
+}

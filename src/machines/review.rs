@@ -1,0 +1,40 @@
+//! Reviewing a manifest by the rules of the machine that would serve it.
+
+use super::Machines;
+use crate::alerts;
+use crate::analysis::providers;
+use crate::analysis::template;
+use crate::analysis_run;
+use crate::canary;
+use crate::daemonset;
+use crate::experiment;
+use crate::model::{Cluster, Object, Refusal};
+use crate::rollout;
+
+impl Machines {
+    /// What it would be refused for, what it names that `cluster` lacks, and its traps.
+    pub fn review(&self, object: &Object, cluster: &dyn Cluster) -> Vec<Refusal> {
+        let some = |refusal: Option<Refusal>| refusal.into_iter().collect();
+        match object.text("/kind") {
+            "Canary" => canary::review(&self.canaries, object, cluster),
+            "Rollout" => rollout::review(object, cluster),
+            "ExtendedDaemonSet" => daemonset::review(&self.daemon_sets, object, cluster),
+            "AnalysisTemplate" | "ClusterAnalysisTemplate" | "AnalysisRun" => {
+                analysis_run::review(object)
+            }
+            "Experiment" => some(experiment::review(object)),
+            "ExtendedDaemonsetSetting" => some(daemonset::review_setting(object)),
+            "AlertProvider" => some(alerts::named(object.text("/spec/type"), "spec.type").err()),
+            "MetricTemplate" => some(metric_template(object).err()),
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// The rest depends on the metric that uses it.
+fn metric_template(object: &Object) -> Result<(), Refusal> {
+    providers::named(object.text("/spec/provider/type"), "spec.provider.type")?;
+    template::check(object.text("/spec/query")).map_err(|error| {
+        Refusal::invalid("spec.query", format!("does not render {error}"), "correct it")
+    })
+}

@@ -1,0 +1,95 @@
+//! Commands, which mean the same for every kind of release.
+//!
+//! A client writes one to an annotation. The reply goes into the status along with the decision, so
+//! a command is carried out exactly once, whatever crashes.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::Object;
+
+/// Its value is a verb, a revision, and any word that tells it from the one before.
+pub const ANNOTATION: &str = "penstock.dev/command";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    /// Ends the current step, whatever gate, pause or check holds it.
+    Promote,
+    /// Skips all that are left. Pods and routes are still waited for.
+    PromoteFully,
+    Abort,
+    Pause,
+    Resume,
+    Retry,
+}
+
+const VERBS: [(&str, Verb); 6] = [
+    ("promote", Verb::Promote),
+    ("promote-full", Verb::PromoteFully),
+    ("abort", Verb::Abort),
+    ("pause", Verb::Pause),
+    ("resume", Verb::Resume),
+    ("retry", Verb::Retry),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Command {
+    pub verb: Verb,
+    pub revision: String,
+}
+
+/// What a command leaves in force, for one attempt at one revision.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Override {
+    Paused,
+    Unchecked,
+}
+
+/// Why a command is not carried out.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Rebuff {
+    #[error("it cannot be read: write a verb and a revision, such as \"abort v1-0123\"")]
+    Malformed,
+    #[error("the revision is now {0}: look at it, and give the command again")]
+    OtherRevision(String),
+    #[error("the object is not being acted on: {0}")]
+    Unheeded(String),
+    #[error("no release is under way: apply a new revision to start one")]
+    NoRelease,
+    #[error("the revision is past its last step: apply the one before to go back")]
+    Promoted,
+    #[error("the release has failed: retry it, or apply a new revision")]
+    Failed,
+    #[error("only a release that has been rolled back can be retried")]
+    NotFailed,
+    #[error("it was not paused by a command: use promote to end a step")]
+    NotPaused,
+    #[error("{0}")]
+    HeldElsewhere(String),
+    #[error("the step's pods or route are not ready, and no command skips those: try again")]
+    NotReady,
+}
+
+/// The annotation's text, unless the status already has the reply to it.
+pub fn pending(owner: &Object) -> Option<&str> {
+    owner.annotation(ANNOTATION).filter(|text| *text != owner.text("/status/lastCommand/given"))
+}
+
+impl FromStr for Command {
+    type Err = Rebuff;
+
+    fn from_str(text: &str) -> Result<Self, Rebuff> {
+        let mut words = text.split_whitespace();
+        let (word, revision) = words.next().zip(words.next()).ok_or(Rebuff::Malformed)?;
+        let (_, verb) = VERBS.iter().find(|(name, _)| *name == word).ok_or(Rebuff::Malformed)?;
+        Ok(Self { verb: *verb, revision: revision.to_owned() })
+    }
+}
+
+impl fmt::Display for Verb {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(VERBS.iter().find(|(_, verb)| verb == self).map_or("", |(name, _)| name))
+    }
+}

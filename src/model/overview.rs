@@ -1,0 +1,146 @@
+//! Where a release stands, in the same terms for every kind.
+//!
+//! Each machine makes one from what it has stored, and decides nothing while doing so. Serialized,
+//! this is the command line's `-o json`, so its fields are a public interface.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Object, Time, command, fields};
+use crate::api::WaitingFor;
+
+/// How many measurements of a metric are kept and shown.
+pub const MOST_POINTS: usize = 5;
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Overview {
+    pub kind: &'static str,
+    pub namespace: String,
+    pub name: String,
+    /// In the kind's own words.
+    pub phase: String,
+    /// The one that all the rest is about, and that a command names.
+    pub revision: String,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    pub steps: Vec<String>,
+    /// The index of the current step, or their number once all are done.
+    pub step: Option<usize>,
+    /// The new revision's part, while there are two.
+    pub share: Option<Share>,
+    pub pods: Vec<Group>,
+    pub metrics: Vec<MetricLog>,
+    pub waiting_for: Option<WaitingFor>,
+    pub held_by: Option<Hold>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(tag = "result", content = "cause")]
+pub enum Outcome {
+    /// The operator has yet to take in what was last applied.
+    #[default]
+    Unseen,
+    Underway,
+    Succeeded,
+    Failed(String),
+    Refused(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Share {
+    pub percent: u32,
+    pub of: Whole,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Whole {
+    Traffic,
+    MatchingTraffic,
+    MirroredTraffic,
+    Pods,
+    Nodes,
+}
+
+/// The pods of one revision.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Group {
+    pub role: &'static str,
+    /// Of its workload or replica set.
+    pub name: String,
+    pub images: Vec<String>,
+    pub ready: u32,
+    pub wanted: u32,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MetricLog {
+    pub name: String,
+    pub query: String,
+    pub limit: String,
+    /// Oldest first.
+    pub recent: Vec<Point>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Point {
+    pub at: Time,
+    pub value: String,
+    pub mark: Mark,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Mark {
+    Passed,
+    Held,
+    Failed,
+}
+
+/// What keeps a release from moving, whatever its steps say.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Hold {
+    /// A resume ends it.
+    Pause,
+    /// A field of the spec that is true.
+    Field(&'static str),
+    Annotation(&'static str),
+}
+
+impl Overview {
+    /// The parts that every kind stores alike.
+    pub fn of(kind: &'static str, owner: &Object, phase: &str, revision: &str) -> Self {
+        Self {
+            kind,
+            namespace: owner.namespace().to_owned(),
+            name: owner.name().to_owned(),
+            phase: phase.to_owned(),
+            revision: revision.to_owned(),
+            waiting_for: WaitingFor::deserialize(owner.at("/status/waitingFor")).ok(),
+            ..Self::default()
+        }
+    }
+}
+
+/// Whether the status answers the object's spec and its last command.
+pub fn is_answered(owner: &Object) -> bool {
+    let seen = owner.at("/status/observedGeneration");
+    seen.as_i64().or_else(|| seen.as_str()?.parse().ok()) == Some(owner.generation())
+        && command::pending(owner).is_none()
+}
+
+impl Group {
+    pub fn of(role: &'static str, workload: &Object, ready: u32, wanted: u32) -> Self {
+        let containers = fields::items(workload.at("/spec/template/spec/containers")).iter();
+        let images = containers.filter_map(|it| it["image"].as_str().map(str::to_owned)).collect();
+        Self { role, name: workload.name().to_owned(), images, ready, wanted }
+    }
+}
+
+impl Share {
+    pub fn part(part: u32, total: u32, of: Whole) -> Self {
+        let percent = u64::from(part.min(total)) * 100 / u64::from(total.max(1));
+        Self { percent: percent.try_into().unwrap_or(100), of }
+    }
+}

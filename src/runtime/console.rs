@@ -1,0 +1,179 @@
+//! The cluster as the command line uses it: with a person's rights, and with no async in sight.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use kube::api::{ListParams, Patch, PatchParams};
+use kube::{Api, Client};
+use serde_json::json;
+use tokio::runtime::Runtime;
+use tokio::time::timeout;
+
+use super::cache::Subscription;
+use super::raw::Raw;
+use super::{Connection, Error, Shared};
+use crate::model::egress::Egress;
+use crate::model::{Cluster, Key, Kind, Object, Unreadable};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Console {
+    /// The one asked for, or else the context's.
+    pub namespace: String,
+    client: Client,
+    runtime: Runtime,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("{0} was not found: check its name, -n and --context, or run: penstock list -A")]
+    NotFound(Key),
+    #[error("the cluster refuses: {0}")]
+    Refused(String),
+    #[error("cannot reach the cluster: check --context and your connection ({0})")]
+    Unreachable(String),
+}
+
+/// A view that follows the cluster.
+pub struct Follower<'a> {
+    console: &'a Console,
+    shared: Arc<Shared>,
+    subscription: Subscription,
+    /// The kinds that were taken for empty because they may not be read.
+    pub forbidden: BTreeSet<&'static Kind>,
+}
+
+impl Console {
+    pub fn open(connection: Connection, namespace: Option<String>) -> Result<Self, Error> {
+        let runtime = Runtime::new().map_err(Error::StartRuntime)?;
+        let client = runtime.block_on(connection.client())?;
+        let namespace = namespace.unwrap_or_else(|| client.default_namespace().to_owned());
+        Ok(Self { namespace, client, runtime })
+    }
+
+    /// None stands for a 404.
+    fn ask<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<Option<T>, Failure> {
+        match self.runtime.block_on(async { timeout(PATIENCE, request).await }) {
+            Ok(Ok(reply)) => Ok(Some(reply)),
+            Ok(Err(kube::Error::Api(status))) if status.code == 404 => Ok(None),
+            Ok(Err(kube::Error::Api(status))) => Err(Failure::Refused(status.message)),
+            Ok(Err(error)) => Err(Failure::Unreachable(error.to_string())),
+            Err(elapsed) => Err(Failure::Unreachable(elapsed.to_string())),
+        }
+    }
+
+    fn api(&self, kind: &'static Kind) -> Api<Raw> {
+        Api::namespaced_with(self.client.clone(), &self.namespace, kind)
+    }
+
+    pub fn get(&self, key: &Key) -> Result<Object, Failure> {
+        let found = self.ask(self.api(key.kind).get(&key.name))?;
+        found.map(|raw| Object::parse(&raw.json)).ok_or_else(|| Failure::NotFound(key.clone()))
+    }
+
+    /// Nothing for a kind that the cluster does not serve.
+    pub fn list(&self, kind: &'static Kind, everywhere: bool) -> Result<Vec<Object>, Failure> {
+        let api =
+            if everywhere { Api::all_with(self.client.clone(), kind) } else { self.api(kind) };
+        let (mut params, mut objects) = (ListParams::default().limit(500), Vec::new());
+        while let Some(page) = self.ask(api.list(&params))? {
+            objects.extend(page.items.iter().map(|raw| Object::parse(&raw.json)));
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                break;
+            }
+        }
+        Ok(objects)
+    }
+
+    pub fn annotate(&self, key: &Key, annotation: &str, value: &str) -> Result<(), Failure> {
+        // Flux takes away whatever a manager called kubectl has set.
+        let params =
+            PatchParams { field_manager: Some("penstock".to_owned()), ..PatchParams::default() };
+        let patch = Patch::Merge(json!({"metadata": {"annotations": {annotation: value}}}));
+        let patched = self.ask(self.api(key.kind).patch(&key.name, &params, &patch))?;
+        patched.map(drop).ok_or_else(|| Failure::NotFound(key.clone()))
+    }
+
+    pub fn follow(&self) -> Result<Follower<'_>, Error> {
+        let _context = self.runtime.enter();
+        let shared =
+            Shared::start(&self.client, Some(self.namespace.clone()), Egress::new(&[], &[]), &[])?;
+        shared.writer.stop_at(Instant::now().into());
+        Ok(Follower {
+            console: self,
+            shared,
+            subscription: Subscription::default(),
+            forbidden: BTreeSet::new(),
+        })
+    }
+}
+
+impl Follower<'_> {
+    /// Waits until all that `look` reads has been loaded.
+    pub fn look<T>(
+        &mut self,
+        look: impl Fn(&dyn Cluster) -> Result<T, Unreadable>,
+    ) -> Result<T, Failure> {
+        let end = Instant::now() + PATIENCE;
+        loop {
+            let forbidden = RefCell::new(&mut self.forbidden);
+            let found = (self.shared.cache)
+                .read(&mut self.subscription, |cluster| look(&Lenient { cluster, forbidden }));
+            match found {
+                Ok(found) => return Ok(found),
+                Err(_) if Instant::now() < end => self.wait(end),
+                Err(_) => {
+                    return Err(Failure::Unreachable(
+                        "its objects did not load in time".to_owned(),
+                    ));
+                }
+            }
+        }
+    }
+
+    /// Returns when something that was last looked at changes, or else at `end`.
+    pub fn wait(&self, end: Instant) {
+        let changed = self.subscription.changed.notified();
+        let _ = self
+            .console
+            .runtime
+            .block_on(async { tokio::time::timeout_at(end.into(), changed).await });
+    }
+}
+
+/// Shows as much as its user may see.
+struct Lenient<'a, 'f> {
+    cluster: &'a dyn Cluster,
+    forbidden: RefCell<&'f mut BTreeSet<&'static Kind>>,
+}
+
+impl Lenient<'_, '_> {
+    fn or_nothing<T: Default>(&self, read: Result<T, Unreadable>) -> Result<T, Unreadable> {
+        match read {
+            Err(Unreadable::Forbidden(kind)) => {
+                self.forbidden.borrow_mut().insert(kind);
+                Ok(T::default())
+            }
+            Err(Unreadable::NotServed(_)) => Ok(T::default()),
+            read => read,
+        }
+    }
+}
+
+impl Cluster for Lenient<'_, '_> {
+    fn get(&self, key: &Key) -> Result<Option<Object>, Unreadable> {
+        self.or_nothing(self.cluster.get(key))
+    }
+
+    fn related(
+        &self,
+        kind: &'static Kind,
+        namespace: &str,
+        value: &str,
+    ) -> Result<Vec<Object>, Unreadable> {
+        self.or_nothing(self.cluster.related(kind, namespace, value))
+    }
+}

@@ -1,0 +1,179 @@
+//! One release of a user's own manifests, played through for `penstock simulate`.
+
+mod stand_ins;
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::watches::Watches;
+use super::{Reply, Sim};
+use crate::machines::Release;
+use crate::model::Object;
+use crate::model::command::{self, Verb};
+use crate::model::overview::{Outcome, Overview};
+
+const LONGEST_WAIT: Duration = Duration::from_secs(30 * 24 * 3600);
+const MOST_PASSES: usize = 20_000;
+
+#[derive(Clone, Debug, Default)]
+pub struct Script {
+    pub failing_metrics: Vec<Cue>,
+    pub closed_gates: Vec<Cue>,
+    pub nodes: usize,
+    /// For a Canary that names none.
+    pub provider: String,
+}
+
+/// A metric or a gate, and the step from which it says no. The first is 1, and 0 is the very start.
+#[derive(Clone, Debug)]
+pub struct Cue {
+    pub name: String,
+    pub step: usize,
+}
+
+pub struct Moment {
+    /// Since the new revision was applied.
+    pub at: Duration,
+    pub view: Overview,
+    /// What gates said and people did.
+    pub notes: Vec<String>,
+}
+
+pub struct Timeline {
+    pub moments: Vec<Moment>,
+    /// The names that a cue could have.
+    pub metrics: Vec<String>,
+    pub gates: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the operator would refuse it, or a file is missing: {0}")]
+    Refused(String),
+    #[error("{0} cannot be simulated: {1}")]
+    NotBuilt(String, &'static str),
+    #[error(
+        "it did not end within {MOST_PASSES} passes: shorten its pauses, or lengthen its intervals"
+    )]
+    TooLong,
+    #[error("the simulator failed ({0}). Please report it")]
+    Simulator(#[from] super::Violation),
+}
+
+/// The outside world of a preview.
+pub(super) struct Stage {
+    release: &'static Release,
+    name: String,
+    script: Script,
+    metrics: Vec<stand_ins::Metric>,
+    gates: Vec<stand_ins::Gate>,
+}
+
+/// `objects` are all that the release may refer to, and itself.
+pub fn play(
+    release: &'static Release,
+    owner: &Object,
+    objects: &[Object],
+    script: &Script,
+) -> Result<Timeline, Error> {
+    let cast = stand_ins::cast(owner, objects, script)?;
+    let mut timeline = Timeline {
+        moments: Vec::new(),
+        metrics: cast.metrics.iter().map(|metric| metric.name.clone()).collect(),
+        gates: cast.gates.iter().map(|gate| gate.name.clone()).collect(),
+    };
+    // The invariants are written for the project's own scenarios, and know few routers.
+    let mut sim = Sim { checks_invariants: false, ..Sim::default() };
+    for object in cast.objects.iter().map(|object| Object::from(object.clone())) {
+        sim.patch(object.text("/kind"), object.name(), object.json());
+    }
+    let (name, script) = (owner.name().to_owned(), script.clone());
+    sim.stage = Some(Stage { release, name, script, metrics: cast.metrics, gates: cast.gates });
+    sim.run_until(LONGEST_WAIT, |sim| sim.passes > MOST_PASSES)?;
+    let first = sim.overview();
+    if first.outcome != Outcome::Succeeded {
+        let why = first.waiting_for.map_or(first.phase, |wait| wait.message);
+        return Err(Error::Refused(why));
+    }
+
+    let (began, (kind, name)) = (sim.elapsed(), cast.workload);
+    let mut workload = sim.get(&kind, &name);
+    stand_ins::set_image(&mut workload, "new");
+    sim.patch(&kind, &name, &json!({"spec": workload["spec"]}));
+    let (mut heard, mut told) = (sim.calls().len(), Vec::new());
+    let mut last = gist(&first);
+    while sim
+        .run_until(LONGEST_WAIT, |sim| sim.passes > MOST_PASSES || gist(&sim.overview()) != last)?
+    {
+        if sim.passes > MOST_PASSES {
+            return Err(Error::TooLong);
+        }
+        let (view, at) = (sim.overview(), sim.elapsed().saturating_sub(began));
+        let mut notes = sim.replies_since(std::mem::replace(&mut heard, sim.calls().len()));
+        notes.retain(|note| !told.contains(&(view.step, note.clone())));
+        told.extend(notes.iter().map(|note| (view.step, note.clone())));
+        let wait = view.waiting_for.clone().unwrap_or_default();
+        // Such a wait names the command that ends it.
+        if wait.message.contains("penstock promote") {
+            let given = format!("{} {} {}", Verb::Promote, view.revision, sim.passes);
+            sim.patch(
+                release.kind.name,
+                owner.name(),
+                &json!({"metadata": {"annotations": {command::ANNOTATION: given}}}),
+            );
+            notes.push("taken as given at once".to_owned());
+        }
+        last = gist(&view);
+        timeline.moments.push(Moment { at, view, notes });
+        if wait.reason == "Approval" && wait.message.contains("HTTP 403") {
+            break;
+        }
+    }
+    Ok(timeline)
+}
+
+/// What is worth a line when it changes.
+fn gist(view: &Overview) -> Value {
+    let wait = view.waiting_for.as_ref().map(|wait| &wait.message);
+    json!([view.phase, view.outcome, view.step, view.share, view.pods, wait])
+}
+
+impl Sim {
+    fn overview(&self) -> Overview {
+        let view = |stage: &Stage| {
+            let owner = self.store.find(stage.release.kind.name, &stage.name)?;
+            (stage.release.overview)(owner, &Watches::default().view(&self.store)).ok()
+        };
+        self.stage.as_ref().and_then(view).unwrap_or_default()
+    }
+
+    /// Has each metric and gate answer as the script says for the step that has been reached.
+    pub(super) fn follow_script(&mut self) {
+        let Some(Stage { script, metrics, gates, .. }) = &self.stage else { return };
+        let step = self.overview().step.map_or(0, |index| index + 1);
+        let is_cued =
+            |cues: &[Cue], name: &str| cues.iter().any(|cue| cue.name == name && cue.step <= step);
+        let value = |it: &stand_ins::Metric| {
+            if is_cued(&script.failing_metrics, &it.name) { it.bad } else { it.good }
+        };
+        self.outside.values = metrics.iter().map(|it| (it.sign.clone(), value(it))).collect();
+        for gate in gates {
+            let says_yes = is_cued(&script.closed_gates, &gate.name) == gate.stops_by_yes;
+            self.outside
+                .replies
+                .insert(gate.path.clone(), if says_yes { Reply::Yes } else { Reply::No });
+        }
+    }
+
+    fn replies_since(&self, heard: usize) -> Vec<String> {
+        let gates = self.stage.iter().flat_map(|stage| &stage.gates);
+        let called =
+            gates.filter(|gate| self.calls().iter().skip(heard).any(|call| call.path == gate.path));
+        let reply = |gate: &stand_ins::Gate| match self.outside.replies.get(&gate.path) {
+            Some(Reply::No) => format!("webhook {} says no", gate.name),
+            _ => format!("webhook {} says yes", gate.name),
+        };
+        called.map(reply).collect()
+    }
+}
