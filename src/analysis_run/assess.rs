@@ -1,8 +1,9 @@
 //! From counts of measurements to verdicts.
 
+use super::compare::FINAL;
 use crate::analysis::runs::{Metric, Provider};
 use crate::api::argo::AnalysisPhase::{self, Error, Failed, Inconclusive, Running, Successful};
-use crate::api::argo::{MetricResult, Tally};
+use crate::api::argo::{Measurement, MetricResult, Tally};
 
 /// The phase of a metric that has been measured, and the cause of any verdict but success.
 pub fn metric(
@@ -12,6 +13,11 @@ pub fn metric(
 ) -> (AnalysisPhase, Option<String>) {
     if result.measurements.last().is_some_and(|last| !last.phase.is_finished()) {
         return (Running, None);
+    }
+    let is_final =
+        |last: &&Measurement| last.metadata.as_ref().is_some_and(|it| it.contains_key(FINAL));
+    if let Some(last) = result.measurements.last().filter(is_final) {
+        return (last.phase, Some("its comparison".to_owned()));
     }
     let tally = &result.tally;
     let limits = [

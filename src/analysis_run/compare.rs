@@ -13,6 +13,8 @@ use crate::api::argo::{Measurement, MetricResult};
 use crate::model::{Pass, Time};
 
 const EVIDENCE: &str = "penstock.dev/evidence";
+/// In the metadata of a measurement that ends its metric, whatever limits that has.
+pub const FINAL: &str = "penstock.dev/final";
 
 /// One that is held stays unfinished, so it counts as neither good nor bad. It is taken up again at
 /// its `resumeAt`.
@@ -43,7 +45,9 @@ pub fn measure(
         .metadata
         .get_or_insert_default()
         .insert(EVIDENCE.to_owned(), json!(evidence).to_string());
-    let read = Measurement { value: Some(finding.value), ..begun };
+    let is_final = matches!(finding.verdict, Verdict::Worse | Verdict::Overdue);
+    let metadata = is_final.then(|| [(FINAL.to_owned(), "true".to_owned())].into());
+    let read = Measurement { value: Some(finding.value), metadata, ..begun };
     let phase = match finding.verdict {
         Verdict::NotShownWorse => Successful,
         Verdict::Breach | Verdict::Worse => Failed,

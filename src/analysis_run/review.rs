@@ -22,10 +22,22 @@ pub fn review(object: &Object) -> Vec<Refusal> {
     let Ok(arguments) = Arguments::masked(&spec.args) else { return Vec::new() };
     let each = |written: &argo::Metric| match Metric::read(written, &arguments) {
         Ok(metric) => traps(metric),
-        Err(refusal) if rests_on_an_argument(written, &refusal) => Vec::new(),
+        Err(refusal) if rests_on_an_argument(written, &refusal) => {
+            Metric::read(&with_any_times(written), &arguments).map(traps).unwrap_or_default()
+        }
         Err(refusal) => vec![refusal],
     };
     spec.metrics.iter().flat_map(each).collect()
+}
+
+/// No number fits as a duration, and that must not hide the metric's other faults.
+fn with_any_times(written: &argo::Metric) -> argo::Metric {
+    let any = |time: &Option<String>| time.as_ref().map(|_| "1m".to_owned());
+    argo::Metric {
+        interval: any(&written.interval),
+        initial_delay: any(&written.initial_delay),
+        ..written.clone()
+    }
 }
 
 fn rests_on_an_argument(written: &argo::Metric, refusal: &Refusal) -> bool {

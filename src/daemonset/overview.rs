@@ -14,8 +14,12 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
     let revision = canary.unwrap_or(&record.active);
     let mut view =
         Overview::of(names::DAEMON_SET.name, owner, owner.text("/status/state"), revision);
+    let is_retried =
+        owner.annotation(names::RETRY).is_some_and(|token| record.retry.as_deref() != Some(token));
     view.outcome = match (status::last_error(owner), failure) {
-        _ if !is_answered(owner) => Outcome::Unseen,
+        _ if !is_answered(owner) || is_retried && status::last_error(owner).is_empty() => {
+            Outcome::Unseen
+        }
         ("", Some(failure)) => Outcome::Failed(failure.reason.clone()),
         ("", None) if view.waiting_for.is_some() => Outcome::Underway,
         ("", None) => Outcome::Succeeded,
@@ -52,6 +56,7 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
         if trial.is_some() { &[names::PAUSED] } else { &[names::FROZEN, names::UPDATE_PAUSED] };
     let switch = switches.iter().find(|key| owner.annotation(key) == Some("true"));
     let is_paused = matches!(record.overridden, Some((_, Override::Paused)))
+        || record.fleet_paused
         || trial.is_some_and(|trial| trial.paused.is_some());
     view.held_by = switch.map(|key| Hold::Annotation(key)).or(is_paused.then_some(Hold::Pause));
     Ok(view)

@@ -34,6 +34,10 @@ pub struct Record {
     /// With the replica set that the command was for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub overridden: Option<(String, Override)>,
+    /// Whether a command holds the active revision's rolling update. Another template does not end
+    /// that, or going back from a bad revision would first send it to every node.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub fleet_paused: bool,
     /// Of the latest canary, also once that has ended.
     #[serde(skip_serializing_if = "Journal::is_empty")]
     pub metrics: Journal,

@@ -10,7 +10,6 @@ use super::record::VERSION;
 use super::revision::Revision;
 use crate::api::datadog::{CanaryNodes, Counts, DaemonSetStatus, ReplicaSetStatus};
 use crate::api::{Condition, Opaque};
-use crate::model::command::Override;
 use crate::model::condition::{condition, dated, waiting_for};
 use crate::model::standing::Standing;
 use crate::model::{Object, Time, fields, stored, text};
@@ -72,7 +71,7 @@ fn progress(scene: &Scene, decision: &Decision) -> DaemonSetStatus {
         (_, Some(_)) => "Canary Failed",
         _ if scene.is_set(names::FROZEN) => "Rollout frozen",
         _ if scene.is_set(names::UPDATE_PAUSED) => "RollingUpdate Paused",
-        _ if matches!(record.overridden, Some((_, Override::Paused))) => "RollingUpdate Paused",
+        _ if record.fleet_paused => "RollingUpdate Paused",
         _ => "Running",
     };
     let newest = record.trial().map_or(&record.active, |trial| &trial.replica_set);

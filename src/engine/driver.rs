@@ -22,7 +22,7 @@ const COMPLAINT_PAUSE: Duration = Duration::from_secs(60);
 
 /// What is remembered about one object between passes. Losing it costs a repeated probe or a
 /// repeated event, never a decision: those are in the status.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Driver {
     ledger: Ledger,
     write_failure: Option<String>,

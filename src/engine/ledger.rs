@@ -10,13 +10,13 @@ use crate::model::{Answer, Answers, Ask, Probe, Time};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Ticket(u64);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Ledger {
     entries: BTreeMap<String, Entry>,
     issued: u64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Entry {
     running: Option<Ticket>,
     answer: Option<(Answer, Time)>,

@@ -16,9 +16,10 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 const MEMORY: Duration = Duration::from_secs(3600);
 
 /// The last patch of each child.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Repairs(BTreeMap<Key, Sent>);
 
+#[derive(Clone)]
 struct Sent {
     patch: Value,
     /// What it led to.

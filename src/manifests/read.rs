@@ -36,6 +36,8 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Finding> {
     let options = serde_saphyr::options! {
         with_snippet: false,
         legacy_octal_numbers: true,
+        // A commit such as 1234e567 is no number.
+        non_finite_float_policy: serde_saphyr::options::NonFiniteFloatPolicy::AsString,
         budget: serde_saphyr::budget! {
             max_documents: 20_000,
             max_nodes: 1_000_000,
@@ -79,6 +81,8 @@ fn explain(error: &str, line: &str) -> String {
         }
         _ => "correct it",
     };
+    // The rest of that one is advice for the parser's callers.
+    let error = error.split(", set DuplicateKeyPolicy").next().unwrap_or(error);
     format!("it is not valid YAML ({}): {cure}", text::excerpt(error, 300))
 }
 

@@ -45,8 +45,12 @@ impl Schemas {
         let meant = nearest(kind, kinds).filter(|meant| *meant == kind || group.is_some());
         let mut walk = Walk { flaws: Vec::new(), level: Level::Error };
         let line = |name: &str| root.get(name).map_or(root.line, |part| part.line);
-        if kind.is_empty() && group.is_some() && !candidates.is_empty() {
-            walk.note(root.line, "kind is missing: add it".to_owned());
+        if (kind.is_empty() || !kind.is_ascii()) && group.is_some() && !candidates.is_empty() {
+            let problem = match kind {
+                "" => "missing: add it".to_owned(),
+                _ => format!("{kind:?}: use only ASCII letters"),
+            };
+            walk.note(line("kind"), format!("kind is {problem}"));
             return Some(walk.flaws);
         }
         let crd = &candidates
@@ -110,7 +114,10 @@ impl Walk {
             "managedFields",
             "selfLink",
         ];
-        let metadata: Value = metadata.into_iter().map(|name| (name, open.clone())).collect();
+        let mut metadata: Value = metadata.into_iter().map(|name| (name, open.clone())).collect();
+        for name in ["labels", "annotations"] {
+            metadata[name] = json!({"type": "object", "additionalProperties": {"type": "string"}});
+        }
         let properties = json!({
             "apiVersion": open, "kind": open, "metadata": {"properties": metadata}, "spec": spec, "status": open,
         });
@@ -118,6 +125,14 @@ impl Walk {
         if root.get("metadata").and_then(|it| it.text("name").or(it.text("generateName"))).is_none()
         {
             self.note(root.line, "metadata.name is missing: name the object".to_owned());
+        }
+        let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
+        let name = root.get("metadata").and_then(|it| it.get("name").zip(it.text("name")));
+        if let Some((part, name)) = name.filter(|(_, name)| !name.chars().all(is_allowed)) {
+            self.note(
+                part.line,
+                format!("metadata.name is {name:?}: use only a to z, digits, - and ."),
+            );
         }
     }
 
@@ -146,8 +161,11 @@ impl Walk {
                 _ => "give a number, with no quotes or unit",
             };
             // A pod's quantities are strings in the schema, and may be written as numbers.
-            if self.level == Level::Error || !matches!(part.tree, Tree::Scalar(Value::Number(_))) {
-                self.note(part.line, format!("{path} is {found}: {cure}"));
+            let is_quantity =
+                ["resource", "overhead", "sizeLimit"].iter().any(|it| path.contains(it));
+            if !is_quantity || !matches!(part.tree, Tree::Scalar(Value::Number(_))) {
+                let message = format!("{path} is {found}: {cure}");
+                self.flaws.push(Flaw { line: part.line, level: Level::Error, message });
             }
             return;
         }

@@ -38,10 +38,12 @@ fn satisfied(wanted: &Value, live: &Value) -> bool {
 pub fn without_nulls(mut value: Value) -> Value {
     fn prune(value: &mut Value) {
         match value {
-            Value::Object(fields) => fields.retain(|_, field| {
-                prune(field);
-                !field.is_null()
-            }),
+            Value::Object(fields) => {
+                fields.values_mut().for_each(prune);
+                if fields.values().any(Value::is_null) {
+                    fields.retain(|_, field| !field.is_null());
+                }
+            }
             Value::Array(items) => items.iter_mut().for_each(prune),
             _ => {}
         }

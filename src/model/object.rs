@@ -68,14 +68,24 @@ impl Object {
 
     /// The value at a JSON pointer, or null.
     pub fn at(&self, pointer: &str) -> &Value {
-        // `Value::pointer` allocates twice for each name, escaped or not.
-        if pointer.contains('~') {
-            return self.0.pointer(pointer).unwrap_or(&Value::Null);
+        // A pass calls this thousands of times. `Value::pointer` allocates twice for each name, and
+        // `str::split` takes longer to set up than these short names take to scan.
+        let (mut value, mut rest) = (&*self.0, pointer);
+        while let Some(tail) = rest.strip_prefix('/') {
+            let end = tail.bytes().position(|byte| matches!(byte, b'/' | b'~'));
+            let (name, after) = tail.split_at(end.unwrap_or(tail.len()));
+            if after.starts_with('~') {
+                return value.pointer(rest).unwrap_or(&Value::Null);
+            }
+            let inner = match value {
+                Value::Object(fields) => fields.get(name),
+                Value::Array(items) => name.parse().ok().and_then(|index: usize| items.get(index)),
+                _ => None,
+            };
+            let Some(inner) = inner else { return &Value::Null };
+            (value, rest) = (inner, after);
         }
-        pointer.split('/').skip(1).fold(&self.0, |value, name| match value {
-            Value::Array(_) => name.parse().map_or(&Value::Null, |index: usize| &value[index]),
-            _ => &value[name],
-        })
+        value
     }
 
     /// The text at a JSON pointer, or none at all.

@@ -32,6 +32,10 @@ impl Time {
         self.0.duration_since(earlier.0).try_into().unwrap_or_default()
     }
 
+    pub fn before(self, duration: Duration) -> Self {
+        Self(self.0.checked_sub(duration).unwrap_or(Timestamp::MIN))
+    }
+
     /// Cut to the precision of Kubernetes' own timestamps.
     pub fn whole_seconds(self) -> Self {
         Self::from_unix_millis(self.0.as_second().saturating_mul(1000))

@@ -54,6 +54,9 @@ pub struct State {
     /// By Penstock's own command.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub paused: bool,
+    /// Whether such a command has ended the analysis before a blue-green promotion.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unanalysed: bool,
     /// The revisions that have ever been stable. Only those can be fast-tracked.
     pub promoted: BTreeSet<String>,
 }

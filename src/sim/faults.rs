@@ -18,7 +18,7 @@ pub enum WriteFault {
     Crash,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Faults {
     /// With the number of writes that it lets pass first.
     planned: Vec<(usize, WriteFault)>,

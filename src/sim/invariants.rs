@@ -34,7 +34,7 @@ fn ensure(holds: bool, invariant: u8, detail: impl FnOnce() -> String) -> Result
     if holds { Ok(()) } else { Err(Violation::new(invariant, detail())) }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Invariants {
     /// By the name of a Canary, or the UID of a Rollout.
     histories: BTreeMap<String, History>,
@@ -45,7 +45,7 @@ pub struct Invariants {
     hurried_until: Option<Time>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct History {
     /// Each split, and when it began. The last is the current one.
     splits: Vec<Split>,
@@ -61,7 +61,7 @@ struct History {
 }
 
 /// The image that was measured when promotion began.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 enum Approved {
     #[default]
     Nothing,
@@ -70,6 +70,7 @@ enum Approved {
     Unknown,
 }
 
+#[derive(Clone)]
 struct Split {
     since: Time,
     by_user: bool,
@@ -359,12 +360,19 @@ impl History {
         if !in_analysis(before) && in_analysis(after) && is_fair {
             self.approved = Approved::Nothing;
         }
+        let target = scene.store.workload(proxy::target(after));
+        let current = target.map_or("", |target| image(target.at("/spec/template")));
+        // A promotion that began under skipAnalysis goes on when that is taken away.
+        let [was_promoting, is_promoting] =
+            [before, after].map(|canary| canary.text("/status/phase") == "Promoting");
+        if is_promoting && !was_promoting && after.at("/spec/skipAnalysis") == true {
+            self.approved =
+                if is_fair { Approved::Image(current.to_owned()) } else { Approved::Unknown };
+        }
         if !stepped && !promoted {
             return Ok(());
         }
         let measured = std::mem::take(&mut self.measured);
-        let target = scene.store.workload(proxy::target(after));
-        let current = target.map_or("", |target| image(target.at("/spec/template")));
         let is_fair = is_fair && self.approved != Approved::Unknown;
         if promoted {
             self.approved =

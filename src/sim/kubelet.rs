@@ -16,13 +16,14 @@ const RESTART_PAUSE: Duration = Duration::from_secs(10);
 /// A crash loop ends here, so that a simulation can come to rest.
 const MOST_RESTARTS: u32 = 20;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Kubelet {
     /// By UID.
     pods: BTreeMap<String, Running>,
     next_change: Option<Time>,
 }
 
+#[derive(Clone)]
 struct Running {
     started: Time,
     stopping: Option<Time>,

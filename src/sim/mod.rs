@@ -74,6 +74,7 @@ pub struct Written {
 #[error("cannot apply the manifest: {0}")]
 pub struct BadManifest(String);
 
+#[derive(Clone)]
 pub struct Sim {
     began: Time,
     now: Time,

@@ -11,12 +11,12 @@ use crate::model::{Labels, Object, Time, fields};
 /// There is no room for more of one workload.
 pub const MOST_PODS: usize = 200;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Nodes {
     workloads: BTreeMap<String, Fleet>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Fleet {
     pods: Vec<Pod>,
     started: usize,
@@ -25,6 +25,7 @@ struct Fleet {
     ready_limit: Option<usize>,
 }
 
+#[derive(Clone)]
 struct Pod {
     name: String,
     template: Object,

@@ -19,7 +19,7 @@ use crate::model::{Answer, EventType, Object, Time};
 const RIVALS_PACE: Duration = Duration::from_millis(500);
 
 /// One process.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Operator {
     /// By UID.
     workers: BTreeMap<String, Worker>,
@@ -28,7 +28,7 @@ pub struct Operator {
     pub retires: Option<Time>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Worker {
     driver: Driver,
     /// What the last pass read, until one of those changes.

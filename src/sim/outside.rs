@@ -42,7 +42,7 @@ pub struct Call {
     pub payload: Value,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Outside {
     pub replies: BTreeMap<String, Reply>,
     pub prometheus: Prometheus,

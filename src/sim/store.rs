@@ -21,7 +21,7 @@ fn address(kind: &str, name: &str) -> Address {
     (kind.to_owned(), name.to_owned())
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Store {
     /// By kind, then by name.
     objects: BTreeMap<String, BTreeMap<String, (Object, Option<Summary>)>>,

@@ -9,14 +9,14 @@ use super::store::{Revised, Store};
 use crate::model::summary::Summary;
 use crate::model::{Cluster, Key, Kind, Object, Time, Unreadable};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Watches {
     /// By kind. Any other is read from the API server itself.
     lagging: BTreeMap<String, Watch>,
     cached: Store,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Watch {
     lag: Duration,
     silent_until: Option<Time>,

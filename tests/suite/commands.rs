@@ -6,7 +6,7 @@ use penstock::sim::{Reply, Sim, WriteFault};
 use serde_json::{Value, json};
 
 use crate::daemonset::Agent;
-use crate::rollout::{App, blue_green, routed};
+use crate::rollout::{App, blue_green, check, routed};
 use crate::shop::{HOUR, MINUTE, Shop, hooks, text, with_image};
 
 /// Two steps of ten minutes, and a gate before the promotion.
@@ -262,4 +262,43 @@ fn a_pause_also_holds_a_fleets_rolling_update() {
     assert_eq!(release.after(HOUR)["share"], json!({"percent": 25, "of": "nodes"}));
     assert_eq!(release.give("resume"), "");
     release.ends_as("Succeeded", ":2");
+}
+
+#[test]
+fn going_back_from_a_paused_update_sends_it_to_no_further_node() {
+    let agent = Agent::applied(8, json!({"canary": {"duration": "1m"}}));
+    let mut release = Release { sim: agent.0, kind: "ExtendedDaemonSet", name: "agent" };
+    release.after(MINUTE);
+    release.apply("agent:bad");
+    release.after(MINUTE + 15);
+    assert_eq!(release.give("pause"), "");
+    release.after(MINUTE);
+    let before = release.sim.writes().len();
+    release.apply("agent:1");
+    release.ends_as("Succeeded", ":1");
+    let is_new =
+        |pod: &Value| pod["status"].is_null() && crate::daemonset::image(pod) == "agent:bad";
+    assert!(
+        !release.sim.writes()[before..].iter().any(|it| it.kind == "Pod" && is_new(&it.object))
+    );
+}
+
+#[test]
+fn in_blue_green_a_promote_ends_the_analysis_alone_and_a_pause_holds_after_the_switch() {
+    let strategy =
+        blue_green(json!({"prePromotionAnalysis": check(), "postPromotionAnalysis": check()}));
+    let mut release = Release { sim: App::updating(2, strategy).0, kind: "Rollout", name: "shop" };
+    for (step, percent) in [("pause", 0), ("analysis", 100)] {
+        assert_eq!(release.give("promote"), "");
+        let status = release.after(MINUTE);
+        let at = &status["steps"][status["step"].as_u64().unwrap() as usize];
+        assert_eq!((at, &status["share"]["percent"]), (&json!(step), &json!(percent)));
+    }
+    assert_eq!(release.give("pause"), "");
+    let mut app = App(release.sim);
+    app.judge("Successful");
+    release.sim = app.0;
+    assert_eq!(release.after(HOUR)["result"], "Underway");
+    assert_eq!(release.give("abort"), "");
+    release.ends_as("Failed", ":1");
 }

@@ -126,7 +126,7 @@ fn no_window_spans_a_change_of_weight_or_overlaps_another() {
             .to_owned()
     };
     let spans: Vec<String> = shop.queries().iter().map(span).collect();
-    assert_eq!(spans, ["45s", "60010ms", "60010ms", "45s"]);
+    assert_eq!(spans, ["43s", "60010ms", "60010ms", "43s"]);
 }
 
 #[test]
@@ -151,8 +151,10 @@ fn each_router_tells_its_sides_apart_for_errors_and_for_latency() {
 
 #[test]
 fn a_comparison_that_makes_no_sense_is_refused() {
+    let sum = json!({"requests": "all{a=\"}\"}", "errors": "bad{a=\"b\"} + worse{}"});
     let rate = json!({"requests": "rate(all[1m])", "errors": "bad"});
     for (more, expected) in [
+        (json!({"compare": {"canary": sum, "primary": sum}}), "canary.errors is no plain selector"),
         (json!({"compare": {"tolerance": 0.5}}), "compare.tolerance is 0.5"),
         (json!({"query": "up"}), "query has no meaning beside compare"),
         (json!({"name": "own"}), "compare.canary is incomplete"),
@@ -170,4 +172,33 @@ fn a_comparison_that_makes_no_sense_is_refused() {
         shop.pass(0);
         assert!(shop.waiting_for().contains(expected), "{}", shop.waiting_for());
     }
+}
+
+#[test]
+fn in_the_background_of_a_rollout_it_holds_the_steps_and_its_verdict_outranks_a_failure_limit() {
+    let start = |image: &str, prometheus: Prometheus| {
+        let args = json!([{"name": "canary", "value": "a"}, {"name": "stable", "value": "b"}]);
+        let analysis = json!({"templates": [{"templateName": "no-worse"}], "args": args});
+        let steps = json!([{"setWeight": 50}, {"pause": {"duration": "4m"}}]);
+        let mut app = App::applied(2, routed(json!({"steps": steps, "analysis": analysis})));
+        let template = include_str!("../../examples/metrics/comparison.yaml");
+        app.apply(&template.replace("count: 5", "failureLimit: 9")).unwrap();
+        app.pass(MINUTE);
+        app.set_prometheus(prometheus);
+        app.deploy(image);
+        app.pass(8 * MINUTE);
+        app
+    };
+    assert_eq!(start("shop:2", Prometheus::Working).phase(), "Healthy");
+    assert_eq!(start("shop:flaky", Prometheus::Working).phase(), "Degraded");
+
+    let mut app = start("shop:2", Prometheus::Outage);
+    let wait = text(&app.status()["waitingFor"]["message"]);
+    assert!(wait.contains("both versions are below") && app.traffic("shop:2") == 50, "{wait}");
+    app.pass(HOUR);
+    let revision = text(&app.status()["currentPodHash"]);
+    app.set_prometheus(Prometheus::Working);
+    crate::commands::give(&mut app, "Rollout", "shop", "promote", &revision);
+    app.pass(HOUR);
+    assert_eq!(app.phase(), "Healthy", "{:#}", app.status());
 }

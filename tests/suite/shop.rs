@@ -10,6 +10,7 @@ pub const MANIFESTS: &str = include_str!("../data/shop.yaml");
 pub const MINUTE: u64 = 60;
 pub const HOUR: u64 = 3600;
 
+#[derive(Clone)]
 pub struct Shop(pub Sim);
 
 impl Deref for Shop {

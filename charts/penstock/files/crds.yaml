@@ -170,6 +170,11 @@ spec:
                             deadline:
                               description: How long an outage or too little traffic may hold the release.
                               type: string
+                            lag:
+                              description: >-
+                                How long a sample may take to become readable. Defaults to 2s, or a shorter
+                                scrapeInterval.
+                              type: string
                             minRequests:
                               description: The requests that each side needs for a check to pass. Defaults to 100.
                               format: double
@@ -2656,6 +2661,11 @@ spec:
                                       type: object
                                     deadline:
                                       description: How long an outage or too little traffic may hold the release.
+                                      type: string
+                                    lag:
+                                      description: >-
+                                        How long a sample may take to become readable. Defaults to 2s, or a shorter
+                                        scrapeInterval.
                                       type: string
                                     minRequests:
                                       description: The requests that each side needs for a check to pass. Defaults to 100.

@@ -1,6 +1,9 @@
 //! The counters of the two sides, and the one query that reads them all.
 
+use std::sync::LazyLock;
 use std::time::Duration;
+
+use regex::Regex;
 
 use super::evidence::{Count, Window};
 use crate::api::flagger::{self, Compare};
@@ -12,6 +15,11 @@ use crate::model::{Datum, Refusal, Series};
 pub const PART: &str = "part";
 /// How far back to look for a series' last sample. Without one it is new, and all of it counts.
 const MEMORY: &str = "15m";
+
+/// A name, and matchers in which only a string may hold a brace.
+static SELECTOR: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
+    Regex::new(r#"^[[:word:]:]* *(\{([^"'`{}]|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|`[^`]*`)*\})?$"#)
+});
 
 /// Each is a list of selectors, of which any one may apply.
 #[derive(Clone, Debug, PartialEq)]
@@ -69,7 +77,7 @@ impl Counters {
         let selector = |name: &str, text: &str| {
             let field = format!("{field}.{name}");
             let text = fill(text, &field)?;
-            if text.split('{').next().is_some_and(|name| name.contains(['(', '['])) {
+            if !SELECTOR.as_ref().is_ok_and(|selector| selector.is_match(text.trim())) {
                 let cure = "name the counter and its labels, with no rate or sum around it";
                 return Err(Refusal::invalid(&field, "is no plain selector", cure));
             }

@@ -98,8 +98,7 @@ pub(super) fn mean_ratio(logs: [f64; 7]) -> f64 {
 
 impl Evidence {
     pub(super) fn finding_at(&self, due: Time) -> Option<&Finding> {
-        // A canary that was shown to be worse stays so.
-        self.latest.as_ref().filter(|it| self.until == Some(due) || it.verdict == Verdict::Worse)
+        self.latest.as_ref().filter(|_| self.until == Some(due))
     }
 
     /// `bar` is the ratio at which the canary counts as worse.
@@ -119,7 +118,7 @@ impl Evidence {
             (self.thin.canary.plus(window.canary), self.thin.primary.plus(window.primary));
         let has_peer = primary.requests >= rules.min_requests;
         let is_enough = canary.requests >= rules.min_requests && (has_peer || !round.has_peer);
-        let stands_out = !has_peer || mean_ratio(gains) >= bar;
+        let stands_out = !round.has_peer && is_enough || mean_ratio(gains) >= bar;
 
         let floor = rules.floor.unwrap_or_default();
         let (verdict, why) = match (canary.is_below(rules.floor), primary.is_below(rules.floor)) {

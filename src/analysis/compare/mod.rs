@@ -22,6 +22,7 @@ use crate::model::{Answer, Ask, Endpoint, Pass, Probe, Refusal};
 
 /// One false alarm in this many releases, shared among their comparisons.
 const ODDS: f64 = 100.0;
+const USUAL_LAG: Duration = Duration::from_secs(2);
 const USUAL_DEADLINE: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Debug)]
@@ -32,6 +33,7 @@ pub struct Rules {
     /// The absolute limit, as the least percentage of good requests.
     floor: Option<f64>,
     scrape_interval: Duration,
+    lag: Duration,
     pub deadline: Option<Duration>,
 }
 
@@ -58,6 +60,8 @@ impl Rules {
             let cure = "use a factor from 1 to 100, such as 1.5";
             return Err(Refusal::invalid(&at("tolerance"), format!("is {tolerance}"), cure));
         }
+        let scrape_interval = any_duration(&at("scrapeInterval"), wire.scrape_interval.as_deref())?
+            .unwrap_or(Duration::from_secs(15));
         Ok(Self {
             tolerance,
             min_requests: whole(&at("minRequests"), wire.min_requests)?
@@ -65,8 +69,9 @@ impl Rules {
                 .max(1)
                 .into(),
             floor,
-            scrape_interval: any_duration(&at("scrapeInterval"), wire.scrape_interval.as_deref())?
-                .unwrap_or(Duration::from_secs(15)),
+            scrape_interval,
+            lag: any_duration(&at("lag"), wire.lag.as_deref())?
+                .unwrap_or(USUAL_LAG.min(scrape_interval)),
             deadline: duration(&at("deadline"), wire.deadline.as_deref())?,
         })
     }
@@ -81,7 +86,7 @@ impl Rules {
 impl Comparison {
     /// The window of this round. It begins where the last one ended, but never so early that a
     /// sample from before the split would open it.
-    pub fn span(&self, evidence: &Evidence, round: Round) -> Duration {
+    fn span(&self, evidence: &Evidence, round: Round) -> Duration {
         let steady = round.steady_since.unwrap_or(round.due).max(round.since);
         let start = evidence.until.into_iter().chain([steady + self.rules.scrape_interval]).max();
         start.map_or(Duration::ZERO, |start| round.due.since(start))
@@ -96,6 +101,8 @@ impl Comparison {
         venue: &Venue<'_>,
         pass: &mut Pass<'_>,
     ) -> Option<Result<Finding, String>> {
+        // A sample that arrived after its window was read would be in no window at all.
+        let round = Round { due: round.due.before(self.rules.lag), ..round };
         if let Some(known) = evidence.finding_at(round.due) {
             return Some(Ok(known.clone()));
         }

@@ -108,7 +108,7 @@ fn error_rates() {
         ("200 requests a second", |world| world),
         ("20 requests a second", |world| World { per_second: 20.0, ..world }),
         ("Errors five at a time", |world| World { burst: 5, ..world }),
-        ("Windows of 45 s", |world| World { seconds: 45.0, ..world }),
+        ("Windows of 43 s", |world| World { seconds: 43.0, ..world }),
     ];
     for (name, under) in conditions {
         let worlds = [WORSE, World { canary: 0.05, ..EQUAL }, EQUAL, OUTAGE];
@@ -137,7 +137,8 @@ fn each_kind_of_window_gets_its_verdict() {
         ([20, 1000], [180, 9000], true, Held),
         ([11, 1000], [85, 9000], true, Held),
         ([500, 1000], [9, 9000], true, Breach),
-        ([30, 30], [0, 0], false, Breach),
+        ([1, 6], [0, 54], true, Held),
+        ([5, 100], [0, 0], false, Breach),
     ] {
         let round = Round { has_peer, ..round(1) };
         let finding = Evidence::default().weigh(window(canary, primary), &rules(), ODDS, round);

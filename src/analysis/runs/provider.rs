@@ -57,7 +57,7 @@ impl Provider {
 }
 
 fn comparison(settings: &Value, field: &str) -> Result<Provider, Refusal> {
-    const KNOWN: [&str; 8] = [
+    const KNOWN: [&str; 9] = [
         "prometheus",
         "canary",
         "primary",
@@ -65,6 +65,7 @@ fn comparison(settings: &Value, field: &str) -> Result<Provider, Refusal> {
         "tolerance",
         "minRequests",
         "scrapeInterval",
+        "lag",
         "deadline",
     ];
     let mut names = settings.as_object().into_iter().flat_map(|settings| settings.keys());

@@ -87,6 +87,8 @@ pub struct Compare {
     pub min_requests: Option<f64>,
     /// How often the counters are scraped. Defaults to 15s.
     pub scrape_interval: Option<String>,
+    /// How long a sample may take to become readable. Defaults to 2s, or a shorter scrapeInterval.
+    pub lag: Option<String>,
     /// How long an outage or too little traffic may hold the release.
     pub deadline: Option<String>,
 }

@@ -61,7 +61,11 @@ impl Reviewed {
         let unreadable = |error: io::Error| failure(format!("cannot read it: {error}"));
         if path.is_dir() {
             match entries(path) {
-                Ok(entries) => entries.iter().for_each(|entry| self.take_in(entry, false)),
+                Ok(entries) => {
+                    let first = self.documents.len();
+                    entries.iter().for_each(|entry| self.take_in(entry, false));
+                    self.leave_out_patches(first, path);
+                }
                 Err(error) => self.findings.push(unreadable(error)),
             }
             return;
@@ -75,6 +79,18 @@ impl Reviewed {
             Ok(documents) => self.documents.extend(documents),
             Err(finding) => self.findings.push(finding),
         }
+    }
+
+    /// Kustomize's patches are only parts of objects.
+    fn leave_out_patches(&mut self, first: usize, folder: &Path) {
+        let mut found = self.documents.split_off(first);
+        let own = found.iter().filter(|it| Path::new(&it.file).parent() == Some(folder));
+        let listed = own
+            .flat_map(|it| [it.object.list("/patches"), it.object.list("/patchesStrategicMerge")]);
+        let names = listed.flatten().filter_map(|patch| patch["path"].as_str().or(patch.as_str()));
+        let patches: Vec<PathBuf> = names.map(|name| folder.join(name)).collect();
+        found.retain(|document| !patches.iter().any(|patch| patch == Path::new(&document.file)));
+        self.documents.extend(found);
     }
 
     fn at(&self, level: Level) -> impl Iterator<Item = &Finding> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{FileFlags, line_of};
 use crate::cli::Exit;
-use crate::cli::releases::{share_of, step_of};
+use crate::cli::releases::{is_being_checked, share_of, step_of};
 use crate::cli::screen::{OutputFlag, Row, Screen, Tone, cells, print, print_json, span_of};
 use crate::machines::Release;
 use crate::manifests::{Level, Neighbours};
@@ -56,18 +56,38 @@ pub fn simulate(flags: &Flags) -> Exit {
         provider: flags.files.mesh_provider.clone(),
     };
     let (mut played, mut metrics, mut gates) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+    let mut failures = Vec::new();
     for document in &reviewed.documents {
         let Some(release) = Release::of(&document.object) else { continue };
         let name = format!("{}/{} in {}", release.name, document.object.name(), document.file);
         let objects = Neighbours::of(document, &reviewed.documents).objects();
-        let timeline = preview::play(release, &document.object, &objects, &script)
-            .map_err(|error| format!("cannot simulate {name}: {error}"))?;
+        let timeline = match preview::play(release, &document.object, &objects, &script) {
+            Ok(timeline) => timeline,
+            Err(error) => {
+                failures
+                    .push(screen.line(&[format!("error: cannot simulate {name}: {error}").into()]));
+                continue;
+            }
+        };
+        let is_cued = flags.fail_metric.iter().any(|cue| timeline.metrics.contains(&cue.name))
+            || flags.close_gate.iter().any(|cue| timeline.gates.contains(&cue.name));
+        let mut moments = condensed(timeline.moments);
+        if let Some(last) =
+            moments.last_mut().filter(|it| is_cued && it.view.outcome == Outcome::Succeeded)
+        {
+            last.notes.push("what was to say no was not asked often enough to stop it".to_owned());
+        }
         metrics.extend(timeline.metrics);
         gates.extend(timeline.gates);
-        played.push((name, condensed(timeline.moments)));
+        played.push((name, moments));
     }
-    if played.is_empty() {
-        return Err("these files hold no Canary, Rollout or ExtendedDaemonSet".into());
+    eprint!("{}", failures.concat());
+    match (played.is_empty(), failures.is_empty()) {
+        (true, true) => {
+            return Err("these files hold no Canary, Rollout or ExtendedDaemonSet".into());
+        }
+        (true, false) => return Ok(ExitCode::FAILURE),
+        (false, _) => {}
     }
     let last_step =
         played.iter().flat_map(|(_, moments)| moments).map(|it| it.view.steps.len()).max();
@@ -94,7 +114,7 @@ pub fn simulate(flags: &Flags) -> Exit {
             "{texts}Pods take {start} to start here, and the drain delay is {drain}.\n"
         ))?;
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 /// Leaves out the instants in which an answer is on its way.
@@ -106,7 +126,7 @@ fn condensed(moments: Vec<Moment>) -> Vec<Moment> {
             moment.at.saturating_sub(last.at).as_millis() < 500
                 && last.view.step == moment.view.step
                 && wait.is_none_or(|wait| wait.reason != "Pause" || wait.until.is_some())
-                || wait.is_some_and(|wait| wait.message.starts_with("the answers of"))
+                || is_being_checked(&last.view)
         };
         if let Some(fleeting) = kept.pop_if(is_fleeting) {
             moment.notes.splice(..0, fleeting.notes);
@@ -120,7 +140,9 @@ fn condensed(moments: Vec<Moment>) -> Vec<Moment> {
 
 fn quarter(Moment { view, .. }: &Moment) -> Option<u32> {
     let is_rolling = view.step.is_some_and(|at| at + 1 == view.steps.len());
-    view.share.filter(|share| is_rolling && share.of == Whole::Nodes).map(|share| share.percent / 25)
+    view.share
+        .filter(|share| is_rolling && share.of == Whole::Nodes)
+        .map(|share| share.percent / 25)
 }
 
 /// The first moment that has the final outcome. What follows is only winding down.

@@ -56,6 +56,9 @@ fn next(view: &Overview, now: Time) -> String {
         (Outcome::Unseen, _) if view.held_by.is_none() => {
             return "What was last applied has yet to be taken up. If that lasts, check that the operator runs, and serves this namespace.".to_owned();
         }
+        (Outcome::Failed(_), Some(_)) if view.step.is_some() => {
+            return "It goes on by itself if the pods recover. So does a new revision.".to_owned();
+        }
         (Outcome::Failed(_), _) => {
             return "Nothing more is tried, until a new revision or a retry.".to_owned();
         }
@@ -116,6 +119,7 @@ fn commands(view: &Overview, target: &Target) -> Vec<Suggestion> {
         _ => None,
     };
     let can_abort = is_on_trial
+        && view.held_by != Some(Hold::Field("suspend"))
         && (view.outcome == Outcome::Underway
             || matches!(view.outcome, Outcome::Failed(_))
                 && view.kind == "Rollout"

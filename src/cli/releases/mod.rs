@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-pub use self::picture::{share_of, step_of};
+pub use self::picture::{is_being_checked, share_of, step_of};
 use crate::machines::Release;
 use crate::model::overview::Overview;
 use crate::model::{Key, Object};

@@ -69,16 +69,21 @@ pub fn news(view: &Overview, now: Option<Time>) -> (&'static str, Option<String>
         (Outcome::Failed(cause) | Outcome::Refused(cause), _) => ("Cause", Some(cause.clone())),
         (_, Some(wait)) => {
             let end = wait.until.as_deref().and_then(Time::parse).map(|end| match now {
-                Some(now) => format!(", {} at most", span_of(end.since(now))),
-                None => format!(", until {end} at most"),
+                Some(now) => format!("up to {} ", span_of(end.since(now))),
+                None => format!("until {end} at most, "),
             });
-            ("Waiting", Some(format!("for {}{}", wait.message, end.unwrap_or_default())))
+            ("Waiting", Some(format!("{}for {}", end.unwrap_or_default(), wait.message)))
         }
         (Outcome::Unseen, None) => {
             ("Waiting", Some("for the operator to take in what was applied".to_owned()))
         }
         _ => ("", None),
     }
+}
+
+/// Whether it waits only for the answers of one check, which is not worth a line of a log.
+pub fn is_being_checked(view: &Overview) -> bool {
+    view.waiting_for.as_ref().is_some_and(|wait| wait.message.starts_with("the answers of"))
 }
 
 /// As in `2/4`, while it is at a step.

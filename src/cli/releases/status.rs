@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use serde_json::json;
 
-use super::picture::{headline, news, picture, share_of, step_of};
+use super::picture::{headline, is_being_checked, news, picture, share_of, step_of};
 use super::{Target, TargetFlags};
 use crate::cli::Exit;
 use crate::cli::screen::{OutputFlag, Screen, print, print_json, span_of};
@@ -113,6 +113,7 @@ fn show(
             CLEAR.to_owned() + &picture(screen, &target.name(), view, Some(now()))
         }
         (_, true) => picture(screen, &target.name(), view, None) + "\n",
+        (_, false) if is_being_checked(view) => return Ok(()),
         (_, false) if view.outcome == Outcome::Unseen => screen.line(&[format!(
             "{} waits for the operator to take up what was applied",
             target.name()

@@ -10,7 +10,7 @@ use super::survey::Fleet;
 use crate::daemonset::names;
 use crate::daemonset::record::Batch;
 use crate::daemonset::revision::Revision;
-use crate::model::command::{self, Override};
+use crate::model::command;
 use crate::model::{Wait, WaitReason};
 
 impl Advance<'_, '_> {
@@ -18,8 +18,8 @@ impl Advance<'_, '_> {
     pub(super) fn spend(&mut self, fleet: &Fleet<'_>, active: &Revision) -> Option<Wait> {
         let stop =
             [names::FROZEN, names::UPDATE_PAUSED].into_iter().find(|key| self.scene.is_set(key));
-        let is_paused = self.is_under(Override::Paused) && self.record.canary.is_none();
-        let stop = stop.or(is_paused.then_some(command::ANNOTATION));
+        self.record.fleet_paused &= !fleet.old_and_down.is_empty() || !fleet.old_and_up.is_empty();
+        let stop = stop.or(self.record.fleet_paused.then_some(command::ANNOTATION));
         self.record.ramp_since =
             self.record.ramp_since.or(Some(self.pass.now)).filter(|_| stop.is_none());
         self.create(fleet, active.exists() && stop != Some(names::FROZEN));

@@ -107,6 +107,7 @@ impl<'a> Advance<'a, '_> {
         if self.record.active != latest {
             self.say(Normal, "Promoted", &format!("Replica set {latest} is now the active one"));
             (self.record.active, self.record.ramp_since) = (latest.to_owned(), None);
+            (self.record.overridden, self.record.fleet_paused) = (None, false);
             self.record.restoring.clear();
             self.record.were_down.clear();
         }
@@ -114,7 +115,7 @@ impl<'a> Advance<'a, '_> {
 
     fn stay_failed(&mut self, failure: Failure) -> Wait {
         let message = format!(
-            "another template, or a new value of the annotation {}. The canary failed: {}",
+            "another template, a retry, or a new value of the annotation {}. The canary failed: {}",
             names::RETRY,
             failure.reason
         );

@@ -29,15 +29,20 @@ impl Advance<'_, '_> {
                 None
             }
             (Verb::Retry, _) => return Err(Rebuff::NotFailed),
+            (Verb::Resume, None) if self.record.fleet_paused => self.resume(None).map(|()| None)?,
             _ if has_failed => return Err(Rebuff::Failed),
             (_, None) if !is_rolling => return Err(Rebuff::NoRelease),
-            (Verb::Pause, _) => Some(Override::Paused),
+            (Verb::Pause, trial) => {
+                self.record.fleet_paused = true;
+                trial.map(|_| Override::Paused)
+            }
             (Verb::Resume, trial) => self.resume(trial).map(|()| None)?,
             (_, None) => return Err(Rebuff::Promoted),
             (Verb::Abort, Some(trial)) => {
                 self.fail(trial, "aborted by a command".to_owned());
                 None
             }
+            _ if scene.is_set(names::PAUSED) => return Err(held_by(names::PAUSED)),
             (Verb::PromoteFully, Some(_)) => Some(Override::Unchecked),
             (Verb::Promote, Some(trial)) if !trial.confirmed => {
                 let opened = Trial { confirmed: true, since: self.pass.now, gate: None, ..trial };
@@ -61,20 +66,24 @@ impl Advance<'_, '_> {
         let switches: &[&str] =
             if trial.is_some() { &[names::PAUSED] } else { &[names::UPDATE_PAUSED, names::FROZEN] };
         if let Some(key) = switches.iter().find(|key| self.scene.is_set(key)) {
-            let cure = format!("the annotation {key} is true: set it to false");
-            return Err(Rebuff::HeldElsewhere(cure));
+            return Err(held_by(key));
         }
         match trial.filter(|trial| trial.paused.is_some()) {
             Some(trial) => {
                 self.record.canary = Some(Canary::Trying(Trial { resumed: true, ..trial }))
             }
-            None if self.is_under(Override::Paused) => {}
+            None if self.is_under(Override::Paused) || self.record.fleet_paused => {}
             None => return Err(Rebuff::NotPaused),
         }
+        self.record.fleet_paused = false;
         Ok(())
     }
 
     pub(super) fn is_under(&self, order: Override) -> bool {
         self.record.overridden.as_ref().is_some_and(|(_, given)| *given == order)
     }
+}
+
+fn held_by(annotation: &str) -> Rebuff {
+    Rebuff::HeldElsewhere(format!("the annotation {annotation} is true: set it to false"))
 }

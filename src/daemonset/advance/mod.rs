@@ -80,9 +80,6 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
     let active = scene.revision(&advance.record.active).unwrap_or(&scene.latest);
     let fleet = advance.survey(active);
     let rolling = advance.spend(&fleet, active);
-    if trial.is_none() && rolling.is_none() {
-        advance.record.overridden = None;
-    }
     let spent = advance.spent_revisions();
     let Advance { record, paused, work, .. } = advance;
     // A failure is the last word only once its nodes have been restored.

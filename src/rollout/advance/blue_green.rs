@@ -1,6 +1,7 @@
 //! The blue-green strategy: preview, approve, switch, verify.
 
 use super::{Advance, Halt};
+use crate::model::Wait;
 use crate::rollout::progress::{PauseReason, Routing};
 use crate::rollout::spec::{Approval, BlueGreen, Role};
 
@@ -50,7 +51,8 @@ impl Advance<'_, '_> {
         if self.standing_pause.is_none() && !self.progress.runs.contains_key(&Role::PrePromotion) {
             self.has_pods(self.goal(&self.scene.current))?;
         }
-        if strategy.before.is_some() && !self.analysed(Role::PrePromotion)? {
+        let needs_analysis = strategy.before.is_some() && !self.progress.state.unanalysed;
+        if needs_analysis && !self.analysed(Role::PrePromotion)? {
             return Ok(());
         }
         match strategy.approval {
@@ -74,6 +76,9 @@ impl Advance<'_, '_> {
             || self.skips_checks()
             || self.analysed(Role::PostPromotion)?
         {
+            if self.progress.state.paused {
+                return Err(Halt::Waiting(Wait::for_resume()));
+            }
             self.promote(&self.promotion_reason("Completed blue-green update".to_owned()));
         }
         Ok(())

@@ -32,17 +32,20 @@ impl Advance<'_, '_> {
         let in_background = canary.background.is_some()
             && self.progress.step >= canary.background_from
             && !self.skips_checks();
+        let mut unopposed = Ok(());
         if in_background {
             match self.analysed(Role::Background) {
                 Ok(false) => return Ok(()),
                 Err(inconclusive) if self.progress.pause.is_some() => return Err(inconclusive),
-                // The steps do not wait for it.
+                // A run has something to say before its verdict only while a comparison holds it.
+                Err(held) if self.has_news(Role::Background) => unopposed = Err(held),
+                // Otherwise the steps do not wait for it.
                 Ok(true) | Err(_) => {}
             }
         }
         let Some(step) = canary.steps.get(self.progress.step) else {
             self.unless_held()?;
-            self.has_pods(self.spec.replicas).and(routed)?;
+            self.has_pods(self.spec.replicas).and(routed).and(unopposed)?;
             self.finish(canary);
             return Ok(());
         };
@@ -64,9 +67,19 @@ impl Advance<'_, '_> {
         };
         if passed {
             self.unless_held()?;
+            if step.hold.is_some() {
+                unopposed?;
+            }
             self.complete_step();
         }
         Ok(())
+    }
+
+    pub(super) fn has_news(&self, role: Role) -> bool {
+        self.progress
+            .runs
+            .get(&role)
+            .is_some_and(|run| run.message.as_ref().is_some_and(|it| !it.is_empty()))
     }
 
     pub(super) fn complete_step(&mut self) {

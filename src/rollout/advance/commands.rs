@@ -2,7 +2,7 @@
 
 use super::Advance;
 use crate::model::command::{Rebuff, Verb};
-use crate::rollout::spec::{Role, Strategy};
+use crate::rollout::spec::{Canary, Role, Strategy};
 
 impl Advance<'_, '_> {
     pub(super) fn take_command(&mut self) {
@@ -43,29 +43,46 @@ impl Advance<'_, '_> {
     }
 
     fn end_step(&mut self) -> Result<(), Rebuff> {
-        let is_up = self.has_pods(self.goal(&self.scene.current)).is_ok();
+        let size = self.goal(&self.scene.current);
+        let needed = self.spec.canary().map_or(size, |canary| canary.threshold.of(size));
+        self.has_pods(needed).map_err(|_| Rebuff::NotReady)?;
         match &self.spec.strategy {
-            _ if !is_up => return Err(Rebuff::NotReady),
-            Strategy::Canary(canary) => {
-                let step = canary.steps.get(self.progress.step);
-                // A step that only moves traffic ends by itself once it has.
-                let is_moving = step.is_none_or(|step| step.sets_anything() && !self.is_waiting());
-                match (is_moving, self.progress.state.paused) {
-                    (false, _) => self.complete_step(),
-                    (true, true) => {}
-                    (true, false) => return Err(Rebuff::NotReady),
-                }
-                self.progress.runs.retain(|_, run| run.status != "Inconclusive");
-            }
+            Strategy::Canary(canary) => self.end_canary_step(canary)?,
             Strategy::BlueGreen(_) if self.has_cut_over() => {
                 self.progress.runs.remove(&Role::PostPromotion);
                 self.promote("Promoted by a command");
             }
-            Strategy::BlueGreen(_) => {
-                self.progress.runs.retain(|_, run| run.status == "Successful");
-                self.progress.state.approved = true;
+            Strategy::BlueGreen(strategy) => {
+                let (runs, state) = (&mut self.progress.runs, &mut self.progress.state);
+                runs.retain(|_, run| run.status == "Successful");
+                let is_analysing =
+                    strategy.before.is_some() && runs.is_empty() && !state.unanalysed;
+                *if is_analysing { &mut state.unanalysed } else { &mut state.approved } = true;
             }
         }
+        Ok(())
+    }
+
+    fn end_canary_step(&mut self, canary: &Canary) -> Result<(), Rebuff> {
+        let step = canary.steps.get(self.progress.step);
+        let background = self.progress.runs.get(&Role::Background);
+        let is_unsure = background.is_some_and(|run| run.status == "Inconclusive");
+        match step {
+            Some(step) if !step.sets_anything() || self.is_waiting() => self.complete_step(),
+            // With no step left, only the background analysis can be in the way.
+            None if is_unsure || self.has_news(Role::Background) => {
+                self.progress.promote_full = true
+            }
+            _ if is_unsure => {}
+            _ if self.progress.state.paused => {
+                return Err(Rebuff::HeldElsewhere(
+                    "it is paused between two steps: resume it".into(),
+                ));
+            }
+            // A step that only moves traffic ends by itself once it has.
+            _ => return Err(Rebuff::NotReady),
+        }
+        self.progress.runs.retain(|_, run| run.status != "Inconclusive");
         Ok(())
     }
 }

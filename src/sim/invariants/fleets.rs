@@ -16,14 +16,14 @@ const NAME: &str = "extendeddaemonset.datadoghq.com/name";
 pub const REPLICA_SET: &str = "extendeddaemonsetreplicaset.datadoghq.com/name";
 const KIND: &str = "ExtendedDaemonSet";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Fleets {
     /// By the name of an ExtendedDaemonSet.
     fleets: BTreeMap<String, Fleet>,
     node_changes: BTreeMap<String, Time>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Fleet {
     /// The nodes with no ready pod. None if the operator took it, or else since when.
     down: BTreeMap<String, Option<Time>>,

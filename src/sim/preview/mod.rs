@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::store::NAMESPACE;
 use super::watches::Watches;
 use super::{Reply, Sim};
 use crate::machines::Release;
@@ -49,8 +50,10 @@ pub struct Timeline {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("the operator would refuse it, or a file is missing: {0}")]
+    #[error("the operator would refuse it: {0}")]
     Refused(String),
+    #[error("{0}, which is not in these files: add its manifest")]
+    Missing(String),
     #[error("{0} cannot be simulated: {1}")]
     NotBuilt(String, &'static str),
     #[error(
@@ -62,6 +65,7 @@ pub enum Error {
 }
 
 /// The outside world of a preview.
+#[derive(Clone)]
 pub(super) struct Stage {
     release: &'static Release,
     name: String,
@@ -94,7 +98,11 @@ pub fn play(
     let first = sim.overview();
     if first.outcome != Outcome::Succeeded {
         let why = first.waiting_for.map_or(first.phase, |wait| wait.message);
-        return Err(Error::Refused(why));
+        // The simulator has one namespace, which need not be the user's.
+        return Err(match why.split_once(&format!(".{NAMESPACE}, which does not exist")) {
+            Some((what, _)) => Error::Missing(what.to_owned()),
+            None => Error::Refused(why),
+        });
     }
 
     let (began, (kind, name)) = (sim.elapsed(), cast.workload);

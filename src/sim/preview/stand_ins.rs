@@ -13,7 +13,7 @@ use crate::model::{Object, fields};
 use crate::sim::nodes::MOST_PODS;
 
 /// What a release may refer to, besides workloads.
-const SUPPORTING: [&str; 12] = [
+const SUPPORTING: [&str; 11] = [
     "AnalysisTemplate",
     "ClusterAnalysisTemplate",
     "DestinationRule",
@@ -21,13 +21,13 @@ const SUPPORTING: [&str; 12] = [
     "HTTPProxy",
     "HTTPRoute",
     "GRPCRoute",
-    "HorizontalPodAutoscaler",
     "Ingress",
     "Service",
     "TraefikService",
     "VirtualService",
 ];
 
+#[derive(Clone)]
 pub struct Metric {
     pub name: String,
     /// A part of its query, by which it is known.
@@ -36,6 +36,7 @@ pub struct Metric {
     pub bad: f64,
 }
 
+#[derive(Clone)]
 pub struct Gate {
     pub name: String,
     pub path: String,
@@ -79,7 +80,17 @@ pub fn cast(owner: &Object, objects: &[Object], script: &Script) -> Result<Cast,
             &mut json,
             json!({"metadata": {"uid": format!("{kind}/{}", object.name())}}),
         );
-        if object.count("/spec/replicas") as usize > MOST_PODS {
+        if object.at("/spec/replicas").is_null() && is_workload {
+            let scaler =
+                objects.iter().find(|it| it.text("/spec/scaleTargetRef/name") == object.name());
+            let least = scaler.map_or(0, |it| {
+                it.count("/spec/minReplicas").max(it.count("/spec/minReplicaCount"))
+            });
+            if least > 0 {
+                fields::overlay(&mut json, json!({"spec": {"replicas": least}}));
+            }
+        }
+        if json["spec"]["replicas"].as_u64() > Some(MOST_PODS as u64) {
             return Err(Error::NotBuilt(
                 format!("more than {MOST_PODS} replicas"),
                 "try it with fewer",

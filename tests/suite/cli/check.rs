@@ -89,6 +89,12 @@ fn a_mistake_is_reported_with_its_line_its_field_and_its_cure() {
         "error: Canry/shop: kind is \"Canry\": did you mean Canary?",
     );
     finds(
+        shop,
+        ["kind: Canary", "kind: Ｃａｎａｒｙ"],
+        "Ｃ",
+        "error: Ｃａｎａｒｙ/shop: kind is \"Ｃａｎａｒｙ\": use only ASCII letters",
+    );
+    finds(
         ROLLOUT,
         ["setWeight: 25", "setWeight: 125"],
         "125",
@@ -270,4 +276,54 @@ fn anything_else_gets_its_cause() {
 fn text_from_a_file_cannot_steer_the_terminal() {
     let (_, printed) = piped("check -", CANARY.replace("provider:", "\"\\e[2J\":"));
     assert!(printed.contains("no known field") && !printed.contains('\x1b'), "{printed:?}");
+}
+
+#[test]
+fn what_the_api_server_refuses_in_a_pod_or_in_metadata_is_an_error() {
+    let port = "env: [{name: PORT, value: 8080}]\n          ports:";
+    finds(
+        ROLLOUT,
+        ["ports:", port],
+        "PORT",
+        "error: Rollout/shop: spec.template.spec.containers[0].env[0].value is a number",
+    );
+    finds(
+        ROLLOUT,
+        ["name: shop", "name: Shop_1"],
+        "Shop_1",
+        "error: Rollout/Shop_1: metadata.name is \"Shop_1\"",
+    );
+    finds(
+        ROLLOUT,
+        ["name: shop", "name: shop\n  labels: {v: 1}"],
+        "v: 1",
+        "error: Rollout/shop: metadata.labels.v is a number",
+    );
+    let valid = ROLLOUT.replacen("ports:", "resources: {limits: {cpu: 1}}\n          ports:", 1);
+    assert_eq!(
+        piped(
+            "check --strict -",
+            valid.replacen("name: shop", "name: shop\n  labels: {commit: 1234e567}", 1)
+        )
+        .0,
+        0
+    );
+}
+
+#[test]
+fn a_folder_is_read_to_its_depth_less_kustomizes_patches() {
+    let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("kustomized");
+    let patch = "apiVersion: flagger.app/v1beta1\nkind: Canary\nmetadata: {name: shop}\nspec: {suspend: true}\n";
+    let list = "kind: Kustomization\npatches: [{path: suspend.yaml}]\n";
+    for (file, text) in [
+        ("base/shop.YML", &*shop()),
+        ("prod/suspend.yaml", patch),
+        ("prod/kustomization.yaml", list),
+        ("values.yaml", "a: 1"),
+    ] {
+        std::fs::create_dir_all(folder.join(file).parent().unwrap()).unwrap();
+        std::fs::write(folder.join(file), text).unwrap();
+    }
+    let output = super::penstock(&["check", folder.to_str().unwrap()]);
+    assert_eq!(output.stdout, b"Checked 1 object of Penstock's kinds: 0 errors, 0 warnings.\n");
 }

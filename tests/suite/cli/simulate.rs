@@ -72,7 +72,7 @@ fn a_metric_fails_and_a_gate_closes_at_the_step_that_is_asked_for() {
         ("--fail-metric errors@2", "Failed", 25),
         ("--fail-metric errors@4", "Failed", 50),
         ("--close-gate ask", "Underway", 50),
-        ("--nodes 1", "Succeeded", 100),
+        ("--nodes 1", "Succeeded", 50),
     ] {
         let release = &timelines(&format!("{files} {cue}"), &rollout)[0];
         assert_eq!(
@@ -86,7 +86,7 @@ fn a_metric_fails_and_a_gate_closes_at_the_step_that_is_asked_for() {
 #[test]
 fn what_cannot_be_played_says_why() {
     for (args, expected) in [
-        ("examples/traefik/canary.yaml", "names Deployment shop.default, which does not exist"),
+        ("examples/traefik/canary.yaml", "names Deployment shop, which is not in these files"),
         ("examples/traefik/deployment.yaml", "hold no Canary, Rollout or ExtendedDaemonSet"),
         (
             &format!("{SHOP} --fail-metric errors"),

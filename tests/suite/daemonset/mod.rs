@@ -21,6 +21,7 @@ pub const EDS: &str = "ExtendedDaemonSet";
 pub const ERS: &str = "ExtendedDaemonSetReplicaSet";
 const CANARY_LABEL: &str = "extendeddaemonsetreplicaset.datadoghq.com/canary";
 
+#[derive(Clone)]
 pub struct Agent(pub Sim);
 
 impl Deref for Agent {

@@ -29,33 +29,36 @@ fn essence(value: &Value) -> Value {
     }
 }
 
-/// The objects at the end, and whether the last stage had enough writes to meet the fault.
+/// The objects at the end, and whether there were enough writes to meet the fault.
 fn play<S: Subject>(
+    start: &S,
     strategy: &str,
-    tags: &[&str],
     spared: usize,
     fault: WriteFault,
 ) -> (Vec<Value>, bool) {
-    let mut subject = S::applied(strategy);
-    for (index, tag) in tags.iter().enumerate() {
-        subject.deploy(tag);
-        if index + 1 == tags.len() {
-            subject.spoil_write(spared, fault);
-        }
-        subject.wait(3600).unwrap_or_else(|failure| {
-            panic!("{strategy}, {fault:?} after {spared} writes: {failure}")
-        });
-    }
+    let mut subject = start.clone();
+    subject.spoil_write(spared, fault);
+    subject
+        .wait(3600)
+        .unwrap_or_else(|failure| panic!("{strategy}, {fault:?} after {spared} writes: {failure}"));
     (subject.objects().iter().map(essence).collect(), !subject.has_fault_planned())
 }
 
+/// The faults come after the last of the `tags` is deployed.
 fn ends_as_if_undisturbed<S: Subject>(tags: &[&str]) {
     let mut cases = 0;
     for strategy in BTreeSet::from_iter(S::STRATEGIES) {
-        let (expected, _) = play::<S>(strategy, tags, usize::MAX, WriteFault::Crash);
+        let mut start = S::applied(strategy);
+        for (index, tag) in tags.iter().enumerate() {
+            if index > 0 {
+                start.wait(3600).unwrap();
+            }
+            start.deploy(tag);
+        }
+        let (expected, _) = play(&start, strategy, usize::MAX, WriteFault::Crash);
         for fault in [WriteFault::Crash, WriteFault::LostReply] {
             for spared in 0.. {
-                let (objects, was_met) = play::<S>(strategy, tags, spared, fault);
+                let (objects, was_met) = play(&start, strategy, spared, fault);
                 if !was_met {
                     assert!(spared > 4, "{strategy} makes only {spared} writes");
                     break;

@@ -22,7 +22,7 @@ use self::dice::Dice;
 type Outcome = Result<(), String>;
 
 /// One kind's part in the crashes and the random runs.
-trait Subject: DerefMut<Target = Sim> + Sized + 'static {
+trait Subject: DerefMut<Target = Sim> + Clone + 'static {
     const KIND: &str;
     const NAME: &str;
     /// The names of its strategies.

@@ -180,6 +180,7 @@ fn first_failure(runs: &str, edits: &[[&str; 3]]) -> Option<String> {
         "benches",
         "charts",
         "crds",
+        "docs",
         "examples",
         "lab",
         "src",

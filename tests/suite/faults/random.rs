@@ -54,11 +54,24 @@ impl<S: Subject> Timeline<S> {
         Self { strategy, steps: (0..count).map(step).collect(), ending: dice.0 }
     }
 
-    fn play(&self) -> (S, Outcome) {
+    /// One run in eight has faults from its very first pass.
+    fn calm(&self) -> u64 {
+        if self.ending.is_multiple_of(8) { 0 } else { 60 }
+    }
+
+    fn start(&self) -> (S, Outcome) {
         let mut subject = S::applied(self.strategy);
-        let mut play = || {
-            // One run in eight has faults from its very first pass.
-            subject.wait(if self.ending.is_multiple_of(8) { 0 } else { 60 })?;
+        let outcome = subject.wait(self.calm());
+        (subject, outcome)
+    }
+
+    fn play(&self) -> (S, Outcome) {
+        self.play_from(self.start())
+    }
+
+    fn play_from(&self, (mut subject, started): (S, Outcome)) -> (S, Outcome) {
+        let play = || {
+            started?;
             for (action, pause) in &self.steps {
                 (action.act)(&mut subject);
                 subject.wait(*pause)?;
@@ -92,7 +105,7 @@ impl<S: Subject> Timeline<S> {
     fn report(&self, seed: u64) -> String {
         let (subject, outcome) = self.play();
         let mut lines: Vec<(f64, String)> = Vec::new();
-        let mut time = if self.ending.is_multiple_of(8) { 0 } else { 60 };
+        let mut time = self.calm();
         for (action, pause) in &self.steps {
             lines.push((
                 time as f64,
@@ -148,11 +161,16 @@ fn campaign<S: Subject>() {
     let next =
         || left.lock().unwrap().next().filter(|_| failures.lock().unwrap().len() < MOST_FAILURES);
     let work = || {
+        let mut starts = BTreeMap::new();
         for seed in std::iter::from_fn(next) {
-            if seed % 10_000 == 9_999 {
+            if seed % 5000 == 4999 {
                 println!("{}: at seed {seed}", S::KIND);
             }
-            if let Err(failure) = Timeline::<S>::of(seed).play().1 {
+            let timeline = Timeline::<S>::of(seed);
+            let start = starts
+                .entry((timeline.strategy, timeline.calm()))
+                .or_insert_with(|| timeline.start());
+            if let Err(failure) = timeline.play_from(start.clone()).1 {
                 println!("seed {seed}: {failure}");
                 failures.lock().unwrap().push((seed, failure));
             }

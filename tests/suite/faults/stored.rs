@@ -78,8 +78,10 @@ fn phase(owner: &Value) -> String {
     let strategy = ["blueGreen", "canary"]
         .into_iter()
         .filter(|name| owner["spec"]["strategy"][name].is_object());
-    let mut words: Vec<&str> =
-        parts.iter().filter_map(|part| owner.pointer(part)?.as_str()).chain(strategy).collect();
+    let status = owner["status"].to_string();
+    let marks = ["evidence", "Unchecked"].into_iter().filter(|mark| status.contains(mark));
+    let named = parts.iter().filter_map(|part| owner.pointer(part)?.as_str());
+    let mut words: Vec<&str> = named.chain(strategy).chain(marks).collect();
     words.dedup();
     words.join("-").replace(' ', "")
 }
@@ -158,6 +160,17 @@ impl Tour {
         }
     }
 
+    fn commanded<S: Subject>(&mut self, strategy: &str, app: &str) {
+        for (verb, promotes) in [("pause", 1), ("promote-full", 2)] {
+            let mut subject = S::applied(strategy);
+            subject.wait(60).unwrap();
+            subject.deploy("2");
+            subject.wait(4).unwrap();
+            give(&mut subject, verb);
+            self.follow(&mut subject, &format!("{app}:{promotes}"));
+        }
+    }
+
     fn held_canaries(&mut self) {
         let initialized = |strategy| {
             let mut shop = <Shop as Subject>::applied(strategy);
@@ -201,6 +214,9 @@ fn every_phase_has_a_fixture() {
     tour.releases::<App>("shop");
     tour.releases::<Agent>("agent");
     tour.held_canaries();
+    tour.commanded::<Shop>("weights", "shop");
+    tour.commanded::<App>("routed", "shop");
+    tour.commanded::<Agent>("canary", "agent");
     for (phase, lines) in tour.0 {
         let path = folder().join(format!("{phase}-v1.jsonl"));
         if !path.exists() {

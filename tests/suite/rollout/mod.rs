@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 pub use crate::shop::{HOUR, MINUTE, text, with_image};
 
 /// A Rollout called `shop`, with the Services `live` and `next`.
+#[derive(Clone)]
 pub struct App(pub Sim);
 
 impl Deref for App {
