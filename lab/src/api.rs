@@ -68,6 +68,11 @@ impl Api {
         self.client.clone()
     }
 
+    /// The same client, in another namespace.
+    pub fn within(&self, namespace: &str) -> Self {
+        Self { namespace: namespace.to_owned(), ..self.clone() }
+    }
+
     pub fn namespace(&self) -> &str {
         &self.namespace
     }

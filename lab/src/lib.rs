@@ -5,6 +5,7 @@
 
 pub mod addresses;
 mod api;
+mod bench;
 mod cluster;
 pub mod commands;
 mod http;

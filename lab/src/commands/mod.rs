@@ -4,13 +4,14 @@ mod demo;
 mod shell;
 mod test;
 
-use std::{env, path::PathBuf, process::ExitCode};
+use std::{env, fs, path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand, ValueEnum};
 use tokio::runtime::Runtime;
 
 use crate::{
+    bench,
     cluster::{Cluster, Crds},
     kit::Operator,
     process, programs,
@@ -43,8 +44,10 @@ enum Command {
     Demo,
     /// Run every test of the workspace inside a lab
     Test(test::Args),
-    /// Open a shell in a lab, with kubectl and helm ready and the operator running
+    /// Open a shell in a lab, with kubectl, helm and penstock ready and the operator running
     Shell(shell::Args),
+    /// Measure a release build, side by side with an upstream controller if one is given
+    Bench(bench::Args),
     /// Fetch the lab's programs, which the other commands do when they need to
     Install,
 }
@@ -61,6 +64,9 @@ pub fn run() -> Result<ExitCode> {
         (Stage::Session, Command::Demo) => in_cluster(Crds::All, demo::run),
         (Stage::Session, Command::Test(args)) => {
             in_cluster(Crds::All, async |folder| test::run(folder, args).await)
+        }
+        (Stage::Session, Command::Bench(args)) => {
+            in_cluster(Crds::All, async |folder| bench::run(folder, args).await)
         }
         (Stage::Session, Command::Shell(args)) => {
             let crds = if args.no_crds { Crds::RoutersOnly } else { Crds::All };
@@ -92,6 +98,8 @@ fn launch(command: &Command) -> Result<ExitCode> {
 fn build(command: &Command) -> Result<Option<PathBuf>> {
     match command {
         Command::Install | Command::Shell(shell::Args { no_operator: true, .. }) => Ok(None),
+        Command::Bench(bench::Args { operator: Some(_), .. }) => Ok(None),
+        Command::Bench(_) => workspace::build(&["--release", "--bin", "penstock"]).map(Some),
         Command::Demo | Command::Shell(_) => workspace::build(&["--bins"]).map(Some),
         Command::Test(_) => workspace::build(&["--bins", "--tests"]).map(Some),
     }
@@ -106,10 +114,18 @@ fn again(stage: &str) -> std::process::Command {
     command
 }
 
+fn own_programs(folder: &RunFolder) -> Result<PathBuf> {
+    let programs = folder.state("bin");
+    fs::create_dir_all(&programs).context("cannot make a folder for programs")?;
+    Ok(programs)
+}
+
 /// What makes kubectl and helm available, and points them at the lab.
 fn client_environment(folder: &RunFolder) -> Result<[(&'static str, std::ffi::OsString); 3]> {
     let inherited = env::var_os("PATH").unwrap_or_default();
-    let path = [programs::folder()?].into_iter().chain(env::split_paths(&inherited));
+    let path = [own_programs(folder)?, programs::folder()?]
+        .into_iter()
+        .chain(env::split_paths(&inherited));
     Ok([
         ("PATH", env::join_paths(path)?),
         ("KUBECONFIG", folder.kubeconfig().into()),

@@ -1,6 +1,6 @@
 //! `cargo lab shell`.
 
-use std::{env, ffi::OsString, process::ExitCode};
+use std::{env, ffi::OsString, os::unix::fs::symlink, process::ExitCode};
 
 use anyhow::{Context, Result};
 
@@ -40,10 +40,17 @@ pub async fn run(folder: &RunFolder, args: Args) -> Result<ExitCode> {
     workspace::forget_cargo_run(command.as_std_mut());
     command.args(rest).envs(super::client_environment(folder)?);
 
+    if let Some(binary) = env::var_os(Operator::VARIABLE) {
+        for name in ["penstock", "kubectl-penstock"] {
+            symlink(&binary, super::own_programs(folder)?.join(name))
+                .with_context(|| format!("cannot put {name} on the PATH"))?;
+        }
+    }
+
     let interactive = args.command.is_empty();
     if interactive {
         eprintln!(
-            "kubectl and helm point at the lab, which ends when you leave this shell.
+            "kubectl, helm and penstock point at the lab, which ends when you leave this shell.
   Traefik     http://{TRAEFIK}
   Prometheus  {}
   Logs        $PENSTOCK_LAB/logs

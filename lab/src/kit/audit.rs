@@ -60,7 +60,7 @@ impl ApiRequest {
 }
 
 impl AuditLog {
-    pub(super) fn from_now(folder: &RunFolder) -> Result<Self> {
+    pub(crate) fn from_now(folder: &RunFolder) -> Result<Self> {
         let path = folder.log("audit");
         let offset = fs::metadata(&path).context("cannot find the audit log")?.len();
         Ok(Self { path, offset })

@@ -1,0 +1,106 @@
+//! A controller with its default settings, and what its process uses.
+
+use std::{env, fs, path::PathBuf, process::Command, time::Duration};
+
+use anyhow::{Context, Result};
+
+use super::workloads::Workload;
+use crate::{
+    kit::{Operator, prometheus},
+    process::Daemon,
+    sandbox::RunFolder,
+};
+
+/// The unit of `/proc/<pid>/stat`, on every Linux.
+const TICK: Duration = Duration::from_millis(10);
+
+pub struct Contender {
+    /// Also its user in the audit log.
+    pub name: &'static str,
+    command: Command,
+    log: PathBuf,
+    process: Option<Daemon>,
+}
+
+impl Contender {
+    pub fn penstock(
+        folder: &RunFolder,
+        workload: Workload,
+        binary: Option<PathBuf>,
+    ) -> Result<Self> {
+        let built = env::var_os(Operator::VARIABLE).map(PathBuf::from);
+        let api = format!("{workload:?}").to_lowercase();
+        let arguments =
+            format!("run --apis={api} --port=18080 --metrics-server={}", prometheus::url());
+        Ok(Self::new(
+            folder,
+            "penstock",
+            binary.or(built).context("no operator was built")?,
+            &arguments,
+        ))
+    }
+
+    /// Its flags say only where things are, and that it has no rival to elect against.
+    pub fn upstream(folder: &RunFolder, workload: Workload, binary: PathBuf) -> Self {
+        let arguments = match workload {
+            Workload::Canary => format!(
+                "-kubeconfig={} -mesh-provider=traefik -metrics-server={} -port=18080",
+                folder.state("upstream.kubeconfig").display(),
+                prometheus::url()
+            ),
+            Workload::Rollout => "--metricsPort=18080 --healthzPort=18081 --leader-elect=false \
+                 --traefik-api-group=traefik.io --traefik-api-version=traefik.io/v1alpha1"
+                .to_owned(),
+            Workload::Daemonset => "-metrics-addr=:18080 -enable-leader-election=false".to_owned(),
+        };
+        let mut upstream = Self::new(folder, "upstream", binary, &arguments);
+        upstream.command.envs([
+            ("POD_NAMESPACE", "default"),
+            ("WATCH_NAMESPACE", ""),
+            ("EDS_NODEAFFINITYMATCH_SUPPORT", "1"),
+        ]);
+        upstream
+    }
+
+    fn new(folder: &RunFolder, name: &'static str, binary: PathBuf, arguments: &str) -> Self {
+        let mut command = Command::new(binary);
+        command.args(arguments.split_whitespace()).env_clear();
+        command.env("KUBECONFIG", folder.state(&format!("{name}.kubeconfig")));
+        Self { name, command, log: folder.log(name), process: None }
+    }
+
+    pub fn is_penstock(&self) -> bool {
+        self.name == "penstock"
+    }
+
+    pub fn start(&mut self, more: &[&str]) -> Result<()> {
+        self.stop();
+        self.process = Some(Daemon::start(self.name, self.command.args(more), self.log.clone())?);
+        Ok(())
+    }
+
+    pub fn stop(&mut self) {
+        self.process = None;
+    }
+
+    fn read(&mut self, file: &str) -> Result<String> {
+        let process = self.process.as_mut().context("the controller is not running")?;
+        process.check()?;
+        fs::read_to_string(format!("/proc/{}/{file}", process.id())).context("cannot read /proc")
+    }
+
+    /// In user space and in the kernel, since it started.
+    pub fn cpu(&mut self) -> Result<Duration> {
+        let stat = self.read("stat")?;
+        let after_name = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+        let ticks = after_name.skip(11).take(2).map(str::parse::<u32>).sum::<Result<u32, _>>()?;
+        Ok(TICK * ticks)
+    }
+
+    /// In MiB. `VmRSS` is what is resident now, and `VmHWM` the most that has been.
+    pub fn memory(&mut self, field: &str) -> Result<f64> {
+        let status = self.read("status")?;
+        let line = status.lines().find(|line| line.starts_with(field)).context("no such field")?;
+        Ok(line.split_whitespace().nth(1).unwrap_or_default().parse::<f64>()? / 1024.0)
+    }
+}
