@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use penstock_lab::kit::kinds::*;
-use penstock_lab::kit::manifests::{deployment, service};
+use penstock_lab::kit::manifests::{deployment, ingress_route, service, traefik_service};
 use penstock_lab::kit::{
     Answer, Load, Namespace, Operator, Outage, Relay, has_condition, prometheus,
 };
@@ -126,22 +126,48 @@ async fn so_is_a_daemon_set_within_its_budget() {
     );
     manifest["spec"]["strategy"]["rollingUpdate"] = json!({"slowStartAdditiveIncrease": 6});
     shop.apply(&manifest).await;
-    let runs = async |ns: &Namespace, state: &str, image: &str| {
-        let pods = ns.list(POD, "").await;
+    let ready_on = async |image: &str| {
+        let pods = shop.list(POD, "").await;
         let ready = pods.iter().filter(|pod| {
             has_condition(pod, "Ready") && pod["metadata"]["deletionTimestamp"].is_null()
         });
         let images: Vec<&Value> = ready.map(|pod| &pod["spec"]["containers"][0]["image"]).collect();
         // The canary's node, and one more.
         assert!(image == "agent:v1" || images.len() >= 4, "{images:?}");
-        images == [image; 6] && ns.get(EDS, "agent").await["status"]["state"] == state
+        (images.iter().filter(|it| **it == image).count(), images.len())
     };
-    shop.wait_for("the first revision", async || runs(&shop, "Running", "agent:v1").await).await;
+    let runs = async |state: &str, image: &str| {
+        ready_on(image).await == (6, 6) && shop.get(EDS, "agent").await["status"]["state"] == state
+    };
+    shop.wait_for("the first revision", async || runs("Running", "agent:v1").await).await;
     for (image, state) in [("agent:v2", "Running"), ("agent:v3-crash", "Canary Failed")] {
         shop.set_image(EDS, "agent", image).await;
-        mischief.during(shop.wait_for(state, async || runs(&shop, state, "agent:v2").await)).await;
+        // Node by node, since how much gets done between two kills depends on the machine.
+        let release = async {
+            for nodes in 1..6 {
+                shop.wait_for("the next node", async || ready_on("agent:v2").await.0 >= nodes)
+                    .await;
+            }
+            shop.wait_for(state, async || runs(state, "agent:v2").await).await;
+        };
+        mischief.during(release).await;
     }
     mischief.did_harm();
+}
+
+/// The watches of Traefik and of Kubernetes' own controllers back off for about as long as an
+/// outage lasted. Until they are back, any rolling update outruns its pods' `preStop`.
+async fn until_the_cluster_has_caught_up() {
+    let ns = Namespace::new("bystander").await;
+    for object in [
+        service("app"),
+        traefik_service("app", &[("app", 100)]),
+        ingress_route("app", &ns.host()),
+        deployment("app", "app:v1", 1),
+    ] {
+        ns.apply(&object).await;
+    }
+    ns.load().await.stop().await;
 }
 
 #[tokio::test]
@@ -173,6 +199,7 @@ async fn a_release_outlives_the_api_server_and_none_is_promoted_without_promethe
     canary_load.next(150).await;
     drop(outage);
     canary.wait_for("the API server to be back", async || is_up(&canary).await).await;
+    until_the_cluster_has_caught_up().await;
     // A leader that could not renew its Lease exits, and a kubelet would start it again.
     for shop in [&mut canary, &mut routed] {
         shop.operator.renews_or_restarts().await;

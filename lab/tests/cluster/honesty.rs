@@ -15,7 +15,7 @@ use crate::rollout::example;
 use crate::shop::{Shop, canary, graceful_pods, measured, merge};
 
 /// These depend on timing or on how many writes there were, or are left out of a list.
-const INCIDENTAL: [&str; 9] = [
+const INCIDENTAL: [&str; 10] = [
     "uid",
     "resourceVersion",
     "generation",
@@ -23,6 +23,7 @@ const INCIDENTAL: [&str; 9] = [
     "observedGeneration",
     "observedTargetGeneration",
     "measurements",
+    "recent",
     "apiVersion",
     "kind",
 ];
@@ -130,6 +131,8 @@ fn differences(
         }
         // Kubernetes leaves out what is zero or empty.
         (_, Value::Null) if [json!(0), json!({}), json!([])].contains(simulated) => {}
+        _ if path.ends_with(".metrics.query")
+            && without_windows(simulated) == without_windows(real) => {}
         _ if simulated == real || is_time(simulated) && is_time(real) => {}
         _ => found.push(format!(
             "{path}: {:.300} is simulated, {:.300} is real",
@@ -137,6 +140,11 @@ fn differences(
             real.to_string()
         )),
     }
+}
+
+/// A query's window is the time since the last change of weight.
+fn without_windows(query: &Value) -> Vec<&str> {
+    query.as_str().unwrap().split(['[', ']']).step_by(2).collect()
 }
 
 #[tokio::test]
