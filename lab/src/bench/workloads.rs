@@ -154,7 +154,8 @@ impl Workload {
                 "activeReplicaSet",
             ),
         };
-        // Upstream leaves this field of Penstock's as it finds it, which is always at rest.
-        status[revision].as_str().filter(|_| is_at_rest && status["waitingFor"].is_null())
+        // Upstream leaves this field of Penstock's as it finds it. An aborted Rollout waits for a retry.
+        let is_busy = status["waitingFor"]["reason"].as_str().is_some_and(|it| it != "Resume");
+        status[revision].as_str().filter(|_| is_at_rest && !is_busy)
     }
 }
