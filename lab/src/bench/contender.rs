@@ -4,7 +4,7 @@ use std::{env, fs, path::PathBuf, process::Command, time::Duration};
 
 use anyhow::{Context, Result};
 
-use super::workloads::Workload;
+use super::{population, workloads::Workload};
 use crate::{
     kit::{Operator, prometheus},
     process::Daemon,
@@ -56,7 +56,7 @@ impl Contender {
         let mut upstream = Self::new(folder, "upstream", binary, &arguments);
         upstream.command.envs([
             ("POD_NAMESPACE", "default"),
-            ("WATCH_NAMESPACE", ""),
+            ("WATCH_NAMESPACE", &population::name(0)),
             ("EDS_NODEAFFINITYMATCH_SUPPORT", "1"),
         ]);
         upstream
