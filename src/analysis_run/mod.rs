@@ -50,6 +50,10 @@ impl Machine for AnalysisRuns {
         }
     }
 
+    fn is_urgent(&self, next: &Next) -> bool {
+        matches!(next, Next::Measured(status) if status.phase.aborts())
+    }
+
     fn render(&self, observed: &Observed, next: &Next) -> Vec<Wanted> {
         match next {
             Next::Measured(status) => job::render(observed, status),

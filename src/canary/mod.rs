@@ -84,6 +84,10 @@ impl Machine for Canaries {
         render::render(observed, next)
     }
 
+    fn is_urgent(&self, next: &Next) -> bool {
+        next.state.as_ref().is_some_and(|state| state.is_urgent())
+    }
+
     fn forward(&self, observed: &Observed, next: &Next, event: &Event, now: Time) -> Vec<Probe> {
         let mut notices = notify::alerts(&self.notify, observed, event);
         notices.extend(webhook::forward(&self.notify, observed, next, event, now));

@@ -69,6 +69,10 @@ impl Machine for DaemonSets {
         standing::report(status, standing, &observed.owner, now)
     }
 
+    fn is_urgent(&self, next: &Next) -> bool {
+        next.decision.as_ref().is_some_and(|decision| decision.record.failure().is_some())
+    }
+
     fn render(&self, observed: &Observed, next: &Next) -> Vec<Wanted> {
         match (&observed.scene, &next.decision) {
             (Ok(scene), Some(decision)) => render::render(scene, decision),

@@ -94,7 +94,11 @@ impl Driver {
         children.sort_by_key(|wanted| wanted.order);
 
         let status = commit.is_some().then_some(status);
-        let mut plan = Plan { queue: commit.into_iter().collect(), ..Plan::default() };
+        let mut plan = Plan {
+            queue: commit.into_iter().collect(),
+            is_urgent: machine.is_urgent(&next),
+            ..Plan::default()
+        };
         let deferral = self.enqueue(&children, owner, M::MANAGER, &mut plan, &mut pass);
         // Another leader may have stored a newer decision, which this one would undo as drift. An
         // empty patch changes nothing, and fails if so.

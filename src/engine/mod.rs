@@ -63,6 +63,11 @@ pub trait Machine: Send + Sync + 'static {
     /// At most one wanted value for each child. Nothing is written until the status is stored.
     fn render(&self, observed: &Self::Observed, next: &Self::Next) -> Vec<Wanted>;
 
+    /// Whether the decision ends a bad release or repairs a route, so that its writes go first.
+    fn is_urgent(&self, _: &Self::Next) -> bool {
+        false
+    }
+
     /// The calls that tell others of an event.
     fn forward(&self, _: &Self::Observed, _: &Self::Next, _: &Event, _now: Time) -> Vec<Probe> {
         Vec::new()

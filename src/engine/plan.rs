@@ -27,6 +27,7 @@ pub enum WriteError {
 pub struct Plan {
     /// The status first, which has no order, then the children.
     pub(super) queue: VecDeque<(Option<Order>, Write)>,
+    pub(super) is_urgent: bool,
     /// What goes out only if the status is stored.
     pub(super) decided: Option<Decided>,
     pub(super) trouble: Option<Trouble>,
@@ -61,6 +62,24 @@ pub(super) enum Trouble {
 impl Plan {
     pub fn next(&self) -> Option<&Write> {
         self.queue.front().map(|(_, write)| write)
+    }
+
+    /// Whether it ends a bad release or repairs a route.
+    pub fn is_urgent(&self) -> bool {
+        self.is_urgent
+    }
+
+    /// Whether the next write is safe only if proxies and controllers soon hear of what it does: it
+    /// takes pods away, replaces them, or moves traffic that could stay where it is.
+    pub fn next_needs_followers(&self) -> bool {
+        match self.queue.front() {
+            Some((Some(Order::Shrink), _)) => true,
+            Some((Some(Order::Route), _)) => !self.is_urgent,
+            Some((Some(Order::Grow), Write { change: Change::Patch(patch), .. })) => {
+                !patch["spec"]["template"].is_null()
+            }
+            _ => false,
+        }
     }
 
     /// Takes the `resourceVersion` that the write led to.

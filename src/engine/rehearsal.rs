@@ -121,7 +121,7 @@ impl Cluster for Stage<'_> {
             .retain(|object| !self.written.contains_key(&Key::new(kind, namespace, object.name())));
         let written =
             self.written.iter().filter(|(key, _)| key.kind == kind && key.namespace == namespace);
-        let is_related = |object: &Object| kind.index.is_some_and(|at| object.text(at) == value);
+        let is_related = |object: &Object| kind.files(object, value);
         objects.extend(written.filter_map(|(_, object)| object.clone().filter(is_related)));
         Ok(objects)
     }

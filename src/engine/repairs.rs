@@ -21,12 +21,19 @@ pub struct Repairs(BTreeMap<Key, Sent>);
 
 #[derive(Clone)]
 struct Sent {
-    patch: Value,
+    /// As text, which takes a tenth of the memory.
+    patch: Box<str>,
     /// What it led to.
     version: String,
     at: Time,
     /// How often it had been sent before, in a row.
     repairs: u32,
+}
+
+impl Sent {
+    fn covers(&self, patch: &Value) -> bool {
+        repeats(patch, Object::parse(&self.patch).json())
+    }
 }
 
 pub enum Prospect {
@@ -50,7 +57,7 @@ impl Repairs {
         manager: &str,
         now: Time,
     ) -> Prospect {
-        let Some(sent) = self.0.get(key).filter(|sent| repeats(patch, &sent.patch)) else {
+        let Some(sent) = self.0.get(key).filter(|sent| sent.covers(patch)) else {
             return Prospect::Good;
         };
         if live.resource_version() == sent.version {
@@ -72,10 +79,9 @@ impl Repairs {
     }
 
     pub fn note(&mut self, key: Key, patch: Value, version: String, now: Time) {
-        let earlier =
-            self.0.get(&key).filter(|sent| now < sent.at + MEMORY && repeats(&patch, &sent.patch));
+        let earlier = self.0.get(&key).filter(|sent| now < sent.at + MEMORY && sent.covers(&patch));
         let repairs = earlier.map_or(0, |sent| sent.repairs.saturating_add(1));
-        self.0.insert(key, Sent { patch, version, at: now, repairs });
+        self.0.insert(key, Sent { patch: patch.to_string().into(), version, at: now, repairs });
     }
 
     /// Children come and go with each release.

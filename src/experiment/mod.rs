@@ -59,6 +59,10 @@ impl Machine for Experiments {
         status::status(observed, next, now)
     }
 
+    fn is_urgent(&self, next: &Next) -> bool {
+        next.phase.aborts()
+    }
+
     fn render(&self, observed: &Observed, next: &Next) -> Vec<Wanted> {
         render::render(observed, next)
     }

@@ -67,7 +67,7 @@ impl Cluster for Neighbours<'_> {
         let is_related = |it: &&Document| {
             it.object.text("/kind") == kind.name
                 && !value.is_empty()
-                && kind.index.is_some_and(|at| it.object.text(at) == value)
+                && kind.files(&it.object, value)
                 && self
                     .find(kind.name, namespace, it.object.name())
                     .is_some_and(|nearest| std::ptr::eq(nearest, *it))

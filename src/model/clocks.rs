@@ -53,6 +53,10 @@ impl Placement {
         matches!(self, Self::Placed { .. })
     }
 
+    pub fn is_disturbed(self) -> bool {
+        matches!(self, Self::Disturbed { .. })
+    }
+
     /// Since when the route has shown what it shows now.
     pub fn steady_since(self) -> Option<Time> {
         let Self::Placed { undisturbed_since, .. } = self else { return None };

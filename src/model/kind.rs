@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::Object;
 use crate::api::argo::{HASH_LABEL, RUN_LABEL};
 
 /// One resource at one API version.
@@ -71,6 +72,11 @@ impl Kind {
     /// Indexed by its namespace, so that all of one can be read.
     pub const fn listed(self) -> Self {
         self.indexed_by("/metadata/namespace")
+    }
+
+    /// Whether its index has the object under this value.
+    pub fn files(&self, object: &Object, under: &str) -> bool {
+        self.index.is_some_and(|pointer| object.text(pointer) == under)
     }
 
     pub fn is_on_demand(&self) -> bool {

@@ -69,6 +69,12 @@ impl Machine for Rollouts {
         standing::report(status, standing, &observed.owner, now)
     }
 
+    fn is_urgent(&self, next: &Next) -> bool {
+        next.decision.as_ref().map(|decision| &decision.progress).is_some_and(|progress| {
+            progress.is_aborted() || progress.state.traffic.placement.is_disturbed()
+        })
+    }
+
     fn render(&self, observed: &Observed, next: &Next) -> Vec<Wanted> {
         match (&observed.scene, &next.decision) {
             (Ok(scene), Some(decision)) => render::render(scene, decision),

@@ -356,31 +356,26 @@ impl History {
             && in_analysis(after)
             && 0 < weights[0]
             && weights[0] < weights[1];
-        let promoted = in_analysis(before) && after.text("/status/phase") == "Promoting";
+        let skips = after.at("/spec/skipAnalysis") == true;
+        let is_promoting = |canary: &Object| canary.text("/status/phase") == "Promoting";
+        let promoted =
+            is_promoting(after) && (in_analysis(before) || skips && !is_promoting(before));
         if !in_analysis(before) && in_analysis(after) && is_fair {
             self.approved = Approved::Nothing;
         }
         let target = scene.store.workload(proxy::target(after));
         let current = target.map_or("", |target| image(target.at("/spec/template")));
-        // A promotion that began under skipAnalysis goes on when that is taken away.
-        let [was_promoting, is_promoting] =
-            [before, after].map(|canary| canary.text("/status/phase") == "Promoting");
-        if is_promoting && !was_promoting && after.at("/spec/skipAnalysis") == true {
-            self.approved =
-                if is_fair { Approved::Image(current.to_owned()) } else { Approved::Unknown };
-        }
-        if !stepped && !promoted {
-            return Ok(());
-        }
-        let measured = std::mem::take(&mut self.measured);
-        let is_fair = is_fair && self.approved != Approved::Unknown;
+        let is_fair = is_fair && (skips || self.approved != Approved::Unknown);
         if promoted {
             self.approved =
                 if is_fair { Approved::Image(current.to_owned()) } else { Approved::Unknown };
+        } else if !stepped {
+            return Ok(());
         }
+        let measured = std::mem::take(&mut self.measured);
         let count = measured.iter().filter(|image| *image == current).count();
-        let skipped = after.at("/spec/skipAnalysis") == true
-            || self.waived.iter().any(|it| it == after.text("/status/lastAppliedSpec"));
+        let skipped =
+            skips || self.waived.iter().any(|it| it == after.text("/status/lastAppliedSpec"));
         let metrics = after.list("/spec/analysis/metrics").iter();
         let enough = skipped || count >= metrics.filter(|it| it["onNoData"] != "pass").count();
         ensure(enough || !is_fair, 5, || {

@@ -78,9 +78,7 @@ impl Store {
     ) -> impl Iterator<Item = &(Object, Option<Summary>)> {
         // All objects here are given a namespace, those of kinds that have none included.
         let is_all = !kind.namespaced && value.is_empty();
-        let index = kind.index;
-        self.entries(kind.name)
-            .filter(move |(object, _)| is_all || index.is_some_and(|at| object.text(at) == value))
+        self.entries(kind.name).filter(move |(object, _)| is_all || kind.files(object, value))
     }
 
     pub fn summaries(&self, kind: &'static Kind, value: &str) -> Vec<Summary> {

@@ -34,6 +34,11 @@ impl AnalysisPhase {
     pub fn is_finished(self) -> bool {
         !matches!(self, Self::Pending | Self::Running)
     }
+
+    /// Whether it ends the Rollout's update.
+    pub fn aborts(self) -> bool {
+        matches!(self, Self::Failed | Self::Error)
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

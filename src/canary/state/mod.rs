@@ -195,6 +195,15 @@ pub struct Report {
 }
 
 impl State {
+    /// Whether traffic is being taken off a canary or a primary that failed, or a route put back.
+    pub fn is_urgent(&self) -> bool {
+        match self.stage {
+            Stage::Failed { .. } | Stage::Stranded { .. } => true,
+            Stage::Confirming { .. } | Stage::Analysing(_) if self.traffic.is_withdrawing() => true,
+            _ => self.traffic.placement.is_disturbed(),
+        }
+    }
+
     pub fn load(stored: &Value) -> Result<Option<Self>, Refusal> {
         stored::load(stored, "status.state", VERSION)
     }

@@ -235,6 +235,18 @@ impl Advance<'_, '_> {
         Ok(())
     }
 
+    /// What the canary side selects when it has no revision of its own. Until the stable side is
+    /// narrowed, it need not be either. But it never widens again, so it must not lose its pods.
+    fn fallback(&self, goal: &Routing) -> Option<String> {
+        let Routing { stable, canary, .. } = self.routing();
+        match (stable, canary) {
+            (None, Some(_)) if self.scene.available(goal.stable.as_deref()) > 0 => &goal.stable,
+            (None, _) => canary,
+            (Some(_), _) => stable,
+        }
+        .clone()
+    }
+
     fn steer_canary_side(&mut self, goal: &Routing) -> Result<(), Wait> {
         let routing = self.routing().clone();
         if self.spec.canary().is_none() {
@@ -246,10 +258,9 @@ impl Advance<'_, '_> {
             });
             return Ok(());
         }
-        // Until the stable side is narrowed, there is no revision that the other may fall back on.
         let falls_back =
             goal.canary == goal.stable && !(self.is_updating() && goal.canary == self.current());
-        let selected = if falls_back { routing.stable.clone() } else { goal.canary.clone() };
+        let selected = if falls_back { self.fallback(goal) } else { goal.canary.clone() };
         let has_stable_pods = self.scene.available(routing.stable.as_deref()) > 0;
         let can_inherit = !falls_back
             && (goal.weight >= routing.weight && routing.stable.is_some() || self.stable_is_dead())

@@ -1,7 +1,7 @@
 //! Faults that the random runs find too rarely for the usual seeds to hold them off.
 
 use super::*;
-use crate::rollout::App;
+use crate::rollout::{App, text};
 use crate::shop::Shop;
 
 #[test]
@@ -67,4 +67,20 @@ fn a_wait_for_the_primary_shows_its_earliest_end() {
     let [since, until] = ["since", "until"]
         .map(|time| wait[time].as_str().unwrap().parse::<jiff::Timestamp>().unwrap());
     assert_eq!(until.duration_since(since).as_secs(), 60, "{wait}");
+}
+
+#[test]
+fn a_canary_service_keeps_a_pod_when_the_first_revision_was_never_whole() {
+    let mut app = <App as Subject>::applied("routed");
+    app.pass(0);
+    let first = app.set_name("shop:1");
+    app.limit_ready_pods(&first, Some(1));
+    Subject::deploy(&mut app, "2");
+    app.pass(2);
+    give(&mut app, "abort");
+    app.pass(66);
+    Subject::deploy(&mut app, "crash");
+    app.pass(60);
+    let selector = &app.get("Service", "next")["spec"]["selector"];
+    assert_eq!(format!("shop-{}", text(&selector["rollouts-pod-template-hash"])), first);
 }
