@@ -2,6 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::error::Error;
 use std::net::IpAddr;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -69,6 +70,9 @@ pub struct Flags {
     /// Exceptions to those. The narrowest range decides
     #[arg(long, value_name = "CIDRS", value_delimiter = ',', value_parser = range)]
     egress_allow: Vec<IpNet>,
+    /// The most writes a second to the API server. Aborts and route repairs go first
+    #[arg(long, value_name = "NUMBER", default_value = "200", value_parser = rate)]
+    write_rate: NonZeroU32,
     /// The port of /healthz, /readyz and /metrics
     #[arg(long, alias = "healthzPort", default_value_t = 8080)]
     port: u16,
@@ -94,6 +98,10 @@ pub struct Flags {
 
 fn validation_mode(mode: &str) -> Result<String, &'static str> {
     ["", "auto", "manual"].contains(&mode).then(|| mode.to_owned()).ok_or("use auto or manual")
+}
+
+fn rate(text: &str) -> Result<NonZeroU32, &'static str> {
+    text.parse().map_err(|_| "use a whole number of writes a second, 1 or more")
 }
 
 fn range(text: &str) -> Result<IpNet, &'static str> {
@@ -144,6 +152,7 @@ impl Flags {
             election: self.share.election()?,
             rivals: BTreeMap::new(),
             egress: Egress::new(&self.egress_allow, &self.egress_deny),
+            writes_a_second: self.write_rate,
         };
         let machines = Machines {
             daemon_sets: DaemonSets {

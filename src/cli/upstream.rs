@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 
 const NO_POLLING: &str = "nothing is polled, and each object has a task of its own";
-const NO_RATE_LIMIT: &str =
-    "at most 32 writes are in flight, and the API server's fairness does the rest";
+const OWN_RATE_LIMIT: &str = "--write-rate takes its place";
 const DISCOVERED: &str = "the versions and classes in use are discovered";
 const NO_ROUTER: &str = "that router is not built";
 const GO_ONLY: &str = "it is for Go's logging or profiling";
@@ -28,7 +27,7 @@ const INERT: [(&str, &[&str], &[&str]); 8] = [
         ],
         &[],
     ),
-    (NO_RATE_LIMIT, &["kubeconfig-qps", "kubeconfig-burst", "qps", "burst"], &[]),
+    (OWN_RATE_LIMIT, &["kubeconfig-qps", "kubeconfig-burst", "qps", "burst"], &[]),
     (
         DISCOVERED,
         &[

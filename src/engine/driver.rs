@@ -100,6 +100,7 @@ impl Driver {
             ..Plan::default()
         };
         let deferral = self.enqueue(&children, owner, M::MANAGER, &mut plan, &mut pass);
+        plan.confirm_routes(&children);
         // Another leader may have stored a newer decision, which this one would undo as drift. An
         // empty patch changes nothing, and fails if so.
         if status.is_none() && plan.queue.iter().any(|(_, write)| write.key != key) {

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 use serde_json::Value;
 
 use crate::model::meter::Measured;
-use crate::model::{Ask, Change, Event, Key, Order, Probe, Time};
+use crate::model::{Ask, Change, Event, Key, Order, Probe, Time, Wanted};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Write {
@@ -85,12 +85,31 @@ impl Plan {
     /// Takes the `resourceVersion` that the write led to.
     pub fn report(&mut self, result: Result<String, WriteError>) {
         let Some((order, write)) = self.queue.pop_front() else { return };
+        let is_guard = write.change.is_guard();
         match (result, write.change) {
-            (Ok(version), Change::Patch(patch)) if order.is_some() => {
+            (Ok(version), Change::Patch(patch)) if order.is_some() && !is_guard => {
                 self.accepted.push((write.key, patch, version))
             }
             (Ok(_), _) => {}
+            // Admission may deny every write to a route. That is no sign of its having changed.
+            (Err(WriteError::Failed(_)), _) if order.is_some() && is_guard => {}
             (Err(error), change) => self.fail(order, Write { key: write.key, change }, error),
+        }
+    }
+
+    /// A route that looks right in a lagging cache may still lead to the pods that are about to go.
+    /// An empty patch fails if so.
+    pub(super) fn confirm_routes(&mut self, children: &[Wanted]) {
+        let shrinks = |(order, _): &(Option<Order>, Write)| *order == Some(Order::Shrink);
+        let Some(first_shrink) = self.queue.iter().position(shrinks) else { return };
+        for Wanted { child, .. } in children.iter().filter(|it| it.order == Order::Route) {
+            if let Some(live) = &child.live
+                && self.queue.iter().all(|(_, write)| write.key != child.key)
+            {
+                let change = Change::Patch(Change::guard(live));
+                let write = Write { key: child.key.clone(), change };
+                self.queue.insert(first_shrink, (Some(Order::Route), write));
+            }
         }
     }
 

@@ -56,6 +56,7 @@ impl Rehearsal {
                 let before = stage.carry_out(&write);
                 // Pods are read as summaries, which do not show what has been done here.
                 if !is_status
+                    && !write.change.is_guard()
                     && !rehearsal
                         .writes
                         .iter()

@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::model::kind::{CANARY, SERVICE};
-use crate::model::{Answer, Ask, Child, Endpoint, EventType, Key, Order, Unreadable, WebhookCall};
+use crate::model::{
+    Answer, Ask, Change, Child, Endpoint, EventType, Key, Order, Unreadable, WebhookCall,
+};
 
 /// Wants `{"spec": {"v": 1}}` in three children, polls one probe, and panics if told to.
 struct Toy;
@@ -111,6 +113,44 @@ fn nothing_follows_from_a_status_that_was_not_stored() {
 fn a_failed_grow_does_not_block_the_route_but_a_failed_route_blocks_the_shrink() {
     assert_eq!(first_pass("grow").0, ["owner", "grow", "route", "shrink"]);
     assert_eq!(first_pass("route").0, ["owner", "grow", "route"]);
+}
+
+#[test]
+fn a_route_that_needs_no_change_is_confirmed_before_a_shrink() {
+    // Only the route stays at the version that its patch led to, which is then not sent again.
+    let (mut driver, owner) = (Driver::default(), json!({"metadata": {"name": "owner"}}).into());
+    let mut plan = driver.plan(&Toy, &owner, &Stubborn("1"), at(0));
+    for version in ["2", "0", "2", "0"] {
+        plan.report(Ok(version.into()));
+    }
+    driver.finish(plan, at(0));
+    let mut plan = driver.plan(&Toy, &owner, &Stubborn("2"), at(0));
+    assert!(plan.queue[2].1.change.is_guard());
+    for result in [Ok("2".into()), Ok("3".into()), Err(WriteError::Stale)] {
+        plan.report(result);
+    }
+    assert_eq!(plan.next(), None);
+    let when_denied = pass(&mut driver, "owner", "2", "route", at(0)).0;
+    assert_eq!(when_denied, ["owner", "grow", "route", "shrink"]);
+}
+
+#[test]
+fn after_an_outage_only_growth_and_urgent_routes_can_go_ahead() {
+    let owner = json!({"metadata": {"name": "owner", "resourceVersion": "1"}}).into();
+    let held = |is_urgent: bool, growth: Value| {
+        let mut plan =
+            Plan { is_urgent, ..Driver::default().plan(&Toy, &owner, &Stubborn("1"), at(0)) };
+        plan.queue[1].1.change = Change::Patch(json!({"spec": growth}));
+        let mut names = Vec::new();
+        while let Some(write) = plan.next() {
+            names.extend(plan.next_needs_followers().then(|| write.key.name.clone()));
+            plan.report(Ok("2".into()));
+        }
+        names
+    };
+    assert_eq!(held(false, json!({"replicas": 2})), ["route", "shrink"]);
+    assert_eq!(held(true, json!({"replicas": 2})), ["shrink"]);
+    assert_eq!(held(true, json!({"template": {}})), ["grow", "shrink"]);
 }
 
 #[test]

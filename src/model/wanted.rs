@@ -200,4 +200,11 @@ impl Change {
     pub fn guard(live: &Object) -> Value {
         json!({"metadata": {"resourceVersion": live.resource_version()}})
     }
+
+    /// Whether it is a [`guard`](Self::guard) alone, which changes nothing.
+    pub fn is_guard(&self) -> bool {
+        let (Self::Patch(patch) | Self::PatchStatus(patch)) = self else { return false };
+        let has_one_field = |value: &Value| value.as_object().is_some_and(|map| map.len() == 1);
+        has_one_field(patch) && has_one_field(&patch["metadata"])
+    }
 }

@@ -1,6 +1,6 @@
 //! All cached kinds, and who is to be woken when something in them changes.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -25,7 +25,8 @@ pub struct Cache {
 #[derive(Default)]
 struct Inner {
     shelves: HashMap<&'static Kind, Shelf>,
-    readers: HashMap<Subject, Vec<Arc<Notify>>>,
+    /// Each key is shared with the subscriptions of its readers.
+    readers: HashMap<Arc<Subject>, Vec<Arc<Notify>>>,
     /// Told of every change to the objects of a kind.
     supervisors: HashMap<&'static Kind, mpsc::UnboundedSender<Arrival>>,
 }
@@ -39,7 +40,9 @@ pub enum Arrival {
 #[derive(Default)]
 pub struct Subscription {
     pub changed: Arc<Notify>,
-    subjects: HashSet<Subject>,
+    subjects: Vec<Arc<Subject>>,
+    /// How many summaries that came to.
+    pub summaries: usize,
 }
 
 impl Cache {
@@ -59,39 +62,35 @@ impl Cache {
         pass: impl FnOnce(&dyn Cluster) -> T,
     ) -> T {
         let mut inner = self.lock();
-        let view = View { shelves: &inner.shelves, read: RefCell::default() };
+        let view = View::of(&inner.shelves);
         let result = pass(&view);
-        let read = view.read.into_inner();
-        for subject in subscription.subjects.difference(&read) {
-            if let Some(readers) = inner.readers.get_mut(subject) {
-                readers.retain(|reader| !Arc::ptr_eq(reader, &subscription.changed));
-                if readers.is_empty() {
-                    inner.readers.remove(subject);
-                    if let (Some(shelf), Topic::Object(address)) =
-                        (inner.shelves.get_mut(subject.0), &subject.1)
-                    {
-                        shelf.release(address);
-                    }
-                }
-            }
+        let Subscription { changed, subjects, summaries } = subscription;
+        *summaries = view.summaries.get();
+        let mut unknown = view.read.into_inner();
+        for subject in subjects.extract_if(.., |subject| !unknown.remove(&**subject)) {
+            inner.unsubscribe(&subject, changed);
         }
-        for subject in read.difference(&subscription.subjects) {
-            self.want(&mut inner, subject.0);
-            if let (false, Some(shelf), Topic::Object(address)) =
-                (inner.readers.contains_key(subject), inner.shelves.get_mut(subject.0), &subject.1)
-            {
-                shelf.demand(address);
-                self.ring(subject.0);
-            }
-            inner.readers.entry(subject.clone()).or_default().push(subscription.changed.clone());
-        }
-        subscription.subjects = read;
+        subjects.extend(unknown.into_iter().map(|it| self.subscribe(&mut inner, it, changed)));
         result
+    }
+
+    fn subscribe(&self, inner: &mut Inner, subject: Subject, reader: &Arc<Notify>) -> Arc<Subject> {
+        self.want(inner, subject.0);
+        if let (false, Some(shelf), Topic::Object(address)) =
+            (inner.readers.contains_key(&subject), inner.shelves.get_mut(subject.0), &subject.1)
+        {
+            shelf.demand(address);
+            self.ring(subject.0);
+        }
+        let entry = inner.readers.entry(Arc::new(subject));
+        let subject = entry.key().clone();
+        entry.or_insert_with(|| Vec::with_capacity(1)).push(reader.clone());
+        subject
     }
 
     /// The same view, with no subscription.
     pub fn inspect(&self, look: impl FnOnce(&dyn Cluster)) {
-        look(&View { shelves: &self.lock().shelves, read: RefCell::default() });
+        look(&View::of(&self.lock().shelves));
     }
 
     fn want(&self, inner: &mut Inner, kind: &'static Kind) {
@@ -137,8 +136,7 @@ impl Cache {
     pub async fn next_to_fetch(&self, kind: &'static Kind) -> Key {
         loop {
             let rung = self.fetchable.notified();
-            let next =
-                self.lock().shelves.get_mut(kind).and_then(|shelf| shelf.to_fetch.pop_front());
+            let next = self.lock().shelves.get_mut(kind).and_then(Shelf::next_to_fetch);
             match next {
                 Some((namespace, name)) => return Key { kind, namespace, name },
                 None => rung.await,
@@ -165,12 +163,25 @@ impl Cache {
 }
 
 impl Inner {
+    fn unsubscribe(&mut self, subject: &Subject, leaving: &Arc<Notify>) {
+        let Some(readers) = self.readers.get_mut(subject) else { return };
+        readers.retain(|reader| !Arc::ptr_eq(reader, leaving));
+        if readers.is_empty() {
+            self.readers.remove(subject);
+            if let (Some(shelf), Topic::Object(address)) =
+                (self.shelves.get_mut(subject.0), &subject.1)
+            {
+                shelf.release(address);
+            }
+        }
+    }
+
     fn update(&mut self, kind: &'static Kind, change: impl FnOnce(&mut Shelf) -> Vec<Topic>) {
         let Some(shelf) = self.shelves.get_mut(kind) else { return };
         let before = shelf.availability.clone();
         let topics = change(shelf);
         if shelf.availability != before {
-            let of_kind = self.readers.iter().filter(|((read, _), _)| *read == kind);
+            let of_kind = self.readers.iter().filter(|(subject, _)| subject.0 == kind);
             of_kind.flat_map(|(_, readers)| readers).for_each(|reader| reader.notify_one());
             return self.announce(kind);
         }
@@ -205,9 +216,14 @@ fn address(key: &Key) -> Address {
 struct View<'a> {
     shelves: &'a HashMap<&'static Kind, Shelf>,
     read: RefCell<HashSet<Subject>>,
+    summaries: Cell<usize>,
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
+    fn of(shelves: &'a HashMap<&'static Kind, Shelf>) -> Self {
+        Self { shelves, read: RefCell::default(), summaries: Cell::default() }
+    }
+
     fn shelf(&self, kind: &'static Kind, topic: Topic) -> Result<&Shelf, Unreadable> {
         self.read.borrow_mut().insert((kind, topic));
         let shelf = self.shelves.get(kind).ok_or(Unreadable::Loading)?;
@@ -239,6 +255,8 @@ impl Cluster for View<'_> {
         value: &str,
     ) -> Result<Vec<Summary>, Unreadable> {
         let address = (namespace.to_owned(), value.to_owned());
-        Ok(self.shelf(kind, Topic::Related(address.clone()))?.summaries(&address))
+        let summaries = self.shelf(kind, Topic::Related(address.clone()))?.summaries(&address);
+        self.summaries.update(|count| count + summaries.len());
+        Ok(summaries)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -99,8 +100,13 @@ impl Console {
 
     pub fn follow(&self) -> Result<Follower<'_>, Error> {
         let _context = self.runtime.enter();
-        let shared =
-            Shared::start(&self.client, Some(self.namespace.clone()), Egress::new(&[], &[]), &[])?;
+        let shared = Shared::start(
+            &self.client,
+            Some(self.namespace.clone()),
+            Egress::new(&[], &[]),
+            NonZeroU32::MIN,
+            &[],
+        )?;
         shared.writer.stop_at(Instant::now().into());
         Ok(Follower {
             console: self,

@@ -16,9 +16,12 @@ use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client};
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
-use super::Shared;
+use super::{Shared, outage};
+use crate::model::Time;
 
 const RELEASE_DEADLINE: Duration = Duration::from_secs(3);
+/// A process that an outage has ended is started again well within this.
+const LONGEST_RESTART: Duration = Duration::from_secs(120);
 
 pub struct Election {
     pub name: String,
@@ -81,8 +84,13 @@ impl Candidate {
                     }
                     Ok(Event::InitDone) if is_listed => continue,
                     Ok(Event::InitDone | Event::Delete(_)) => Ok(None),
-                    // Upstream's roles allow no watch.
-                    Err(_) => self.look().await,
+                    Err(error) => {
+                        if outage::is_sign_of_one(&error) {
+                            shared.outages.note(Duration::ZERO, self.election.retry_period);
+                        }
+                        // Upstream's roles allow no watch.
+                        self.look().await
+                    }
                 },
                 () = sleep_until(chance.unwrap_or_else(Instant::now)), if chance.is_some() => {
                     let until = Instant::now() + self.election.renew_deadline;
@@ -100,6 +108,9 @@ impl Candidate {
             match current {
                 Ok(Some(lease)) => {
                     shared.readiness.stand_by(Ok(format!("standing by for {}", holder(&lease))));
+                    if let (None, Some(silence)) = (&seen, self.unexplained_silence(&lease)) {
+                        shared.outages.note(silence, Duration::ZERO);
+                    }
                     if seen.as_ref() != Some(&lease) {
                         chance = Some(Instant::now() + self.time_left(&lease));
                         seen = Some(lease);
@@ -117,6 +128,14 @@ impl Candidate {
                 }
             }
         }
+    }
+
+    /// A leader that stopped renewing just before this process began may have lost the API server.
+    fn unexplained_silence(&self, lease: &Lease) -> Option<Duration> {
+        let renewed = lease.spec.as_ref()?.renew_time.as_ref()?.0.as_millisecond();
+        let silence = super::now().since(Time::from_unix_millis(renewed));
+        let is_telling = (self.election.renew_deadline..LONGEST_RESTART).contains(&silence);
+        (is_telling && !holder(lease).is_empty()).then_some(silence)
     }
 
     async fn look(&self) -> Result<Option<Lease>, String> {

@@ -8,7 +8,10 @@ mod crds;
 mod fetch;
 mod lease;
 mod metrics;
+mod outage;
 mod outbox;
+mod pace;
+mod packing;
 mod raw;
 mod readiness;
 mod rival;
@@ -23,6 +26,7 @@ mod writer;
 use std::collections::{BTreeMap, BTreeSet};
 use std::future::pending;
 use std::io;
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use kube::Client;
@@ -36,6 +40,8 @@ use self::crds::Crds;
 use self::lease::Candidate;
 pub use self::lease::Election;
 use self::metrics::Metrics;
+use self::outage::Outages;
+use self::pace::{Pace, Turn};
 use self::raw::Raw;
 use self::readiness::Readiness;
 pub use self::rival::Rival;
@@ -56,6 +62,7 @@ pub struct Options {
     /// By the gate of each API.
     pub rivals: BTreeMap<&'static Kind, Rival>,
     pub egress: Egress,
+    pub writes_a_second: NonZeroU32,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -82,6 +89,10 @@ pub enum Error {
 struct Shared {
     cache: Cache,
     crds: Crds,
+    /// Passes queue here, and not in the runtime, where they would keep all I/O waiting.
+    planner: tokio::sync::Mutex<()>,
+    pace: Pace,
+    outages: Outages,
     writer: Writer,
     prober: Prober,
     metrics: Metrics,
@@ -94,12 +105,16 @@ impl Shared {
         client: &Client,
         namespace: Option<String>,
         egress: Egress,
+        writes_a_second: NonZeroU32,
         machines: &[Arc<dyn Served>],
     ) -> Result<Arc<Self>, Error> {
         let (cache, wanted_kinds) = Cache::new();
         let shared = Arc::new(Self {
             cache,
             crds: Crds::watch(client.clone()),
+            planner: Default::default(),
+            pace: Pace::new(writes_a_second),
+            outages: Outages::default(),
             writer: Writer::new(client.clone()),
             prober: Prober::new(egress).map_err(Error::MakeProber)?,
             metrics: Metrics::new(machines.to_vec()),
@@ -109,8 +124,14 @@ impl Shared {
         Ok(shared)
     }
 
-    async fn write(&self, write: &Write, manager: &str) -> Result<Raw, WriteError> {
+    async fn write(
+        &self,
+        write: &Write,
+        manager: &str,
+        turn: &Turn<'_>,
+    ) -> Result<Raw, WriteError> {
         let (_pending, started) = (self.metrics.occupy("penstock_writes_pending"), Instant::now());
+        turn.until_next_write().await;
         let result = self.writer.write(write, manager).await;
         self.metrics.write(write.key.kind, result.as_ref().err(), started.elapsed());
         result
@@ -127,7 +148,9 @@ impl Shared {
 /// Runs until SIGTERM, SIGINT or the loss of the Lease. There is nothing to flush: every decision
 /// is in a status.
 pub fn run(options: Options, machines: Vec<Arc<dyn Served>>) -> Result<(), Error> {
-    let runtime = tokio::runtime::Runtime::new().map_err(Error::StartRuntime)?;
+    // Passes run one at a time, so more threads would only hand work back and forth.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(Error::StartRuntime)?;
     let result = runtime.block_on(serve(options, machines));
     runtime.shutdown_background();
     result
@@ -136,7 +159,13 @@ pub fn run(options: Options, machines: Vec<Arc<dyn Served>>) -> Result<(), Error
 async fn serve(options: Options, machines: Vec<Arc<dyn Served>>) -> Result<(), Error> {
     let client = options.connection.client().await?;
     let mut terminate = signal(SignalKind::terminate()).map_err(Error::WatchSignals)?;
-    let shared = Shared::start(&client, options.namespace.clone(), options.egress, &machines)?;
+    let shared = Shared::start(
+        &client,
+        options.namespace.clone(),
+        options.egress,
+        options.writes_a_second,
+        &machines,
+    )?;
     for port in options.ports {
         let listener = server::listen(port).await.map_err(|error| Error::Listen(port, error))?;
         tokio::spawn(server::serve(listener, shared.clone()));

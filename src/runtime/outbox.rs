@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use serde_json::json;
 use tokio::task::JoinHandle;
 
+use super::pace::Lane;
 use super::{Shared, now};
 use crate::engine::{Served, Write};
 use crate::model::kind::EVENT;
@@ -65,7 +66,8 @@ impl Outbox {
             Write { key: Key::new(&EVENT, owner.namespace(), &name), change: Change::Create(body) };
         let shared = shared.clone();
         self.push("the API server".to_owned(), async move {
-            let error = shared.write(&write, manager).await.err();
+            let turn = shared.pace.turn(Lane::Ordinary).await;
+            let error = Box::pin(shared.write(&write, manager, &turn)).await.err();
             if let Some(error) = error {
                 tracing::warn!(event = %write.key, ?error, "cannot record an event");
             }
@@ -75,7 +77,7 @@ impl Outbox {
     pub fn send(&mut self, shared: &Arc<Shared>, owner: &Key, notice: Probe) {
         let (shared, owner) = (shared.clone(), owner.clone());
         self.push(notice.endpoint().to_string(), async move {
-            if let Answer::Delivery(Err(error)) = shared.probe(&notice).await {
+            if let Answer::Delivery(Err(error)) = Box::pin(shared.probe(&notice)).await {
                 tracing::warn!(object = %owner, to = %notice.endpoint(), error, "cannot deliver a notice");
             }
         });
@@ -88,6 +90,8 @@ impl Outbox {
             return tracing::warn!(destination, "dropping a message: too many are waiting");
         }
         let (earlier, place) = (queue.last.take(), queue.backlog.clone());
+        // Boxed, since the handle keeps the task's own memory until the next message.
+        let delivery = Box::pin(delivery);
         queue.last = Some(tokio::spawn(async move {
             if let Some(earlier) = earlier {
                 let _ = earlier.await;

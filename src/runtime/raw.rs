@@ -1,13 +1,15 @@
 //! An object as it came from the API server, barely parsed.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::core::{DynamicResourceScope, PartialObjectMeta};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::model::Kind;
+use crate::model::{Kind, fields};
 
 /// Nothing in an object's body can make this fail to decode, so one bad object cannot spoil the
 /// list that it is in. Text is also several times smaller than a parsed tree.
@@ -16,25 +18,65 @@ pub struct Raw {
     /// Name, namespace and version only.
     pub meta: ObjectMeta,
     pub json: Box<str>,
+    /// Where in that the value of `metadata.managedFields` is.
+    managed_fields: Option<Range<usize>>,
+}
+
+impl Raw {
+    /// The text, less what no pass reads of `managedFields`, which is often a third of an object.
+    pub fn trimmed(&self, kind: &Kind) -> Cow<'_, str> {
+        let trim = |place: Range<usize>| {
+            let kept = if kind.is_summarised() {
+                "[]".to_owned()
+            } else {
+                worth_reading(serde_json::from_str(self.json.get(place.clone())?).ok()?).to_string()
+            };
+            Some([self.json.get(..place.start)?, &kept, self.json.get(place.end..)?].concat())
+        };
+        self.managed_fields.clone().and_then(trim).map_or(Cow::Borrowed(&self.json), Cow::Owned)
+    }
+}
+
+/// Who writes a status is never asked. Nor is who writes within a pod's lists: a patch replaces those.
+fn worth_reading(mut entries: Vec<Value>) -> Value {
+    entries.retain(|entry| entry["subresource"] != "status");
+    for entry in &mut entries {
+        if let Some(entry) = entry.as_object_mut() {
+            entry.retain(|name, _| ["manager", "time", "fieldsV1"].contains(&name.as_str()));
+        }
+        for list in ["f:containers", "f:initContainers", "f:volumes"] {
+            let path = ["fieldsV1", "f:spec", "f:template", "f:spec", list];
+            fields::each_at(entry, &path, &mut |items| *items = Value::Object(Default::default()));
+        }
+    }
+    entries.into()
 }
 
 impl<'de> Deserialize<'de> for Raw {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]
-        struct Head {
-            metadata: Identity,
+        struct Head<'a> {
+            #[serde(borrow)]
+            metadata: Identity<'a>,
         }
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
-        struct Identity {
+        struct Identity<'a> {
             name: Option<String>,
             namespace: Option<String>,
             resource_version: Option<String>,
+            #[serde(borrow)]
+            managed_fields: Option<&'a RawValue>,
         }
         let json = Box::<RawValue>::deserialize(deserializer)?;
-        let Head { metadata: Identity { name, namespace, resource_version } } =
+        let Head { metadata: Identity { name, namespace, resource_version, managed_fields } } =
             serde_json::from_str(json.get()).map_err(serde::de::Error::custom)?;
+        let managed_fields = managed_fields.map(RawValue::get).and_then(|part| {
+            let start = part.as_ptr().addr().checked_sub(json.get().as_ptr().addr())?;
+            Some(start..start + part.len())
+        });
         Ok(Self {
+            managed_fields,
             meta: ObjectMeta { name, namespace, resource_version, ..ObjectMeta::default() },
             json: json.into(),
         })
@@ -43,7 +85,7 @@ impl<'de> Deserialize<'de> for Raw {
 
 impl From<PartialObjectMeta<Raw>> for Raw {
     fn from(partial: PartialObjectMeta<Raw>) -> Self {
-        Self { meta: partial.metadata, json: Box::default() }
+        Self { meta: partial.metadata, json: Box::default(), managed_fields: None }
     }
 }
 
@@ -73,5 +115,57 @@ impl kube::Resource for Raw {
 
     fn meta_mut(&mut self) -> &mut ObjectMeta {
         &mut self.meta
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::Object;
+    use crate::model::kind::{DEPLOYMENT, NODE};
+
+    fn whole_and_trimmed(kind: &Kind, managed_fields: Value) -> [Object; 2] {
+        let object = json!({"metadata": {"annotations": {"é": "[]"}, "managedFields": managed_fields, "name": "a"}, "spec": {"replicas": 1}});
+        let raw: Raw = serde_json::from_str(&format!("{object:#}")).unwrap();
+        [object.into(), Object::parse(&raw.trimmed(kind))]
+    }
+
+    #[test]
+    fn trimming_changes_no_answer_about_who_wrote_what() {
+        let pod =
+            json!({"f:containers": {r#"k:{"name":"app"}"#: {"f:image": {}}}, "f:nodeSelector": {}});
+        let [whole, trimmed] = whole_and_trimmed(
+            &DEPLOYMENT,
+            json!([
+                {"manager": "flux", "time": "then", "fieldsV1": {"f:spec": {"f:template": {"f:spec": pod}}}},
+                {"manager": "hpa", "subresource": "scale", "fieldsV1": {"f:spec": {"f:replicas": {}}}},
+                {"manager": "kube", "subresource": "status", "fieldsV1": {"f:status": {"f:replicas": {}}}},
+            ]),
+        );
+        for (pod, has_rival) in [
+            (json!({"containers": []}), true),
+            (json!({"nodeSelector": {"a": "b"}}), true),
+            (json!({"affinity": {}}), false),
+        ] {
+            let patch = json!({"spec": {"template": {"spec": pod}}});
+            assert_eq!(trimmed.rival_for(&patch, "us"), whole.rival_for(&patch, "us"));
+            assert_eq!(trimmed.rival_for(&patch, "us").is_some(), has_rival);
+        }
+        assert_eq!(trimmed.writers_of("replicas").collect::<Vec<_>>(), ["hpa"]);
+        assert_eq!(trimmed.text("/metadata/managedFields/0/time"), "then");
+        let text = trimmed.json().to_string();
+        assert!(!text.contains("f:image") && !text.contains("f:status"), "{text}");
+    }
+
+    #[test]
+    fn the_rest_of_an_object_stays_whatever_its_managed_fields_hold() {
+        for odd in [json!(null), json!("text"), json!([7, []])] {
+            let [whole, trimmed] = whole_and_trimmed(&DEPLOYMENT, odd);
+            assert_eq!(trimmed, whole);
+        }
+        let [_, node] = whole_and_trimmed(&NODE, json!([{"manager": "kubelet"}]));
+        assert_eq!(node, whole_and_trimmed(&NODE, json!([]))[0]);
     }
 }

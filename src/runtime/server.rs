@@ -1,6 +1,5 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
-use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
@@ -35,7 +34,9 @@ pub async fn serve(listener: TcpListener, shared: Arc<Shared>) {
         };
         let shared = shared.clone();
         let service = service_fn(move |request| {
-            std::future::ready(Ok::<_, Infallible>(respond(request.uri().path(), &shared)))
+            let (path, shared) = (request.uri().path().to_owned(), shared.clone());
+            // A scrape of thousands of objects would keep every pass waiting.
+            tokio::task::spawn_blocking(move || respond(&path, &shared))
         });
         let connection =
             http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);

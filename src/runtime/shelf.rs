@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use kube::runtime::watcher::Event;
 
+use super::packing::{Packed, Packer};
 use super::raw::Raw;
 use crate::model::summary::Summary;
 use crate::model::{Kind, Object, Unreadable};
@@ -25,23 +26,30 @@ pub struct Shelf {
     kind: &'static Kind,
     pub availability: Result<(), Unreadable>,
     entries: HashMap<Address, Entry>,
+    packer: Packer,
     /// The names under each indexed value, with their summaries if the kind has those.
     index: HashMap<Address, BTreeMap<String, Option<Summary>>>,
     /// The highest version that the watch has shown.
     horizon: u64,
     /// While a list is coming in, the objects known to exist since it began.
     listed: Option<HashSet<Address>>,
-    /// For an on-demand kind: the objects that are being read, and whether each has been fetched.
-    demanded: HashMap<Address, bool>,
+    /// For an on-demand kind: the objects that are being read.
+    demanded: HashMap<Address, Demand>,
     /// Those of them that have changed, or are new.
-    pub to_fetch: VecDeque<Address>,
+    to_fetch: VecDeque<Address>,
+}
+
+#[derive(Default)]
+struct Demand {
+    was_fetched: bool,
+    is_queued: bool,
 }
 
 struct Entry {
     version: u64,
-    indexed: Option<String>,
+    indexed: Option<Box<str>>,
     /// None if only a summary is kept.
-    json: Option<Box<str>>,
+    packed: Option<Packed>,
 }
 
 fn identify(raw: &Raw) -> (Address, u64) {
@@ -56,6 +64,7 @@ impl Shelf {
             kind,
             availability: Err(availability),
             entries: HashMap::new(),
+            packer: Packer::new(!kind.is_on_demand()),
             index: HashMap::new(),
             horizon: 0,
             listed: None,
@@ -66,18 +75,19 @@ impl Shelf {
 
     /// Empties it, but remembers what is being read.
     pub fn close(&mut self, why: Unreadable) {
-        let demanded = self.demanded.drain().map(|(address, _)| (address, false)).collect();
+        let demanded =
+            self.demanded.drain().map(|(address, _)| (address, Demand::default())).collect();
         *self = Self { demanded, ..Self::new(self.kind, why) };
     }
 
     /// Whether `get` can be believed.
     pub fn knows(&self, address: &Address) -> bool {
-        !self.kind.is_on_demand() || self.demanded.get(address) == Some(&true)
+        !self.kind.is_on_demand() || self.demanded.get(address).is_some_and(|it| it.was_fetched)
     }
 
     pub fn demand(&mut self, address: &Address) {
         if self.kind.is_on_demand() {
-            self.demanded.insert(address.clone(), false);
+            self.demanded.insert(address.clone(), Demand::default());
             self.refetch(address);
         }
     }
@@ -90,16 +100,24 @@ impl Shelf {
 
     pub fn refetch(&mut self, address: &Address) {
         if self.availability.is_ok()
-            && self.demanded.contains_key(address)
-            && !self.to_fetch.contains(address)
+            && let Some(demand) = self.demanded.get_mut(address)
+            && !std::mem::replace(&mut demand.is_queued, true)
         {
             self.to_fetch.push_back(address.clone());
         }
     }
 
+    pub fn next_to_fetch(&mut self) -> Option<Address> {
+        let address = self.to_fetch.pop_front()?;
+        if let Some(demand) = self.demanded.get_mut(&address) {
+            demand.is_queued = false;
+        }
+        Some(address)
+    }
+
     pub fn fetched(&mut self, address: &Address, found: Option<Raw>) -> Vec<Topic> {
-        let Some(known) = self.demanded.get_mut(address) else { return Vec::new() };
-        *known = true;
+        let Some(demand) = self.demanded.get_mut(address) else { return Vec::new() };
+        demand.was_fetched = true;
         match found {
             Some(raw) => self.put(raw),
             None => self.remove(address),
@@ -113,6 +131,7 @@ impl Shelf {
             Event::Init | Event::InitApply(_) => {}
             Event::InitDone => {
                 self.availability = Ok(());
+                self.demanded.values_mut().for_each(|demand| demand.is_queued = true);
                 self.to_fetch = self.demanded.keys().cloned().collect();
             }
             Event::Apply(raw) | Event::Delete(raw) => {
@@ -126,7 +145,7 @@ impl Shelf {
     }
 
     pub fn get(&self, address: &Address) -> Option<Object> {
-        self.entries.get(address)?.json.as_deref().map(Object::parse)
+        self.packer.unpack(self.entries.get(address)?.packed.as_ref()?)
     }
 
     pub fn related(&self, address: &Address) -> Vec<Object> {
@@ -202,28 +221,31 @@ impl Shelf {
             }
             _ => {}
         }
-        let parsed = self.kind.index.map(|pointer| (Object::parse(&raw.json), pointer));
-        let indexed = parsed.as_ref().map(|(object, pointer)| object.text(pointer).to_owned());
-        let summary = parsed.and_then(|(object, _)| Summary::of(self.kind, &object));
-        let related = indexed.clone().map(|value| (address.0.clone(), value));
+        let json = raw.trimmed(self.kind);
+        let parsed = self.kind.index.map(|_| Object::parse(&json));
+        let indexed: Option<Box<str>> =
+            parsed.as_ref().zip(self.kind.index).map(|(object, at)| object.text(at).into());
+        let summary = parsed.as_ref().and_then(|object| Summary::of(self.kind, object));
+        let related = indexed.clone().map(|value| (address.0.clone(), value.into()));
         let known = related.as_ref().and_then(|at| self.index.get(at)?.get(&address.1)?.as_ref());
         let is_news =
             known.zip(summary.as_ref()).is_none_or(|(old, new)| !old.says_the_same_as(new));
 
         let mut changed = self.remove(&address);
-        let json = summary.is_none().then_some(raw.json);
+        let packed = summary.is_none().then(|| self.packer.pack(&json, parsed));
         if let Some(related) = related {
             self.index.entry(related.clone()).or_default().insert(address.1.clone(), summary);
             changed.push(Topic::Related(related));
         }
-        self.entries.insert(address.clone(), Entry { version, indexed, json });
+        self.entries.insert(address.clone(), Entry { version, indexed, packed });
         changed.push(Topic::Object(address));
         if is_news { changed } else { Vec::new() }
     }
 
     fn remove(&mut self, address: &Address) -> Vec<Topic> {
         let Some(entry) = self.entries.remove(address) else { return Vec::new() };
-        let related = entry.indexed.map(|value| (address.0.clone(), value));
+        entry.packed.into_iter().for_each(|packed| self.packer.discard(packed));
+        let related = entry.indexed.map(|value| (address.0.clone(), value.into()));
         if let Some(related) = &related
             && let Some(names) = self.index.get_mut(related)
         {
@@ -301,12 +323,13 @@ mod tests {
             shelf.watched(event);
         }
         assert_eq!(
-            (shelf.to_fetch.pop_front(), shelf.to_fetch.len(), shelf.knows(&at("a"))),
+            (shelf.next_to_fetch(), shelf.to_fetch.len(), shelf.knows(&at("a"))),
             (Some(at("a")), 0, false)
         );
         shelf.fetched(&at("a"), Some(canary("a", 1, "")));
         assert_eq!(shelf.addresses().collect::<Vec<_>>(), [&at("a")]);
         shelf.watched(Event::Apply(canary("a", 3, "")));
+        shelf.watched(Event::Apply(canary("a", 4, "")));
         assert_eq!(shelf.to_fetch, [at("a")]);
         shelf.release(&at("a"));
         assert_eq!(shelf.addresses().count(), 0);

@@ -90,10 +90,10 @@ async fn supervise(machine: Arc<dyn Served>, shared: Arc<Shared>) {
         if !busy.contains(&key)
             && shared.cache.peek(&key).is_some_and(|object| machine.concerns(&object))
         {
-            let work = worker::work(machine.clone(), shared.clone(), key.clone());
+            let (machine, shared, owner) = (machine.clone(), shared.clone(), key.clone());
             let task = workers.spawn(async move {
                 sleep(pause).await;
-                work.await;
+                worker::work(machine, shared, owner).await;
             });
             keys.insert(task.id(), key.clone());
             busy.insert(key);

@@ -36,7 +36,13 @@ pub fn survey(
             .map_err(|elapsed| elapsed.to_string())
             .and_then(|reply| reply.map_err(|error| error.to_string()))
             .map_err(|cause| Error::Read(format!("anything ({cause})")))?;
-        let shared = Shared::start(&client, options.namespace, options.egress, machines)?;
+        let shared = Shared::start(
+            &client,
+            options.namespace,
+            options.egress,
+            options.writes_a_second,
+            machines,
+        )?;
         shared.writer.stop_at(Instant::now());
         let mut rehearsals = Vec::new();
         for machine in machines {

@@ -14,7 +14,7 @@ use tokio::sync::mpsc;
 use tokio::time::sleep;
 
 use super::raw::Raw;
-use super::{Shared, fetch};
+use super::{Shared, fetch, outage};
 use crate::model::time::backoff;
 use crate::model::{Kind, Unreadable};
 
@@ -101,7 +101,11 @@ async fn keep_cached<K>(
                 _ => {}
             }
             tracing::warn!(%kind, %error, "cannot watch");
-            sleep(backoff(FIRST_RETRY, LONGEST_RETRY, failures)).await;
+            let pause = backoff(FIRST_RETRY, LONGEST_RETRY, failures);
+            if outage::is_sign_of_one(&error) {
+                shared.outages.note(Duration::ZERO, pause);
+            }
+            sleep(pause).await;
             failures = failures.saturating_add(1);
             if failures >= PATIENCE {
                 break;

@@ -1,18 +1,27 @@
 //! The life of one object: a pass, then sleep until there is a reason for another.
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures::FutureExt;
 use futures::future::OptionFuture;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, sleep};
 
 use super::cache::Subscription;
 use super::outbox::Outbox;
+use super::pace::{Allowance, Lane, Turn};
 use super::{Shared, now};
-use crate::engine::{Driver, Effects, Plan, Served, Ticket};
+use crate::engine::{Driver, Effects, Plan, Served, Ticket, WriteError};
 use crate::model::meter::PassReport;
 use crate::model::{Answer, Change, EventType, Key, Object, Time};
+
+/// A pass over a fleet reads every node and pod, and each pod's change starts one. Spacing them by
+/// this much for each summary keeps the cost of an update in proportion to the fleet.
+const PAUSE_PER_SUMMARY: Duration = Duration::from_micros(25);
+const AFTER_AN_OUTAGE: &str = "the API server was away, and proxies get up to a minute to catch up";
 
 /// Returns when the object is gone, or has been replaced by another of the same name.
 pub async fn work(machine: Arc<dyn Served>, shared: Arc<Shared>, key: Key) {
@@ -26,8 +35,10 @@ pub async fn work(machine: Arc<dyn Served>, shared: Arc<Shared>, key: Key) {
         probes: JoinSet::new(),
         running: HashMap::new(),
         outbox: Outbox::default(),
+        passes: Allowance::new(),
     };
-    while let Some(wake) = worker.pass().await {
+    // Boxed, so that a sleeping worker does not hold the memory of a pass.
+    while let Some(wake) = Box::pin(worker.pass()).await {
         worker.sleep(wake).await;
     }
 }
@@ -42,6 +53,7 @@ struct Worker {
     probes: JoinSet<(Ticket, Answer)>,
     running: HashMap<Ticket, AbortHandle>,
     outbox: Outbox,
+    passes: Allowance,
 }
 
 impl Worker {
@@ -49,9 +61,13 @@ impl Worker {
     async fn pass(&mut self) -> Option<Option<Time>> {
         let (shared, started) = (self.shared.clone(), Instant::now());
         let _queued = shared.metrics.occupy("penstock_queue_depth");
-        let (owner, plan) = self.plan()?;
-        // Boxed, so that a sleeping worker does not hold the memory of a write.
-        let effects = Box::pin(self.write(plan)).await;
+        let (owner, mut plan, turn) = self.plan_in_turn(&shared).await?;
+        let mut held_until = None;
+        if let Some(turn) = turn {
+            held_until = Box::pin(self.write(&mut plan, turn)).await;
+        }
+        let mut effects = self.driver.finish(plan, now());
+        effects.wake = effects.wake.into_iter().chain(held_until).min();
         let report = PassReport {
             owner: &owner,
             status: effects.status.as_ref(),
@@ -64,31 +80,73 @@ impl Worker {
         Some(self.follow_up(owner, effects))
     }
 
-    fn plan(&mut self) -> Option<(Object, Plan)> {
-        self.shared.cache.read(&mut self.subscription, |cluster| {
+    /// No plan waits in the queue, where it would grow stale and keep its object's abort waiting.
+    /// The worker keeps its place there, and plans again.
+    async fn plan_in_turn<'s>(
+        &mut self,
+        shared: &'s Shared,
+    ) -> Option<(Object, Plan, Option<Turn<'s>>)> {
+        let (mut queued, mut turn) = (pin!(shared.pace.turn(Lane::Ordinary)), None);
+        loop {
+            {
+                let (owner, plan) = self.plan().await?;
+                if plan.next().is_none() {
+                    return Some((owner, plan, None));
+                }
+                if plan.is_urgent() {
+                    return Some((owner, plan, Some(shared.pace.turn(Lane::Urgent).await)));
+                }
+                if let Some(turn) = turn.or_else(|| queued.as_mut().now_or_never()) {
+                    return Some((owner, plan, Some(turn)));
+                }
+            }
+            turn = tokio::select! {
+                biased;
+                turn = &mut queued => Some(turn),
+                () = self.sleep(None) => None,
+            };
+        }
+    }
+
+    async fn plan(&mut self) -> Option<(Object, Plan)> {
+        self.passes.recovered().await;
+        let _planning = self.shared.planner.lock().await;
+        // Watches and replies come first. This pass covers all that they bring.
+        tokio::task::yield_now().await;
+        self.subscription.changed.notified().now_or_never();
+        let planned = self.shared.cache.read(&mut self.subscription, |cluster| {
             let owner =
                 cluster.get(&self.key).ok()?.filter(|owner| self.machine.concerns(owner))?;
             let same = self.uid.get_or_insert_with(|| owner.uid().to_owned()) == owner.uid();
             same.then(|| (owner.clone(), self.machine.plan(&self.driver, &owner, cluster, now())))
-        })
+        });
+        self.passes.spend(PAUSE_PER_SUMMARY.mul_f64(self.subscription.summaries as f64));
+        planned
     }
 
-    async fn write(&mut self, mut plan: Plan) -> Effects {
+    /// Says until when a write is held back, if one is.
+    async fn write(&mut self, plan: &mut Plan, turn: Turn<'_>) -> Option<Time> {
+        let mut held_until = None;
         while let Some(write) = plan.next() {
-            let result = self.shared.write(write, self.machine.manager()).await;
+            if let Some(lag) = self.shared.outages.lag().filter(|_| plan.next_needs_followers()) {
+                held_until = Some(now() + lag);
+                plan.report(Err(WriteError::Failed(AFTER_AN_OUTAGE.to_owned())));
+                continue;
+            }
+            let result = self.shared.write(write, self.machine.manager(), &turn).await;
             tracing::debug!(owner = %self.key, object = %write.key, error = ?result.as_ref().err(), "write");
             let removal = matches!(write.change, Change::Delete { .. } | Change::Evict { .. });
             let kind = write.key.kind;
             plan.report(result.map(|stored| {
                 let version = stored.meta.resource_version.clone().unwrap_or_default();
                 // An object that takes time to go comes back marked. It must not look well meanwhile.
-                if !removal || Object::parse(&stored.json).is_being_deleted() {
+                if !removal || Object::parse(&stored.trimmed(kind)).is_being_deleted() {
                     self.shared.cache.written(kind, stored);
                 }
                 version
             }));
         }
-        self.driver.finish(plan, now())
+        held_until
     }
 
     fn follow_up(&mut self, owner: Object, effects: Effects) -> Option<Time> {

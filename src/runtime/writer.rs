@@ -7,7 +7,6 @@ use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::Request;
 use kube::{Client, Resource};
 use serde_json::json;
-use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 
 use super::raw::Raw;
@@ -15,18 +14,16 @@ use crate::engine::{Write, WriteError};
 use crate::model::{Change, text};
 
 const DEADLINE: Duration = Duration::from_secs(15);
-const MOST_IN_FLIGHT: usize = 32;
 
 pub struct Writer {
     client: Client,
-    permits: Semaphore,
     /// With leader election, when another replica may begin to lead.
     deadline: Mutex<Option<Instant>>,
 }
 
 impl Writer {
     pub fn new(client: Client) -> Self {
-        Self { client, permits: Semaphore::new(MOST_IN_FLIGHT), deadline: Mutex::default() }
+        Self { client, deadline: Mutex::default() }
     }
 
     pub fn stop_at(&self, deadline: Instant) {
@@ -69,7 +66,6 @@ impl Writer {
             }
         };
         let request = request.map_err(|error| failed(&error))?;
-        let _permit = self.permits.acquire().await;
         if self
             .deadline
             .lock()

@@ -262,9 +262,13 @@ impl History {
     fn note_patience(&mut self, scene: &Scene<'_>) {
         // The status that ends one wait may begin the next, before the route has been written.
         let (owner, has_just_ended) =
-            (scene.after, self.patience_ends.is_some_and(|end| end == scene.clock));
-        if owner.text("/status/waitingFor/reason") == "PrimaryPods" && !has_just_ended {
-            self.patience_ends = Time::parse(owner.text("/status/waitingFor/until"));
+            (scene.after, self.patience_ends == Some(scene.clock.whole_seconds()));
+        let waits = |owner: &Object| owner.text("/status/waitingFor/reason") == "PrimaryPods";
+        if waits(owner) && !has_just_ended {
+            // With no pod at all, the same wait goes on past its end.
+            let goes_on = |end: &Time| *end <= scene.clock && scene.before.is_some_and(waits);
+            self.patience_ends = Time::parse(owner.text("/status/waitingFor/until"))
+                .or(self.patience_ends.filter(goes_on));
         }
     }
 
@@ -357,9 +361,11 @@ impl History {
             && 0 < weights[0]
             && weights[0] < weights[1];
         let skips = after.at("/spec/skipAnalysis") == true;
+        let is_waived =
+            skips || self.waived.iter().any(|it| it == after.text("/status/lastAppliedSpec"));
         let is_promoting = |canary: &Object| canary.text("/status/phase") == "Promoting";
         let promoted =
-            is_promoting(after) && (in_analysis(before) || skips && !is_promoting(before));
+            is_promoting(after) && (in_analysis(before) || is_waived && !is_promoting(before));
         if !in_analysis(before) && in_analysis(after) && is_fair {
             self.approved = Approved::Nothing;
         }
@@ -374,10 +380,8 @@ impl History {
         }
         let measured = std::mem::take(&mut self.measured);
         let count = measured.iter().filter(|image| *image == current).count();
-        let skipped =
-            skips || self.waived.iter().any(|it| it == after.text("/status/lastAppliedSpec"));
         let metrics = after.list("/spec/analysis/metrics").iter();
-        let enough = skipped || count >= metrics.filter(|it| it["onNoData"] != "pass").count();
+        let enough = is_waived || count >= metrics.filter(|it| it["onNoData"] != "pass").count();
         ensure(enough || !is_fair, 5, || {
             format!("{current} moved on from {}% after {count} measurements", weights[0])
         })

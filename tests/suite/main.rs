@@ -15,3 +15,6 @@ mod rollout;
 mod routers;
 mod shop;
 mod takeover;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

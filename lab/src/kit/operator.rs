@@ -156,8 +156,9 @@ impl Operator {
             Ok(())
         };
         must(wait::until("the operator to renew its Lease or exit", wait::TIMEOUT, decided).await);
+        // As a kubelet would, with its Lease left to expire.
         if !self.is_running() {
-            self.restart().await;
+            must(self.spawn(true).await);
         }
     }
 

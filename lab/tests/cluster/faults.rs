@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
+use futures::future::join_all;
 use penstock_lab::kit::kinds::*;
-use penstock_lab::kit::manifests::{deployment, ingress_route, service, traefik_service};
-use penstock_lab::kit::{
-    Answer, Load, Namespace, Operator, Outage, Relay, has_condition, prometheus,
-};
+use penstock_lab::kit::manifests::{deployment, service};
+use penstock_lab::kit::{Answer, Load, Operator, Outage, Relay, has_condition, prometheus};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
@@ -155,21 +154,6 @@ async fn so_is_a_daemon_set_within_its_budget() {
     mischief.did_harm();
 }
 
-/// The watches of Traefik and of Kubernetes' own controllers back off for about as long as an
-/// outage lasted. Until they are back, any rolling update outruns its pods' `preStop`.
-async fn until_the_cluster_has_caught_up() {
-    let ns = Namespace::new("bystander").await;
-    for object in [
-        service("app"),
-        traefik_service("app", &[("app", 100)]),
-        ingress_route("app", &ns.host()),
-        deployment("app", "app:v1", 1),
-    ] {
-        ns.apply(&object).await;
-    }
-    ns.load().await.stop().await;
-}
-
 #[tokio::test]
 async fn a_release_outlives_the_api_server_and_none_is_promoted_without_prometheus() {
     if !has_own_cluster(&[]) {
@@ -199,11 +183,14 @@ async fn a_release_outlives_the_api_server_and_none_is_promoted_without_promethe
     canary_load.next(150).await;
     drop(outage);
     canary.wait_for("the API server to be back", async || is_up(&canary).await).await;
-    until_the_cluster_has_caught_up().await;
     // A leader that could not renew its Lease exits, and a kubelet would start it again.
     for shop in [&mut canary, &mut routed] {
         shop.operator.renews_or_restarts().await;
     }
+    // The watches of Traefik and of Kubernetes' own controllers are still backing off.
+    canary.until_said("the API server was away").await;
+    let is_promoted = async || canary.get(CANARY, "shop").await["status"]["phase"] == "Succeeded";
+    canary.wait_within(Duration::from_secs(180), "the release to go on", is_promoted).await;
     tokio::join!(canary.rests_as("Succeeded"), rollout::rests(&routed, "Healthy"));
 
     let _outage = Outage::of("prometheus");
@@ -260,4 +247,22 @@ async fn a_webhook_that_hangs_drips_or_floods_holds_up_neither_another_canary_no
     assert!(floods >= 4 && shop.hooks.bytes_sent() < floods << 25, "{}", shop.hooks.bytes_sent());
     assert_eq!(load.next(100).await.served_by("shop:v1"), 100);
     load.stop().await.assert_no_drops();
+}
+
+#[tokio::test]
+async fn a_route_is_repaired_ahead_of_all_that_waits_for_the_write_rate() {
+    const OTHERS: usize = 50;
+    let shop =
+        Shop::with(json!({"apis": only("canary"), "extraArgs": ["--write-rate=2"]}), "write-rate")
+            .await;
+    shop.initialize(graceful_pods(), &[]).await;
+    // These have no target, and each is owed a status that says so.
+    let others: Vec<Value> =
+        (0..OTHERS).map(|index| canary(&format!("other-{index}"), &[])).collect();
+    join_all(others.iter().map(|other| shop.apply(other))).await;
+    shop.delete(TRAEFIK_SERVICE, "shop").await;
+    shop.wait_for("the route to be back", async || shop.weights().await == [100]).await;
+    let all = shop.list(CANARY, "").await;
+    let waiting = all.iter().filter(|it| it["status"]["phase"] == "").count();
+    assert!(waiting > OTHERS / 2, "only {waiting} were still waiting");
 }

@@ -66,7 +66,8 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
 
     let progress = patches::stored_progress(scene, pass.now);
     let (decision, wait) =
-        Advance { scene, spec: &scene.spec, pass, progress, standing_pause: None }.run();
+        Advance { scene, spec: &scene.spec, pass, progress, standing_pause: None, retreat: None }
+            .run();
     Next { decision: Some(decision), refusal, wait: pass.with_write_failure(correction.or(wait)) }
 }
 
@@ -86,6 +87,9 @@ struct Advance<'a, 'p> {
     progress: Progress,
     /// The pause that the status shows. It lasts only if this pass asks for it again.
     standing_pause: Option<Pause>,
+    /// What keeps traffic from going back to the stable revision. When that ends, traffic moves
+    /// whatever else the update waits for, so it is the wait that the status shows.
+    retreat: Option<Wait>,
 }
 
 impl Advance<'_, '_> {
@@ -95,6 +99,12 @@ impl Advance<'_, '_> {
         self.track_routes();
         self.take_command();
         let (wait, timed_out) = self.move_on();
+        let wait = match self.retreat.take() {
+            Some(retreat) if wait.as_ref().is_none_or(|it| it.reason != retreat.reason) => {
+                Some(retreat)
+            }
+            _ => wait,
+        };
         self.close_pause();
         self.time_pass();
         let sizes = self.sizes();

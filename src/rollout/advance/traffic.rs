@@ -54,10 +54,13 @@ impl Advance<'_, '_> {
             let stable = network.total().saturating_sub(routing.weight).max(keeps_a_pod.into());
             [stable, routing.weight.max(self.spec.canary().is_some().into())]
         };
-        let sides = [&routing.stable, &routing.canary].into_iter().zip(weights);
-        for (hash, weight) in sides.filter(|(_, weight)| *weight > 0) {
-            if let Some(hash) = hash {
-                *shares.entry(hash.clone()).or_default() += weight;
+        let sides = [&routing.stable, &routing.canary]
+            .into_iter()
+            .zip(network.services(self.progress.swapped));
+        for ((hash, service), weight) in sides.zip(weights).filter(|(_, weight)| *weight > 0) {
+            // A Service that is left alone may have been narrowed by an earlier Rollout of this name.
+            if let Some(hash) = hash.as_deref().or_else(|| service?.hash()) {
+                *shares.entry(hash.to_owned()).or_default() += weight;
             }
         }
         shares
@@ -132,6 +135,7 @@ impl Advance<'_, '_> {
 
     /// Ok once traffic goes where `goal` says.
     pub(super) fn steer(&mut self, goal: Routing) -> Result<(), Wait> {
+        self.retreat = None;
         let stable = self.steer_stable_side(&goal);
         let canary = self.steer_canary_side(&goal);
         let allowed = if self.routing().canary == goal.canary { goal.weight } else { 0 };
@@ -178,7 +182,10 @@ impl Advance<'_, '_> {
     /// Whether traffic has waited long enough for the stable revision to be at full strength.
     fn is_out_of_patience(&mut self, wait: Wait) -> Result<(), Wait> {
         let deadline = self.end_of_patience();
-        if self.pass.reached(deadline) { Ok(()) } else { Err(wait.until(deadline)) }
+        if self.pass.reached(deadline) {
+            return Ok(());
+        }
+        Err(self.retreat.insert(wait.until(deadline)).clone())
     }
 
     /// It starts to run out now, if it has not yet.
@@ -226,10 +233,13 @@ impl Advance<'_, '_> {
                 return Ok(());
             }
             let wait = self.lacking(to, ready, needed);
-            if from.is_none() || ready == 0 || self.spec.is_basic() {
+            if from.is_none() || self.spec.is_basic() {
                 return Err(wait);
             }
-            self.is_out_of_patience(wait)?;
+            self.is_out_of_patience(wait.clone())?;
+            if ready == 0 {
+                return Err(wait);
+            }
         }
         self.reroute(Routing { stable: goal.stable.clone(), ..self.routing().clone() });
         Ok(())

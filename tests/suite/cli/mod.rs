@@ -40,6 +40,7 @@ fn the_published_crds_are_the_generated_ones() {
 fn a_bad_start_says_what_to_do() {
     for (args, expected) in [
         (&["run"][..], "set KUBECONFIG"),
+        (&["run", "--write-rate", "0"], "writes a second, 1 or more"),
         (&["run", "--drain-delay", "15"], "use a number and a unit"),
         (&["run", "--shard-selector", "a in b"], "is not like key=value"),
         (&["run", "--egress-deny", "10.0.0.0/33"], "such as 10.0.0.0/8"),

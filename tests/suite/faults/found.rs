@@ -63,10 +63,14 @@ fn a_wait_for_the_primary_shows_its_earliest_end() {
     let mut shop = Shop::at_weight(json!({}), "shop:2", 10);
     shop.limit_ready_pods("shop-primary", Some(1));
     shop.deploy("shop:3");
-    let wait = &shop.status()["waitingFor"];
+    assert_eq!(seconds_to_wait(&shop.status()), 60);
+}
+
+fn seconds_to_wait(status: &Value) -> i64 {
+    let wait = &status["waitingFor"];
     let [since, until] = ["since", "until"]
         .map(|time| wait[time].as_str().unwrap().parse::<jiff::Timestamp>().unwrap());
-    assert_eq!(until.duration_since(since).as_secs(), 60, "{wait}");
+    until.duration_since(since).as_secs()
 }
 
 #[test]
@@ -83,4 +87,78 @@ fn a_canary_service_keeps_a_pod_when_the_first_revision_was_never_whole() {
     app.pass(60);
     let selector = &app.get("Service", "next")["spec"]["selector"];
     assert_eq!(format!("shop-{}", text(&selector["rollouts-pod-template-hash"])), first);
+}
+
+#[test]
+fn a_switch_back_to_a_revision_with_no_pod_says_when_one_pod_will_do() {
+    let mut app = <App as Subject>::applied("verified");
+    app.pass(60);
+    Subject::deploy(&mut app, "2");
+    let stable = app.set_name("shop:1");
+    app.limit_ready_pods(&stable, Some(0));
+    app.pass(2);
+    give(&mut app, "abort");
+    app.pass(1);
+    // The minute began when the pods went.
+    assert_eq!(seconds_to_wait(&app.status()), 58);
+    app.pass(62);
+    assert_eq!(app.traffic("shop:2"), 100);
+    app.limit_ready_pods(&stable, Some(1));
+    app.pass(1);
+    assert_eq!(app.traffic("shop:1"), 100);
+}
+
+#[test]
+fn a_full_promotion_from_behind_the_first_gate_breaks_no_invariant() {
+    let mut shop = <Shop as Subject>::applied("gated");
+    shop.set_reply("/confirm-rollout", Reply::No);
+    shop.pass(3);
+    shop.deploy("shop:2");
+    shop.until_phase("Waiting");
+    give(&mut shop, "promote-full");
+    shop.pass(60);
+    assert_eq!(Shop::promoted(&shop), "shop:2");
+}
+
+#[test]
+fn traffic_that_waits_to_go_back_is_shown_before_the_next_revisions_pods() {
+    let mut app = <App as Subject>::applied("routed");
+    app.pass(60);
+    Subject::deploy(&mut app, "2");
+    app.pass(3);
+    let stable = app.set_name("shop:1");
+    app.limit_ready_pods(&stable, Some(1));
+    Subject::deploy(&mut app, "crash");
+    app.pass(1);
+    assert_eq!(app.status()["waitingFor"]["reason"], "PrimaryPods");
+    assert_eq!((app.traffic("shop:2"), seconds_to_wait(&app.status())), (30, 60));
+    app.pass(60);
+    assert_eq!(app.traffic("shop:1"), 100);
+}
+
+#[test]
+fn a_revision_that_a_service_still_selects_from_an_earlier_rollout_keeps_its_pods() {
+    let mut app = <App as Subject>::applied("routed");
+    app.pass(60);
+    Subject::deploy(&mut app, "crash");
+    (recreate("Rollout", "shop").act)(&mut app);
+    for (tag, seconds) in [("crash", 95), ("1", 18), ("good", 600)] {
+        Subject::deploy(&mut app, tag);
+        app.pass(seconds);
+    }
+    assert_eq!(App::promoted(&app), "shop:good");
+}
+
+#[test]
+fn a_leader_that_has_not_heard_of_a_route_change_parks_nothing() {
+    let mut shop = <Shop as Subject>::applied("weights");
+    shop.pass(60);
+    shop.lag("TraefikService", Duration::from_secs(45));
+    Subject::deploy(&mut shop, "fail");
+    shop.replace_leader(Duration::from_secs(10));
+    shop.until_phase("Failed");
+    shop.pass(20);
+    assert_eq!((shop.canary_share(), shop.replicas("shop")), (30, 2));
+    shop.pass(60);
+    assert_eq!((shop.canary_share(), shop.replicas("shop")), (0, 0));
 }

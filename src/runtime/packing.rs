@@ -1,0 +1,111 @@
+//! Cached objects take little room as compressed text, and are parsed when they are read.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+
+use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
+
+use crate::model::Object;
+
+const LONGEST_SAMPLE: usize = 32 << 10;
+/// One write leads to several passes in a row, which read the same objects.
+const MOST_KEPT_PARSED: usize = 32;
+
+/// For the objects of one kind.
+pub struct Packer {
+    /// The first of them. The others are much like it, and are stored as their differences.
+    sample: Option<Box<[u8]>>,
+    packed: u64,
+    /// By serial, the latest to be read first.
+    parsed: RefCell<VecDeque<(u64, Object)>>,
+}
+
+pub struct Packed {
+    serial: u64,
+    bytes: Box<[u8]>,
+}
+
+impl Packer {
+    /// A sample outlives its object, which a Secret's text must not.
+    pub fn new(takes_a_sample: bool) -> Self {
+        Self { sample: (!takes_a_sample).then(Box::default), packed: 0, parsed: RefCell::default() }
+    }
+
+    pub fn pack(&mut self, json: &str, parsed: Option<Object>) -> Packed {
+        let sample = self.sample.get_or_insert_with(|| json.bytes().take(LONGEST_SAMPLE).collect());
+        // A copy, since shrinking the buffer in place would leave its tail unused.
+        let bytes = compress_prepend_size_with_dict(json.as_bytes(), sample).as_slice().into();
+        self.packed += 1;
+        parsed.into_iter().for_each(|object| self.keep(self.packed, object));
+        Packed { serial: self.packed, bytes }
+    }
+
+    pub fn unpack(&self, packed: &Packed) -> Option<Object> {
+        let object = match self.take(packed) {
+            Some(object) => object,
+            None => {
+                let text =
+                    decompress_size_prepended_with_dict(&packed.bytes, self.sample.as_ref()?)
+                        .ok()?;
+                Object::parse(str::from_utf8(&text).ok()?)
+            }
+        };
+        self.keep(packed.serial, object.clone());
+        Some(object)
+    }
+
+    pub fn discard(&self, packed: Packed) {
+        self.take(&packed);
+    }
+
+    fn take(&self, packed: &Packed) -> Option<Object> {
+        let mut parsed = self.parsed.borrow_mut();
+        let position = parsed.iter().position(|(serial, _)| *serial == packed.serial)?;
+        parsed.remove(position).map(|(_, object)| object)
+    }
+
+    fn keep(&self, serial: u64, object: Object) {
+        let mut parsed = self.parsed.borrow_mut();
+        parsed.truncate(MOST_KEPT_PARSED - 1);
+        parsed.push_front((serial, object));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TEMPLATE: &str = include_str!("../../tests/data/full-template-stored.json");
+
+    #[test]
+    fn objects_of_any_size_come_back_whole_whether_or_not_they_were_kept_parsed() {
+        for takes_a_sample in [true, false] {
+            let mut packer = Packer::new(takes_a_sample);
+            let text = |n: usize| {
+                format!(r#"{{"é":"{}","n":{n},"t":{TEMPLATE}}}"#, "ü".repeat(20_000 >> (n % 16)))
+            };
+            let all: Vec<Packed> = (0..80).map(|n| packer.pack(&text(n), None)).collect();
+            for n in (0..80).chain((0..80).rev()) {
+                assert_eq!(packer.unpack(&all[n]), Some(Object::parse(&text(n))));
+            }
+            assert_eq!(packer.parsed.borrow().len(), MOST_KEPT_PARSED);
+        }
+    }
+
+    #[test]
+    fn an_object_like_the_first_takes_a_fraction_of_its_text() {
+        let mut packer = Packer::new(true);
+        packer.pack(TEMPLATE, None);
+        let like_it = TEMPLATE.replace("1.5Gi", "2Gi").replace("hostPID", "future");
+        assert!(packer.pack(&like_it, None).bytes.len() < like_it.len() / 20);
+    }
+
+    #[test]
+    fn nothing_is_left_of_a_secret_that_has_gone() {
+        let mut packer = Packer::new(false);
+        let packed = packer.pack(r#"{"data":"secret"}"#, None);
+        packer.unpack(&packed).unwrap();
+        packer.discard(packed);
+        assert_eq!((packer.sample.unwrap().len(), packer.parsed.borrow().len()), (0, 0));
+    }
+}
