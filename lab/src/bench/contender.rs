@@ -1,6 +1,6 @@
 //! A controller with its default settings, and what its process uses.
 
-use std::{env, fs, path::PathBuf, process::Command, time::Duration};
+use std::{env, ffi::OsString, fs, path::PathBuf, process::Command, time::Duration};
 
 use anyhow::{Context, Result};
 
@@ -17,7 +17,9 @@ const TICK: Duration = Duration::from_millis(10);
 pub struct Contender {
     /// Also its user in the audit log.
     pub name: &'static str,
-    command: Command,
+    binary: PathBuf,
+    arguments: String,
+    environment: Vec<(&'static str, OsString)>,
     log: PathBuf,
     process: Option<Daemon>,
 }
@@ -54,28 +56,45 @@ impl Contender {
             Workload::Daemonset => "-metrics-addr=:18080 -enable-leader-election=false".to_owned(),
         };
         let mut upstream = Self::new(folder, "upstream", binary, &arguments);
-        upstream.command.envs([
-            ("POD_NAMESPACE", "default"),
-            ("WATCH_NAMESPACE", &population::name(0)),
-            ("EDS_NODEAFFINITYMATCH_SUPPORT", "1"),
+        upstream.environment.extend([
+            ("POD_NAMESPACE", "default".into()),
+            ("WATCH_NAMESPACE", population::name(0).into()),
+            ("EDS_NODEAFFINITYMATCH_SUPPORT", "1".into()),
         ]);
         upstream
     }
 
     fn new(folder: &RunFolder, name: &'static str, binary: PathBuf, arguments: &str) -> Self {
-        let mut command = Command::new(binary);
-        command.args(arguments.split_whitespace()).env_clear();
-        command.env("KUBECONFIG", folder.state(&format!("{name}.kubeconfig")));
-        Self { name, command, log: folder.log(name), process: None }
+        let environment = vec![("KUBECONFIG", folder.state(&format!("{name}.kubeconfig")).into())];
+        Self {
+            name,
+            binary,
+            arguments: arguments.to_owned(),
+            environment,
+            log: folder.log(name),
+            process: None,
+        }
     }
 
     pub fn is_penstock(&self) -> bool {
         self.name == "penstock"
     }
 
+    /// Lifts its rate limit, for work that is not measured.
+    pub fn haste(&self, workload: Workload) -> &'static [&'static str] {
+        match workload {
+            _ if self.is_penstock() => &["--write-rate=1000"],
+            Workload::Canary => &["-kubeconfig-qps=300"],
+            Workload::Rollout | Workload::Daemonset => &[],
+        }
+    }
+
     pub fn start(&mut self, more: &[&str]) -> Result<()> {
         self.stop();
-        self.process = Some(Daemon::start(self.name, self.command.args(more), self.log.clone())?);
+        let mut command = Command::new(&self.binary);
+        command.args(self.arguments.split_whitespace()).args(more);
+        command.env_clear().envs(self.environment.clone());
+        self.process = Some(Daemon::start(self.name, &mut command, self.log.clone())?);
         Ok(())
     }
 

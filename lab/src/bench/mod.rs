@@ -41,7 +41,7 @@ pub struct Args {
 enum Measure {
     /// Requests and CPU in a quiet minute
     Rest,
-    /// A tenth of the objects are released at once, or the whole fleet
+    /// Up to 100 objects are released at once, or the whole fleet
     Burst,
     /// One release of five steps
     Single,

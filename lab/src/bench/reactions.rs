@@ -20,7 +20,7 @@ use crate::{
 
 /// Slow enough for two cores to keep up with the pods that each change starts.
 const PACE: Duration = Duration::from_millis(400);
-const PATIENCE: Duration = Duration::from_secs(600);
+const PATIENCE: Duration = Duration::from_secs(1800);
 /// A write to a status or an event corrects nothing.
 const CORRECTIVE: [&str; 5] = ["deployments", "replicasets", "services", "traefikservices", "pods"];
 
@@ -60,7 +60,7 @@ impl Trial<'_> {
     pub async fn delays(&mut self, audit: &AuditLog, stimuli: &[Stimulus]) -> Result<Vec<f64>> {
         let started = tokio::time::Instant::now();
         loop {
-            sleep(Duration::from_secs(1).max(started.elapsed() / 4)).await;
+            sleep(Duration::from_secs(1).max(started.elapsed() / 10)).await;
             self.contender.cpu()?;
             let mut writes = self.requests(audit);
             writes.retain(|it| {
@@ -153,7 +153,11 @@ impl Trial<'_> {
         let delays = self.condemn(&judged).await?;
         self.note_delays("a failing verdict", delays);
         self.population.until_at_rest(tried.clone(), &before).await?;
-        self.prepare(tried, |_| self.population.workload.paced("60s")).await
+        // Other steps would start an aborted Rollout again.
+        if self.population.workload == Workload::Canary {
+            self.prepare(tried, |_| Workload::Canary.paced("60s")).await?;
+        }
+        Ok(())
     }
 
     /// The part of a spec that keeps it at its first step, with a check every ten seconds.

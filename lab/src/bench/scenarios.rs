@@ -30,6 +30,7 @@ const INTERVAL: Duration = Duration::from_secs(10);
 const DRAIN_DELAY: Duration = Duration::from_secs(15);
 const SCALE_DOWN_DELAY: Duration = Duration::from_secs(30);
 const UNRELATED: usize = 20_000;
+const BURST: usize = 100;
 const SOAK: usize = 2000;
 
 pub struct Trial<'a> {
@@ -55,7 +56,7 @@ impl<'a> Trial<'a> {
 
     pub async fn run(&mut self, measures: &[Measure]) -> Result<()> {
         eprintln!("Letting {} bring everything to rest", self.contender.name);
-        self.contender.start(&[])?;
+        self.contender.start(self.contender.haste(self.population.workload))?;
         self.population.until_at_rest(0..self.population.count, &BTreeMap::new()).await?;
         self.until_it_writes_nothing().await?;
         self.start_afresh().await?;
@@ -104,11 +105,17 @@ impl<'a> Trial<'a> {
         audit.by(self.contender.name).into_iter().filter(|request| !request.is_watch()).collect()
     }
 
-    /// The `part`-th tenth of the objects that are this turn's.
+    /// The `part`-th tenth of the objects, in the half that is this turn's.
     pub fn tenth(&self, part: usize) -> Range<usize> {
         let size = self.population.count / 10;
-        let start = (self.turn * 3 + part) * size;
+        let start = (self.turn % 2 * 5 + part) * size;
         start..start + size.max(1)
+    }
+
+    /// The objects that are released at once.
+    fn batch(&self) -> Range<usize> {
+        let start = self.tenth(0).start;
+        start..start + (self.population.count * 4 / 10).clamp(1, BURST)
     }
 
     /// Or gives up after five minutes, since upstream may write at rest.
@@ -149,6 +156,8 @@ impl<'a> Trial<'a> {
         let is_repair = |it: &ApiRequest| damaged.iter().any(|index| self.is_about(it, *index));
         let writes = self.requests(&audit).into_iter().filter(|it| it.is_write() && !is_repair(it));
         self.note("Other writes on starting", writes.count() as f64);
+        let used = self.contender.cpu()?;
+        self.note("CPU for starting (s)", used.as_secs_f64());
         Ok(())
     }
 
@@ -183,7 +192,7 @@ impl<'a> Trial<'a> {
     }
 
     async fn burst(&mut self) -> Result<()> {
-        let (indices, workload) = (self.tenth(0), self.population.workload);
+        let (indices, workload) = (self.batch(), self.population.workload);
         self.prepare(indices.clone(), |_| workload.paced("10s")).await?;
         let (audit, before) = (AuditLog::from_now(self.folder)?, self.contender.cpu()?);
         let took = self.release(indices.clone(), &format!("burst{}", self.turn)).await?;
@@ -231,12 +240,8 @@ impl<'a> Trial<'a> {
 
     async fn soak(&mut self) -> Result<()> {
         self.contender.start(&["--drain-delay=1s"])?;
-        let (indices, workload) = (self.tenth(0), self.population.workload);
-        let mut spec = workload.paced("1s");
-        if workload == Workload::Rollout {
-            spec["strategy"]["canary"]["scaleDownDelaySeconds"] = json!(1);
-        }
-        self.prepare(indices.clone(), |_| spec.clone()).await?;
+        let indices = self.batch();
+        self.prepare(indices.clone(), |_| self.population.workload.brief()).await?;
         let rounds = SOAK.div_ceil(indices.len());
         for round in 1..=rounds {
             self.release(indices.clone(), &format!("soak{round}")).await?;

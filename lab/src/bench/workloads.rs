@@ -131,6 +131,18 @@ impl Workload {
         }
     }
 
+    /// The part of a spec that gives it one step of a second.
+    pub fn brief(self) -> Value {
+        let steps = json!([{"setWeight": 10}, {"pause": {"duration": "1s"}}]);
+        match self {
+            Self::Canary => json!({"analysis": {"interval": "1s", "maxWeight": 10}}),
+            Self::Rollout => {
+                json!({"strategy": {"canary": {"steps": steps, "scaleDownDelaySeconds": 1}}})
+            }
+            Self::Daemonset => self.paced("1s"),
+        }
+    }
+
     /// The revision of an object that is at rest.
     pub fn resting_revision(self, object: &Value) -> Option<&str> {
         let status = &object["status"];
