@@ -269,6 +269,9 @@ impl History {
             let goes_on = |end: &Time| *end <= scene.clock && scene.before.is_some_and(waits);
             self.patience_ends = Time::parse(owner.text("/status/waitingFor/until"))
                 .or(self.patience_ends.filter(goes_on));
+        } else {
+            // A wait that was over before its end excuses nothing later.
+            self.patience_ends.take_if(|end| *end > scene.clock);
         }
     }
 

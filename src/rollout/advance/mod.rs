@@ -87,8 +87,7 @@ struct Advance<'a, 'p> {
     progress: Progress,
     /// The pause that the status shows. It lasts only if this pass asks for it again.
     standing_pause: Option<Pause>,
-    /// What keeps traffic from going back to the stable revision. When that ends, traffic moves
-    /// whatever else the update waits for, so it is the wait that the status shows.
+    /// What keeps traffic from going back to the stable revision.
     retreat: Option<Wait>,
 }
 
@@ -99,12 +98,7 @@ impl Advance<'_, '_> {
         self.track_routes();
         self.take_command();
         let (wait, timed_out) = self.move_on();
-        let wait = match self.retreat.take() {
-            Some(retreat) if wait.as_ref().is_none_or(|it| it.reason != retreat.reason) => {
-                Some(retreat)
-            }
-            _ => wait,
-        };
+        let wait = Wait::shown(wait, self.retreat.take());
         self.close_pause();
         self.time_pass();
         let sizes = self.sizes();

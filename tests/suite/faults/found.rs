@@ -162,3 +162,16 @@ fn a_leader_that_has_not_heard_of_a_route_change_parks_nothing() {
     shop.pass(60);
     assert_eq!((shop.canary_share(), shop.replicas("shop")), (0, 0));
 }
+
+#[test]
+fn traffic_that_waits_to_go_back_is_shown_before_a_closed_gate() {
+    let mut shop = Shop::at_weight(crate::shop::hooks(&["confirm-rollout"]), "shop:2", 10);
+    shop.limit_ready_pods("shop-primary", Some(1));
+    shop.set_reply("/confirm-rollout", Reply::No);
+    shop.deploy("shop:3");
+    shop.pass(1);
+    let reason = |shop: &Shop| shop.status()["waitingFor"]["reason"].clone();
+    assert_eq!((reason(&shop), shop.canary_share()), (json!("PrimaryPods"), 10));
+    shop.pass(60);
+    assert_eq!((reason(&shop), shop.canary_share()), (json!("Approval"), 0));
+}

@@ -193,6 +193,7 @@ fn first_failure(runs: &str, edits: &[[&str; 3]]) -> Option<String> {
     }
     let output = Command::new(env!("CARGO"))
         .args(["test", "--test", "suite", &format!("faults::random::{runs}")])
+        .env("PENSTOCK_SEEDS", "0..500")
         .env_remove("CARGO_TARGET_DIR")
         .current_dir(&copy)
         .output()
