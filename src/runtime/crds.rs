@@ -93,7 +93,9 @@ async fn follow(
     api: Api<PartialObjectMeta<CustomResourceDefinition>>,
     versions: watch::Sender<HashMap<String, String>>,
 ) {
-    let mut events = pin!(watcher::watcher(api, watcher::Config::default()).default_backoff());
+    // Any version will do, which spares the API server a second or more of decoding every schema.
+    let config = watcher::Config::default().any_semantic();
+    let mut events = pin!(watcher::watcher(api, config).default_backoff());
     let mut listed = HashMap::new();
     while let Some(event) = events.next().await {
         match event {

@@ -7,7 +7,7 @@ use penstock_lab::kit::kinds::*;
 use penstock_lab::kit::manifests::{deployment, service};
 use penstock_lab::kit::{Answer, Load, Operator, Outage, Relay, has_condition, prometheus};
 use serde_json::{Value, json};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use crate::daemonset::add_nodes;
 use crate::install::agent;
@@ -15,6 +15,7 @@ use crate::rollout;
 use crate::shop::{Shop, canary, graceful_pods, has_own_cluster, measured, only};
 
 const IMAGE: &str = "/spec/template/spec/containers/0/image";
+const MOST_KILLS: usize = 8;
 
 /// Kills the operator, fails its requests and expires its watches, at random moments.
 struct Mischief {
@@ -34,29 +35,28 @@ impl Mischief {
         (Self { operator: shop.operator(values).await, relay, kills: 0 }, shop)
     }
 
-    async fn during(&mut self, work: impl Future<Output = ()>) {
-        let (relay, operator, kills) = (&self.relay, &mut self.operator, &mut self.kills);
-        let is_over = std::cell::Cell::new(false);
-        let meddling = async {
-            for turn in (0..).take_while(|_| !is_over.get()) {
-                let random =
-                    u64::from(jiff::Timestamp::now().subsec_microsecond().unsigned_abs()) % 1000;
-                sleep(Duration::from_millis(200 + random)).await;
-                match turn % 4 {
-                    0 => relay.fail(2, 500),
-                    1 => relay.expire_watches(),
-                    2 => relay.fail(2, 429),
-                    _ => {
-                        operator.restart().await;
-                        *kills += 1;
-                    }
+    /// Also ends after `MOST_KILLS`, since how much gets done between two depends on the machine.
+    async fn until(&mut self, is_over: impl AsyncFn() -> bool) {
+        for turn in 0..4 * MOST_KILLS {
+            let random =
+                u64::from(jiff::Timestamp::now().subsec_microsecond().unsigned_abs()) % 1000;
+            let next = Instant::now() + Duration::from_millis(200 + random);
+            while Instant::now() < next {
+                if is_over().await {
+                    return;
+                }
+                sleep(Duration::from_millis(100)).await;
+            }
+            match turn % 4 {
+                0 => self.relay.fail(2, 500),
+                1 => self.relay.expire_watches(),
+                2 => self.relay.fail(2, 429),
+                _ => {
+                    self.operator.restart().await;
+                    self.kills += 1;
                 }
             }
-        };
-        tokio::join!(meddling, async {
-            work.await;
-            is_over.set(true);
-        });
+        }
     }
 
     fn did_harm(&self) {
@@ -89,7 +89,14 @@ async fn a_canary_is_promoted_and_rolled_back_through_kills_errors_and_expired_w
     shop.initialize(graceful_pods(), &[measured()]).await;
     let (load, primary) = (shop.load().await, shop.record(DEPLOYMENT, "shop-primary").await);
     for (image, phase) in [("shop:v2", "Succeeded"), ("shop:v3-fail", "Failed")] {
-        mischief.during(async { _ = (shop.deploy(image).await, shop.rests_as(phase).await) }).await;
+        shop.set_image(DEPLOYMENT, "shop", image).await;
+        mischief
+            .until(async || {
+                let status = &shop.get(CANARY, "shop").await["status"];
+                status["phase"] == phase && status["waitingFor"].is_null()
+            })
+            .await;
+        shop.rests_as(phase).await;
     }
     assert_eq!(primary.values(IMAGE), ["shop:v1", "shop:v2"]);
     ends_on_v2(load).await;
@@ -101,14 +108,16 @@ async fn so_is_a_rollout() {
     let (mut mischief, shop) = Mischief::in_shop("rollout", "mischief-rollout").await;
     let (load, versions) = (judged_rollout(&shop).await, shop.record(ROLLOUT, "shop").await);
     for (image, phase) in [("shop:v2", "Healthy"), ("shop:v3-fail", "Degraded")] {
+        let before = shop.set_image(ROLLOUT, "shop", image).await["status"].clone();
         mischief
-            .during(async {
-                _ = (
-                    shop.set_image(ROLLOUT, "shop", image).await,
-                    rollout::rests(&shop, phase).await,
-                )
+            .until(async || {
+                let status = &shop.get(ROLLOUT, "shop").await["status"];
+                status["currentPodHash"] != before["currentPodHash"]
+                    && status["phase"] == phase
+                    && status["replicas"] == 2
             })
             .await;
+        rollout::rests(&shop, phase).await;
     }
     assert_eq!(versions.values("/status/stableRS").len(), 2);
     ends_on_v2(load).await;
@@ -141,15 +150,8 @@ async fn so_is_a_daemon_set_within_its_budget() {
     shop.wait_for("the first revision", async || runs("Running", "agent:v1").await).await;
     for (image, state) in [("agent:v2", "Running"), ("agent:v3-crash", "Canary Failed")] {
         shop.set_image(EDS, "agent", image).await;
-        // Node by node, since how much gets done between two kills depends on the machine.
-        let release = async {
-            for nodes in 1..6 {
-                shop.wait_for("the next node", async || ready_on("agent:v2").await.0 >= nodes)
-                    .await;
-            }
-            shop.wait_for(state, async || runs(state, "agent:v2").await).await;
-        };
-        mischief.during(release).await;
+        mischief.until(async || runs(state, "agent:v2").await).await;
+        shop.wait_for(state, async || runs(state, "agent:v2").await).await;
     }
     mischief.did_harm();
 }
