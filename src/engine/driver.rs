@@ -90,7 +90,8 @@ impl Driver {
         let commit = wanted.and_then(|wanted| Change::guarded_patch(&wanted, owner)).map(to_status);
         let mut children = machine.render(&observed, &next);
         // The commit outdates the owner's version, and starts the pass that can write to it.
-        children.retain(|wanted| commit.is_none() || wanted.child.key != key);
+        let postponed: Vec<Wanted> =
+            children.extract_if(.., |wanted| commit.is_some() && wanted.child.key == key).collect();
         children.sort_by_key(|wanted| wanted.order);
 
         let status = commit.is_some().then_some(status);
@@ -100,6 +101,10 @@ impl Driver {
             ..Plan::default()
         };
         let deferral = self.enqueue(&children, owner, M::MANAGER, &mut plan, &mut pass);
+        // A write that was not tried is not known to work. Taking its failure out of the status
+        // would be another commit, and so on for ever.
+        let is_untried = postponed.iter().any(|wanted| wanted.change().is_some());
+        let deferral = deferral.or_else(|| self.write_failure.clone().filter(|_| is_untried));
         plan.confirm_routes(&children);
         // Another leader may have stored a newer decision, which this one would undo as drift. An
         // empty patch changes nothing, and fails if so.

@@ -180,3 +180,53 @@ fn a_panic_becomes_one_warning_and_a_retry() {
     assert!(effects.events[0].message.contains("a bug"));
     assert!(pass(&mut driver, "cursed", "1", "", at(1)).1.events.is_empty());
 }
+
+/// Wants a label on the object itself, and has its last write failure for a status.
+struct Vain;
+
+impl Machine for Vain {
+    type Observed = Child;
+    type Next = Value;
+
+    const KIND: &'static Kind = &CANARY;
+    const MANAGER: &'static str = "vain";
+
+    fn observe(&self, owner: &Object, _: &dyn Cluster) -> Option<Child> {
+        let key = Key::new(&CANARY, owner.namespace(), owner.name());
+        Some(Child { key, live: Some(owner.clone()) })
+    }
+
+    fn advance(&self, _: &Child, pass: &mut Pass<'_>) -> Value {
+        json!({"failure": pass.write_failure.unwrap_or_default()})
+    }
+
+    fn status(&self, _: &Child, status: &Value, _: Time) -> Value {
+        status.clone()
+    }
+
+    fn render(&self, owner: &Child, _: &Value) -> Vec<Wanted> {
+        vec![owner.with(Order::Grow, json!({"metadata": {"labels": {"vain": "yes"}}}))]
+    }
+}
+
+#[test]
+fn a_denied_edit_of_the_object_itself_stays_in_the_status_and_is_tried_ever_less_often() {
+    let (mut driver, mut owner) = (Driver::default(), json!({"metadata": {"name": "owner"}}));
+    let (mut statuses, mut last_wake) = (Vec::new(), None);
+    for _ in 0..8 {
+        let mut plan = driver.plan(&Vain, &owner.clone().into(), &Stubborn("1"), at(0));
+        while let Some(write) = plan.next() {
+            plan.report(match write.change {
+                Change::PatchStatus(_) => Ok("2".into()),
+                _ => Err(WriteError::Failed("denied".into())),
+            });
+        }
+        let effects = driver.finish(plan, at(0));
+        if let Some(status) = effects.status {
+            statuses.push(status["failure"] != "");
+            owner["status"] = status;
+        }
+        last_wake = effects.wake;
+    }
+    assert_eq!((statuses, last_wake), (vec![false, true], Some(at(4))));
+}

@@ -37,6 +37,8 @@ pub struct Pass<'a> {
     pub notices: Vec<Probe>,
     pub measured: Vec<Measured>,
     pub wake: Option<Time>,
+    /// What keeps traffic from going back to the stable side.
+    pub retreat: Option<Wait>,
 }
 
 impl<'a> Pass<'a> {
@@ -53,6 +55,7 @@ impl<'a> Pass<'a> {
             notices: Vec::new(),
             measured: Vec::new(),
             wake: None,
+            retreat: None,
         }
     }
 
@@ -71,6 +74,13 @@ impl<'a> Pass<'a> {
             return None;
         }
         Some(command.verb)
+    }
+
+    /// When a wait for pods to take traffic back runs out, the traffic moves whatever else a release
+    /// waits for. So that wait is the one to show.
+    pub fn wait_to_show(&mut self, wait: Option<Wait>) -> Option<Wait> {
+        let is_another = |it: &Wait| wait.as_ref().is_none_or(|wait| wait.reason != it.reason);
+        self.retreat.take().filter(is_another).or(wait)
     }
 
     /// The wait, with what could not be written added to it.

@@ -35,13 +35,6 @@ impl Wait {
         Self::new(WaitReason::Resume, "a resume, since a command has paused it")
     }
 
-    /// When a wait for pods to take traffic back runs out, the traffic moves whatever else a release
-    /// waits for. So that `retreat` is the one to show.
-    pub fn shown(wait: Option<Self>, retreat: Option<Self>) -> Option<Self> {
-        let is_another = |it: &Self| wait.as_ref().is_none_or(|wait| wait.reason != it.reason);
-        retreat.filter(is_another).or(wait)
-    }
-
     /// Of several ends, the first counts.
     pub fn until(self, time: Time) -> Self {
         Self { until: Some(self.until.map_or(time, |other| other.min(time))), ..self }

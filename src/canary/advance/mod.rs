@@ -68,8 +68,7 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
         )));
         state = takeover::resume(left, &scene.spec, subjects, state, pass.now);
     }
-    Advance { owner, scene, spec: &scene.spec, subjects, pass, state, retreat: None }
-        .run(observed.prior.is_some())
+    Advance { owner, scene, spec: &scene.spec, subjects, pass, state }.run(observed.prior.is_some())
 }
 
 fn announce(observed: &Observed, refusal: &Refusal, pass: &mut Pass<'_>) {
@@ -164,8 +163,6 @@ struct Advance<'a, 'p> {
     subjects: &'a Subjects,
     pass: &'a mut Pass<'p>,
     state: State,
-    /// What keeps traffic from going back to the primary.
-    retreat: Option<Wait>,
 }
 
 impl Advance<'_, '_> {
@@ -179,7 +176,8 @@ impl Advance<'_, '_> {
         if had_state {
             self.take_command();
         }
-        let wait = Wait::shown(self.go_through_stages(), self.retreat.take());
+        let wait = self.go_through_stages();
+        let wait = self.pass.wait_to_show(wait);
         let parking = self.size_target(woken);
         self.pass_bounds_on();
         self.report_ended_releases();

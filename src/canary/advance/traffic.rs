@@ -69,7 +69,7 @@ impl Advance<'_, '_> {
     /// Changes the split with no questions asked.
     pub(super) fn set_split(&mut self, split: Split) {
         if self.state.traffic.split != split || matches!(self.state.stage, Stage::Adopting) {
-            (self.state.traffic, self.retreat) = (Traffic { split, ..Traffic::idle() }, None);
+            (self.state.traffic, self.pass.retreat) = (Traffic { split, ..Traffic::idle() }, None);
             let in_place = self.misrouted().is_empty() && self.rejection().is_none();
             self.state.traffic.placement.track(in_place, self.spec.drain_delay, self.pass.now);
         }
@@ -124,7 +124,7 @@ impl Advance<'_, '_> {
         let since = *self.state.traffic.retreating_since.get_or_insert(self.pass.now);
         let deadline = since + LONGEST_RETREAT.min(self.spec.progress_deadline);
         if !self.pass.reached(deadline) {
-            return Err(self.retreat.insert(wait.until(deadline)).clone());
+            return Err(self.pass.retreat.insert(wait.until(deadline)).clone());
         }
         self.set_split(Split::IDLE);
         Ok(())

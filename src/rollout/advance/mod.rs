@@ -66,8 +66,7 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
 
     let progress = patches::stored_progress(scene, pass.now);
     let (decision, wait) =
-        Advance { scene, spec: &scene.spec, pass, progress, standing_pause: None, retreat: None }
-            .run();
+        Advance { scene, spec: &scene.spec, pass, progress, standing_pause: None }.run();
     Next { decision: Some(decision), refusal, wait: pass.with_write_failure(correction.or(wait)) }
 }
 
@@ -87,8 +86,6 @@ struct Advance<'a, 'p> {
     progress: Progress,
     /// The pause that the status shows. It lasts only if this pass asks for it again.
     standing_pause: Option<Pause>,
-    /// What keeps traffic from going back to the stable revision.
-    retreat: Option<Wait>,
 }
 
 impl Advance<'_, '_> {
@@ -98,7 +95,7 @@ impl Advance<'_, '_> {
         self.track_routes();
         self.take_command();
         let (wait, timed_out) = self.move_on();
-        let wait = Wait::shown(wait, self.retreat.take());
+        let wait = self.pass.wait_to_show(wait);
         self.close_pause();
         self.time_pass();
         let sizes = self.sizes();

@@ -135,7 +135,7 @@ impl Advance<'_, '_> {
 
     /// Ok once traffic goes where `goal` says.
     pub(super) fn steer(&mut self, goal: Routing) -> Result<(), Wait> {
-        self.retreat = None;
+        self.pass.retreat = None;
         let stable = self.steer_stable_side(&goal);
         let canary = self.steer_canary_side(&goal);
         let allowed = if self.routing().canary == goal.canary { goal.weight } else { 0 };
@@ -185,7 +185,7 @@ impl Advance<'_, '_> {
         if self.pass.reached(deadline) {
             return Ok(());
         }
-        Err(self.retreat.insert(wait.until(deadline)).clone())
+        Err(self.pass.retreat.insert(wait.until(deadline)).clone())
     }
 
     /// It starts to run out now, if it has not yet.

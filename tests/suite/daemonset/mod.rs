@@ -222,7 +222,7 @@ impl Agent {
     }
 
     #[track_caller]
-    fn pass(&mut self, seconds: u64) {
+    pub fn pass(&mut self, seconds: u64) {
         if let Err(violation) = self.run_for(Duration::from_secs(seconds)) {
             let last = self.writes().iter().filter(|write| write.kind == "Pod").rev().take(20);
             last.for_each(|it| {

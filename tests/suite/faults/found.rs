@@ -1,6 +1,7 @@
 //! Faults that the random runs find too rarely for the usual seeds to hold them off.
 
 use super::*;
+use crate::daemonset::Agent;
 use crate::rollout::{App, text};
 use crate::shop::Shop;
 
@@ -174,4 +175,18 @@ fn traffic_that_waits_to_go_back_is_shown_before_a_closed_gate() {
     assert_eq!((reason(&shop), shop.canary_share()), (json!("PrimaryPods"), 10));
     shop.pass(60);
     assert_eq!((reason(&shop), shop.canary_share()), (json!("Approval"), 0));
+}
+
+#[test]
+fn backing_off_from_an_edit_of_the_object_itself_is_said_once() {
+    let mut agent = <Agent as Subject>::applied("canary");
+    agent.pass(60);
+    for _ in 0..4 {
+        agent.pause(true);
+        agent.pass(0);
+    }
+    let wait = text(&agent.status()["waitingFor"]["message"]);
+    assert!(wait.contains("keeps undoing"), "{wait}");
+    agent.pass(3);
+    assert_eq!(agent.status()["waitingFor"], Value::Null);
 }
