@@ -81,6 +81,12 @@ pub fn scheduler(command: &mut Command, _: &RunFolder) -> Result<()> {
 /// The providers keep their defaults, because the operator has to cope with those: reloads
 /// are batched for two seconds, and a Service without endpoints is an error.
 pub fn traefik(command: &mut Command, folder: &RunFolder) -> Result<()> {
+    // With no default certificate it makes an RSA key at each reload, which on a busy machine
+    // outlasts a drain.
+    let pair = json!({ "certFile": folder.certificate(), "keyFile": KEY });
+    let tls = json!({ "tls": { "stores": { "default": { "defaultCertificate": pair } } } });
+    let file =
+        json!({ "filename": folder.write("traefik-tls.yaml", &tls.to_string())?, "watch": false });
     let config = json!({
         "global": { "checkNewVersion": false, "sendAnonymousUsage": false },
         "log": { "level": "INFO", "noColor": true },
@@ -88,7 +94,7 @@ pub fn traefik(command: &mut Command, folder: &RunFolder) -> Result<()> {
             "web": { "address": TRAEFIK, "asDefault": true },
             "traefik": { "address": TRAEFIK_ADMIN },
         },
-        "providers": { "kubernetesCRD": {}, "kubernetesGateway": {} },
+        "providers": { "kubernetesCRD": {}, "kubernetesGateway": {}, "file": file },
         "metrics": { "prometheus": {} },
         "api": { "insecure": true },
         "ping": {},
