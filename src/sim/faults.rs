@@ -91,6 +91,10 @@ impl Sim {
         self.operators.push(Operator::with(watches.unwrap_or_default()));
     }
 
+    pub fn has_two_leaders(&self) -> bool {
+        self.operators.iter().any(|operator| operator.retires.is_some_and(|time| self.now < time))
+    }
+
     /// Sets the operator's clock forward, or back.
     pub fn jump_clock(&mut self, seconds: i64) {
         self.faults.clock_ahead_millis += seconds * 1000;

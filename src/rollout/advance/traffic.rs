@@ -146,7 +146,9 @@ impl Advance<'_, '_> {
         {
             let deadline = self.end_of_patience();
             self.pass.reached(deadline);
-        } else if stable.is_ok() && self.routing().weight <= allowed {
+        } else if stable.is_ok()
+            && (self.routing().weight <= allowed || self.can_step_down_slowly())
+        {
             self.progress.state.traffic.retreating_since = None;
         }
         if let Some(rejection) = self.rejection() {
@@ -335,6 +337,18 @@ impl Advance<'_, '_> {
         self.lower_weight(goal.weight)
     }
 
+    fn behind_stable_side(&self) -> Option<&str> {
+        self.routing().stable.as_deref().or(self.progress.stable.as_deref())
+    }
+
+    /// A step down leaves a canary that nothing speaks against, so it is no retreat.
+    fn can_step_down_slowly(&self) -> bool {
+        self.routing().canary == self.current()
+            && self.is_updating()
+            && !self.progress.is_aborted()
+            && self.reachable(STABLE, self.behind_stable_side()) > 0
+    }
+
     /// Hands traffic to the stable side as its pods become available.
     fn lower_weight(&mut self, goal: u32) -> Result<(), Wait> {
         let routing = self.routing().clone();
@@ -356,18 +370,12 @@ impl Advance<'_, '_> {
             return Err(self.draining());
         }
         let total = self.scene.network.total();
-        let stable = routing.stable.as_deref().or(self.progress.stable.as_deref());
+        let stable = self.behind_stable_side();
         let (ready, needed) = (self.reachable(STABLE, stable), self.pods_for(total - goal));
         let outcome = match self.lacking(stable, ready, needed) {
             _ if ready >= needed => Ok(()),
             wait if ready == 0 => self.is_out_of_patience(wait.clone()).and(Err(wait)),
-            // A step down leaves a canary that nothing speaks against, so it can wait.
-            wait if routing.canary == self.current()
-                && self.is_updating()
-                && !self.progress.is_aborted() =>
-            {
-                Err(wait)
-            }
+            wait if self.can_step_down_slowly() => Err(wait),
             wait => self.is_out_of_patience(wait),
         };
         let carried = u64::from(ready) * u64::from(total) / u64::from(self.spec.replicas.max(1));

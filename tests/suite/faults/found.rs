@@ -190,3 +190,29 @@ fn backing_off_from_an_edit_of_the_object_itself_is_said_once() {
     agent.pass(3);
     assert_eq!(agent.status()["waitingFor"], Value::Null);
 }
+
+#[test]
+fn a_stable_revision_that_has_come_back_gets_a_new_minute_to_fill_up() {
+    let mut app = <App as Subject>::applied("dynamic");
+    app.pass(60);
+    let stable = app.set_name("shop:1");
+    app.limit_ready_pods(&stable, Some(0));
+    for (tag, seconds) in [("2", 16), ("3", 51)] {
+        Subject::deploy(&mut app, tag);
+        app.pass(seconds);
+    }
+    app.edit(json!({"paused": true}));
+    app.pass(95);
+    for tag in ["1", "3"] {
+        Subject::deploy(&mut app, tag);
+        app.pass(7);
+    }
+    app.limit_ready_pods(&stable, Some(1));
+    app.edit(json!({"paused": false}));
+    app.pass(1);
+    Subject::deploy(&mut app, "good");
+    app.pass(59);
+    assert_eq!(app.traffic("shop:1"), 50);
+    app.pass(2);
+    assert_eq!(app.traffic("shop:1"), 100);
+}

@@ -21,6 +21,9 @@ use self::dice::Dice;
 
 type Outcome = Result<(), String>;
 
+/// Of two leaders.
+const LONGEST_OVERLAP: Duration = Duration::from_secs(10);
+
 /// One kind's part in the crashes and the random runs.
 trait Subject: DerefMut<Target = Sim> + Clone + 'static {
     const KIND: &str;
@@ -58,6 +61,9 @@ trait Subject: DerefMut<Target = Sim> + Clone + 'static {
 
     /// It takes a bounded number of passes, and then none, and a restart finds nothing to write.
     fn settle(&mut self) -> Outcome {
+        // That fault ends by itself.
+        self.run_until(LONGEST_OVERLAP, |sim| !sim.has_two_leaders())
+            .map_err(|violation| violation.to_string())?;
         let start = self.passes();
         let is_over = |sim: &Sim| sim.passes() > start + Self::MOST_PASSES;
         let overran = self
@@ -141,7 +147,7 @@ fn fault<S: Subject>(dice: &mut Dice) -> Action<S> {
             })
         }
         6 => {
-            let overlap = duration.min(Duration::from_secs(10));
+            let overlap = duration.min(LONGEST_OVERLAP);
             action(format!("two leaders for {overlap:?}"), move |it: &mut S| {
                 it.replace_leader(overlap)
             })
