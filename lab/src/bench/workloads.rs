@@ -93,8 +93,11 @@ impl Workload {
             }
             Self::Rollout => {
                 let [stable, canary] = ["stable", "canary"].map(|side| format!("{name}-{side}"));
+                // The API server reads all the addresses in use for each one that it hands out.
+                let mut headless = manifests::service(name);
+                headless["spec"]["clusterIP"] = json!("None");
                 for service in [&stable, &canary] {
-                    objects.push(object(kinds::SERVICE, service, manifests::service(name)));
+                    objects.push(object(kinds::SERVICE, service, headless.clone()));
                 }
                 objects.push(manifests::traefik_service(name, &[(&stable, 100), (&canary, 0)]));
                 let strategy = &mut spec["strategy"]["canary"];
