@@ -4,7 +4,7 @@ mod components;
 mod crds;
 pub mod credentials;
 
-use std::{convert::Infallible, process::Command, time::Duration};
+use std::{convert::Infallible, env, process::Command, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 
@@ -22,6 +22,8 @@ use crate::{
 
 const NODES: [&str; 3] = ["node-1", "node-2", "node-3"];
 const MANAGER: &str = "penstock-lab";
+/// These trade memory for speed, which a large benchmark needs.
+const PASSED_ON: [&str; 2] = ["GOGC", "GOMEMLIMIT"];
 
 /// Dropping it kills the components.
 pub struct Cluster {
@@ -105,6 +107,7 @@ impl Cluster {
         let mut command = Command::new(crate::programs::folder()?.join(program));
         // These programs take settings from variables too, and the user's must not leak in.
         command.env_clear().current_dir(self.folder.state(""));
+        command.envs(PASSED_ON.iter().filter_map(|name| Some((name, env::var_os(name)?))));
         configure(&mut command, &self.folder)?;
         let mut part = Part { program, command, daemon: None };
         part.tend(&self.folder)?;
