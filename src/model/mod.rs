@@ -1,5 +1,6 @@
 //! The vocabulary that every layer shares. Plain values: no I/O and no clock.
 
+mod accepted;
 mod alert;
 pub mod argo_hash;
 pub mod clocks;
@@ -41,6 +42,7 @@ mod wait;
 mod wanted;
 mod weight;
 
+pub use accepted::AcceptedSpec;
 pub use alert::{Alert, AlertPost, ChatService, Recipient};
 pub use cluster::{Cluster, Unreadable};
 pub use datum::Datum;

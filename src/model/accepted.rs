@@ -1,0 +1,32 @@
+//! The last spec that a release was run by. Stopping it, handing it back and putting its route
+//! back need that, when the object's own spec is refused or names other things.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Object, fields};
+
+/// A spec less its pod template, which the revisions themselves keep.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AcceptedSpec(Value);
+
+impl AcceptedSpec {
+    pub fn of(owner: &Object) -> Self {
+        let spec = owner.at("/spec").as_object().into_iter().flatten();
+        let kept = spec.filter(|(field, _)| *field != "template");
+        // A status is written as a merge patch, which cannot store a null.
+        Self(fields::without_nulls(kept.map(|(field, it)| (field.clone(), it.clone())).collect()))
+    }
+
+    /// `owner` as it would be with this spec, and with the template that it has now.
+    pub fn applied_to(&self, owner: &Object) -> Object {
+        let mut spec = self.0.clone();
+        if let Some(template) = owner.at("/spec").get("template") {
+            fields::overlay(&mut spec, fields::under("template", template.clone()));
+        }
+        let others = owner.json().as_object().into_iter().flatten();
+        let others = others.filter(|(field, _)| *field != "spec");
+        let others = others.map(|(field, it)| (field.clone(), it.clone()));
+        others.chain([("spec".to_owned(), spec)]).collect::<Value>().into()
+    }
+}
