@@ -156,6 +156,12 @@ impl Sim {
         self.invariants.after_user_write(&self.store, kind, name, &Value::Null, self.now);
     }
 
+    /// As `kubectl delete --cascade=foreground`.
+    pub fn delete_in_foreground(&mut self, kind: &str, name: &str) {
+        self.store.delete_in_foreground(kind, name, self.now);
+        self.invariants.after_user_write(&self.store, kind, name, &Value::Null, self.now);
+    }
+
     /// Sets how webhook calls to a URL path are answered from now on. The default is yes.
     pub fn set_reply(&mut self, path: &str, reply: Reply) {
         self.outside.replies.insert(path.to_owned(), reply);

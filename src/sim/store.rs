@@ -242,13 +242,36 @@ impl Store {
         let Some(gone) = self.find(kind, name).cloned() else { return };
         self.version += 1;
         self.revise(kind, name, None);
-        let owned =
-            |object: &Object| object.controller().is_some_and(|owner| owner["uid"] == gone.uid());
-        let orphans = self.everything().filter(|object| owned(object));
-        let orphans: Vec<Address> =
-            orphans.map(|it| address(it.text("/kind"), it.name())).collect();
-        for (kind, name) in orphans {
-            self.delete(&kind, &name, now);
+        self.collect(&gone, now);
+    }
+
+    /// As `--cascade=foreground`: the children go first, whatever finalizers the owner has.
+    pub fn delete_in_foreground(&mut self, kind: &str, name: &str, now: Time) {
+        let Some(owner) = self.find(kind, name).cloned() else { return };
+        self.delete(kind, name, now);
+        self.collect(&owner, now);
+    }
+
+    /// The garbage collector. A child that has another owner only loses its reference to this one.
+    fn collect(&mut self, owner: &Object, now: Time) {
+        const OWNERS: &str = "/metadata/ownerReferences";
+        let is_owner = |reference: &Value| reference["uid"] == owner.uid();
+        let children = self.everything().filter(|it| it.list(OWNERS).iter().any(is_owner));
+        for child in children.cloned().collect::<Vec<Object>>() {
+            let exists = |reference: &&Value| {
+                let [kind, name] =
+                    ["kind", "name"].map(|part| reference[part].as_str().unwrap_or_default());
+                self.find(kind, name).is_some_and(|live| reference["uid"] == live.uid())
+            };
+            let others: Vec<&Value> =
+                child.list(OWNERS).iter().filter(|it| !is_owner(it)).filter(exists).collect();
+            let (kind, name) = (child.text("/kind"), child.name());
+            if others.is_empty() {
+                self.delete(kind, name, now);
+            } else if self.find(kind, name).is_some() {
+                let patch = json!({"metadata": {"ownerReferences": others}});
+                self.merge(kind, name, &patch, "kube-controller-manager", now);
+            }
         }
     }
 }

@@ -24,6 +24,14 @@ type Outcome = Result<(), String>;
 /// Of two leaders.
 const LONGEST_OVERLAP: Duration = Duration::from_secs(10);
 
+/// The two ways to stop a release.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Stop {
+    Abort,
+    /// The promoted template is put back.
+    Revert,
+}
+
 /// One kind's part in the crashes and the random runs.
 trait Subject: DerefMut<Target = Sim> + Clone + 'static {
     const KIND: &str;
@@ -44,6 +52,14 @@ trait Subject: DerefMut<Target = Sim> + Clone + 'static {
     fn promoted(sim: &Sim) -> String;
     /// An edit, a command, a rival's write or a mishap.
     fn disturbance(dice: &mut Dice) -> Action<Self>;
+    /// What people do to manifests: a typo and its mend, another strategy, a rename, a deletion.
+    fn manifest_edit(dice: &mut Dice) -> Action<Self> {
+        Self::disturbance(dice)
+    }
+    /// Stops the release in whatever state the edits left it, and checks that it has stopped.
+    fn stops(&mut self, _how: Stop) -> Outcome {
+        Ok(())
+    }
     /// Undoes what a user or the world would have to undo.
     fn heal(&mut self);
     /// Lets it come to rest, perhaps by way of another release, and checks where.

@@ -29,29 +29,30 @@ struct Timeline<S> {
     strategy: &'static str,
     /// Each action, and the seconds that pass after it.
     steps: Vec<(Action<S>, u64)>,
+    /// Given once the faults have ended, and before any edit is mended.
+    stop: Option<Stop>,
     ending: u64,
 }
 
 impl<S: Subject> Timeline<S> {
     fn of(seed: u64) -> Self {
-        // Commands have dice of their own, so that a seed's other actions do not depend on them.
-        let (mut dice, mut orders) = (Dice(seed), Dice(!seed));
+        let mut dice = Dice(seed);
         let strategy = dice.pick(S::STRATEGIES);
         let count = MOST_STEPS - dice.below(9);
         let step = |index| {
-            let action = match dice.below(10) {
+            let action = match dice.below(13) {
                 _ if index == 1 => deployment(&mut dice),
                 0 | 1 => deployment(&mut dice),
                 2..6 => fault(&mut dice),
-                _ if orders.below(4) == 0 => {
-                    S::disturbance(&mut dice);
-                    command(&mut orders)
-                }
+                6..9 => S::manifest_edit(&mut dice),
+                9 => command(&mut dice),
                 _ => S::disturbance(&mut dice),
             };
             (action, dice.pick(&[0, 0, 1, 2, 3, 6, 10, 16, 25, 45]))
         };
-        Self { strategy, steps: (0..count).map(step).collect(), ending: dice.0 }
+        let steps = (0..count).map(step).collect();
+        let stop = dice.pick(&[None, Some(Stop::Abort), Some(Stop::Revert)]);
+        Self { strategy, steps, stop, ending: dice.0 }
     }
 
     /// One run in eight has faults from its very first pass.
@@ -77,6 +78,7 @@ impl<S: Subject> Timeline<S> {
                 subject.wait(*pause)?;
             }
             subject.end_faults();
+            self.stop.map_or(Ok(()), |how| subject.stops(how))?;
             subject.set_prometheus(Prometheus::Working);
             S::GATES.iter().for_each(|gate| subject.set_reply(gate, Reply::Yes));
             subject.heal();
@@ -113,7 +115,7 @@ impl<S: Subject> Timeline<S> {
             ));
             time += pause;
         }
-        lines.push((time as f64, "The faults end".to_owned()));
+        lines.push((time as f64, format!("The faults end, and the stop is {:?}", self.stop)));
         let (mut writes, mut known) = (Vec::new(), BTreeMap::new());
         for write in subject.writes() {
             let line = format!("    {} {}: {}", write.kind, write.name, gist_of(write));
