@@ -28,7 +28,7 @@ pub struct WaitingFor {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct LastCommand {
-    /// The value of the annotation penstock.dev/command.
+    /// The value of its annotation.
     pub given: String,
     /// Why it was not carried out, if it was not.
     pub refusal: Option<String>,

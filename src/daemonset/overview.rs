@@ -11,7 +11,11 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
     let record: Record = record.ok().flatten().unwrap_or_default();
     let (trial, failure) = (record.trial(), record.failure());
     let canary = trial.map(|it| &it.replica_set).or(failure.map(|it| &it.replica_set));
-    let revision = canary.unwrap_or(&record.active);
+    // Before a take-over, only upstream's fields say which it is.
+    let upstreams =
+        ["/status/canary/replicaSet", "/status/activeReplicaSet"].map(|it| owner.text(it));
+    let mut known = canary.map(String::as_str).into_iter().chain(upstreams);
+    let revision = known.find(|name| !name.is_empty()).unwrap_or_default();
     let mut view =
         Overview::of(names::DAEMON_SET.name, owner, owner.text("/status/state"), revision);
     let is_retried =

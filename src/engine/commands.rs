@@ -1,43 +1,94 @@
-//! The reply to a command, in the status and as an event.
+//! Which command a pass takes, and the replies, in the status and as events.
+//!
+//! A pass takes one command, and storing its reply starts the next pass. An abort does not wait its
+//! turn, since the release could pass its last step meanwhile.
 
 use serde_json::{Value, json};
 
 use crate::api::LastCommand;
-use crate::model::command::{self, Rebuff};
+use crate::model::command::{self, Command, Log, Rebuff, Verb};
 use crate::model::{Event, EventType, Object, Pass, fields, text};
 
-/// Offers the machine the command that has yet to be answered, if there is one.
-pub fn offer(owner: &Object, pass: &mut Pass<'_>) {
-    match command::pending(owner).map(str::parse) {
-        Some(Ok(command)) => pass.command = Some(command),
-        Some(Err(rebuff)) => pass.reply = Some(Err(rebuff)),
-        None => {}
+/// The commands that have yet to be answered.
+pub struct Queue<'a> {
+    owner: &'a Object,
+    log: Log,
+    pending: Vec<(&'a str, Result<Command, Rebuff>)>,
+}
+
+impl<'a> Queue<'a> {
+    pub fn of(owner: &'a Object) -> Self {
+        let log = Log::of(owner);
+        let read = |given: &'a str| {
+            (given, if log.spent.contains(given) { Err(Rebuff::Repeated) } else { given.parse() })
+        };
+        Self { owner, pending: command::pending(owner).into_iter().map(read).collect(), log }
+    }
+
+    pub fn offer(&self, pass: &mut Pass<'_>) {
+        let commands = self.pending.iter().filter_map(|(_, command)| command.clone().ok());
+        pass.command = commands.clone().next();
+        pass.aborts = commands.filter(|command| command.verb == Verb::Abort).collect();
+    }
+
+    pub fn answer(mut self, status: &mut Value, pass: &mut Pass<'_>) {
+        let why = status["waitingFor"]["message"].as_str();
+        let mut last = self.owner.at("/status/lastCommand").clone();
+        let mut events = Vec::new();
+        for (given, reply) in self.replies(pass, why.unwrap_or("it is only now being taken in")) {
+            events.push(event(given, &reply));
+            let refusal = reply.err().map(|rebuff| rebuff.to_string());
+            let reply = LastCommand { given: given.to_owned(), refusal };
+            last = json!(reply);
+            self.log.replies.push(reply);
+        }
+        pass.events.splice(..0, events);
+        if !last.is_null() {
+            status["lastCommand"] = fields::without_nulls(last);
+            status["commandLog"] = fields::without_nulls(json!(self.log));
+        }
+    }
+
+    /// For the commands that this pass has dealt with, in order.
+    fn replies(&self, pass: &Pass<'_>, why: &str) -> Vec<(&'a str, Result<(), Rebuff>)> {
+        let (taken, reply) = match (&pass.command, pass.reply.clone()) {
+            (_, Some(Err(Rebuff::Unheeded(why)))) => return self.unheeded(&why),
+            (Some(taken), Some(reply)) => (taken, reply),
+            _ => return self.unheeded(why),
+        };
+        let is_taken = |command: &Result<Command, Rebuff>| command.as_ref() == Ok(taken);
+        let position = self.pending.iter().position(|(_, command)| is_taken(command));
+        // What was queued behind an abort was given without sight of its result, and could undo it.
+        let has_aborted = taken.verb == Verb::Abort && reply.is_ok();
+        let count = position.filter(|_| !has_aborted).map_or(self.pending.len(), |at| at + 1);
+        let reply_to = |command: &Result<Command, Rebuff>| match command {
+            Ok(_) if is_taken(command) => reply.clone(),
+            Ok(_) => Err(Rebuff::Overruled),
+            Err(rebuff) => Err(rebuff.clone()),
+        };
+        self.pending.iter().take(count).map(|(given, it)| (*given, reply_to(it))).collect()
+    }
+
+    /// An abort stays until the machine looks at it. Any other, kept for later, could surprise.
+    fn unheeded(&self, why: &str) -> Vec<(&'a str, Result<(), Rebuff>)> {
+        let refusal = |command: &Result<Command, Rebuff>| match command {
+            Ok(Command { verb: Verb::Abort, .. }) => None,
+            Ok(_) => Some(Rebuff::Unheeded(why.to_owned())),
+            Err(rebuff) => Some(rebuff.clone()),
+        };
+        self.pending.iter().filter_map(|(given, it)| Some((*given, Err(refusal(it)?)))).collect()
     }
 }
 
-/// Every command gets a reply in the pass that sees it. One kept for later could surprise someone.
-pub fn answer(owner: &Object, status: &mut Value, pass: &mut Pass<'_>) {
-    let Some(given) = command::pending(owner) else {
-        let earlier = owner.at("/status/lastCommand");
-        if !earlier.is_null() {
-            status["lastCommand"] = earlier.clone();
-        }
-        return;
+fn event(given: &str, reply: &Result<(), Rebuff>) -> Event {
+    let what = match given.parse() {
+        Ok(Command { verb, revision }) => format!("The command {verb} for revision {revision}"),
+        Err(_) => format!("The command {:?}", text::excerpt(given, 100)),
     };
-    let why = status["waitingFor"]["message"].as_str().unwrap_or("it is only now being taken in");
-    let reply = pass.reply.take().unwrap_or_else(|| Err(Rebuff::Unheeded(why.to_owned())));
-    let what = pass.command.as_ref().map_or_else(
-        || format!("The command {:?}", text::excerpt(given, 100)),
-        |command| format!("The command {} for revision {}", command.verb, command.revision),
-    );
-    let event = match &reply {
+    match reply {
         Ok(()) => Event::new(EventType::Normal, "CommandTaken", &format!("{what} was taken")),
         Err(why) => {
             Event::new(EventType::Warning, "CommandRefused", &format!("{what} was refused: {why}"))
         }
-    };
-    pass.events.insert(0, event);
-    let refusal = reply.err().map(|rebuff| rebuff.to_string());
-    status["lastCommand"] =
-        fields::without_nulls(json!(LastCommand { given: given.to_owned(), refusal }));
+    }
 }

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::Machine;
+use super::commands::Queue;
 use super::ledger::{Ledger, Ticket};
 use super::plan::{Decided, Plan, Trouble, Write, WriteError};
 use super::repairs::{Prospect, Repairs};
-use super::{Machine, commands};
 use crate::model::meter::Measured;
 use crate::model::time::backoff;
 use crate::model::{
@@ -74,13 +75,12 @@ impl Driver {
     ) -> Option<Plan> {
         let observed = machine.observe(owner, cluster)?;
         let mut pass = Pass::new(now, &self.ledger, self.write_failure.as_deref());
-        if M::TAKES_COMMANDS {
-            commands::offer(owner, &mut pass);
-        }
+        let commands = M::TAKES_COMMANDS.then(|| Queue::of(owner));
+        commands.iter().for_each(|commands| commands.offer(&mut pass));
         let next = machine.advance(&observed, &mut pass);
         let mut status = machine.status(&observed, &next, now);
-        if M::TAKES_COMMANDS {
-            commands::answer(owner, &mut status, &mut pass);
+        if let Some(commands) = commands {
+            commands.answer(&mut status, &mut pass);
         }
         let wanted = Some(owner.at("/status")).filter(|stored| **stored != status);
         let wanted = wanted.map(|stored| fields::under("status", fields::exactly(&status, stored)));

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Object, Time, command, fields};
+use super::{Object, Time, command, fields, text};
 use crate::api::WaitingFor;
 
 /// How many measurements of a metric are kept and shown.
@@ -32,6 +32,14 @@ pub struct Overview {
     pub metrics: Vec<MetricLog>,
     pub waiting_for: Option<WaitingFor>,
     pub held_by: Option<Hold>,
+    /// Given and not yet answered, in order.
+    pub pending_commands: Vec<PendingCommand>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PendingCommand {
+    pub command: String,
+    pub revision: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -118,16 +126,29 @@ impl Overview {
             phase: phase.to_owned(),
             revision: revision.to_owned(),
             waiting_for: WaitingFor::deserialize(owner.at("/status/waitingFor")).ok(),
+            pending_commands: command::pending(owner).into_iter().map(PendingCommand::of).collect(),
             ..Self::default()
         }
     }
 }
 
-/// Whether the status answers the object's spec and its last command.
+impl PendingCommand {
+    fn of(given: &str) -> Self {
+        let mut words = given.split_whitespace().map(|word| text::excerpt(word, 100));
+        Self {
+            command: words.next().unwrap_or_default(),
+            revision: words.next().unwrap_or_default(),
+        }
+    }
+}
+
+/// Whether the status answers the object's spec and its commands. An abort that waits for a refusal
+/// to end does not hide that refusal.
 pub fn is_answered(owner: &Object) -> bool {
     let seen = owner.at("/status/observedGeneration");
     seen.as_i64().or_else(|| seen.as_str()?.parse().ok()) == Some(owner.generation())
-        && command::pending(owner).is_none()
+        && (owner.text("/status/waitingFor/reason") == "Correction"
+            || command::pending(owner).is_empty())
 }
 
 impl Group {

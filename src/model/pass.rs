@@ -25,7 +25,10 @@ pub struct Pass<'a> {
     /// Why the last pass could not write a child.
     pub write_failure: Option<&'a str>,
     answers: &'a dyn Answers,
+    /// The first in the queue, or else the one that [`command_for`](Self::command_for) chose.
     pub command: Option<Command>,
+    /// All that are queued.
+    pub aborts: Vec<Command>,
     /// What the machine says to that.
     pub reply: Option<Result<(), Rebuff>>,
     pub asks: Vec<Ask>,
@@ -48,6 +51,7 @@ impl<'a> Pass<'a> {
             write_failure,
             answers,
             command: None,
+            aborts: Vec::new(),
             reply: None,
             asks: Vec::new(),
             events: Vec::new(),
@@ -66,14 +70,22 @@ impl<'a> Pass<'a> {
         answer
     }
 
-    /// The command to reply to, if it is about this revision.
+    /// The command to reply to, if it is about this revision. An abort comes before any other.
     pub fn command_for(&mut self, revision: &str) -> Option<Verb> {
+        let abort = self.aborts.iter().find(|abort| abort.is_for(revision));
+        self.command = abort.cloned().or(self.command.take());
         let command = self.command.as_ref()?;
-        if command.revision != revision {
+        if !command.is_for(revision) {
             self.reply = Some(Err(Rebuff::OtherRevision(revision.to_owned())));
             return None;
         }
         Some(command.verb)
+    }
+
+    /// For an object with no stored state. Its commands may be left over, as after a restore from a
+    /// backup, and only an abort is safe to take.
+    pub fn take_only_aborts(&mut self) {
+        self.command = None;
     }
 
     /// When a wait for pods to take traffic back runs out, the traffic moves whatever else a release

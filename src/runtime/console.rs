@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use kube::api::{ListParams, Patch, PatchParams};
 use kube::{Api, Client};
-use serde_json::json;
+use serde_json::Value;
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
@@ -89,12 +89,12 @@ impl Console {
         Ok(objects)
     }
 
-    pub fn annotate(&self, key: &Key, annotation: &str, value: &str) -> Result<(), Failure> {
+    pub fn patch(&self, key: &Key, patch: &Value) -> Result<(), Failure> {
         // Flux takes away whatever a manager called kubectl has set.
         let params =
             PatchParams { field_manager: Some("penstock".to_owned()), ..PatchParams::default() };
-        let patch = Patch::Merge(json!({"metadata": {"annotations": {annotation: value}}}));
-        let patched = self.ask(self.api(key.kind).patch(&key.name, &params, &patch))?;
+        let patched =
+            self.ask(self.api(key.kind).patch(&key.name, &params, &Patch::Merge(patch)))?;
         patched.map(drop).ok_or_else(|| Failure::NotFound(key.clone()))
     }
 

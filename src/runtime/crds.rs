@@ -35,6 +35,11 @@ pub enum Unfit {
          controller that it came with, then upgrade it in place (never delete it) with: {UPGRADE}"
     )]
     Foreign(String),
+    #[error(
+        "the CRD {0} is an earlier Penstock's, and would drop the record of answered commands. \
+         Upgrade it in place (never delete it) with: {UPGRADE}"
+    )]
+    Outdated(String),
     #[error("{0}")]
     InUse(String),
     #[error("cannot read the CRD {0}: {1}")]
@@ -81,11 +86,17 @@ impl Crds {
         let version =
             crd.spec.versions.iter().find(|version| version.name == kind.group_version().1);
         let schema = json!(version.map(|version| &version.schema));
+        let has = |field: &str| {
+            !schema["openAPIV3Schema"]["properties"]["status"]["properties"][field].is_null()
+        };
         // Each of ours has this field, and none of upstream's.
-        schema
-            .pointer("/openAPIV3Schema/properties/status/properties/waitingFor")
-            .map(|_| ())
-            .ok_or(Unfit::Foreign(name))
+        if !has("waitingFor") {
+            Err(Unfit::Foreign(name))
+        } else if !has("commandLog") {
+            Err(Unfit::Outdated(name))
+        } else {
+            Ok(())
+        }
     }
 }
 

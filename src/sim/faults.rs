@@ -23,6 +23,8 @@ pub struct Faults {
     /// With the number of writes that it lets pass first.
     planned: Vec<(usize, WriteFault)>,
     clock_ahead_millis: i64,
+    /// No operator runs before this.
+    pub away_until: Option<Time>,
 }
 
 impl Faults {
@@ -78,7 +80,13 @@ impl Sim {
         self.operators.drain(..self.operators.len() - 1);
     }
 
-    /// The same, straight after this many more writes, in the middle of a pass if need be.
+    /// The same, but only after this long.
+    pub fn stop_operator_for(&mut self, duration: Duration) {
+        self.restart_operator();
+        self.faults.away_until = self.faults.away_until.max(Some(self.now + duration));
+    }
+
+    /// Restarts it straight after this many more writes, in the middle of a pass if need be.
     pub fn restart_operator_after(&mut self, writes: usize) {
         self.spoil_write(writes.saturating_sub(1), WriteFault::Crash);
     }
@@ -101,9 +109,10 @@ impl Sim {
         self.invariants.note_clock_jump(seconds, self.now);
     }
 
-    /// Ends every lag, and calls off the faults planned for writes. The clock stays as it is.
+    /// Ends every lag and absence, and calls off the faults planned for writes. The clock stays as it is.
     pub fn end_faults(&mut self) {
         self.faults.planned.clear();
+        self.faults.away_until = None;
         self.operators.iter_mut().for_each(|operator| operator.watches.catch_up());
     }
 }

@@ -128,7 +128,8 @@ impl Invariants {
         if kind != "Canary" && count > 0 {
             self.declared.insert(name.to_owned(), count);
         }
-        let command = patch["metadata"]["annotations"][command::ANNOTATION].as_str();
+        let patched = Object::from(patch.clone());
+        let command = command::given(&patched).pop();
         let promotion = command
             .and_then(|text| text.parse::<Command>().ok())
             .filter(|command| matches!(command.verb, Verb::Promote | Verb::PromoteFully));

@@ -43,7 +43,7 @@ use self::store::Store;
 use crate::api::Api;
 use crate::engine::Served;
 use crate::machines::Release;
-use crate::model::Time;
+use crate::model::{Time, command};
 
 /// The operator's `--drain-delay`.
 pub const DRAIN_DELAY: Duration = Duration::from_secs(15);
@@ -162,6 +162,15 @@ impl Sim {
         self.invariants.after_user_write(&self.store, kind, name, &Value::Null, self.now);
     }
 
+    /// Queues a command as the client does, and returns its text.
+    pub fn give(&mut self, kind: &str, name: &str, verb: &str, revision: &str) -> String {
+        let given = format!("{verb} {revision} {}", self.store.version());
+        if let Some(owner) = self.store.find(kind, name) {
+            self.patch(kind, name, &command::enqueue(owner, &given, self.now).1);
+        }
+        given
+    }
+
     /// Sets how webhook calls to a URL path are answered from now on. The default is yes.
     pub fn set_reply(&mut self, path: &str, reply: Reply) {
         self.outside.replies.insert(path.to_owned(), reply);
@@ -216,7 +225,12 @@ impl Sim {
                 .into_iter()
                 .chain(self.kubelet.next_change())
                 .min();
-            match wakes.chain([for_pods]).flatten().min().filter(|next| *next <= end) {
+            match wakes
+                .chain([for_pods, self.faults.away_until])
+                .flatten()
+                .min()
+                .filter(|next| *next <= end)
+            {
                 Some(next) => {
                     (self.now, self.pods_may_change) = (next.max(self.now), for_pods == Some(next))
                 }

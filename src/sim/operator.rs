@@ -94,6 +94,10 @@ impl Sim {
     /// Gives a pass to each object that has a reason for one, and says whether any had.
     pub(super) fn run_operators(&mut self) -> Result<bool, Violation> {
         self.operators.retain(|operator| operator.retires.is_none_or(|time| self.now < time));
+        self.faults.away_until.take_if(|time| *time <= self.now);
+        if self.faults.away_until.is_some() {
+            return Ok(false);
+        }
         let mut worked = false;
         for index in 0..self.operators.len() {
             let mut served = Vec::new();

@@ -1,5 +1,7 @@
 //! Each command means the same for all three kinds, so each test runs on all of them.
 
+mod queue;
+
 use std::time::Duration;
 
 use penstock::sim::{Reply, Sim, WriteFault};
@@ -17,8 +19,7 @@ struct Release {
 }
 
 pub fn give(sim: &mut Sim, kind: &str, name: &str, verb: &str, revision: &str) {
-    let given = format!("{verb} {revision} {}", sim.passes());
-    sim.patch(kind, name, &json!({"metadata": {"annotations": {"penstock.dev/command": given}}}));
+    sim.give(kind, name, verb, revision);
 }
 
 fn each(test: impl Fn(Release)) {
@@ -73,11 +74,10 @@ impl Release {
 
     /// Returns the refusal, if there is one.
     fn give_for(&mut self, verb: &str, revision: &Value) -> String {
-        give(&mut self.sim, self.kind, self.name, verb, &text(revision));
+        let given = self.sim.give(self.kind, self.name, verb, &text(revision));
         self.after(0);
-        let object = self.sim.get(self.kind, self.name);
-        let reply = &object["status"]["lastCommand"];
-        assert_eq!(reply["given"], object["metadata"]["annotations"]["penstock.dev/command"]);
+        let reply = &self.sim.get(self.kind, self.name)["status"]["lastCommand"];
+        assert_eq!(reply["given"], given);
         text(&reply["refusal"])
     }
 
@@ -180,7 +180,7 @@ fn a_command_belongs_to_one_revision() {
         // The operator sees the new revision and the command for the old one together.
         release.apply("app:3");
         assert!(release.give_for("promote-full", &second).contains("the revision is now"));
-        assert!(release.give_for("", &json!("")).contains("cannot be read"));
+        assert!(release.give_for("halt", &second).contains("cannot be read"));
         assert_eq!(release.after(5 * MINUTE)["result"], "Underway");
         release.ends_as("Succeeded", ":3");
     });

@@ -132,6 +132,24 @@ fn no_pod_and_no_weight_moves_even_with_a_crash_and_each_release_goes_on() {
 }
 
 #[test]
+fn an_abort_given_just_before_is_carried_out() {
+    for (fixture, kind, name) in [
+        ("Canary-progressing", "Canary", "shop"),
+        ("Canary-waiting-promotion", "Canary", "shop"),
+        ("Rollout-paused", "Rollout", "shop"),
+        ("ExtendedDaemonSet-canary", "ExtendedDaemonSet", "agent"),
+    ] {
+        let (mut sim, would_promote) = left(fixture, |_| ());
+        let revision = text(&sim.status_of(kind, name)["revision"]);
+        sim.give(kind, name, "abort", &revision);
+        pass(&mut sim, 3600);
+        let cause = text(&sim.status_of(kind, name)["cause"]);
+        assert!(cause.contains("aborted by a command"), "{fixture}: {cause}");
+        assert!(!running(&sim).contains(&would_promote), "{fixture}");
+    }
+}
+
+#[test]
 fn a_canary_goes_on_from_its_step_under_flaggers_names() {
     let mut shop = Shop(left("Canary-istio-sticky", |_| ()).0);
     let before = shop.status();

@@ -170,7 +170,8 @@ async fn a_rollout_is_steered_through_kubectl() {
     says(&shop, "retry ro/shop", 0, &["retried"]).await;
     says(&shop, "promote ro/shop --full", 0, &["promoted in full"]).await;
     says(&shop, "status rollouts.argoproj.io/shop --wait --timeout 1m", 0, &["is Healthy"]).await;
-    let copied = |set: &Value| !set["metadata"]["annotations"]["penstock.dev/command"].is_null();
+    let copied =
+        |set: &Value| set["metadata"]["annotations"].to_string().contains("penstock.dev/command");
     assert!(!shop.list(REPLICA_SET, "").await.iter().any(copied));
 }
 

@@ -137,6 +137,8 @@ pub struct DaemonSetStatus {
     pub waiting_for: Option<WaitingFor>,
     /// The reply to the latest promote, abort, pause, resume or retry.
     pub last_command: Option<LastCommand>,
+    /// The operator's record of the commands that it has answered.
+    pub command_log: Option<Opaque>,
     /// The operator's own record of the update. Not for clients to read or write.
     pub record: Option<Opaque>,
 }

@@ -166,16 +166,16 @@ struct Advance<'a, 'p> {
 }
 
 impl Advance<'_, '_> {
-    /// A command that comes with no state is left over, as in an object restored from a backup.
     fn run(mut self, had_state: bool) -> Next {
         self.state.binding = self.spec.binding();
         self.account_for_primary();
         let woken = self.account_for_replicas();
         self.account_for_route();
         self.account_for_demand();
-        if had_state {
-            self.take_command();
+        if !had_state {
+            self.pass.take_only_aborts();
         }
+        self.take_command();
         let wait = self.go_through_stages();
         let wait = self.pass.wait_to_show(wait);
         let parking = self.size_target(woken);

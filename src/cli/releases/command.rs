@@ -6,12 +6,14 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use serde_json::json;
 
-use super::TargetFlags;
+use super::{Target, TargetFlags};
 use crate::cli::Exit;
 use crate::cli::screen::{OutputFlag, print, print_json, span_of};
-use crate::model::command::{self, Verb};
+use crate::model::command::{self, Log, Verb};
+use crate::model::overview::{Outcome, Overview};
 use crate::model::time::parse_duration;
-use crate::runtime::now;
+use crate::model::{Object, fields};
+use crate::runtime::{Failure, Follower, now};
 
 #[derive(Args)]
 pub struct Flags {
@@ -30,8 +32,15 @@ pub struct Flags {
 pub fn give(verb: Verb, flags: &Flags) -> Exit {
     let (target, screen) = (flags.target.open()?, flags.output.screen());
     let (mut follower, name) = (target.console.follow()?, target.name());
-    let (_, view) = target.look(&mut follower)?;
-    let revision = flags.revision.clone().unwrap_or(view.revision);
+    let (owner, view) = target.look(&mut follower)?;
+    let revision = match &flags.revision {
+        Some(revision) => revision.clone(),
+        // The status may name the revision before, which the operator would refuse to abort.
+        None if verb == Verb::Abort && has_unseen_edit(&target, &owner, &mut follower)? => {
+            command::LATEST.to_owned()
+        }
+        None => view.revision,
+    };
     if revision.is_empty() {
         return Err(format!(
             "{name} has no revision yet. See why: penstock explain {name}{}",
@@ -40,32 +49,41 @@ pub fn give(verb: Verb, flags: &Flags) -> Exit {
         .into());
     }
     let given = format!("{verb} {revision} {}", now());
-    target.console.annotate(&target.key, command::ANNOTATION, &given)?;
+    let (key, patch) = command::enqueue(&owner, &given, now());
+    let unknown = |failure: Failure| match failure {
+        Failure::Unreachable(_) => format!(
+            "{failure}. The command may have been given. See: penstock status {name}{}",
+            target.flags
+        ),
+        _ => failure.to_string(),
+    };
+    target.console.patch(&target.key, &patch).map_err(unknown)?;
 
     let (end, mut was_seen) = (Instant::now() + flags.timeout, false);
-    let owner = loop {
-        let (owner, _) = target.look(&mut follower)?;
-        let stands = owner.annotation(command::ANNOTATION) == Some(&given);
-        if owner.text("/status/lastCommand/given") == given {
-            break owner;
-        } else if std::mem::replace(&mut was_seen, stands) && !stands {
+    let refusal = loop {
+        let (owner, view) = target.look(&mut follower).map_err(unknown)?;
+        let (log, stands) = (Log::of(&owner), owner.annotation(&key) == Some(&given));
+        if let Some(reply) = log.reply_to(&given) {
+            break reply.refusal.clone();
+        } else if log.spent.contains(&given) {
             return Err(format!(
-                "another command replaced this one. See: penstock status {name}{}",
+                "it was answered, and a later command has cleared the reply. See: kubectl events --for {name}{}",
                 target.flags
             )
             .into());
+        } else if std::mem::replace(&mut was_seen, stands) && !stands {
+            return Err(format!("someone removed the annotation {key}, which withdrew it").into());
         } else if end <= Instant::now() {
-            let waited = span_of(flags.timeout);
+            let (waited, hindrance) = (span_of(flags.timeout), hindrance(&view));
             return Err(format!(
-                "no reply in {waited}: check that the operator runs. The command stays, for revision {revision} only. To withdraw it: kubectl annotate {name}{} {}-",
-                target.flags,
-                command::ANNOTATION
+                "no reply in {waited}: {hindrance}. The command stays queued, for revision {revision} only. To withdraw it: kubectl annotate {name}{} {key}-",
+                target.flags
             )
             .into());
         }
         follower.wait(end);
     };
-    if let Some(why) = owner.at("/status/lastCommand/refusal").as_str() {
+    if let Some(why) = refusal {
         return Err(format!("cannot {verb} {name}: {why}").into());
     }
     let done = match verb {
@@ -81,4 +99,24 @@ pub fn give(verb: Verb, flags: &Flags) -> Exit {
         false => print(&screen.line(&[format!("{name} {done}, revision {revision}").into()]))?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Whether the operator has yet to take in something other than commands.
+fn has_unseen_edit(
+    target: &Target,
+    owner: &Object,
+    follower: &mut Follower<'_>,
+) -> Result<bool, Failure> {
+    let plain = fields::keeping(&json!({"metadata": {"annotations": null}}), owner.json()).into();
+    let view = follower.look(|cluster| (target.release.overview)(&plain, cluster))?;
+    Ok(view.outcome == Outcome::Unseen)
+}
+
+fn hindrance(view: &Overview) -> String {
+    match &view.outcome {
+        Outcome::Refused(cause) => {
+            format!("check that the operator runs, and correct this: {cause}")
+        }
+        _ => "check that the operator runs".to_owned(),
+    }
 }

@@ -2,7 +2,7 @@
 
 use crate::cli::screen::{Row, Screen, Span, Tone, span_of};
 use crate::model::Time;
-use crate::model::overview::{Mark, MetricLog, Outcome, Overview, Share, Whole};
+use crate::model::overview::{Mark, MetricLog, Outcome, Overview, PendingCommand, Share, Whole};
 
 const BAR: u32 = 30;
 /// Of a longer list, only those around the current step are shown.
@@ -33,6 +33,10 @@ pub fn picture(screen: &Screen, name: &str, view: &Overview, now: Option<Time>) 
     section("Metrics", metrics.collect());
     let (title, news) = news(view, now);
     section(title, news.into_iter().map(|text| vec![vec![text.into()]]).collect());
+    let pending = view.pending_commands.iter().map(|PendingCommand { command, revision }| {
+        vec![vec![Tone::Busy.on(format!("{command}, for revision {revision}"))]]
+    });
+    section("Pending", pending.collect());
     screen.line(&headline(name, view)) + &screen.table(&rows)
 }
 

@@ -9,10 +9,10 @@ impl Advance<'_, '_> {
     pub(super) fn take_command(&mut self) {
         let latest = self.scene.latest.name();
         self.record.overridden.take_if(|(about, _)| about != latest);
-        // A command that comes with no record is left over, as in an object restored from a backup.
-        if self.scene.record.is_some()
-            && let Some(verb) = self.pass.command_for(latest)
-        {
+        if self.scene.record.is_none() {
+            self.pass.take_only_aborts();
+        }
+        if let Some(verb) = self.pass.command_for(latest) {
             self.pass.reply = Some(self.obey(verb));
         }
     }
@@ -31,6 +31,11 @@ impl Advance<'_, '_> {
             (Verb::Retry, _) => return Err(Rebuff::NotFailed),
             (Verb::Resume, None) if self.record.fleet_paused => self.resume(None).map(|()| None)?,
             _ if has_failed => return Err(Rebuff::Failed),
+            (Verb::Abort, None) if self.record.active != latest && !scene.others.is_empty() => {
+                let nodes = self.record.trial().map(|it| it.nodes.clone()).unwrap_or_default();
+                self.fail(Trial::new(latest, nodes, self.pass.now), "aborted by a command".into());
+                None
+            }
             (_, None) if !is_rolling => return Err(Rebuff::NoRelease),
             (Verb::Pause, trial) => {
                 self.record.fleet_paused = true;

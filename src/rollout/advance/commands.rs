@@ -6,10 +6,10 @@ use crate::rollout::spec::{Canary, Role, Strategy};
 
 impl Advance<'_, '_> {
     pub(super) fn take_command(&mut self) {
-        // A command that comes with no state is left over, as in an object restored from a backup.
-        if self.scene.state.is_some()
-            && let Some(verb) = self.pass.command_for(&self.scene.current.hash)
-        {
+        if self.scene.state.is_none() {
+            self.pass.take_only_aborts();
+        }
+        if let Some(verb) = self.pass.command_for(&self.scene.current.hash) {
             self.pass.reply = Some(self.obey(verb));
         }
     }

@@ -186,8 +186,17 @@ fn fault<S: Subject>(dice: &mut Dice) -> Action<S> {
 
 /// One of Penstock's own, for whatever revision the status then shows.
 fn command<S: Subject>(dice: &mut Dice) -> Action<S> {
-    let verb = dice.pick(&["promote", "promote-full", "abort", "pause", "resume", "retry"]);
-    action(format!("penstock {verb}"), move |it: &mut S| give(it, verb))
+    const VERBS: [&str; 6] = ["promote", "promote-full", "abort", "pause", "resume", "retry"];
+    if dice.below(3) > 0 {
+        let verb = dice.pick(&VERBS);
+        return action(format!("penstock {verb}"), move |it: &mut S| give(it, verb));
+    }
+    let verbs: Vec<&str> = (0..2 + dice.below(3)).map(|_| dice.pick(&VERBS)).collect();
+    let away = Duration::from_secs(dice.pick(&[1, 20, 90]));
+    action(format!("penstock {verbs:?}, with the operator away for {away:?}"), move |it: &mut S| {
+        it.stop_operator_for(away);
+        verbs.iter().for_each(|verb| give(it, verb));
+    })
 }
 
 fn give<S: Subject>(subject: &mut S, verb: &str) {

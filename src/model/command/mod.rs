@@ -3,15 +3,20 @@
 //! A client writes one to an annotation. The reply goes into the status along with the decision, so
 //! a command is carried out exactly once, whatever crashes.
 
+mod queue;
+
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::Object;
+pub use self::queue::{Log, Spent, enqueue, given, pending};
 
-/// Its value is a verb, a revision, and any word that tells it from the one before.
+/// Its value is a verb, a revision, and any word that tells it from earlier ones. With a dash and a
+/// number added to the key, commands queue.
 pub const ANNOTATION: &str = "penstock.dev/command";
+/// What an abort may name in place of a revision, for one that has no name in the status yet.
+pub const LATEST: &str = "latest";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verb {
@@ -52,6 +57,10 @@ pub enum Override {
 pub enum Rebuff {
     #[error("it cannot be read: write a verb and a revision, such as \"abort v1-0123\"")]
     Malformed,
+    #[error("it has been answered before: to give it again, end it with a new word")]
+    Repeated,
+    #[error("an abort was queued with it: look at the release, and give the command again")]
+    Overruled,
     #[error("the revision is now {0}: look at it, and give the command again")]
     OtherRevision(String),
     #[error("the object is not being acted on: {0}")]
@@ -72,9 +81,10 @@ pub enum Rebuff {
     NotReady,
 }
 
-/// The annotation's text, unless the status already has the reply to it.
-pub fn pending(owner: &Object) -> Option<&str> {
-    owner.annotation(ANNOTATION).filter(|text| *text != owner.text("/status/lastCommand/given"))
+impl Command {
+    pub fn is_for(&self, revision: &str) -> bool {
+        self.revision == revision || self.verb == Verb::Abort && self.revision == LATEST
+    }
 }
 
 impl FromStr for Command {
