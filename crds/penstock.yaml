@@ -660,6 +660,10 @@ spec:
                 description: The percentage of traffic that the canary is given.
                 format: double
                 type: number
+              commandLog:
+                description: The operator's record of the commands that it has answered.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               conditions:
                 items:
                   properties:
@@ -690,7 +694,7 @@ spec:
                 description: The reply to the latest promote, abort, pause, resume or retry.
                 properties:
                   given:
-                    description: The value of the annotation penstock.dev/command.
+                    description: The value of its annotation.
                     type: string
                   refusal:
                     description: Why it was not carried out, if it was not.
@@ -2463,6 +2467,10 @@ spec:
               collisionCount:
                 format: int32
                 type: integer
+              commandLog:
+                description: The operator's record of the commands that it has answered.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               conditions:
                 items:
                   properties:
@@ -2497,7 +2505,7 @@ spec:
                 description: The reply to the latest promote, abort, pause, resume or retry.
                 properties:
                   given:
-                    description: The value of the annotation penstock.dev/command.
+                    description: The value of its annotation.
                     type: string
                   refusal:
                     description: Why it was not carried out, if it was not.
@@ -2892,6 +2900,10 @@ spec:
                   replicaSet:
                     type: string
                 type: object
+              commandLog:
+                description: The operator's record of the commands that it has answered.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               conditions:
                 items:
                   properties:
@@ -2922,7 +2934,7 @@ spec:
                 description: The reply to the latest promote, abort, pause, resume or retry.
                 properties:
                   given:
-                    description: The value of the annotation penstock.dev/command.
+                    description: The value of its annotation.
                     type: string
                   refusal:
                     description: Why it was not carried out, if it was not.

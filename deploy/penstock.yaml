@@ -699,6 +699,10 @@ spec:
                 description: The percentage of traffic that the canary is given.
                 format: double
                 type: number
+              commandLog:
+                description: The operator's record of the commands that it has answered.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               conditions:
                 items:
                   properties:
@@ -729,7 +733,7 @@ spec:
                 description: The reply to the latest promote, abort, pause, resume or retry.
                 properties:
                   given:
-                    description: The value of the annotation penstock.dev/command.
+                    description: The value of its annotation.
                     type: string
                   refusal:
                     description: Why it was not carried out, if it was not.
@@ -2509,6 +2513,10 @@ spec:
               collisionCount:
                 format: int32
                 type: integer
+              commandLog:
+                description: The operator's record of the commands that it has answered.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               conditions:
                 items:
                   properties:
@@ -2543,7 +2551,7 @@ spec:
                 description: The reply to the latest promote, abort, pause, resume or retry.
                 properties:
                   given:
-                    description: The value of the annotation penstock.dev/command.
+                    description: The value of its annotation.
                     type: string
                   refusal:
                     description: Why it was not carried out, if it was not.
@@ -2939,6 +2947,10 @@ spec:
                   replicaSet:
                     type: string
                 type: object
+              commandLog:
+                description: The operator's record of the commands that it has answered.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               conditions:
                 items:
                   properties:
@@ -2969,7 +2981,7 @@ spec:
                 description: The reply to the latest promote, abort, pause, resume or retry.
                 properties:
                   given:
-                    description: The value of the annotation penstock.dev/command.
+                    description: The value of its annotation.
                     type: string
                   refusal:
                     description: Why it was not carried out, if it was not.
