@@ -7,20 +7,24 @@ use serde_json::Value;
 use super::{Object, fields};
 
 /// A spec less its pod template, which the revisions themselves keep.
+///
+/// It is JSON text. As a map in a status, a new empty field such as `canary: {}` would count as no
+/// change, and never be stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct AcceptedSpec(Value);
+pub struct AcceptedSpec(String);
 
 impl AcceptedSpec {
     pub fn of(owner: &Object) -> Self {
         let spec = owner.at("/spec").as_object().into_iter().flatten();
         let kept = spec.filter(|(field, _)| *field != "template");
-        // A status is written as a merge patch, which cannot store a null.
-        Self(fields::without_nulls(kept.map(|(field, it)| (field.clone(), it.clone())).collect()))
+        let mut kept: Value = kept.map(|(field, it)| (field.clone(), it.clone())).collect();
+        kept.sort_all_objects();
+        Self(fields::without_nulls(kept).to_string())
     }
 
     /// `owner` as it would be with this spec, and with the template that it has now.
     pub fn applied_to(&self, owner: &Object) -> Object {
-        let mut spec = self.0.clone();
+        let mut spec: Value = serde_json::from_str(&self.0).unwrap_or_default();
         if let Some(template) = owner.at("/spec").get("template") {
             fields::overlay(&mut spec, fields::under("template", template.clone()));
         }
