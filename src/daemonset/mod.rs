@@ -15,6 +15,7 @@ mod revision;
 mod series;
 mod setting;
 mod spec;
+mod stand_in;
 mod status;
 
 use serde_json::Value;
@@ -24,6 +25,7 @@ pub use self::names::DAEMON_SET;
 use self::observe::Observed;
 pub use self::observe::review;
 pub use self::overview::overview;
+use self::record::Update;
 pub use self::setting::{Settings, review as review_setting};
 use crate::engine::Machine;
 use crate::model::meter::Exporter;
@@ -70,7 +72,8 @@ impl Machine for DaemonSets {
     }
 
     fn is_urgent(&self, next: &Next) -> bool {
-        next.decision.as_ref().is_some_and(|decision| decision.record.failure().is_some())
+        let record = next.decision.as_ref().map(|decision| &decision.record);
+        record.is_some_and(|record| record.failure().is_some() || record.update == Update::Back)
     }
 
     fn render(&self, observed: &Observed, next: &Next) -> Vec<Wanted> {

@@ -6,17 +6,17 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::fit::{Demands, Fit};
-use super::record::{Canary, Record, VERSION};
+use super::record::{Canary, Record};
 use super::revision::{self, Revision};
 use super::setting::{self, Setting};
 use super::spec::Spec;
-use super::{DaemonSets, names};
+use super::{DaemonSets, names, stand_in};
 use crate::analysis::Criterion;
 use crate::analysis::metric::Metric;
 use crate::analysis::resolve::{Resolver, Subject};
 use crate::model::kind::POD_TEMPLATE;
 use crate::model::summary::{Life, Node, Pod};
-use crate::model::{Child, Cluster, Key, Object, Obstacle, Refusal, stored};
+use crate::model::{Child, Cluster, Key, Object, Obstacle, Refusal};
 
 pub struct Observed {
     pub owner: Object,
@@ -26,6 +26,8 @@ pub struct Observed {
 pub struct Scene {
     pub owner: Object,
     pub spec: Spec,
+    /// Why `spec` is the last one accepted, and not the object's own. Nothing goes forward then.
+    pub refusal: Option<Refusal>,
     pub record: Option<Record>,
     pub latest: Revision,
     pub others: Vec<Revision>,
@@ -68,8 +70,29 @@ impl Scene {
 }
 
 pub fn observe(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Option<Observed> {
-    let scene = Obstacle::once_loaded(scene(machine, owner, cluster)).ok()?;
+    let mut scene = Obstacle::once_loaded(scene(machine, owner, cluster)).ok()?;
+    if let (Err(refusal), Ok(Some(record))) = (&scene, Record::load(owner)) {
+        let found = Obstacle::once_loaded(stand_in(machine, owner, &record, cluster)).ok()?;
+        if let Ok(Some(found)) = found {
+            scene = Ok(Scene { refusal: Some(refusal.clone()), ..found });
+        }
+    }
     Some(Observed { owner: owner.clone(), scene })
+}
+
+/// The scene by the last accepted spec.
+fn stand_in(
+    machine: &DaemonSets,
+    owner: &Object,
+    record: &Record,
+    cluster: &dyn Cluster,
+) -> Result<Option<Scene>, Obstacle> {
+    for candidate in stand_in::candidates(owner, record, cluster)? {
+        if let Ok(found) = Obstacle::once_loaded(scene(machine, &candidate, cluster))? {
+            return Ok(Some(found));
+        }
+    }
+    Ok(None)
 }
 
 /// All that would be refused in its manifest, and its traps.
@@ -85,9 +108,8 @@ pub fn review(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Ve
 
 fn scene(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Result<Scene, Obstacle> {
     let spec = Spec::parse(owner, machine.validates_by_hand)?;
-    let record: Option<Record> =
-        stored::load(owner.at("/status/record"), "status.record", VERSION)?;
-    let (latest, others) = revision::find(owner, &spec, cluster)?;
+    let record = Record::load(owner)?;
+    let (latest, others) = revision::find(owner, &spec, record.as_ref(), cluster)?;
     check_active(owner, record.as_ref(), &latest, &others)?;
     let mut pods = cluster.pods(&names::POD, owner.namespace(), owner.name())?;
     let mut rival = None;
@@ -100,6 +122,8 @@ fn scene(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Result<
     }
     let (sites, strays) = place(cluster.nodes()?, pods);
     check_selector(&spec, &latest, &sites)?;
+    let active = others.iter().find(|it| it.name() == owner.text("/status/activeReplicaSet"));
+    check_reach(&latest, active, &sites)?;
     let settings = setting::judge(owner.namespace(), cluster)?.into_values().flatten();
     Ok(Scene {
         checks: Obstacle::once_loaded(checks(
@@ -114,6 +138,7 @@ fn scene(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Result<
         pod_template: cluster.child(Key::new(&POD_TEMPLATE, owner.namespace(), owner.name()))?,
         owner: owner.clone(),
         spec,
+        refusal: None,
         record,
         latest,
         others,
@@ -159,6 +184,20 @@ fn check_selector(spec: &Spec, latest: &Revision, sites: &[Site]) -> Result<(), 
     {
         let cure = "select nodes by their labels, or change the template along with it";
         return Err(Refusal::invalid("spec.selector", "now matches no node that has a pod", cure));
+    }
+    Ok(())
+}
+
+/// So would a new template with a typo in the name of a node label, once it is promoted.
+fn check_reach(
+    latest: &Revision,
+    active: Option<&Revision>,
+    sites: &[Site],
+) -> Result<(), Refusal> {
+    if active.is_some_and(|active| !latest.fits_any(sites) && active.fits_any(sites)) {
+        let problem = "fits no node, by spec.selector, its nodeSelector, affinity or tolerations";
+        let cure = "correct those, or to remove every pod, delete the ExtendedDaemonSet";
+        return Err(Refusal::invalid("spec.template", problem, cure));
     }
     Ok(())
 }

@@ -1,20 +1,18 @@
 //! Where an ExtendedDaemonSet stands, from its stored record.
 
-use super::record::{Record, VERSION};
+use super::record::{Record, Update};
 use super::{names, status};
 use crate::model::command::Override;
 use crate::model::overview::{Group, Hold, Outcome, Overview, Share, Whole, is_answered};
-use crate::model::{Cluster, Object, Unreadable, stored};
+use crate::model::{Cluster, Object, Unreadable};
 
 pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unreadable> {
-    let record = stored::load(owner.at("/status/record"), "status.record", VERSION);
-    let record: Record = record.ok().flatten().unwrap_or_default();
+    let record = Record::load(owner).ok().flatten().unwrap_or_default();
     let (trial, failure) = (record.trial(), record.failure());
-    let canary = trial.map(|it| &it.replica_set).or(failure.map(|it| &it.replica_set));
     // Before a take-over, only upstream's fields say which it is.
     let upstreams =
         ["/status/canary/replicaSet", "/status/activeReplicaSet"].map(|it| owner.text(it));
-    let mut known = canary.map(String::as_str).into_iter().chain(upstreams);
+    let mut known = record.candidate().into_iter().chain(upstreams);
     let revision = known.find(|name| !name.is_empty()).unwrap_or_default();
     let mut view =
         Overview::of(names::DAEMON_SET.name, owner, owner.text("/status/state"), revision);
@@ -56,8 +54,11 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
     view.pods.sort_by_key(|group| group.role);
     view.metrics = record.metrics.logs();
 
-    let switches: &[&str] =
-        if trial.is_some() { &[names::PAUSED] } else { &[names::FROZEN, names::UPDATE_PAUSED] };
+    let switches: &[&str] = match trial {
+        Some(_) => &[names::PAUSED],
+        None if record.update == Update::Back => &[],
+        None => &[names::FROZEN, names::UPDATE_PAUSED],
+    };
     let switch = switches.iter().find(|key| owner.annotation(key) == Some("true"));
     let is_paused = matches!(record.overridden, Some((_, Override::Paused)))
         || record.fleet_paused

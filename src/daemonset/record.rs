@@ -5,18 +5,27 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::analysis::Journal;
-use crate::model::Time;
-use crate::model::command::Override;
+use crate::model::command::{Override, Spent};
+use crate::model::{AcceptedSpec, Object, Refusal, Time, stored};
 
-pub const VERSION: u64 = 1;
+/// Version 1 lacks `accepted`, `update`, `earlier`, `blueprints` and `spentRetries`.
+pub const VERSION: u64 = 2;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Record {
     /// The name of the active replica set.
     pub active: String,
+    pub update: Update,
+    /// Digests of the templates before the active one, to which the fleet goes back with no canary.
+    pub earlier: BTreeSet<String>,
+    /// By name, for the revisions in play. One whose replica set is deleted is made again.
+    pub blueprints: BTreeMap<String, Blueprint>,
+    /// What it is run by while its own spec is refused.
+    pub accepted: Option<AcceptedSpec>,
     /// When slow start began. None while the update is paused or frozen.
     pub ramp_since: Option<Time>,
     pub canary: Option<Canary>,
@@ -29,18 +38,49 @@ pub struct Record {
     pub backoff: BTreeMap<String, Backoff>,
     /// The last value seen of the retry annotation.
     pub retry: Option<String>,
+    /// The values before that.
+    #[serde(skip_serializing_if = "Spent::is_empty")]
+    pub spent_retries: Spent,
     /// Whether the pause annotations are left over from an earlier canary.
     pub stale_annotations: bool,
     /// With the replica set that the command was for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub overridden: Option<(String, Override)>,
-    /// Whether a command holds the active revision's rolling update. Another template does not end
-    /// that, or going back from a bad revision would first send it to every node.
+    /// Whether a command holds the active revision's rolling update. The canary of another
+    /// template does not end that, or a fix would first send the bad revision to every node.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub fleet_paused: bool,
     /// Of the latest canary, also once that has ended.
     #[serde(skip_serializing_if = "Journal::is_empty")]
     pub metrics: Journal,
+}
+
+/// The active revision's way across the fleet.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "name")]
+pub enum Update {
+    /// It has had every node, or is the first.
+    #[default]
+    Done,
+    /// An abort goes back to this replica set.
+    Onward { fallback: String },
+    /// It takes its nodes back from a later revision. No pause holds that.
+    Back,
+}
+
+impl Update {
+    pub fn fallback(&self) -> Option<&str> {
+        if let Self::Onward { fallback } = self { Some(fallback) } else { None }
+    }
+}
+
+/// What a replica set is made from.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Blueprint {
+    pub selector: Value,
+    pub template: Value,
+    pub hash: String,
 }
 
 /// The nodes that the rolling update has picked in the current window.
@@ -120,6 +160,29 @@ pub struct Backoff {
 }
 
 impl Record {
+    pub fn load(owner: &Object) -> Result<Option<Self>, Refusal> {
+        stored::load(owner.at("/status/record"), "status.record", VERSION)
+    }
+
+    /// The replica set that is on trial, or has failed.
+    pub fn candidate(&self) -> Option<&str> {
+        match self.canary.as_ref()? {
+            Canary::Trying(trial) => Some(&trial.replica_set),
+            Canary::Failed(failure) => Some(&failure.replica_set),
+        }
+    }
+
+    /// Notes the retry annotation, and says whether it has a value that it never had.
+    pub fn take_retry(&mut self, token: Option<&str>) -> bool {
+        let Some(token) = token.filter(|it| self.retry.as_deref() != Some(it)) else {
+            return false;
+        };
+        if let Some(before) = self.retry.replace(token.to_owned()) {
+            self.spent_retries.add(&before);
+        }
+        !self.spent_retries.contains(token)
+    }
+
     pub fn trial(&self) -> Option<&Trial> {
         if let Some(Canary::Trying(trial)) = &self.canary { Some(trial) } else { None }
     }

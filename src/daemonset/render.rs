@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::advance::Decision;
 use super::observe::Scene;
 use super::overrides::{self, Overrides};
+use super::record::Blueprint;
 use super::revision::Revision;
 use super::{fit, names, status};
 use crate::model::summary::{Node, Pod};
@@ -65,15 +66,17 @@ fn replica_set(scene: &Scene, decision: &Decision, revision: &Revision) -> Wante
         }
         Some(_) => revision.child.with_status(&status::of_replica_set(scene, decision, revision)),
         None => {
+            let Blueprint { selector, template, hash } = &revision.blueprint;
             let copied = |part: &str| {
                 copyable(scene.owner.labels_at(&format!("/metadata/{part}")), &NEVER_COPIED)
             };
-            let marks = json!({"labels": {names::NAME: scene.owner.name()}, "annotations": {names::TEMPLATE_HASH: revision.hash}});
+            let marks = json!({"labels": {names::NAME: scene.owner.name()}, "annotations": {names::TEMPLATE_HASH: hash}});
             let metadata = fields::keeping(
                 &marks,
                 &json!({"labels": copied("labels"), "annotations": copied("annotations")}),
             );
-            let spec = json!({"selector": scene.spec.selector, "template": revision.template, "templateGeneration": revision.hash});
+            let spec =
+                json!({"selector": selector, "template": template, "templateGeneration": hash});
             revision
                 .child
                 .with(Order::Grow, json!({"metadata": metadata, "spec": spec}))
@@ -88,11 +91,12 @@ fn pod_template(scene: &Scene, active: &Revision) -> Option<Wanted> {
     let is_ours = child.live.as_ref().is_none_or(|live| {
         live.controller().is_some_and(|owner| owner["uid"] == scene.owner.uid())
     });
-    if !is_ours || child.at("/metadata/annotations")[names::TEMPLATE_HASH] == active.hash {
+    if !is_ours || child.at("/metadata/annotations")[names::TEMPLATE_HASH] == active.blueprint.hash
+    {
         return None;
     }
-    let metadata = json!({"labels": {names::AUTOSCALER: "true"}, "annotations": {names::TEMPLATE_HASH: active.hash}});
-    let wanted = json!({"metadata": metadata, "template": fields::exactly(&active.template, child.at("/template"))});
+    let metadata = json!({"labels": {names::AUTOSCALER: "true"}, "annotations": {names::TEMPLATE_HASH: active.blueprint.hash}});
+    let wanted = json!({"metadata": metadata, "template": fields::exactly(&active.blueprint.template, child.at("/template"))});
     Some(
         child.with(Order::Grow, wanted).created_for(&scene.owner.as_controller(&names::DAEMON_SET)),
     )
@@ -101,7 +105,7 @@ fn pod_template(scene: &Scene, active: &Revision) -> Option<Wanted> {
 /// Its name depends on the node and not on the revision. So the API server itself refuses a second
 /// pod for a node, whatever a lagging cache or a second operator believes.
 fn pod(scene: &Scene, node: &Node, revision: &Revision, is_canary: bool) -> Option<Wanted> {
-    let (owner, template) = (&scene.owner, &revision.template);
+    let (owner, template) = (&scene.owner, &revision.blueprint.template);
     let overrides =
         Overrides::on(node, &overrides::prefix(owner.namespace(), owner.name()), &scene.settings);
     let marks = json!({
@@ -114,7 +118,7 @@ fn pod(scene: &Scene, node: &Node, revision: &Revision, is_canary: bool) -> Opti
         },
         "annotations": {
             names::AUTOSCALER: "true",
-            names::TEMPLATE_HASH: revision.hash,
+            names::TEMPLATE_HASH: revision.blueprint.hash,
             names::NODE_HASH: overrides.node_hash,
             names::SETTING_HASH: overrides.setting.map(|setting| &setting.hash),
         },

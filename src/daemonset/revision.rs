@@ -6,12 +6,15 @@ use std::cell::LazyCell;
 use md5::{Digest, Md5};
 use serde_json::{Value, json};
 
-use super::fit::Demands;
+use super::fit::{Demands, Fit};
 use super::names;
+use super::observe::Site;
+use super::record::{Blueprint, Record};
 use super::spec::Spec;
 use crate::model::summary::Pod;
 use crate::model::{
-    Child, Cluster, Key, Object, Obstacle, PodTemplate, Refusal, fields, go_json, quantity, text,
+    Child, Cluster, Key, Object, Obstacle, PodTemplate, Refusal, Unreadable, fields, go_json,
+    quantity, text,
 };
 
 /// With a suffix, a replica set's name is a label's value.
@@ -20,9 +23,8 @@ const LONGEST_PREFIX: usize = 54;
 /// The latest may not exist yet.
 pub struct Revision {
     pub child: Child,
-    pub template: Value,
+    pub blueprint: Blueprint,
     pub demands: Demands,
-    pub hash: String,
 }
 
 impl Revision {
@@ -31,7 +33,15 @@ impl Revision {
     }
 
     pub fn made(&self, pod: &Pod) -> bool {
-        pod.annotation(names::TEMPLATE_HASH) == Some(&self.hash)
+        pod.annotation(names::TEMPLATE_HASH) == Some(&self.blueprint.hash)
+    }
+
+    pub fn digest(&self) -> String {
+        digest(&self.blueprint.template)
+    }
+
+    pub fn fits_any(&self, sites: &[Site]) -> bool {
+        sites.iter().any(|site| self.demands.fit(&site.node) != Fit::No)
     }
 
     /// A pod needs it as its owner.
@@ -46,37 +56,57 @@ impl Revision {
             .find(|c| c["type"] == kind && c["status"] == "True")
     }
 
-    fn stored(set: &Object) -> Result<Self, Refusal> {
-        let (child, template) =
-            (Child::existing(&names::REPLICA_SET, set), set.at("/spec/template").clone());
-        let demands = Demands::parse(set.at("/spec/selector"), &template)
+    fn stored((child, blueprint): (Child, Blueprint)) -> Result<Self, Refusal> {
+        let demands = Demands::parse(&blueprint.selector, &blueprint.template)
             .map_err(|refusal| refusal.within(&child.key))?;
-        Ok(Self { child, template, demands, hash: set.text("/spec/templateGeneration").to_owned() })
+        Ok(Self { child, blueprint, demands })
     }
+}
+
+/// The replica sets, with those of the record that have been deleted. Those in play come first.
+pub fn known(
+    owner: &Object,
+    record: Option<&Record>,
+    cluster: &dyn Cluster,
+) -> Result<Vec<(Child, Blueprint)>, Unreadable> {
+    let read = |set: &Object| {
+        let blueprint = Blueprint {
+            selector: set.at("/spec/selector").clone(),
+            template: set.at("/spec/template").clone(),
+            hash: set.text("/spec/templateGeneration").to_owned(),
+        };
+        (Child::existing(&names::REPLICA_SET, set), blueprint)
+    };
+    let sets = cluster.related(&names::REPLICA_SET, owner.namespace(), owner.uid())?;
+    let mut known: Vec<_> = sets.iter().map(read).collect();
+    for (name, blueprint) in record.iter().flat_map(|record| &record.blueprints) {
+        if sets.iter().all(|set| set.name() != name) {
+            let child = cluster.child(Key::new(&names::REPLICA_SET, owner.namespace(), name))?;
+            known.extend(free(child).ok().map(|child| (child, blueprint.clone())));
+        }
+    }
+    let named = [owner.text("/status/activeReplicaSet"), owner.text("/status/canary/replicaSet")];
+    known.sort_by_key(|(child, _)| !named.contains(&child.key.name.as_str()));
+    Ok(known)
 }
 
 /// The latest, and the others.
 pub fn find(
     owner: &Object,
     spec: &Spec,
+    record: Option<&Record>,
     cluster: &dyn Cluster,
 ) -> Result<(Revision, Vec<Revision>), Obstacle> {
     let demands = Demands::parse(&spec.selector, &spec.template)?;
-    let mut sets = cluster.related(&names::REPLICA_SET, owner.namespace(), owner.uid())?;
-    let named = [owner.text("/status/activeReplicaSet"), owner.text("/status/canary/replicaSet")];
-    sets.sort_by_key(|set| !named.contains(&set.name()));
+    let mut known = known(owner, record, cluster)?;
     let wanted = LazyCell::new(|| meaning(&spec.template));
     let is_same = |template: &Value| *template == spec.template || meaning(template) == *wanted;
-    let found =
-        sets.iter().position(|set| is_same(set.at("/spec/template"))).map(|at| sets.remove(at));
-    let others = sets.iter().map(Revision::stored).collect::<Result<_, _>>()?;
+    let found = known.iter().position(|(_, it)| is_same(&it.template)).map(|at| known.remove(at));
+    let others = known.into_iter().map(Revision::stored).collect::<Result<_, _>>()?;
     let (child, hash) = match found {
-        Some(set) => (
-            Child::existing(&names::REPLICA_SET, &set),
-            set.text("/spec/templateGeneration").to_owned(),
-        ),
+        Some((child, blueprint)) => (child, blueprint.hash),
         None => {
-            let (digest, hash) = (text::digest(&wanted.to_string()), upstream_hash(&spec.template));
+            let (digest, hash) = (digest(&spec.template), upstream_hash(&spec.template));
             let name = format!(
                 "{}-{digest:.8}",
                 format!("{:.LONGEST_PREFIX$}", owner.name()).trim_end_matches('.')
@@ -84,7 +114,13 @@ pub fn find(
             (free(cluster.child(Key::new(&names::REPLICA_SET, owner.namespace(), &name))?)?, hash)
         }
     };
-    Ok((Revision { child, template: spec.template.clone(), demands, hash }, others))
+    let (selector, template) = (spec.selector.clone(), spec.template.clone());
+    Ok((Revision { child, blueprint: Blueprint { selector, template, hash }, demands }, others))
+}
+
+/// The same for templates that mean the same.
+pub fn digest(template: &Value) -> String {
+    text::digest(&meaning(template).to_string())
 }
 
 fn free(child: Child) -> Result<Child, Refusal> {

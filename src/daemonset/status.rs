@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::advance::{Decision, Next};
 use super::names;
 use super::observe::{Observed, Scene};
-use super::record::VERSION;
+use super::record::{Update, VERSION};
 use super::revision::Revision;
 use crate::api::datadog::{CanaryNodes, Counts, DaemonSetStatus, ReplicaSetStatus};
 use crate::api::{Condition, Opaque};
@@ -69,6 +69,7 @@ fn progress(scene: &Scene, decision: &Decision) -> DaemonSetStatus {
         (Some(_), _) if decision.paused.is_some() => "Canary Paused",
         (Some(_), _) => "Canary",
         (_, Some(_)) => "Canary Failed",
+        _ if record.update == Update::Back => "Running",
         _ if scene.is_set(names::FROZEN) => "Rollout frozen",
         _ if scene.is_set(names::UPDATE_PAUSED) => "RollingUpdate Paused",
         _ if record.fleet_paused => "RollingUpdate Paused",

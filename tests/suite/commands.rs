@@ -257,7 +257,7 @@ fn a_pause_also_holds_a_fleets_rolling_update() {
     release.after(MINUTE);
     release.apply("agent:2");
     release.after(15);
-    assert!(release.give("abort").contains("apply the one before"));
+    assert!(release.give("promote").contains("past its last step"));
     assert_eq!(release.give("pause"), "");
     assert_eq!(release.after(HOUR)["share"], json!({"percent": 25, "of": "nodes"}));
     assert_eq!(release.give("resume"), "");

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use super::Advance;
 use super::survey::Fleet;
 use crate::daemonset::names;
-use crate::daemonset::record::Batch;
+use crate::daemonset::record::{Batch, Update};
 use crate::daemonset::revision::Revision;
 use crate::model::command;
 use crate::model::{Wait, WaitReason};
@@ -16,17 +16,28 @@ use crate::model::{Wait, WaitReason};
 impl Advance<'_, '_> {
     /// Says what the fleet waits for.
     pub(super) fn spend(&mut self, fleet: &Fleet<'_>, active: &Revision) -> Option<Wait> {
-        let stop =
+        let is_updated = fleet.old_and_down.is_empty() && fleet.old_and_up.is_empty();
+        self.record.fleet_paused &= !is_updated;
+        let is_back = is_updated && fleet.empty.is_empty() && fleet.emptying == 0;
+        if self.record.update == Update::Back && is_back {
+            self.record.update = Update::Done;
+        }
+        let is_going_back = self.record.update == Update::Back;
+        let switch =
             [names::FROZEN, names::UPDATE_PAUSED].into_iter().find(|key| self.scene.is_set(key));
-        self.record.fleet_paused &= !fleet.old_and_down.is_empty() || !fleet.old_and_up.is_empty();
-        let stop = stop.or(self.record.fleet_paused.then_some(command::ANNOTATION));
+        let stop = switch.or(self.record.fleet_paused.then_some(command::ANNOTATION));
+        let stop = stop.filter(|_| !is_going_back);
         self.record.ramp_since =
             self.record.ramp_since.or(Some(self.pass.now)).filter(|_| stop.is_none());
         self.create(fleet, active.exists() && stop != Some(names::FROZEN));
-        if active.exists() && stop.is_none() {
+        if active.exists() && stop.is_none() && (is_going_back || self.scene.refusal.is_none()) {
             self.replace(fleet);
         }
-        self.wait(fleet, active, stop)
+        let wait = self.wait(fleet, active, stop);
+        if wait.is_none() {
+            self.record.update = Update::Done;
+        }
+        wait
     }
 
     /// Slow start holds back only the fleet, and never a canary or its rollback.

@@ -28,9 +28,8 @@ impl<'a> Advance<'a, '_> {
     /// Moves the canary on, and says what it waits for.
     pub(super) fn follow_the_spec(&mut self) -> Option<Wait> {
         let (scene, latest) = (self.scene, self.scene.latest.name());
-        let token = scene.owner.annotation(names::RETRY).map(str::to_owned);
-        let retried = token.is_some() && token != self.record.retry;
-        self.record.retry = token.or(self.record.retry.take());
+        let token = scene.owner.annotation(names::RETRY).filter(|_| scene.refusal.is_none());
+        let retried = self.record.take_retry(token);
         let has_annotations =
             names::PAUSE_ANNOTATIONS.iter().any(|key| scene.owner.annotation(key).is_some());
         // Only a canary on trial has a use for them. They may come along with its template.
@@ -39,8 +38,8 @@ impl<'a> Advance<'a, '_> {
 
         let before = self.record.canary.take();
         let in_use = scene.revision(&self.record.active).is_some();
-        let strategy =
-            scene.spec.canary.as_ref().filter(|_| in_use && self.record.active != latest);
+        let is_new = in_use && self.record.active != latest && !self.is_reverted();
+        let strategy = scene.spec.canary.as_ref().filter(|_| is_new);
         let (mut trial, strategy) = match (before, strategy) {
             (Some(Canary::Trying(trial)), Some(strategy)) if trial.replica_set == latest => {
                 self.record.stale_annotations &= was_stale;
@@ -58,9 +57,7 @@ impl<'a> Advance<'a, '_> {
                     BTreeSet::new()
                 };
                 let Some(strategy) = strategy else {
-                    self.record
-                        .restoring
-                        .extend(nodes.into_iter().filter(|_| self.record.active == latest));
+                    self.record.restoring.extend(nodes);
                     self.activate();
                     return None;
                 };
@@ -102,17 +99,6 @@ impl<'a> Advance<'a, '_> {
         self.stay_failed(Failure { replica_set: trial.replica_set, reason })
     }
 
-    fn activate(&mut self) {
-        let latest = self.scene.latest.name();
-        if self.record.active != latest {
-            self.say(Normal, "Promoted", &format!("Replica set {latest} is now the active one"));
-            (self.record.active, self.record.ramp_since) = (latest.to_owned(), None);
-            (self.record.overridden, self.record.fleet_paused) = (None, false);
-            self.record.restoring.clear();
-            self.record.were_down.clear();
-        }
-    }
-
     fn stay_failed(&mut self, failure: Failure) -> Wait {
         let message = format!(
             "another template, a retry, or a new value of the annotation {}. The canary failed: {}",
@@ -132,7 +118,8 @@ impl<'a> Advance<'a, '_> {
         {
             return Err(Halt::Failed(names::MANUALLY_FAILED.to_owned()));
         }
-        if self.scene.owner.annotation(names::VALID) == Some(latest.name()) {
+        let refusal = self.scene.refusal.as_ref();
+        if self.scene.owner.annotation(names::VALID) == Some(latest.name()) && refusal.is_none() {
             return Ok(());
         }
         let pods = self.pods_on_trial(trial);
@@ -141,11 +128,14 @@ impl<'a> Advance<'a, '_> {
         if !is_checked {
             self.paused = None;
         }
+        if let Some(refusal) = refusal {
+            self.paused = Some(refusal.reason().to_owned());
+        }
         if !trial.confirmed {
             // Pods of the canary before are no business of this one's gate.
             let earlier = std::mem::take(&mut trial.nodes);
             self.record.restoring.extend(earlier.iter().cloned());
-            if self.is_under(Override::Paused) {
+            if self.is_under(Override::Paused) || refusal.is_some() {
                 return Err(Wait::for_resume().into());
             }
             if is_checked {

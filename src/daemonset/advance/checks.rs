@@ -11,7 +11,7 @@ use crate::model::{Answer, Ask, EventType, Time, Wait, WaitReason};
 impl Advance<'_, '_> {
     /// The refusal of the first hook that refuses, once all before it have answered.
     fn call(&mut self, strategy: &Canary, kind: HookType, at: Time) -> Option<Result<(), String>> {
-        let (owner, hash) = (&self.scene.owner, &self.scene.latest.hash);
+        let (owner, hash) = (&self.scene.owner, &self.scene.latest.blueprint.hash);
         let repeat = (kind != HookType::Rollout).then_some(strategy.analysis.interval);
         for (index, hook) in
             strategy.analysis.hooks.iter().filter(|hook| hook.kind == kind).enumerate()
@@ -97,7 +97,7 @@ impl Advance<'_, '_> {
         let id = |index: usize| {
             format!(
                 "metric[{index}] at {due} for {} under {}",
-                scene.latest.hash,
+                scene.latest.blueprint.hash,
                 owner.generation()
             )
         };

@@ -2,7 +2,7 @@
 
 use super::Advance;
 use crate::daemonset::names;
-use crate::daemonset::record::{Canary, Trial};
+use crate::daemonset::record::{Canary, Trial, Update};
 use crate::model::command::{Override, Rebuff, Verb};
 
 impl Advance<'_, '_> {
@@ -12,9 +12,37 @@ impl Advance<'_, '_> {
         if self.scene.record.is_none() {
             self.pass.take_only_aborts();
         }
-        if let Some(verb) = self.pass.command_for(latest) {
+        // The canary of a fix does not stop the revision before it, so an abort may name that.
+        let active = self.record.active.clone();
+        let is_named = active != latest && self.pass.aborts.iter().any(|it| it.revision == active);
+        if let Some(fallback) = self.fallback().filter(|it| is_named && it.name() != latest) {
+            self.pass.command_for(&active);
+            self.go_back_to(fallback);
+            self.pass.reply = Some(Ok(()));
+        } else if let Some(verb) = self.pass.command_for(latest) {
             self.pass.reply = Some(self.obey(verb));
         }
+    }
+
+    fn abort(&mut self) -> Result<(), Rebuff> {
+        let (scene, latest) = (self.scene, self.scene.latest.name());
+        // A retry that comes with the abort must not undo it.
+        self.record.take_retry(scene.owner.annotation(names::RETRY));
+        if self.record.failure().is_some_and(|it| it.replica_set == latest) {
+            return Err(Rebuff::Failed);
+        }
+        let is_active = self.record.active == latest;
+        if self.is_reverted() || is_active && self.record.update == Update::Back {
+            return Err(going_back());
+        }
+        match self.fallback() {
+            Some(fallback) if is_active => self.go_back_to(fallback),
+            _ if !is_active && scene.revision(&self.record.active).is_some() => {}
+            _ => return Err(Rebuff::NoRelease),
+        }
+        let nodes = self.record.trial().map(|trial| trial.nodes.clone()).unwrap_or_default();
+        self.fail(Trial::new(latest, nodes, self.pass.now), "aborted by a command".to_owned());
+        Ok(())
     }
 
     fn obey(&mut self, verb: Verb) -> Result<(), Rebuff> {
@@ -23,7 +51,13 @@ impl Advance<'_, '_> {
         let trial = self.record.trial().filter(|trial| trial.replica_set == latest).cloned();
         let is_rolling =
             self.record.active == latest && !scene.owner.at("/status/waitingFor").is_null();
+        if let Some(refusal) = &scene.refusal
+            && !matches!(verb, Verb::Abort | Verb::Pause)
+        {
+            return Err(Rebuff::HeldElsewhere(refusal.to_string()));
+        }
         let order = match (verb, trial) {
+            (Verb::Abort, _) => return self.abort(),
             (Verb::Retry, _) if has_failed => {
                 self.record.canary = None;
                 None
@@ -31,22 +65,14 @@ impl Advance<'_, '_> {
             (Verb::Retry, _) => return Err(Rebuff::NotFailed),
             (Verb::Resume, None) if self.record.fleet_paused => self.resume(None).map(|()| None)?,
             _ if has_failed => return Err(Rebuff::Failed),
-            (Verb::Abort, None) if self.record.active != latest && !scene.others.is_empty() => {
-                let nodes = self.record.trial().map(|it| it.nodes.clone()).unwrap_or_default();
-                self.fail(Trial::new(latest, nodes, self.pass.now), "aborted by a command".into());
-                None
-            }
             (_, None) if !is_rolling => return Err(Rebuff::NoRelease),
+            (_, None) if self.record.update == Update::Back => return Err(going_back()),
             (Verb::Pause, trial) => {
-                self.record.fleet_paused = true;
+                self.record.fleet_paused = self.record.update != Update::Back;
                 trial.map(|_| Override::Paused)
             }
             (Verb::Resume, trial) => self.resume(trial).map(|()| None)?,
             (_, None) => return Err(Rebuff::Promoted),
-            (Verb::Abort, Some(trial)) => {
-                self.fail(trial, "aborted by a command".to_owned());
-                None
-            }
             _ if scene.is_set(names::PAUSED) => return Err(held_by(names::PAUSED)),
             (Verb::PromoteFully, Some(_)) => Some(Override::Unchecked),
             (Verb::Promote, Some(trial)) if !trial.confirmed => {
@@ -91,4 +117,9 @@ impl Advance<'_, '_> {
 
 fn held_by(annotation: &str) -> Rebuff {
     Rebuff::HeldElsewhere(format!("the annotation {annotation} is true: set it to false"))
+}
+
+fn going_back() -> Rebuff {
+    let why = "the fleet is going back to the revision before: apply another template to end that";
+    Rebuff::HeldElsewhere(why.to_owned())
 }

@@ -7,6 +7,7 @@ mod commands;
 mod selection;
 mod survey;
 mod triggers;
+mod update;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,7 +20,7 @@ use super::record::{Canary, Record, Trial};
 use super::revision::Revision;
 use crate::api::datadog::Counts;
 use crate::model::summary::{Node, Pod};
-use crate::model::{Event, EventType, Pass, Refusal, Time, Wait, WaitReason};
+use crate::model::{AcceptedSpec, Event, EventType, Pass, Refusal, Time, Wait, WaitReason};
 
 /// So that whoever watches a canary can still see why it failed.
 const KEPT_AFTER_FAILURE: Duration = Duration::from_secs(120);
@@ -58,8 +59,8 @@ pub struct Work {
 }
 
 pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
-    let refusal =
-        observed.scene.as_ref().map_or_else(Some, |scene| scene.checks.as_ref().err()).cloned();
+    let in_part = |scene: &Scene| scene.refusal.clone().or(scene.checks.as_ref().err().cloned());
+    let refusal = observed.scene.as_ref().map_or_else(|refusal| Some(refusal.clone()), in_part);
     if let Some(message) = refusal
         .as_ref()
         .map(Refusal::to_string)
@@ -75,16 +76,22 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
 
     let record = scene.record.clone().unwrap_or_else(|| found_record(scene, pass.now));
     let mut advance = Advance { scene, pass, record, paused: None, work: Work::default() };
+    if advance.record.accepted.is_none() {
+        advance.find_update();
+    }
+    advance.record.accepted = Some(AcceptedSpec::of(&scene.owner));
     advance.take_command();
     let trial = advance.follow_the_spec();
     let active = scene.revision(&advance.record.active).unwrap_or(&scene.latest);
     let fleet = advance.survey(active);
     let rolling = advance.spend(&fleet, active);
     let spent = advance.spent_revisions();
+    advance.keep_blueprints();
     let Advance { record, paused, work, .. } = advance;
     // A failure is the last word only once its nodes have been restored.
     let waits = if record.failure().is_some() { [rolling, trial] } else { [trial, rolling] };
-    let wait = pass.with_write_failure(waits.into_iter().flatten().next().or(correction));
+    let wait = waits.into_iter().flatten().next().filter(|_| scene.refusal.is_none());
+    let wait = pass.with_write_failure(wait.or(correction));
     Next { decision: Some(Decision { record, paused, work, spent, now: pass.now }), refusal, wait }
 }
 
@@ -130,6 +137,7 @@ impl Advance<'_, '_> {
                 .condition("Canary-Failed")
                 .and_then(|c| Time::parse(c["lastTransitionTime"].as_str()?));
             if revision.name() != self.record.active
+                && Some(revision.name()) != self.record.update.fallback()
                 && !has_pods
                 && failed.is_none_or(|at| self.pass.reached(at + KEPT_AFTER_FAILURE))
             {

@@ -40,6 +40,8 @@ pub struct Fleet<'a> {
     pub old_and_up: Vec<(&'a Site, &'a Arc<Pod>)>,
     /// Those with remains, or a current pod that is not ready.
     pub changing: usize,
+    /// Those of them with remains.
+    pub emptying: usize,
     /// Those of them that `maxPodSchedulerFailure` may excuse.
     pub excusable: usize,
     /// Those that went down under the active revision, which may be to blame. Their taint keeps
@@ -138,6 +140,7 @@ impl<'a> Advance<'a, '_> {
             Holding::Current(pod) if pod.is_ready() => {}
             Holding::Remains | Holding::Current(_) => {
                 fleet.changing += 1;
+                fleet.emptying += usize::from(matches!(holding, Holding::Remains));
                 fleet.excusable +=
                     usize::from(stuck || was_down && matches!(holding, Holding::Current(_)));
             }

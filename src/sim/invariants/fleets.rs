@@ -1,12 +1,16 @@
-//! Invariant 6: one pod on a node, and no ready pod lost beyond the budget.
+//! Invariant 6: one pod on a node, and no ready pod lost beyond the budget. Invariant 10: no edit
+//! lifts that budget, or takes every node away.
 //!
 //! No operator can know what its watches have not shown it yet. So what others did within the lag
 //! is not held against it, while all that it did itself is.
+
+mod stages;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
+use self::stages::Stages;
 use super::{Scene, Violation, ensure};
 use crate::model::summary::{Pod, REQUIRED_AFFINITY};
 use crate::model::{Object, Selector, Time, fields};
@@ -15,10 +19,11 @@ use crate::sim::store::Store;
 const NAME: &str = "extendeddaemonset.datadoghq.com/name";
 pub const REPLICA_SET: &str = "extendeddaemonsetreplicaset.datadoghq.com/name";
 const KIND: &str = "ExtendedDaemonSet";
+const SET: &str = "ExtendedDaemonSetReplicaSet";
 
 #[derive(Clone, Default)]
 pub struct Fleets {
-    /// By the name of an ExtendedDaemonSet.
+    /// By the UID of an ExtendedDaemonSet.
     fleets: BTreeMap<String, Fleet>,
     node_changes: BTreeMap<String, Time>,
 }
@@ -29,6 +34,9 @@ struct Fleet {
     down: BTreeMap<String, Option<Time>>,
     /// Those that are a canary's, or have not had the active revision since they were.
     exempt: BTreeSet<String>,
+    /// The rolling updates of the last spec that had no error, and of those since.
+    budgets: Vec<Value>,
+    stages: Stages,
 }
 
 fn pods_of<'a>(store: &'a Store, owner: &'a Object) -> impl Iterator<Item = &'a Pod> {
@@ -47,7 +55,7 @@ impl Fleets {
 
     pub fn note_pods(&mut self, store: &Store, now: Time) {
         for owner in store.all(KIND) {
-            let fleet = self.fleets.entry(owner.name().to_owned()).or_default();
+            let fleet = self.fleets.entry(owner.uid().to_owned()).or_default();
             let up: BTreeSet<&str> = pods_of(store, owner)
                 .filter(|pod| pod.is_ready())
                 .filter_map(|pod| pod.node.as_deref())
@@ -56,6 +64,7 @@ impl Fleets {
             fleet.down = down
                 .map(|node| (node.to_owned(), fleet.down.get(node).copied().unwrap_or(Some(now))))
                 .collect();
+            fleet.stages.note_pods(pods_of(store, owner));
             let active = owner.at("/status/activeReplicaSet").as_str();
             for pod in pods_of(store, owner)
                 .filter(|pod| pod.is_ready() && pod.label(REPLICA_SET) == active)
@@ -68,7 +77,12 @@ impl Fleets {
 
     pub fn after_write(&mut self, write: &Scene<'_>) -> Result<(), Violation> {
         let Scene { store, owner, .. } = *write;
-        self.fleets.entry(owner.name().to_owned()).or_default().exempt.extend(canary_nodes(owner));
+        let fleet = self.fleets.entry(owner.uid().to_owned()).or_default();
+        fleet.exempt.extend(canary_nodes(owner));
+        fleet.budgets.retain(|_| has_error(owner));
+        fleet.budgets.push(owner.at("/spec/strategy/rollingUpdate").clone());
+        fleet.budgets.dedup();
+        fleet.stages.after_write(write)?;
         let pod = Pod::of(write.before.unwrap_or(write.after));
         let Some(node) = &pod.node else { return Ok(()) };
         let neighbours = || pods_of(store, owner).filter(|other| other.node == pod.node);
@@ -97,9 +111,7 @@ impl Fleets {
         node: &str,
         write: &Scene<'_>,
     ) -> Result<(), Violation> {
-        let active = store
-            .find("ExtendedDaemonSetReplicaSet", owner.text("/status/activeReplicaSet"))
-            .unwrap_or(owner);
+        let active = store.find(SET, owner.text("/status/activeReplicaSet")).unwrap_or(owner);
         let is_known = |since: &Time| write.could_know(*since);
         let changed_lately =
             |node: &str| self.node_changes.get(node).is_some_and(|since| !is_known(since));
@@ -107,16 +119,28 @@ impl Fleets {
             store.all("Node").filter(|node| belongs(active, node)).map(Object::name).collect();
         let size =
             nodes.len() + self.node_changes.keys().filter(|node| changed_lately(node)).count();
-        let portion =
-            |field: &str, default: usize| match &owner.at("/spec/strategy/rollingUpdate")[field] {
-                Value::String(text) => {
-                    (text.trim_end_matches('%').parse().unwrap_or(0) * size).div_ceil(100)
-                }
-                count => count.as_u64().map_or(default, |count| count as usize),
-            };
-        let allowed = portion("maxUnavailable", 1) + portion("maxPodSchedulerFailure", 0);
-
-        let fleet = self.fleets.entry(owner.name().to_owned()).or_default();
+        let portion = |amount: &Value, default: usize| match amount {
+            Value::String(text) => {
+                (text.trim_end_matches('%').parse().unwrap_or(0) * size).div_ceil(100)
+            }
+            count => count.as_u64().map_or(default, |count| count as usize),
+        };
+        let fleet = self.fleets.entry(owner.uid().to_owned()).or_default();
+        let budget = |it: &Value| {
+            portion(&it["maxUnavailable"], 1) + portion(&it["maxPodSchedulerFailure"], 0)
+        };
+        let allowed = fleet.budgets.iter().map(budget).max().unwrap_or_default().max(1);
+        // The nodes themselves may have changed, which is no edit.
+        let maker = write
+            .before
+            .and_then(Object::controller)
+            .and_then(|it| store.find(SET, it["name"].as_str()?));
+        let still_belongs =
+            maker.zip(store.find("Node", node)).is_some_and(|(set, node)| belongs(set, node));
+        let is_stranded = still_belongs && !store.all("Node").any(|node| selects(active, node));
+        ensure(!is_stranded || size > nodes.len(), 10, || {
+            format!("{node} lost its ready pod to a revision that selects no node")
+        })?;
         let counts = |node: &str| {
             nodes.contains(node) && !fleet.exempt.contains(node) && !changed_lately(node)
         };
@@ -129,12 +153,16 @@ impl Fleets {
             })
             .count();
         fleet.down.insert(node.to_owned(), None);
-        ensure(!is_in_budget || others < allowed, 6, || {
+        ensure(!is_in_budget || others < allowed, if has_error(owner) { 10 } else { 6 }, || {
             format!(
                 "{node} lost its ready pod while {others} nodes were down, and {allowed} may be"
             )
         })
     }
+}
+
+fn has_error(owner: &Object) -> bool {
+    owner.list("/status/conditions").iter().any(|it| it["type"] == "ReconcileError")
 }
 
 fn canary_nodes(owner: &Object) -> impl Iterator<Item = String> {
@@ -143,19 +171,21 @@ fn canary_nodes(owner: &Object) -> impl Iterator<Item = String> {
 
 /// A plainer rule than the scheduler's, and not the operator's own.
 fn belongs(replica_set: &Object, node: &Object) -> bool {
+    let tolerations = replica_set.list("/spec/template/spec/tolerations");
+    let is_tolerated = |taint: &Value| {
+        tolerations.iter().any(|it| it["key"].is_null() || it["key"] == taint["key"])
+    };
+    selects(replica_set, node) && node.list("/spec/taints").iter().all(is_tolerated)
+}
+
+fn selects(replica_set: &Object, node: &Object) -> bool {
     let (pod, labels) = (replica_set.at("/spec/template/spec"), node.labels_at("/metadata/labels"));
     let selects =
         |selector: &Value| Selector::parse(selector, "").is_ok_and(|it| it.matches(&labels));
     let terms = pod
         .pointer(&format!("{REQUIRED_AFFINITY}/nodeSelectorTerms"))
         .map_or(&[][..], fields::items);
-    let is_tolerated = |taint: &Value| {
-        fields::items(&pod["tolerations"])
-            .iter()
-            .any(|it| it["key"].is_null() || it["key"] == taint["key"])
-    };
     selects(replica_set.at("/spec/selector"))
         && selects(&json!({"matchLabels": pod["nodeSelector"]}))
         && (terms.is_empty() || terms.iter().any(selects))
-        && node.list("/spec/taints").iter().all(is_tolerated)
 }

@@ -89,14 +89,41 @@ fn a_selector_for_pods_empties_no_node() {
 }
 
 #[test]
-fn a_deleted_active_replica_set_promotes_no_canary() {
+fn a_deleted_active_replica_set_is_made_again_and_promotes_no_canary() {
     let mut agent = Agent::trying(3, json!({}), "agent:unready");
     let active = text(&agent.status()["activeReplicaSet"]);
     agent.delete(ERS, &active);
-    agent.rests_with(&[("agent:unready", 1)]);
-    assert!(agent.waiting_for().ends_with("apply a good template"));
-    agent.deploy("agent:1");
-    agent.rests_with(&[("agent:1", 3)]);
+    agent.rests_with(&[("agent:1", 2), ("agent:unready", 1)]);
+    assert_eq!(agent.status()["activeReplicaSet"], active);
+}
+
+#[test]
+fn a_template_that_fits_no_node_empties_none() {
+    let nowhere = json!({"matchLabels": {"zone": "nowhere"}});
+    for spec in [
+        json!({"selector": nowhere}),
+        json!({"template": {"spec": {"nodeSelector": nowhere["matchLabels"]}}}),
+    ] {
+        let mut agent = Agent::running(3, json!({}));
+        agent.deploy("agent:2");
+        agent.edit(spec);
+        agent.rests_with(&[("agent:1", 3)]);
+        assert!(agent.waiting_for().starts_with("spec.template fits no node"));
+    }
+}
+
+#[test]
+fn a_refused_spec_holds_the_release_and_keeps_the_fleet() {
+    let mut agent = Agent::trying(3, json!({"duration": "1m"}), "agent:2");
+    agent.edit(json!({"strategy": {"reconcileFrequency": "1d"}}));
+    agent.validate();
+    agent.deploy("agent:3");
+    agent.add_node(3);
+    let pod = name(&agent.pod(2));
+    agent.delete("Pod", &pod);
+    agent.rests_with(&[("agent:1", 3), ("agent:2", 1)]);
+    agent.edit(json!({"strategy": {"reconcileFrequency": null}}));
+    agent.rests_with(&[("agent:3", 4)]);
 }
 
 #[test]

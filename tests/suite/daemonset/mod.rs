@@ -7,6 +7,7 @@ mod f4_rollback;
 mod fleet;
 mod overrides;
 mod rolling;
+mod stopping;
 
 use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};

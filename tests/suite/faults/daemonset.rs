@@ -1,7 +1,7 @@
 //! ExtendedDaemonSets on a small fleet that changes under them.
 
 use super::*;
-use crate::daemonset::{Agent, ERS, condition, image, is_ready, name, node, text};
+use crate::daemonset::{Agent, EDS, ERS, condition, image, is_ready, name, node, text};
 use crate::shop::hooks;
 
 const NODES: usize = 4;
@@ -29,6 +29,72 @@ fn strategy(name: &str) -> Value {
 fn can_be_failed(agent: &Agent) -> bool {
     let canary = agent.get(ERS, &text(&agent.status()["canary"]["replicaSet"]));
     !canary.is_null() && condition(&canary, "Canary-Failed").is_null()
+}
+
+/// Typos, and names of things that are not there.
+fn mistakes() -> [Value; 7] {
+    let absent = json!([{"name": "up", "templateRef": {"name": "absent"}}]);
+    [
+        json!({"strategy": {"rollingUpdate": {"maxUnavailable": "0%"}}}),
+        json!({"strategy": {"reconcileFrequency": "1d"}}),
+        json!({"strategy": {"canary": {"validationMode": "never"}}}),
+        json!({"strategy": {"canary": {"analysis": {"metrics": absent}}}}),
+        json!({"selector": {"matchLabels": {"app": "agent"}}}),
+        json!({"template": {"spec": {"nodeSelector": {"zone": "nowhere"}}}}),
+        json!({"template": {"spec": {"nodeSelector": {"zone": true}}}}),
+    ]
+}
+
+/// Takes out each of those that the spec has.
+fn mend(agent: &mut Agent) {
+    /// The patch that removes what a mistake set.
+    fn undo(mistake: &Value, live: &Value) -> Option<Value> {
+        let Some((field, inner)) = mistake.as_object().and_then(|it| it.iter().next()) else {
+            return (mistake == live).then_some(Value::Null);
+        };
+        Some(json!({field: undo(inner, &live[field])?}))
+    }
+    let spec = agent.get(EDS, "agent")["spec"].take();
+    mistakes().iter().filter_map(|mistake| undo(mistake, &spec)).for_each(|it| agent.edit(it));
+    agent.edit(json!({"selector": null, "template": {"spec": {"nodeSelector": null}}}));
+}
+
+fn rename(agent: &mut Agent, from: &str, to: &str) {
+    let spec = agent.get(EDS, from)["spec"].take();
+    agent.patch(EDS, to, &json!({"spec": spec}));
+    agent.delete(EDS, from);
+}
+
+/// While a release is under way, the template that the fleet had before it.
+fn last_good(agent: &Agent) -> Option<Value> {
+    let status = agent.status();
+    let before = match &status["canary"] {
+        Value::Null => &status["record"]["update"]["fallback"],
+        _ => &status["activeReplicaSet"],
+    };
+    let spec = agent.get(ERS, before.as_str()?)["spec"].take();
+    // The first revision may have been a mistake itself, and have had no pod.
+    let selects_all =
+        spec["selector"].is_null() && spec["template"]["spec"]["nodeSelector"].is_null();
+    Some(spec["template"].clone()).filter(|it| selects_all && !it.is_null())
+}
+
+/// Says whether there was a template to go back to.
+fn revert(agent: &mut Agent) -> bool {
+    let Some(template) = last_good(agent) else { return false };
+    agent.edit(json!({"template": null}));
+    agent.edit(json!({"template": template}));
+    true
+}
+
+fn heal_nodes(agent: &mut Agent) {
+    (0..NODES).for_each(|index| agent.add_node(index));
+    let is_spare = |pod: &&Value| {
+        pod["spec"]["nodeName"] == node(NODES) || !is_ready(pod) && !is_bad(&image(pod))
+    };
+    let spare: Vec<String> = agent.list("Pod").iter().filter(is_spare).map(name).collect();
+    agent.delete("Node", &node(NODES));
+    spare.iter().for_each(|pod| agent.delete("Pod", pod));
 }
 
 impl Subject for Agent {
@@ -98,33 +164,85 @@ impl Subject for Agent {
         }
     }
 
-    fn holds(&self) -> Outcome {
-        // The first revision, also that of an object made again, has no canary.
-        let mut sets = self
-            .writes()
-            .iter()
-            .filter(|write| write.kind == ERS && image_of(&write.object).contains("crash"));
-        let was_canary = sets
-            .by_ref()
-            .map(|write| &write.object["status"]["status"])
-            .skip_while(|status| *status != "canary");
-        let promoted =
-            was_canary.take_while(|status| !status.is_null()).any(|status| status == "active");
-        ensure(!promoted, "a canary that crashes is promoted")
+    fn manifest_edit(dice: &mut Dice) -> Action<Self> {
+        let edit = |spec: Value| patch(Self::KIND, "agent", json!({"spec": spec}));
+        let other = strategy(dice.pick(Self::STRATEGIES));
+        match dice.below(16) {
+            0..4 => edit(dice.pick(&mistakes())),
+            4 | 5 => action("mend the spec", mend),
+            6 => edit(json!({"strategy": {"canary": null}})),
+            7 => action(format!("the strategy becomes {other}"), move |it: &mut Self| {
+                it.edit(json!({"strategy": null}));
+                it.edit(json!({"strategy": other}));
+            }),
+            8 => edit(json!({"strategy": {"canary": {"replicas": dice.pick(&[1, 3])}}})),
+            9 => {
+                let field = dice.pick(&[
+                    "/activeReplicaSet",
+                    "/canary/replicaSet",
+                    "/record/update/fallback",
+                ]);
+                action(format!("delete the replica set of {field}"), move |it: &mut Self| {
+                    let set = it.status().pointer(field).map(text).unwrap_or_default();
+                    it.delete(ERS, &set);
+                })
+            }
+            10 => {
+                action("delete the PodTemplate", |it: &mut Self| it.delete("PodTemplate", "agent"))
+            }
+            11 => {
+                let switch =
+                    dice.pick(&["rolling-update-paused", "rollout-frozen", "canary-paused"]);
+                action(format!("{switch}: true"), move |it: &mut Self| it.annotate(switch, "true"))
+            }
+            12 => action("put the template before back", |it: &mut Self| _ = revert(it)),
+            13 => action("rename it, and 5s later rename it back", |it: &mut Self| {
+                rename(it, "agent", "renamed");
+                it.pass(5);
+                rename(it, "renamed", "agent");
+            }),
+            14 => {
+                let stamp = json!({"kubectl.kubernetes.io/restartedAt": dice.below(2).to_string()});
+                edit(json!({"template": {"metadata": {"annotations": stamp}}}))
+            }
+            _ => action("promote it, and let 12s pass", |it: &mut Self| {
+                give(it, "promote-full");
+                it.pass(12);
+            }),
+        }
+    }
+
+    fn stops(&mut self, how: Stop) -> Outcome {
+        self.wait(0)?;
+        let Some(good) = last_good(self) else { return Ok(()) };
+        let stopped = text(&self.status_of(Self::KIND, "agent")["revision"]);
+        let is_back = how == Stop::Revert && revert(self);
+        if !is_back {
+            give(self, "abort");
+        }
+        self.wait(0)?;
+        let active = self.get(ERS, &text(&self.status()["activeReplicaSet"]));
+        ensure(name(&active) != stopped, "the revision that was stopped is the active one")?;
+        ensure(self.status()["canary"].is_null(), "a canary outlasts the stop")?;
+        ensure(!is_back || active["spec"]["template"] == good, "it does not go back")?;
+
+        // Nodes that are down hold the budget, and so does a revision before that never gets ready.
+        heal_nodes(self);
+        self.wait(900)?;
+        let pods = self.list("Pod");
+        let is_stopped = |pod: &Value| pod["metadata"]["ownerReferences"][0]["name"] == stopped;
+        let is_frozen = self.get(Self::KIND, "agent")["metadata"]["annotations"]["extendeddaemonset.datadoghq.com/rollout-frozen"]
+            == "true";
+        ensure(is_frozen || pods.len() == NODES, "a node is left without a pod")?;
+        ensure(
+            is_bad(image_of(&active)) || !pods.iter().any(is_stopped),
+            "the revision that was stopped keeps a node",
+        )
     }
 
     fn heal(&mut self) {
-        (0..NODES).for_each(|index| self.add_node(index));
-        let spare: Vec<String> = self
-            .list("Pod")
-            .iter()
-            .filter(|pod| {
-                pod["spec"]["nodeName"] == node(NODES) || !is_ready(pod) && !is_bad(&image(pod))
-            })
-            .map(name)
-            .collect();
-        self.delete("Node", &node(NODES));
-        spare.iter().for_each(|pod| self.delete("Pod", pod));
+        heal_nodes(self);
+        mend(self);
         ["rolling-update-paused", "rollout-frozen"]
             .into_iter()
             .for_each(|switch| self.annotate(switch, "false"));
