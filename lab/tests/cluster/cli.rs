@@ -142,6 +142,42 @@ async fn a_pipeline_gets_the_result_of_its_own_revision() {
 }
 
 #[tokio::test]
+async fn commands_queue_while_the_operator_is_away_and_a_saved_one_is_not_given_again() {
+    let mut shop = Shop::new("queue").await;
+    shop.hooks.answer("/confirm-promotion", Answer::status(403));
+    shop.initialize(graceful_pods(), &[shop.with_hooks(&["confirm-promotion"])]).await;
+    let load = shop.load().await;
+    shop.deploy("shop:v2").await;
+    shop.until_at("WaitingPromotion", 50).await;
+    shop.operator.kill();
+    for verb in ["promote --full", "abort", "pause"] {
+        let said = ["no reply in 0s", "stays queued", "penstock.dev/command-"];
+        says(&shop, &format!("{verb} canary/shop --timeout 0"), 1, &said).await;
+    }
+    let shown = ["Pending promote-full, for revision v1-", "abort, for revision v1-", "pause, for"];
+    says(&shop, "status canary/shop", 0, &shown).await;
+    shop.operator.restart().await;
+    shop.rests_as("Failed").await;
+    says(&shop, "status canary/shop -o json", 0, &[r#""pendingCommands": []"#]).await;
+
+    says(&shop, "retry canary/shop", 0, &["retried"]).await;
+    let saved = shop.get(CANARY, "shop").await["metadata"]["annotations"].take();
+    assert_eq!(saved.as_object().unwrap().len(), 1, "answered ones are cleared: {saved}");
+    says(&shop, "abort canary/shop", 0, &["aborted"]).await;
+    shop.patch(CANARY, "shop", json!({"metadata": {"annotations": saved}})).await;
+    shop.until_said("it has been answered before").await;
+    shop.rests_as("Failed").await;
+
+    shop.operator.kill();
+    shop.set_image(DEPLOYMENT, "shop", "shop:v3").await;
+    says(&shop, "abort canary/shop --timeout 0", 1, &["for revision latest only"]).await;
+    shop.operator.restart().await;
+    says(&shop, "status canary/shop --wait --timeout 1m", 1, &["aborted by a command"]).await;
+    assert_eq!(load.next(50).await.served_by("shop:v1"), 50);
+    load.stop().await.assert_no_drops();
+}
+
+#[tokio::test]
 async fn a_rollout_is_steered_through_kubectl() {
     let shop = Shop::serving("rollout", "cli-ro").await;
     rollout::running(&shop, "traefik", json!({})).await;

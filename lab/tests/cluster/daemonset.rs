@@ -7,7 +7,9 @@ use std::time::Duration;
 use futures::StreamExt;
 use penstock_lab::kit::kinds::*;
 use penstock_lab::kit::manifests::{PORT, deployment};
-use penstock_lab::kit::{Answer, Kind, Namespace, Operator, Webhooks, has_condition, prometheus};
+use penstock_lab::kit::{
+    Answer, Kind, Namespace, Operator, Recorder, Webhooks, has_condition, prometheus,
+};
 use penstock_lab::nodes::node;
 use serde_json::{Value, json};
 
@@ -285,4 +287,48 @@ async fn it_takes_over_from_a_daemon_set_and_applies_settings() {
         fleet.until("a validation", |status| status["waitingFor"]["reason"] == "Approval").await;
     fleet.annotate("canary-valid", &status["canary"]["replicaSet"]).await;
     fleet.rests_with("agent:v2", 3).await;
+}
+
+#[tokio::test]
+async fn a_bad_revision_past_its_canary_is_stopped_by_going_back_and_by_an_abort() {
+    // One node a window, so that the update stays where it is once it has taken a second.
+    let strategy = json!({"reconcileFrequency": "1h", "canary": {"validationMode": "manual"}});
+    let fleet = Fleet::running("going-back", 4, strategy).await;
+    let pace = async |window: &str| {
+        let strategy = json!({"reconcileFrequency": window});
+        fleet.patch(EDS, "agent", json!({"spec": {"strategy": strategy}})).await
+    };
+    let spread = async |image: &str| {
+        pace("1h").await;
+        fleet.set_image(EDS, "agent", image).await;
+        let trial = fleet.until("a canary", |it| it["canary"]["nodes"][0].is_string()).await;
+        let bad = trial["canary"]["replicaSet"].clone();
+        fleet.annotate("canary-valid", &bad).await;
+        let is_on_two =
+            |it: &Value| it["activeReplicaSet"] == bad && it["upToDate"] == 2 && it["ready"] == 4;
+        fleet.until("two nodes", is_on_two).await;
+        fleet.annotate("rolling-update-paused", &json!("true")).await;
+        pace("1s").await;
+        (bad, fleet.record(EDS, "agent").await)
+    };
+    let is_back = async |history: Recorder| {
+        fleet.rests_with("agent:v1", 4).await;
+        assert!(history.values("/status/canary").is_empty());
+        assert!(history.values("/status/ready").iter().all(|ready| ready.as_u64() >= Some(3)));
+        fleet.annotate("rolling-update-paused", &Value::Null).await;
+    };
+
+    let (_, history) = spread("agent:v2").await;
+    fleet.set_image(EDS, "agent", "agent:v1").await;
+    is_back(history).await;
+
+    let (bad, history) = spread("agent:v3").await;
+    let typo = json!({"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": "0%"}}}});
+    fleet.patch(EDS, "agent", typo).await;
+    fleet
+        .wait_for_object(EDS, "agent", "a refusal", |it| has_condition(it, "ReconcileError"))
+        .await;
+    let abort = json!({"penstock.dev/command": format!("abort {} 1", bad.as_str().unwrap())});
+    fleet.patch(EDS, "agent", json!({"metadata": {"annotations": abort}})).await;
+    is_back(history).await;
 }

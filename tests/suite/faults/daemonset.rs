@@ -220,7 +220,8 @@ impl Subject for Agent {
         if !is_back {
             give(self, "abort");
         }
-        self.wait(0)?;
+        // One of two leaders takes half a second to answer the other.
+        self.wait(1)?;
         let active = self.get(ERS, &text(&self.status()["activeReplicaSet"]));
         ensure(name(&active) != stopped, "the revision that was stopped is the active one")?;
         ensure(self.status()["canary"].is_null(), "a canary outlasts the stop")?;
@@ -254,6 +255,8 @@ impl Subject for Agent {
         self.settle()?;
         let has_canary = !self.get(Self::KIND, "agent")["spec"]["strategy"]["canary"].is_null();
         if has_canary && dice.below(3) == 0 {
+            // No more than one window's creations.
+            self.edit(json!({"strategy": {"canary": {"replicas": 2}}}));
             Subject::deploy(self, "missing");
             self.wait(20)?;
             self.fail();
