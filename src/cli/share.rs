@@ -1,5 +1,6 @@
 //! The flags that say which objects are this operator's, and which replica acts on them.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
@@ -39,9 +40,9 @@ pub struct ShareFlags {
     /// served: all, none, or a list
     #[arg(long, value_name = "NAMES", default_value = "all")]
     upstream_leases: String,
-    /// Act only while holding a Lease, so that several replicas can run
-    #[arg(long, alias = "enable-leader-election", value_name = "BOOL", default_value = "false", default_missing_value = "true", num_args = 0..=1, value_parser = switch, action = clap::ArgAction::Set)]
-    leader_elect: bool,
+    /// Act only while holding a Lease, so that several replicas can run [default: true]
+    #[arg(long, alias = "enable-leader-election", value_name = "BOOL", default_missing_value = "true", num_args = 0..=1, value_parser = switch, action = clap::ArgAction::Set)]
+    leader_elect: Option<bool>,
     /// The name of the Lease. That of a shard or an instance gets a suffix
     #[arg(long, value_name = "NAME", default_value = "penstock")]
     leader_election_id: String,
@@ -143,9 +144,20 @@ impl ShareFlags {
                 ))
             ),
         };
+        // Two installations that never asked for an election must not end up waiting for each other.
+        let (namespaces, apis) = (self.scope()?.namespaces, &self.apis);
+        let serves_all = namespaces.is_empty() && Api::ALL.iter().all(|api| apis.contains(api));
+        let scope = if self.leader_elect.is_some() || serves_all {
+            String::new()
+        } else {
+            let served =
+                CONTROLLERS.iter().filter(|it| apis.contains(&it.api)).map(|it| it.api_name);
+            let names: BTreeSet<&str> = namespaces.iter().map(String::as_str).collect();
+            format!("-{:.8}", text::digest(&served.chain(names).collect::<Vec<_>>().join(" ")))
+        };
         let host = ["POD_NAME", "HOSTNAME"].into_iter().find_map(|name| given(env::var(name).ok()));
-        Ok(self.leader_elect.then(|| Election {
-            name: format!("{}{suffix}", self.leader_election_id),
+        Ok(self.leader_elect.unwrap_or(true).then(|| Election {
+            name: format!("{}{suffix}{scope}", self.leader_election_id),
             namespace: given(self.leader_election_namespace.clone()).or_else(own_namespace),
             identity: format!(
                 "{}_{:016x}",

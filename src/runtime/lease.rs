@@ -22,6 +22,9 @@ use crate::model::Time;
 const RELEASE_DEADLINE: Duration = Duration::from_secs(3);
 /// A process that an outage has ended is started again well within this.
 const LONGEST_RESTART: Duration = Duration::from_secs(120);
+const CURE: &str = "If that lasts, allow get, create and update on leases in the operator's \
+    namespace, choose another with --leader-election-namespace, or run one replica with \
+    --leader-elect=false";
 
 pub struct Election {
     pub name: String,
@@ -98,6 +101,8 @@ impl Candidate {
                     chance = Some(Instant::now() + self.election.retry_period);
                     match outcome {
                         Ok(Ok(())) => return until,
+                        // Its namespace does not exist.
+                        Ok(Err(kube::Error::Api(status))) if status.code == 404 && seen.is_none() => Err(status.message),
                         // The watch may have gone silent.
                         Ok(Err(kube::Error::Api(status))) if matches!(status.code, 404 | 409) => self.look().await,
                         Ok(Err(error)) => Err(error.to_string()),
@@ -120,7 +125,7 @@ impl Candidate {
                 Ok(None) => (seen, chance) = (None, chance.or(Some(Instant::now()))),
                 Err(error) => {
                     let message = format!(
-                        "cannot take part in the election on the Lease {}: {error}",
+                        "cannot take part in the election on the Lease {}: {error}. {CURE}",
                         self.election.name
                     );
                     tracing::warn!("{message}");

@@ -79,6 +79,11 @@ impl Operator {
         standby
     }
 
+    /// The same release with this one of the chart's arguments left out. Nothing runs yet.
+    pub fn without(&self, argument: &str) -> Self {
+        must(Self::of(&self.folder, self.release.without(argument)))
+    }
+
     /// Starts it without waiting for anything.
     pub fn launch(&mut self) {
         self.process =

@@ -69,6 +69,12 @@ impl Release {
         self.container["args"].as_array().into_iter().flatten().filter_map(Value::as_str)
     }
 
+    pub fn without(&self, argument: &str) -> Self {
+        let mut release = self.clone();
+        release.container["args"] = self.args().filter(|it| *it != argument).collect();
+        release
+    }
+
     /// As a pod of this name would have it.
     pub fn environment<'a>(&'a self, pod: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
         self.container["env"].as_array().into_iter().flatten().filter_map(move |variable| {

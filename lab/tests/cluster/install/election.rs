@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use penstock_lab::kit::kinds::*;
-use penstock_lab::kit::{Answer, Operator};
+use penstock_lab::kit::{Answer, Operator, Webhooks};
 
 use super::*;
 use crate::shop::{Shop, graceful_pods, measured};
@@ -45,6 +45,39 @@ async fn the_standby_finishes_a_release_whose_leader_is_killed_and_no_request_is
             >= SignedDuration::from_secs(15)
     );
     assert!(writes(&standby).await && taken["leaseTransitions"] == 1);
+}
+
+#[tokio::test]
+async fn two_replicas_with_no_flag_call_each_hook_once() {
+    let ns = Namespace::new("no-flag").await;
+    let mut operator = ns.idle_operator(json!({})).await.without("--leader-elect");
+    operator.launch();
+    leads(&ns, &operator).await;
+    let standby = operator.standby().await;
+    let shop = Shop { ns, operator, hooks: Webhooks::start().await };
+    shop.initialize(abrupt_pods(), &[shop.with_hooks(&["pre-rollout", "rollout"])]).await;
+    shop.deploy("shop:v2").await;
+    shop.rests_as("Succeeded").await;
+    assert_eq!(["/pre-rollout", "/rollout"].map(|path| shop.hooks.calls(path).len()), [1, 2]);
+    assert!(standby.readiness().await.contains("standing by") && !writes(&standby).await);
+}
+
+#[tokio::test]
+async fn with_no_rights_on_leases_it_names_the_cure_and_runs_once_the_election_is_off() {
+    let ns = Namespace::new("no-lease").await;
+    let without_rights = async |values: Value| {
+        let mut operator = ns.idle_operator(values).await.without("--leader-elect");
+        let binding = Kind("rbac.authorization.k8s.io/v1", "RoleBinding");
+        ns.delete(binding, &format!("{}-election", operator.release())).await;
+        operator.launch();
+        operator
+    };
+    let refused = without_rights(json!({})).await;
+    let cure = "allow get, create and update on leases";
+    ns.wait_for("the cure", async || refused.log().contains(cure)).await;
+    assert!(!refused.is_leading().await);
+    let alone = without_rights(json!({"extraArgs": ["-enable-leader-election=false"]})).await;
+    leads(&ns, &alone).await;
 }
 
 #[tokio::test]
