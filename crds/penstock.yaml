@@ -732,6 +732,10 @@ spec:
               waitingFor:
                 description: What the Canary is waiting for. Absent at rest.
                 properties:
+                  clockLagMillis:
+                    description: "After the clock has jumped forward: how far this status' times are behind the time of day."
+                    format: int64
+                    type: integer
                   message:
                     type: string
                   reason:
@@ -1659,6 +1663,10 @@ spec:
               waitingFor:
                 description: What the Experiment is waiting for. Absent at rest.
                 properties:
+                  clockLagMillis:
+                    description: "After the clock has jumped forward: how far this status' times are behind the time of day."
+                    format: int64
+                    type: integer
                   message:
                     type: string
                   reason:
@@ -2553,6 +2561,10 @@ spec:
               waitingFor:
                 description: What the Rollout is waiting for. Absent at rest.
                 properties:
+                  clockLagMillis:
+                    description: "After the clock has jumped forward: how far this status' times are behind the time of day."
+                    format: int64
+                    type: integer
                   message:
                     type: string
                   reason:
@@ -2960,6 +2972,10 @@ spec:
               waitingFor:
                 description: What it is waiting for. Absent at rest.
                 properties:
+                  clockLagMillis:
+                    description: "After the clock has jumped forward: how far this status' times are behind the time of day."
+                    format: int64
+                    type: integer
                   message:
                     type: string
                   reason:

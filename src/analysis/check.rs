@@ -60,7 +60,7 @@ impl Check {
         log: &mut MetricLog,
         pass: &mut Pass<'_>,
     ) -> Option<(Verdict, String)> {
-        let query = self.query(exposed, pass.now);
+        let query = self.query(exposed, pass.time_of_day(pass.now));
         let ask = Ask { id, probe: Probe::Metric(query.clone()), repeat: None };
         let Answer::Metric(measurement) = pass.ask(ask)? else { return None };
         if let Measurement::Values(samples) = measurement {

@@ -143,7 +143,8 @@ pub fn follow(
             outcome.or_else(|| Some((Inconclusive, job.pull_failure()?))).or_else(|| {
                 let time = format_duration(TIME_TO_START);
                 let message = format!("Job {name} started no pod within {time}: see its events");
-                pass.reached(job.start_deadline()?).then_some((Inconclusive, message))
+                pass.reached(pass.own_time(job.start_deadline()?))
+                    .then_some((Inconclusive, message))
             })
         }
         None if noted(begun, UID).is_some()

@@ -11,10 +11,10 @@ use crate::model::{
 
 /// The measurement with this `number`, once its answer is in.
 pub fn over_http(task: &Task, number: i64, due: Time, pass: &mut Pass<'_>) -> Option<Measurement> {
-    let now = pass.now;
+    let (now, time_of_day) = (pass.now, pass.time_of_day(pass.now));
     let begun =
         Measurement { started_at: Some(due.whole_seconds().to_string()), ..Measurement::default() };
-    let answer = match request(task, now) {
+    let answer = match request(task, time_of_day) {
         Ok(request) => {
             let id = format!("{}/{number}", task.metric.name);
             let ask = Ask { id, probe: Probe::Reading(request?), repeat: None };
@@ -32,7 +32,7 @@ pub fn over_http(task: &Task, number: i64, due: Time, pass: &mut Pass<'_>) -> Op
         metadata: note.map(|(key, words)| [(key.to_owned(), task.shown(&words))].into()),
         ..begun
     };
-    Some(match judge(task, &result, now) {
+    Some(match judge(task, &result, time_of_day) {
         Ok(Successful) if result.has_nan() && !expects_nan(task) => {
             let message = format!(
                 "Metric '{}' passed on NaN, which often means no traffic: test for it with isNaN",

@@ -23,6 +23,9 @@ pub struct WaitingFor {
     pub since: String,
     /// When the wait ends by itself, if it does.
     pub until: Option<String>,
+    /// After the clock has jumped forward: how far this status' times are behind the time of day.
+    #[serde(rename = "clockLagMillis", skip_serializing_if = "Option::is_none")]
+    pub clock_lag_millis: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Machine;
+use super::clock::Clock;
 use super::commands::Queue;
 use super::ledger::{Ledger, Ticket};
 use super::plan::{Decided, Plan, Trouble, Write, WriteError};
@@ -25,6 +26,7 @@ const COMPLAINT_PAUSE: Duration = Duration::from_secs(60);
 /// repeated event, never a decision: those are in the status.
 #[derive(Clone, Default)]
 pub struct Driver {
+    clock: Clock,
     ledger: Ledger,
     write_failure: Option<String>,
     troubled_passes: u32,
@@ -47,7 +49,14 @@ pub struct Effects {
     pub error: Option<String>,
 }
 
+/// Every time that goes in or comes out is a time of day.
 impl Driver {
+    /// Comes before each plan, with both of the host's clocks. Returns the object's own time.
+    pub fn set_clock(&mut self, owner: &Object, now: Time, monotonic: Duration) -> Time {
+        self.clock.set(owner, now, monotonic.as_millis().try_into().unwrap_or_default());
+        self.clock.at(now)
+    }
+
     /// Plans one pass. A panic in the machine costs this object this pass, and nothing more.
     pub fn plan<M: Machine>(
         &self,
@@ -74,11 +83,14 @@ impl Driver {
         now: Time,
     ) -> Option<Plan> {
         let observed = machine.observe(owner, cluster)?;
+        let (time_of_day, now) = (now, self.clock.at(now));
         let mut pass = Pass::new(now, &self.ledger, self.write_failure.as_deref());
+        pass.lag_millis = self.clock.lag_millis();
         let commands = M::TAKES_COMMANDS.then(|| Queue::of(owner));
         commands.iter().for_each(|commands| commands.offer(&mut pass));
         let next = machine.advance(&observed, &mut pass);
         let mut status = machine.status(&observed, &next, now);
+        self.clock.store(&mut status);
         if let Some(commands) = commands {
             commands.answer(&mut status, &mut pass);
         }
@@ -115,7 +127,8 @@ impl Driver {
         let Pass { asks, mut events, mut complaints, mut notices, measured, wake, .. } = pass;
         complaints.retain(|complaint| self.may_complain(&complaint.message, now));
         events.extend(complaints.iter().cloned());
-        notices.extend(events.iter().flat_map(|e| machine.forward(&observed, &next, e, now)));
+        notices
+            .extend(events.iter().flat_map(|e| machine.forward(&observed, &next, e, time_of_day)));
         let complaints = complaints.into_iter().map(|complaint| complaint.message).collect();
         let children = children.into_iter().map(|wanted| wanted.child.key).collect();
         plan.decided = Some(Decided {
@@ -190,7 +203,8 @@ impl Driver {
 
     /// Closes a pass whose writes have all been reported.
     pub fn finish(&mut self, plan: Plan, now: Time) -> Effects {
-        let mut effects = Effects::default();
+        let (mut effects, now) = (Effects::default(), self.clock.at(now));
+        let is_asking = plan.decided.as_ref().is_none_or(|decided| !decided.asks.is_empty());
         for (key, patch, version) in plan.accepted {
             self.repairs.note(key, patch, version, now);
         }
@@ -213,7 +227,9 @@ impl Driver {
             };
         }
         let again = self.weigh(plan.trouble, deferral, &mut effects, now);
-        effects.wake = effects.wake.into_iter().chain(again).min();
+        let wake = effects.wake.into_iter().chain(again).min();
+        self.clock.is_idle = wake.is_none() && !is_asking;
+        effects.wake = wake.map(|wake| wake.shifted(self.clock.lag_millis()));
         effects
     }
 
@@ -264,6 +280,6 @@ impl Driver {
     }
 
     pub fn answer(&mut self, ticket: Ticket, answer: Answer, now: Time) {
-        self.ledger.record(ticket, answer, now);
+        self.ledger.record(ticket, answer, self.clock.at(now));
     }
 }

@@ -3,6 +3,7 @@
 //! The engine performs no I/O. The runtime and the simulator both take a [`Plan`] from an
 //! object's [`Driver`], carry out its writes one by one, and hand it back.
 
+mod clock;
 mod commands;
 mod driver;
 mod ledger;

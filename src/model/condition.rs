@@ -31,5 +31,6 @@ pub fn waiting_for(wait: &Wait, before: Option<&WaitingFor>, now: Time) -> Waiti
         reason,
         message: text::excerpt(&wait.message, 2000),
         until: wait.until.map(|time| time.whole_seconds().to_string()),
+        clock_lag_millis: None,
     }
 }

@@ -125,11 +125,24 @@ impl Overview {
             name: owner.name().to_owned(),
             phase: phase.to_owned(),
             revision: revision.to_owned(),
-            waiting_for: WaitingFor::deserialize(owner.at("/status/waitingFor")).ok(),
+            waiting_for: WaitingFor::deserialize(owner.at("/status/waitingFor"))
+                .ok()
+                .map(by_time_of_day),
             pending_commands: command::pending(owner).into_iter().map(PendingCommand::of).collect(),
             ..Self::default()
         }
     }
+}
+
+fn by_time_of_day(mut wait: WaitingFor) -> WaitingFor {
+    if let Some(lag) = wait.clock_lag_millis.take() {
+        for text in wait.until.iter_mut().chain([&mut wait.since]) {
+            if let Some(time) = Time::parse(text) {
+                *text = time.shifted(lag).whole_seconds().to_string();
+            }
+        }
+    }
+    wait
 }
 
 impl PendingCommand {

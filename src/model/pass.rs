@@ -21,7 +21,10 @@ pub struct Ask {
 
 /// What a state machine may know and ask for during one pass, besides the cluster.
 pub struct Pass<'a> {
+    /// By the object's own clock, which does not jump in the middle of a wait.
     pub now: Time,
+    /// How far that clock is behind the time of day.
+    pub lag_millis: i64,
     /// Why the last pass could not write a child.
     pub write_failure: Option<&'a str>,
     answers: &'a dyn Answers,
@@ -48,6 +51,7 @@ impl<'a> Pass<'a> {
     pub fn new(now: Time, answers: &'a dyn Answers, write_failure: Option<&'a str>) -> Self {
         Self {
             now,
+            lag_millis: 0,
             write_failure,
             answers,
             command: None,
@@ -104,6 +108,16 @@ impl<'a> Pass<'a> {
                 Some(Wait { message: format!("{}; {failure}", wait.message), ..wait })
             }
         }
+    }
+
+    /// A time of the object's clock, for those who go by the time of day.
+    pub fn time_of_day(&self, time: Time) -> Time {
+        time.shifted(self.lag_millis)
+    }
+
+    /// The other way round, for a time that the API server or a kubelet has stamped.
+    pub fn own_time(&self, stamp: Time) -> Time {
+        stamp.shifted(self.lag_millis.saturating_neg())
     }
 
     /// Whether `time` has come. If not, a pass starts when it does.

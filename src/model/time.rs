@@ -36,6 +36,12 @@ impl Time {
         Self(self.0.checked_sub(duration).unwrap_or(Timestamp::MIN))
     }
 
+    /// Later by this much, or earlier if it is negative.
+    pub fn shifted(self, millis: i64) -> Self {
+        let by = Duration::from_millis(millis.unsigned_abs());
+        if millis < 0 { self.before(by) } else { self + by }
+    }
+
     /// Cut to the precision of Kubernetes' own timestamps.
     pub fn whole_seconds(self) -> Self {
         Self::from_unix_millis(self.0.as_second().saturating_mul(1000))

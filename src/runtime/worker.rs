@@ -36,6 +36,8 @@ pub async fn work(machine: Arc<dyn Served>, shared: Arc<Shared>, key: Key) {
         running: HashMap::new(),
         outbox: Outbox::default(),
         passes: Allowance::new(),
+        began: Instant::now(),
+        planned: (now(), Instant::now()),
     };
     // Boxed, so that a sleeping worker does not hold the memory of a pass.
     while let Some(wake) = Box::pin(worker.pass()).await {
@@ -54,9 +56,17 @@ struct Worker {
     running: HashMap<Ticket, AbortHandle>,
     outbox: Outbox,
     passes: Allowance,
+    began: Instant,
+    /// Both clocks, as the last plan read them.
+    planned: (Time, Instant),
 }
 
 impl Worker {
+    /// The time of day, less any jump that the driver has yet to be told of.
+    fn now(&self) -> Time {
+        self.planned.0 + self.planned.1.elapsed()
+    }
+
     /// Says when to wake, unless the object is gone.
     async fn pass(&mut self) -> Option<Option<Time>> {
         let (shared, started) = (self.shared.clone(), Instant::now());
@@ -66,7 +76,7 @@ impl Worker {
         if let Some(turn) = turn {
             held_until = Box::pin(self.write(&mut plan, turn)).await;
         }
-        let mut effects = self.driver.finish(plan, now());
+        let mut effects = self.driver.finish(plan, self.now());
         effects.wake = effects.wake.into_iter().chain(held_until).min();
         let report = PassReport {
             owner: &owner,
@@ -118,7 +128,12 @@ impl Worker {
             let owner =
                 cluster.get(&self.key).ok()?.filter(|owner| self.machine.concerns(owner))?;
             let same = self.uid.get_or_insert_with(|| owner.uid().to_owned()) == owner.uid();
-            same.then(|| (owner.clone(), self.machine.plan(&self.driver, &owner, cluster, now())))
+            same.then(|| {
+                let (now, instant) = (now(), Instant::now());
+                self.planned = (now, instant);
+                self.driver.set_clock(&owner, now, instant - self.began);
+                (owner.clone(), self.machine.plan(&self.driver, &owner, cluster, now))
+            })
         });
         self.passes.spend(PAUSE_PER_SUMMARY.mul_f64(self.subscription.summaries as f64));
         planned
@@ -129,7 +144,7 @@ impl Worker {
         let mut held_until = None;
         while let Some(write) = plan.next() {
             if let Some(lag) = self.shared.outages.lag().filter(|_| plan.next_needs_followers()) {
-                held_until = Some(now() + lag);
+                held_until = Some(self.now() + lag);
                 plan.report(Err(WriteError::Failed(AFTER_AN_OUTAGE.to_owned())));
                 continue;
             }
@@ -175,14 +190,14 @@ impl Worker {
     }
 
     async fn sleep(&mut self, wake: Option<Time>) {
-        let timer = OptionFuture::from(wake.map(|time| sleep(time.since(now()))));
+        let timer = OptionFuture::from(wake.map(|time| sleep(time.since(self.now()))));
         tokio::select! {
             // Answers first, so that a stream of changes cannot starve them.
             biased;
             Some(ended) = self.probes.join_next() => {
                 if let Ok((ticket, answer)) = ended {
                     self.running.remove(&ticket);
-                    self.driver.answer(ticket, answer, now());
+                    self.driver.answer(ticket, answer, self.now());
                 }
             }
             () = self.subscription.changed.notified() => {}

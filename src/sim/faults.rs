@@ -1,5 +1,6 @@
 //! What can go wrong with the operator itself, and between it and the API server.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::Sim;
@@ -23,6 +24,8 @@ pub struct Faults {
     /// With the number of writes that it lets pass first.
     planned: Vec<(usize, WriteFault)>,
     clock_ahead_millis: i64,
+    /// By UID: how far each object's own clock was ahead in its last pass.
+    own_clocks: BTreeMap<String, i64>,
     /// No operator runs before this.
     pub away_until: Option<Time>,
 }
@@ -31,6 +34,16 @@ impl Faults {
     /// What the operator takes the time to be.
     pub fn clock(&self, now: Time) -> Time {
         Time::from_unix_millis(now.unix_millis() + self.clock_ahead_millis)
+    }
+
+    /// Says by how many milliseconds that clock has jumped since the object's last pass.
+    pub fn note_own_time(&mut self, uid: &str, own_time: Time, now: Time) -> i64 {
+        let ahead = own_time.unix_millis() - now.unix_millis();
+        ahead - self.own_clocks.insert(uid.to_owned(), ahead).unwrap_or(ahead)
+    }
+
+    pub fn own_time(&self, uid: &str, now: Time) -> Time {
+        now.shifted(self.own_clocks.get(uid).copied().unwrap_or_default())
     }
 
     pub fn for_next_write(&mut self) -> Option<WriteFault> {
@@ -106,7 +119,6 @@ impl Sim {
     /// Sets the operator's clock forward, or back.
     pub fn jump_clock(&mut self, seconds: i64) {
         self.faults.clock_ahead_millis += seconds * 1000;
-        self.invariants.note_clock_jump(seconds, self.now);
     }
 
     /// Ends every lag and absence, and calls off the faults planned for writes. The clock stays as it is.

@@ -183,7 +183,7 @@ impl Invariants {
         self.disturbed = Some(now);
     }
 
-    /// Waits are stored as times of day, so a jump forward cuts them short.
+    /// A new leader cannot know that its clock is ahead of the one before, and cuts waits short.
     pub fn note_clock_jump(&mut self, seconds: i64, now: Time) {
         if seconds > 0 {
             self.hurried_until = Some(now + DRAIN_DELAY * 4);

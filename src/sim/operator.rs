@@ -143,8 +143,16 @@ impl Sim {
         machine: &dyn Served,
         owner: &Object,
     ) -> Result<bool, Violation> {
-        let (operator, clock) = (&mut self.operators[index], self.faults.clock(self.now));
-        let mut worker = operator.workers.remove(owner.uid()).unwrap_or_default();
+        let (clock, monotonic) = (self.faults.clock(self.now), self.elapsed());
+        let known = self.operators[index].workers.remove(owner.uid());
+        let is_handed_over = known.is_none() || self.operators.len() > 1;
+        let mut worker = known.unwrap_or_default();
+        let own_time = worker.driver.set_clock(owner, clock, monotonic);
+        let jump = self.faults.note_own_time(owner.uid(), own_time, self.now);
+        if is_handed_over {
+            self.invariants.note_clock_jump(jump / 1000, self.now);
+        }
+        let operator = &mut self.operators[index];
         for (_, ticket, answer) in worker.answers.extract_if(.., |(time, ..)| *time <= self.now) {
             worker.driver.answer(ticket, answer, clock);
         }
@@ -224,7 +232,8 @@ impl Sim {
             self.store.find(machine.kind().name, owner.name()).filter(|it| it.uid() == owner.uid())
             && self.checks_invariants
         {
-            let (store, nodes, clock) = (&self.store, &self.nodes, self.faults.clock(self.now));
+            let (store, nodes, clock) =
+                (&self.store, &self.nodes, self.faults.own_time(owner.uid(), self.now));
             self.invariants.after_write(&Scene {
                 store,
                 nodes,

@@ -124,7 +124,8 @@ impl Comparison {
         pass: &mut Pass<'_>,
     ) -> Option<Result<Window, String>> {
         let query = self.sides.query(span);
-        let mut request = match request::counts(venue.prometheus, venue.server, &query, round.due) {
+        let end = pass.time_of_day(round.due);
+        let mut request = match request::counts(venue.prometheus, venue.server, &query, end) {
             Ok(request) => request,
             Err(refusal) => return Some(Err(refusal.to_string())),
         };

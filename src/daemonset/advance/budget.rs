@@ -54,7 +54,9 @@ impl Advance<'_, '_> {
             .flat_map(|site| &site.pods)
             .filter(|pod| !pod.of_daemon_set)
             .filter_map(|pod| pod.born);
-        let recent = births.filter(|born| !self.pass.reached(*born + spec.window)).count();
+        let recent = births
+            .filter(|born| !self.pass.reached(self.pass.own_time(*born) + spec.window))
+            .count();
         let ramped = self.record.ramp_since.map_or(0, |since| {
             now.since(since).as_millis() / spec.ramp_interval.as_millis().max(1)
         });

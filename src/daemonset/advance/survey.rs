@@ -106,8 +106,11 @@ impl<'a> Advance<'a, '_> {
             return;
         }
         let holding = self.holding(site, revision, &bearings.prefix);
-        let stuck =
-            site.pods.iter().filter_map(|pod| stuck_from(pod)).any(|from| self.pass.reached(from));
+        let stuck = site
+            .pods
+            .iter()
+            .filter_map(|pod| stuck_from(pod))
+            .any(|from| self.pass.reached(self.pass.own_time(from)));
         if stuck {
             self.count(revision.name(), |counts| counts.ignored_unresponsive_nodes += 1);
             self.work.unresponsive.push(name.clone());

@@ -89,7 +89,7 @@ impl Advance<'_, '_> {
     }
 
     fn pause(&mut self, rules: &AutoPause, pod: &Pod) -> Option<String> {
-        let started = pod.started.or(pod.born).unwrap_or(self.pass.now);
+        let started = pod.started.or(pod.born).map_or(self.pass.now, |it| self.pass.own_time(it));
         for reason in pod.waiting.iter().map(String::as_str) {
             let slow = reason == "ContainerCreating" && rules.grace.is_some();
             if (slow || CANNOT_START.contains(&reason))

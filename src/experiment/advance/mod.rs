@@ -111,7 +111,7 @@ fn ending(
     }
     let runs = next.runs.iter().filter_map(|run| named(&observed.owned.runs, &run.analysis_run));
     let created = runs.filter_map(|run| Time::parse(run.text("/metadata/creationTimestamp")));
-    let end = created.fold(start, Time::max) + duration;
+    let end = created.map(|stamp| pass.own_time(stamp)).fold(start, Time::max) + duration;
     if pass.reached(end) {
         return Ok(None);
     }

@@ -22,12 +22,13 @@ fn a_fix_gets_past_a_stable_revision_with_no_pod_and_an_aborted_attempt() {
 }
 
 #[test]
-fn a_clock_that_is_set_back_starts_a_drain_again_and_no_more() {
+fn a_leader_whose_clock_is_behind_starts_a_drain_again_and_no_more() {
     let mut shop = <Shop as Subject>::applied("weights");
     shop.pass(60);
     shop.deploy("shop:2");
     shop.until_phase("Finalising");
     shop.jump_clock(-3600);
+    shop.restart_operator();
     shop.pass(31);
     assert_eq!(shop.phase(), "Succeeded");
 }

@@ -1,6 +1,7 @@
 //! All three kinds under faults. `docs/reliability.md` says what is claimed, and how to run more.
 
 mod canary;
+mod clock;
 mod crashes;
 mod daemonset;
 mod dice;
