@@ -22,7 +22,7 @@ use std::process::ExitCode;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use self::files::{check, simulate};
-use self::releases::{command, explain, list, status};
+use self::releases::{command, explain, finalizers, list, status};
 use crate::api::Api;
 use crate::model::command::Verb;
 
@@ -70,6 +70,8 @@ enum Command {
     /// Report what taking over from upstream would write, and print the commands for it. It only
     /// reads, and takes the flags of `run`
     Migrate(Box<run::Flags>),
+    /// After an uninstall, let releases and their namespaces be deleted with no operator
+    RemoveFinalizers(finalizers::Flags),
     /// Print the CustomResourceDefinitions
     Crds(crds::Flags),
     /// Print a shell's completion script
@@ -133,6 +135,7 @@ fn dispatch(command: Command, remarks: &BTreeSet<String>) -> Exit {
         Command::Simulate(flags) => simulate::simulate(&flags),
         Command::Run(flags) => run::run(*flags, remarks).map(done),
         Command::Migrate(flags) => migrate::migrate(*flags).map(done),
+        Command::RemoveFinalizers(flags) => finalizers::remove(&flags),
         Command::Crds(flags) => Ok(crds::print(&flags).map(done)?),
         Command::Completion { shell } => {
             let mut script = Vec::new();

@@ -93,8 +93,8 @@ impl Console {
         // Flux takes away whatever a manager called kubectl has set.
         let params =
             PatchParams { field_manager: Some("penstock".to_owned()), ..PatchParams::default() };
-        let patched =
-            self.ask(self.api(key.kind).patch(&key.name, &params, &Patch::Merge(patch)))?;
+        let api = Api::<Raw>::namespaced_with(self.client.clone(), &key.namespace, key.kind);
+        let patched = self.ask(api.patch(&key.name, &params, &Patch::Merge(patch)))?;
         patched.map(drop).ok_or_else(|| Failure::NotFound(key.clone()))
     }
 

@@ -2,6 +2,7 @@
 
 pub mod command;
 pub mod explain;
+pub mod finalizers;
 pub mod list;
 mod picture;
 pub mod status;

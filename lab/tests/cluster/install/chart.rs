@@ -33,7 +33,8 @@ fn rights(objects: &[Value], kind: &str) -> BTreeSet<String> {
 #[test]
 fn it_passes_the_linter_and_the_plain_manifest_is_its_rendering() {
     run(&format!("helm lint --strict charts/penstock {EXTRAS}")).unwrap();
-    assert!(read("deploy/penstock.yaml").ends_with(&run(TEMPLATE).unwrap()), "run deploy/render");
+    let rendering = run(&format!("{TEMPLATE} --set crds.install=false")).unwrap();
+    assert!(read("deploy/penstock.yaml").ends_with(&rendering), "run deploy/render");
 }
 
 #[test]
@@ -185,6 +186,6 @@ async fn it_replaces_upstreams_crds_is_upgraded_and_leaves_the_users_objects_beh
     assert_eq!(ns.get(DEPLOYMENT, "shop-primary").await, primary);
 
     // Client-side, which has the tightest limit on a CRD's size.
-    run("kubectl apply -f deploy/penstock.yaml").unwrap();
+    run("kubectl apply -f crds/penstock.yaml -f deploy/penstock.yaml").unwrap();
     run("kubectl -n penstock rollout status deployment/penstock --timeout 2m").unwrap();
 }

@@ -8,6 +8,7 @@ mod health;
 mod schemas;
 mod scope;
 mod series;
+mod uninstall;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
