@@ -161,7 +161,9 @@ impl Driver {
                 (Write { key: wanted.child.key.clone(), change }, wanted.child.live.as_ref());
             // Each machine refuses the cases that it knows. This is for those that it does not.
             let release = live.filter(|live| live.uid() != owner.uid()).and_then(Object::release);
-            if let Some(other) = release.filter(|other| other["uid"] != owner.uid()) {
+            let is_trespass =
+                |other: &&Value| other["uid"] != owner.uid() && !write.change.is_of_owners();
+            if let Some(other) = release.filter(is_trespass) {
                 let [kind, name] =
                     ["kind", "name"].map(|part| other[part].as_str().unwrap_or_default());
                 trespasses.push((wanted.order, write, format!("it belongs to {kind} {name}")));

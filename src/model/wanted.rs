@@ -201,6 +201,15 @@ impl Change {
         json!({"metadata": {"resourceVersion": live.resource_version()}})
     }
 
+    /// Whether it changes only who owns the object, as when a release is renamed.
+    pub fn is_of_owners(&self) -> bool {
+        let Self::Patch(patch) = self else { return false };
+        let size = |value: &Value| value.as_object().map(serde_json::Map::len);
+        let metadata = &patch["metadata"];
+        (size(patch), size(metadata)) == (Some(1), Some(2))
+            && metadata["ownerReferences"].is_array()
+    }
+
     /// Whether it is a [`guard`](Self::guard) alone, which changes nothing.
     pub fn is_guard(&self) -> bool {
         let (Self::Patch(patch) | Self::PatchStatus(patch)) = self else { return false };

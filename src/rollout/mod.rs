@@ -30,6 +30,14 @@ use crate::model::meter::Exporter;
 use crate::model::standing;
 use crate::model::{Cluster, Kind, Object, Pass, Time, Wanted, kind};
 
+/// A Rollout has it only while its deletion would leave a route shifted, or a Deployment without
+/// its pods.
+pub const FINALIZER: &str = "penstock.dev/hand-back";
+
+fn has_finalizer(rollout: &Object) -> bool {
+    rollout.list("/metadata/finalizers").iter().any(|name| name == FINALIZER)
+}
+
 pub struct Rollouts {
     /// How long proxies may keep following a route after it has changed.
     pub drain_delay: Duration,
@@ -48,7 +56,7 @@ impl Machine for Rollouts {
     const TAKES_COMMANDS: bool = true;
 
     fn concerns(&self, rollout: &Object) -> bool {
-        !rollout.is_being_deleted()
+        !rollout.is_being_deleted() || has_finalizer(rollout)
     }
 
     fn exporter(&self) -> Option<&dyn Exporter> {
@@ -71,14 +79,16 @@ impl Machine for Rollouts {
 
     fn is_urgent(&self, next: &Next) -> bool {
         next.decision.as_ref().map(|decision| &decision.progress).is_some_and(|progress| {
-            progress.is_aborted() || progress.state.traffic.placement.is_disturbed()
+            progress.is_aborted()
+                || progress.state.leaving_since.is_some()
+                || progress.state.traffic.placement.is_disturbed()
         })
     }
 
     fn render(&self, observed: &Observed, next: &Next) -> Vec<Wanted> {
         match (&observed.scene, &next.decision) {
             (Ok(scene), Some(decision)) => render::render(scene, decision),
-            _ => Vec::new(),
+            _ => render::refused(observed),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Where a Rollout stands, from its status.
 
-use super::observe::workload_key;
-use super::progress::{State, VERSION};
+use super::observe::{as_accepted, workload_key};
+use super::progress::State;
 use super::replica_set::hash_of;
 use super::spec::{Approval, Hold as StepHold, Spec, Step, Strategy};
 use crate::analysis::runs;
@@ -10,7 +10,7 @@ use crate::model::kind::{ANALYSIS_RUN, EXPERIMENT, REPLICA_SET, ROLLOUT};
 use crate::model::overview::{
     Group, Hold, MetricLog, Outcome, Overview, Share, Whole, is_answered,
 };
-use crate::model::{Cluster, Object, Unreadable, stored};
+use crate::model::{Cluster, Object, Unreadable};
 
 pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unreadable> {
     let status: RolloutStatus = owner.decode("status").unwrap_or_default();
@@ -33,9 +33,10 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
         "Paused" if status.waiting_for.is_none() => Outcome::Succeeded,
         _ => Outcome::Underway,
     };
-    let Some(spec) = spec else { return Ok(view) };
-    let state = stored::load(owner.at("/status/state"), "status.state", VERSION);
-    let state: State = state.ok().flatten().unwrap_or_default();
+    let state = State::of(owner).ok().flatten().unwrap_or_default();
+    // The status is about the spec that was last accepted.
+    let accepted = as_accepted(owner, Some(&state)).map(|(_, spec)| spec);
+    let Some(spec) = accepted.or(spec) else { return Ok(view) };
     let stable = owner.text("/status/stableRS");
     view.held_by =
         spec.paused.then_some(Hold::Field("paused")).or(state.paused.then_some(Hold::Pause));
@@ -44,7 +45,7 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
     view.pods = sets.iter().filter_map(|set| group(set, stable, hash)).collect();
     view.pods.sort_by_key(|group| group.role != "stable");
     let (is_updating, routing) = (stable != hash, &state.traffic.routing);
-    let total = owner.at("/spec/strategy/canary/trafficRouting/maxTrafficWeight").as_u64();
+    let total = spec.routing().and_then(|routing| routing["maxTrafficWeight"].as_u64());
     let ready = |role: Option<&str>| {
         let groups = view.pods.iter().filter(|group| role.is_none_or(|role| role == group.role));
         groups.fold(0_u32, |sum, group| sum.saturating_add(group.ready))

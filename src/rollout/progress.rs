@@ -12,10 +12,11 @@ use super::spec::Role;
 use super::timing::Timing;
 use crate::api::argo::RunSummary;
 use crate::model::clocks::{Placement, Stall};
-use crate::model::{Time, text};
+use crate::model::{AcceptedSpec, Object, Refusal, Time, stored, text};
 use crate::routing::{Extra, ManagedRoute};
 
-pub const VERSION: u64 = 1;
+/// Version 1 lacks only fields that have a default.
+pub const VERSION: u64 = 2;
 
 #[derive(Clone, Debug)]
 pub struct Progress {
@@ -59,6 +60,23 @@ pub struct State {
     pub unanalysed: bool,
     /// The revisions that have ever been stable. Only those can be fast-tracked.
     pub promoted: BTreeSet<String>,
+    /// The spec that the routes were last steered by.
+    pub accepted: Option<AcceptedSpec>,
+    /// Since when the new revision has had traffic under a spec that is refused.
+    pub refused_since: Option<Time>,
+    /// Since when the routes are being put back, because the spec names others or is deleted.
+    pub leaving_since: Option<Time>,
+    /// The ReplicaSet that a Rollout of another name is to leave to this one.
+    pub inherits: Option<String>,
+}
+
+impl State {
+    /// None until Penstock has acted on the Rollout, and after upstream has.
+    pub fn of(rollout: &Object) -> Result<Option<Self>, Refusal> {
+        let state = stored::load(rollout.at("/status/state"), "status.state", VERSION)?;
+        let sealed = rollout.at("/status/state/seal").as_str();
+        Ok(state.filter(|_| sealed.is_none_or(|sealed| sealed == seal(rollout.at("/status")))))
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -84,6 +102,9 @@ pub struct Traffic {
     pub lingering: Option<Lingering>,
     /// Since when traffic has waited for the stable revision to be able to take it back.
     pub retreating_since: Option<Time>,
+    /// Services that an earlier route still lists, for a proxy that fails if one of them is empty.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub still_listed: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -92,6 +113,9 @@ pub struct Lingering {
     /// The greatest weight that each revision has had.
     pub shares: BTreeMap<String, u32>,
     pub canary_had_traffic: bool,
+    /// The greatest weight that the canary side has had.
+    #[serde(default)]
+    pub canary_weight: u32,
     pub stable_was_repointed: bool,
 }
 
@@ -112,6 +136,11 @@ impl Routing {
     pub fn canary_has_traffic(&self) -> bool {
         self.weight > 0 || !self.routes.is_empty()
     }
+
+    /// Whether the route is as its author wrote it.
+    pub fn is_plain(&self) -> bool {
+        !self.canary_has_traffic() && self.extras.is_empty()
+    }
 }
 
 impl Progress {
@@ -121,9 +150,17 @@ impl Progress {
 
     /// Forgets all that one attempt has achieved. An approval or a verdict is never carried over.
     pub fn start_over(&mut self, now: Time) {
-        let State { traffic, promoted, .. } = std::mem::take(&mut self.state);
-        self.state = State { traffic, promoted, since: Some(now), ..State::default() };
-        (self.step, self.pause, self.experiment, self.aborted_at) = (0, None, None, None);
+        self.rewind();
+        let state = &mut self.state;
+        (state.since, state.paused_for, state.abort_cause) = (Some(now), None, None);
+        (state.fast_track, state.paused, state.refused_since) = (false, false, None);
+        self.aborted_at = None;
+    }
+
+    /// Goes back to the first step. An abort, and a pause by command, stay.
+    pub fn rewind(&mut self) {
+        self.enter_step(0);
+        (self.state.approved, self.state.unanalysed) = (false, false);
         self.runs.clear();
     }
 

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::api::argo::{HASH_LABEL, Metadata};
+use crate::model::kind::REPLICA_SET;
 use crate::model::{Child, Object, PodTemplate, Time, fields};
 
 pub const REVISION: &str = "rollout.argoproj.io/revision";
@@ -10,6 +11,8 @@ pub const EPHEMERAL: &str = "rollout.argoproj.io/ephemeral-metadata";
 /// On one whose own hash is another: that of the template which it was found to be for.
 pub const STANDS_FOR: &str = "penstock.dev/template-hash";
 pub const DEADLINE: &str = "scale-down-deadline";
+/// On one that has a pod more than its size, so that a restart can take another away.
+pub const SURGE: &str = "penstock.dev/restart-surge";
 
 /// The two lists in which a pod's anti-affinity terms can be.
 pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
@@ -23,6 +26,10 @@ pub struct ReplicaSet {
 }
 
 impl ReplicaSet {
+    pub fn of(live: &Object) -> Self {
+        Self { hash: hash_of(live).to_owned(), child: Child::existing(&REPLICA_SET, live) }
+    }
+
     pub fn name(&self) -> &str {
         &self.child.key.name
     }
@@ -35,8 +42,9 @@ impl ReplicaSet {
         self.child.live.as_ref()?.annotation(key)
     }
 
+    /// Less the extra pod of a restart.
     pub fn size(&self) -> u32 {
-        self.count("/spec/replicas")
+        self.count("/spec/replicas").saturating_sub(self.annotation(SURGE).is_some().into())
     }
 
     /// Its status may lag, so pods that it has been told to remove do not count.
@@ -46,7 +54,13 @@ impl ReplicaSet {
 
     /// The pods that it has or is about to have.
     pub fn footprint(&self) -> u32 {
-        self.count("/status/replicas").max(self.size())
+        self.count("/status/replicas").max(self.count("/spec/replicas"))
+    }
+
+    /// Whether its pods go on serving while proxies learn that they are stopping.
+    pub fn stops_gracefully(&self) -> bool {
+        let containers = fields::items(self.child.at("/spec/template/spec/containers"));
+        containers.iter().any(|container| !container["lifecycle"]["preStop"].is_null())
     }
 
     pub fn revision(&self) -> u64 {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::advance::{Decision, Next};
 use super::observe::{Observed, Scene};
-use super::progress::{Progress, VERSION, seal};
+use super::progress::{Progress, State, VERSION, seal};
 use super::replica_set::ReplicaSet;
 use super::spec::{Role, Strategy};
 use crate::api::argo::{
@@ -29,6 +29,10 @@ pub fn status(observed: &Observed, next: &Next, integer_generation: bool, now: T
         // All stays, so that a command in it is still there when the spec is corrected.
         _ => before.clone(),
     };
+    if let Some(set) = &observed.claim {
+        let state = State { inherits: Some(set.name().to_owned()), ..State::default() };
+        status.state = Some(Opaque(stored::store(&state, VERSION)));
+    }
     status.conditions.retain(|condition| condition.kind != INVALID);
     if let Some(refusal) = &next.refusal {
         let message = format!("The Rollout {:?} is invalid: {refusal}", owner.name());
@@ -268,6 +272,7 @@ impl Report<'_> {
         let (updated, blue_green) = (current.count("/status/replicas"), spec.canary().is_none());
         let cut_over = self.active().is_some_and(|active| active.hash == current.hash);
         let unfinished = [
+            (self.scene.basis.is_leaving(), "waiting for traffic to return to the stable revision"),
             (self.decision.restarting, "rollout is restarting"),
             (updated < spec.replicas, "more replicas need to be updated"),
             (

@@ -88,7 +88,7 @@
   verbs: {{ $verbs }}
 - apiGroups: [networking.k8s.io]
   resources: [ingresses]
-  verbs: [get, list, watch, create, patch{{ if .Values.apis.canary }}, delete{{ end }}]
+  verbs: [get, list, watch, create, patch, delete]
 {{- end }}
 {{- if .Values.apis.daemonset }}
 # ExtendedDaemonSets.

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::Observed;
+use super::{Observed, uses};
 use crate::api::argo::{self, HASH_LABEL, MANAGED_BY};
 use crate::engine::Machine;
 use crate::model::kind::ROLLOUT;
-use crate::model::{Child, Cluster, Kind, Object, Order, Pass, Time, Wanted};
+use crate::model::{Child, Cluster, Key, Kind, Object, Order, Pass, Time, Wanted};
 use crate::routing::DESTINATION_RULE;
 
 pub struct AbandonedRules;
@@ -25,9 +25,11 @@ impl Machine for AbandonedRules {
 
     /// Rollouts can share a rule, and its annotation names only the first.
     fn observe(&self, rule: &Object, cluster: &dyn Cluster) -> Option<Observed> {
-        rule.annotation(MANAGED_BY)?;
-        let users = cluster.related(&ROLLOUT, rule.namespace(), rule.name()).ok()?;
-        Some(Observed { object: rule.clone(), in_use: !users.is_empty() })
+        let first = Key::new(&ROLLOUT, rule.namespace(), rule.annotation(MANAGED_BY)?);
+        let mut users = cluster.related(&ROLLOUT, rule.namespace(), rule.name()).ok()?;
+        users.extend(cluster.get(&first).ok()?);
+        let in_use = users.iter().any(|rollout| uses(rollout, rule, ROLLOUT.index.as_slice()));
+        Some(Observed { object: rule.clone(), in_use })
     }
 
     fn advance(&self, _: &Observed, _: &mut Pass<'_>) {}

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Observed;
+use super::{Observed, uses};
 use crate::api::argo::{self, HASH_LABEL, MANAGED_BY};
 use crate::engine::Machine;
 use crate::model::kind::{ROLLOUT, SERVICE};
@@ -35,8 +35,7 @@ impl Machine for AbandonedServices {
         let rollout = cluster
             .get(&Key::new(&ROLLOUT, service.namespace(), service.annotation(MANAGED_BY)?))
             .ok()?;
-        let in_use = rollout
-            .is_some_and(|rollout| REFERENCES.iter().any(|at| rollout.text(at) == service.name()));
+        let in_use = rollout.is_some_and(|rollout| uses(&rollout, service, &REFERENCES));
         Some(Observed { object: service.clone(), in_use })
     }
 

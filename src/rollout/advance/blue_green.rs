@@ -1,7 +1,6 @@
 //! The blue-green strategy: preview, approve, switch, verify.
 
 use super::{Advance, Halt};
-use crate::model::Wait;
 use crate::rollout::progress::{PauseReason, Routing};
 use crate::rollout::spec::{Approval, BlueGreen, Role};
 
@@ -13,8 +12,9 @@ impl Advance<'_, '_> {
                 || self.is_cleared()
                     && self.has_pods(self.spec.replicas).and(self.is_at_goal()).is_ok());
         let active = if switches { self.current() } else { self.progress.stable.clone() };
+        let preview = if self.can_be_previewed() { self.current() } else { active.clone() };
         let routed = self
-            .steer(Routing { stable: active, canary: self.current(), ..Routing::default() })
+            .steer(Routing { stable: active, canary: preview, ..Routing::default() })
             .map_err(Halt::Stalled);
         if self.progress.is_aborted() {
             return routed.and(Err(Halt::AtRest));
@@ -34,6 +34,15 @@ impl Advance<'_, '_> {
         self.unless_held()?;
         self.has_pods(self.spec.replicas).and(self.is_at_goal()).and(routed)?;
         Ok(())
+    }
+
+    /// A route from an earlier strategy may list the preview Service, and fail if it is empty.
+    fn can_be_previewed(&self) -> bool {
+        let listed = &self.progress.state.traffic.still_listed;
+        let [_, preview] = &self.spec.common.services;
+        let needs_pods = preview.as_ref().is_some_and(|(_, name)| listed.contains(name));
+        let has_pods = self.scene.current.available() > 0 && self.goal(&self.scene.current) > 0;
+        !self.is_deferred() && (has_pods || !needs_pods || !self.is_updating())
     }
 
     pub(super) fn has_cut_over(&self) -> bool {
@@ -76,8 +85,8 @@ impl Advance<'_, '_> {
             || self.skips_checks()
             || self.analysed(Role::PostPromotion)?
         {
-            if self.progress.state.paused {
-                return Err(Halt::Waiting(Wait::for_resume()));
+            if self.progress.state.paused || self.scene.basis.refusal().is_some() {
+                self.unless_held()?;
             }
             self.promote(&self.promotion_reason("Completed blue-green update".to_owned()));
         }

@@ -3,6 +3,7 @@
 use super::{Advance, Halt};
 use crate::analysis::hook::Hook;
 use crate::model::{Answer, Ask, Wait, WaitReason, fields};
+use crate::rollout::observe::Service;
 use crate::rollout::progress::{PauseReason, Routing};
 use crate::rollout::spec::{Canary, Hold, Role, Scale, Step, parts};
 use crate::routing::ManagedRoute;
@@ -200,20 +201,19 @@ impl Advance<'_, '_> {
         let exposed = self.is_updating()
             && !self.progress.is_aborted()
             && size > 0
-            && current.available() >= needed;
+            && current.available() >= needed
+            && !self.scene.network.services(self.progress.swapped)[1]
+                .is_some_and(Service::is_missing);
+        let settled = self.stand_in().or(self.progress.stable.clone());
         // Without a router, the stable Service must move on before the last stable pod goes.
         let stable_set = self.scene.set(self.progress.stable.as_deref());
         let outgrown = self.spec.is_basic()
             && self.is_updating()
             && self.spec.replicas > 0
             && stable_set.is_some_and(|stable| self.goal(stable) == 0);
-        let stable = if outgrown { self.current() } else { self.progress.stable.clone() };
+        let stable = if outgrown { self.current() } else { settled.clone() };
         if !exposed {
-            let canary = if routing.stable == stable {
-                stable.clone()
-            } else {
-                self.progress.stable.clone()
-            };
+            let canary = if routing.stable == stable { stable.clone() } else { settled };
             return Routing {
                 canary,
                 stable,

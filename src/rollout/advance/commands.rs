@@ -26,6 +26,12 @@ impl Advance<'_, '_> {
             _ if has_failed => return Err(Rebuff::Failed),
             Verb::Abort => self.abort(Some("aborted by a command".to_owned())),
             Verb::Pause => (self.progress.state.paused, self.progress.promote_full) = (true, false),
+            Verb::Promote | Verb::PromoteFully if let Some(why) = self.scene.basis.refusal() => {
+                return Err(Rebuff::HeldElsewhere(why.to_string()));
+            }
+            Verb::Promote if self.scene.basis.is_leaving() && !self.stable_is_dead() => {
+                return Err(Rebuff::NotReady);
+            }
             _ if self.spec.paused => {
                 return Err(Rebuff::HeldElsewhere("spec.paused is true: set it to false".into()));
             }

@@ -6,9 +6,12 @@
 mod blue_green;
 mod canary;
 mod commands;
+mod leave;
 mod patches;
+mod patience;
 mod restart;
 mod runs;
+mod shares;
 mod sizes;
 mod stopwatch;
 mod surge;
@@ -20,12 +23,12 @@ use std::collections::BTreeMap;
 
 pub use self::runs::is_finished;
 pub use self::sizes::Size;
-use super::observe::{Observed, Scene};
+use super::observe::{Basis, Observed, Scene};
 use super::progress::{Pause, PauseReason, Progress};
 use super::spec::{Spec, Strategy};
 use super::timing::Outcome;
 use crate::model::clocks::Stall;
-use crate::model::{Event, EventType, Object, Pass, Refusal, Time, Wait, WaitReason};
+use crate::model::{AcceptedSpec, Event, EventType, Object, Pass, Refusal, Time, Wait, WaitReason};
 
 /// A bound on the moves of one pass, besides one for each step.
 const MOST_MOVES: usize = 8;
@@ -46,11 +49,11 @@ pub struct Decision {
     pub timed_out: bool,
     /// For the Deployment that `workloadRef` names.
     pub workload_size: Option<u32>,
+    pub needs_finalizer: bool,
 }
 
 pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
-    let refusal =
-        observed.scene.as_ref().map_or_else(Some, |scene| scene.recipes.as_ref().err()).cloned();
+    let refusal = observed.scene.as_ref().map_or_else(Some, |scene| scene.basis.refusal()).cloned();
     if let Some(message) = refusal
         .as_ref()
         .map(Refusal::to_string)
@@ -65,8 +68,14 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
     };
 
     let progress = patches::stored_progress(scene, pass.now);
+    let spec = &scene.spec;
     let (decision, wait) =
-        Advance { scene, spec: &scene.spec, pass, progress, standing_pause: None }.run();
+        Advance { scene, spec, pass, progress, standing_pause: None, is_withdrawn: false }.run();
+    let deadline = decision.progress.state.refused_since.map(|it| it + spec.progress_deadline);
+    // Traffic that is on its way back moves when that wait ends, so the wait stays in sight.
+    let is_retreating = wait.as_ref().is_some_and(|wait| wait.reason == WaitReason::PrimaryPods)
+        && decision.progress.state.traffic.retreating_since.is_some();
+    let correction = correction.filter(|_| !is_retreating).map(|it| Wait { until: deadline, ..it });
     Next { decision: Some(decision), refusal, wait: pass.with_write_failure(correction.or(wait)) }
 }
 
@@ -86,6 +95,8 @@ struct Advance<'a, 'p> {
     progress: Progress,
     /// The pause that the status shows. It lasts only if this pass asks for it again.
     standing_pause: Option<Pause>,
+    /// Whether the update is off while the routes are put back.
+    is_withdrawn: bool,
 }
 
 impl Advance<'_, '_> {
@@ -94,12 +105,21 @@ impl Advance<'_, '_> {
         self.follow_runs();
         self.track_routes();
         self.take_command();
-        let (wait, timed_out) = self.move_on();
+        self.note_spec();
+        self.note_leaving();
+        let (wait, timed_out) = match self.is_withdrawn {
+            true => (self.leave().err(), false),
+            false => self.move_on(),
+        };
+        let needs_finalizer = match self.scene.basis {
+            Basis::Deleted => wait.is_some(),
+            _ => self.needs_finalizer(),
+        };
         let wait = self.pass.wait_to_show(wait);
         self.close_pause();
         self.time_pass();
-        let sizes = self.sizes();
-        let (evictions, restart) = self.restart();
+        let mut sizes = self.sizes();
+        let (evictions, restart) = self.restart(&mut sizes);
         let workload_size = self.workload_size();
         let wait = wait.or_else(|| restart.clone()).or_else(|| self.winding_down(&sizes));
         let decision = Decision {
@@ -109,8 +129,44 @@ impl Advance<'_, '_> {
             restarting: restart.is_some(),
             timed_out,
             workload_size,
+            needs_finalizer,
         };
         (decision, wait)
+    }
+
+    /// Remembers a spec that is accepted. Under one that is refused no step can end, so an update
+    /// that has traffic is aborted at the progress deadline.
+    fn note_spec(&mut self) {
+        let is_stuck = self.scene.basis.refusal().is_some() && self.is_exposed();
+        let state = &mut self.progress.state;
+        if matches!(self.scene.basis, Basis::Live) {
+            state.accepted = Some(AcceptedSpec::of(&self.scene.owner));
+        }
+        state.inherits.take_if(|_| self.scene.inheritance.is_none());
+        state.refused_since = is_stuck.then(|| state.refused_since.unwrap_or(self.pass.now));
+        let deadline = state.refused_since.map(|since| since + self.spec.progress_deadline);
+        if deadline.is_some_and(|deadline| self.pass.reached(deadline)) {
+            self.progress.state.refused_since = None;
+            self.abort(Some("the spec was still refused at the progress deadline".to_owned()));
+        }
+    }
+
+    /// Whether users can reach the revision that an update is about.
+    fn is_exposed(&self) -> bool {
+        let is_reached = match &self.spec.strategy {
+            _ if self.spec.is_basic() => self.scene.current.size() > 0,
+            Strategy::Canary(_) => !self.progress.state.traffic.routing.is_plain(),
+            Strategy::BlueGreen(_) => self.has_cut_over(),
+        };
+        self.is_updating() && !self.progress.is_aborted() && !self.is_deferred() && is_reached
+    }
+
+    /// Whether the current revision gets its first pod only once the spec is corrected.
+    fn is_deferred(&self) -> bool {
+        self.scene.basis.refusal().is_some()
+            && self.is_updating()
+            && self.scene.current.size() == 0
+            && self.progress.experiment.is_none()
     }
 
     /// What it ends up waiting for, and whether that is overdue.
@@ -185,7 +241,7 @@ impl Advance<'_, '_> {
 
     /// Whether the update may not move on, though it can still be scaled and aborted.
     fn is_held(&self) -> bool {
-        self.spec.paused || self.progress.state.paused || self.scene.recipes.is_err()
+        self.spec.paused || self.progress.state.paused || self.scene.basis.refusal().is_some()
     }
 
     fn unless_held(&self) -> Result<(), Halt> {

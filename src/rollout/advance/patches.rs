@@ -70,12 +70,9 @@ impl Advance<'_, '_> {
         self.progress.state.paused &= !self.progress.promote_full;
         // Upstream's hash of the same steps differs between its versions.
         let step_hash = argo_hash::steps(self.scene.owner.at("/spec/strategy/canary/steps"));
-        if self.spec.canary().is_some()
+        let has_other_steps = self.spec.canary().is_some()
             && self.scene.state.is_some()
-            && status.current_step_hash != Some(step_hash)
-        {
-            return self.try_again();
-        }
+            && status.current_step_hash != Some(step_hash);
         // A full promotion overrides an abort from before it, but not one that has just come.
         let overridden = self.progress.promote_full && self.progress.is_aborted();
         let wants_abort = status.abort == Some(true) && !overridden;
@@ -85,6 +82,11 @@ impl Advance<'_, '_> {
             (false, true) => {
                 self.try_again();
                 self.say("RolloutRetry", "Retrying Rollout after abort");
+            }
+            (false, false) if has_other_steps => {
+                let paused = self.progress.state.paused;
+                self.try_again();
+                self.progress.state.paused = paused;
             }
             (false, false) if self.progress.step != self.progress.state.step => {
                 self.progress.enter_step(self.progress.step)

@@ -15,6 +15,19 @@ pub struct Size {
     pub pods: u32,
     /// When pods that are only being kept for a while will go.
     pub deadline: Option<Time>,
+    /// Whether a restart adds a pod.
+    pub surges: bool,
+}
+
+impl Size {
+    fn of(pods: u32) -> Self {
+        Self { pods, deadline: None, surges: false }
+    }
+
+    /// What the ReplicaSet is to be scaled to.
+    pub fn count(self) -> u32 {
+        self.pods.saturating_add(self.surges.into())
+    }
 }
 
 impl Advance<'_, '_> {
@@ -23,7 +36,14 @@ impl Advance<'_, '_> {
         let replicas = self.spec.replicas;
         let (is_current, is_stable) =
             (set.hash == self.scene.current.hash, Some(&set.hash) == self.progress.stable.as_ref());
-        if !is_current && !is_stable || is_current && self.progress.is_aborted() {
+        if self.is_withdrawn {
+            return if set.hash == self.kept() { replicas } else { 0 };
+        }
+        if self.stand_in().as_ref() == Some(&set.hash) {
+            return replicas;
+        }
+        let is_stopped = self.progress.is_aborted() || self.is_deferred();
+        if !is_current && !is_stable || is_current && is_stopped {
             return 0;
         }
         if !self.is_updating() || self.progress.is_aborted() {
@@ -119,7 +139,7 @@ impl Advance<'_, '_> {
                     );
                     sets.iter()
                         .zip(bounded)
-                        .map(|((set, _), pods)| (set.hash.clone(), Size { pods, deadline: None }))
+                        .map(|((set, _), pods)| (set.hash.clone(), Size::of(pods)))
                         .collect()
                 }
                 None => scene
@@ -154,10 +174,13 @@ impl Advance<'_, '_> {
         let goal = match (self.goal(set), self.pods_in_use(&set.hash)) {
             // A proxy spreads even the least weight over every pod, so none can go yet.
             (0, 1..) if !dynamic => set.size(),
+            // These would drop requests as they stop, and will have none in a moment.
+            (0, 1..) if set.hash != self.kept() && !set.stops_gracefully() => set.size(),
             (goal, in_use) => goal.max(in_use.min(set.size())),
         };
-        let Some(delay) = self.delay_for(set).filter(|_| set.size() > 0) else {
-            return Size { pods: goal, deadline: None };
+        let Some(delay) = self.delay_for(set).filter(|_| set.size() > 0 && !self.is_withdrawn)
+        else {
+            return Size::of(goal);
         };
         let stable_is_back =
             self.scene.available(self.progress.stable.as_deref()) >= self.spec.replicas;
@@ -172,7 +195,7 @@ impl Advance<'_, '_> {
         } else {
             set.size()
         };
-        Size { pods, deadline: deadline.filter(|_| pods > 0) }
+        Size { deadline: deadline.filter(|_| pods > 0), ..Size::of(pods) }
     }
 
     /// How long a revision's pods are kept for a quick way back, once it is no longer wanted.
@@ -186,7 +209,9 @@ impl Advance<'_, '_> {
                 .filter(|_| self.progress.is_aborted())?;
             return Some(if delay.is_zero() { Duration::MAX } else { delay });
         }
-        let is_old = |set: &ReplicaSet| Some(&set.hash) != self.progress.stable.as_ref();
+        let is_old = |set: &ReplicaSet| {
+            ![&self.progress.stable, &self.stand_in()].contains(&&Some(set.hash.clone()))
+        };
         let newer =
             self.scene.others.iter().filter(|other| {
                 is_old(other) && other.size() > 0 && other.revision() > set.revision()

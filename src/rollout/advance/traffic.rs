@@ -1,20 +1,19 @@
 //! The only code that changes where traffic goes. It moves towards a goal as fast as pods allow.
 
-use std::collections::BTreeMap;
-
 use super::Advance;
-use crate::model::clocks::{LONGEST_RETREAT, Placement};
-use crate::model::{EventType, Time, Wait, WaitReason};
+use crate::model::clocks::Placement;
+use crate::model::{EventType, Wait, WaitReason};
+use crate::rollout::observe::Service;
 use crate::rollout::progress::Routing;
-use crate::rollout::render;
 use crate::rollout::replica_set::ReplicaSet;
+use crate::rollout::{has_finalizer, render};
 
 /// The side of a route: which of the two Services or subsets.
-const STABLE: usize = 0;
+pub(super) const STABLE: usize = 0;
 const CANARY: usize = 1;
 
 impl Advance<'_, '_> {
-    fn routing(&self) -> &Routing {
+    pub(super) fn routing(&self) -> &Routing {
         &self.progress.state.traffic.routing
     }
 
@@ -37,56 +36,10 @@ impl Advance<'_, '_> {
             .collect()
     }
 
+    /// A route that is being left may be invalid for want of its Services, and stay so.
     fn rejection(&self) -> Option<String> {
-        self.scene.network.editors(self.progress.swapped)?.rejection()
-    }
-
-    /// The weight that each revision is given. A side that must not be left empty has at least 1.
-    fn shares(&self, routing: &Routing) -> BTreeMap<String, u32> {
-        let mut shares = BTreeMap::new();
-        let network = &self.scene.network;
-        let weights = if self.spec.is_basic() {
-            // Pods are the only weights there are.
-            [network.services(false)[STABLE].is_some().into(), 0]
-        } else {
-            let keeps_a_pod =
-                network.editors(false).is_some_and(|editors| editors.needs_endpoints());
-            let stable = network.total().saturating_sub(routing.weight).max(keeps_a_pod.into());
-            [stable, routing.weight.max(self.spec.canary().is_some().into())]
-        };
-        let sides = [&routing.stable, &routing.canary]
-            .into_iter()
-            .zip(network.services(self.progress.swapped));
-        for ((hash, service), weight) in sides.zip(weights).filter(|(_, weight)| *weight > 0) {
-            // A Service that is left alone may have been narrowed by an earlier Rollout of this name.
-            if let Some(hash) = hash.as_deref().or_else(|| service?.hash()) {
-                *shares.entry(hash.to_owned()).or_default() += weight;
-            }
-        }
-        shares
-    }
-
-    pub(super) fn has_traffic(&self, hash: &str) -> bool {
-        self.shares(self.routing()).contains_key(hash)
-    }
-
-    /// The pods that a revision needs for any weight that a proxy may still be giving it.
-    pub(super) fn pods_in_use(&self, hash: &str) -> u32 {
-        let earlier = self
-            .progress
-            .state
-            .traffic
-            .lingering
-            .as_ref()
-            .and_then(|lingering| lingering.shares.get(hash));
-        self.pods_for(self.shares(self.routing()).get(hash).max(earlier).copied().unwrap_or(0))
-    }
-
-    pub(super) fn pods_for(&self, weight: u32) -> u32 {
-        let total = self.scene.network.total();
-        let pods =
-            (u64::from(self.spec.replicas) * u64::from(weight.min(total))).div_ceil(total.into());
-        pods.try_into().unwrap_or(u32::MAX)
+        let editors = self.scene.network.editors(self.progress.swapped)?;
+        editors.rejection().filter(|_| !self.scene.basis.is_leaving())
     }
 
     /// Changes the routing with no questions asked.
@@ -104,6 +57,7 @@ impl Advance<'_, '_> {
             *greatest = share.max(*greatest);
         }
         lingering.canary_had_traffic |= before.canary_has_traffic();
+        lingering.canary_weight = lingering.canary_weight.max(before.weight);
         lingering.stable_was_repointed |= before.stable != next.stable;
         (traffic.routing, traffic.placement) = (next, Placement::Moving);
         self.track_routes();
@@ -157,7 +111,7 @@ impl Advance<'_, '_> {
         stable.and(canary).and(self.placed())
     }
 
-    fn placed(&self) -> Result<(), Wait> {
+    pub(super) fn placed(&self) -> Result<(), Wait> {
         if self.progress.state.traffic.placement.is_placed() {
             return Ok(());
         }
@@ -179,32 +133,6 @@ impl Advance<'_, '_> {
         let Some(set) = self.scene.set(hash) else { return 0 };
         let service = self.scene.network.services(self.progress.swapped)[side];
         service.map_or(u32::MAX, |service| service.endpoints_of(set)).min(set.available())
-    }
-
-    /// Whether traffic has waited long enough for the stable revision to be at full strength.
-    fn is_out_of_patience(&mut self, wait: Wait) -> Result<(), Wait> {
-        let deadline = self.end_of_patience();
-        if self.pass.reached(deadline) {
-            return Ok(());
-        }
-        Err(self.pass.retreat.insert(wait.until(deadline)).clone())
-    }
-
-    /// It starts to run out now, if it has not yet.
-    fn end_of_patience(&mut self) -> Time {
-        let since = *self.progress.state.traffic.retreating_since.get_or_insert(self.pass.now);
-        since + LONGEST_RETREAT.min(self.spec.progress_deadline)
-    }
-
-    /// Whether the stable revision has had no pod for so long that a fix cannot wait for it. The
-    /// fix then takes over the weight that is on the canary side.
-    pub(super) fn stable_is_dead(&self) -> bool {
-        let patience = LONGEST_RETREAT.min(self.spec.progress_deadline);
-        let since = self.progress.state.traffic.retreating_since;
-        self.is_updating()
-            && !self.progress.is_aborted()
-            && self.scene.available(self.progress.stable.as_deref()) == 0
-            && since.is_some_and(|since| since + patience <= self.pass.now)
     }
 
     fn lacking(&self, hash: Option<&str>, ready: u32, needed: u32) -> Wait {
@@ -274,12 +202,25 @@ impl Advance<'_, '_> {
             goal.canary == goal.stable && !(self.is_updating() && goal.canary == self.current());
         let selected = if falls_back { self.fallback(goal) } else { goal.canary.clone() };
         let has_stable_pods = self.scene.available(routing.stable.as_deref()) > 0;
+        let weight = if falls_back { routing.weight } else { goal.weight.min(routing.weight) };
+        let needed = if falls_back && self.has_waited() { 1 } else { self.pods_for(weight).max(1) };
+        let can_carry = self.scene.available(selected.as_deref()) >= needed;
         let can_inherit = !falls_back
-            && (goal.weight >= routing.weight && routing.stable.is_some() || self.stable_is_dead())
-            && self.scene.available(selected.as_deref()) >= self.pods_for(routing.weight);
-        if routing.canary != selected && !has_stable_pods && can_inherit {
-            // Traffic cannot go by way of a stable revision that has no pod.
-            self.reroute(Routing { canary: selected.clone(), ..routing });
+            && (goal.weight >= routing.weight && routing.stable.is_some() || self.stable_is_dead());
+        let has_no_stable_service = self.scene.network.services(self.progress.swapped)[STABLE]
+            .is_some_and(Service::is_missing);
+        if routing.canary != selected && falls_back && has_no_stable_service && can_carry {
+            // The stable pods can still be reached through the canary Service.
+            self.reroute(Routing { canary: selected.clone(), routes: Vec::new(), ..routing });
+        } else if routing.canary != selected && !has_stable_pods && can_inherit && can_carry {
+            // Traffic cannot go by way of a stable revision that has no pod. What the new one has
+            // not earned must still leave the canary side first.
+            self.reroute(Routing { weight, routes: Vec::new(), ..routing.clone() });
+            let lingering = self.progress.state.traffic.lingering.as_ref();
+            if lingering.is_some_and(|it| it.canary_weight > goal.weight) {
+                return Err(self.draining());
+            }
+            self.reroute(Routing { canary: selected.clone(), ..self.routing().clone() });
         } else if routing.canary.is_some()
             && routing.canary != selected
             && self.scene.available(routing.canary.as_deref()) == 0
@@ -317,6 +258,9 @@ impl Advance<'_, '_> {
             || goal.routes.iter().any(|route| !self.routing().routes.contains(route));
         if gains {
             self.placed()?;
+            if !has_finalizer(&self.scene.owner) {
+                return Err(Wait::new(WaitReason::Route, "its finalizer to be written"));
+            }
             let size = self.goal(&self.scene.current);
             let allowed = self.spec.canary().map_or(size, |canary| canary.threshold.of(size));
             let (ready, needed) = (
@@ -352,7 +296,8 @@ impl Advance<'_, '_> {
     /// Hands traffic to the stable side as its pods become available.
     fn lower_weight(&mut self, goal: u32) -> Result<(), Wait> {
         let routing = self.routing().clone();
-        if routing.weight <= goal || routing.canary == self.current() && self.stable_is_dead() {
+        let has_nowhere_to_go = self.stable_is_dead() && self.stand_in().is_none();
+        if routing.weight <= goal || routing.canary == self.current() && has_nowhere_to_go {
             return Ok(());
         }
         // A subset has no endpoints to look at, so only time tells that it has been repointed.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Source;
+use super::{Source, rename};
 use crate::api::argo::HASH_LABEL;
 use crate::model::kind::{ENDPOINT_SLICE, SERVICE};
 use crate::model::{Child, Cluster, Key, Object, Obstacle, Refusal, ready_pods};
@@ -15,14 +15,21 @@ pub struct Network {
     services: [Option<Service>; 2],
     /// Empty without a router. With ping-pong, the second is for the Services swapped.
     editors: Vec<Editors>,
+    /// The first reason for which an update could not rely on these.
+    pub fault: Option<Refusal>,
 }
 
 pub struct Service {
+    /// It counts as absent if it is another's.
     pub child: Child,
     slices: Vec<Object>,
 }
 
 impl Service {
+    pub fn is_missing(&self) -> bool {
+        self.child.live.is_none()
+    }
+
     /// The revision that it selects now.
     pub fn hash(&self) -> Option<&str> {
         self.child.at("/spec/selector")[HASH_LABEL].as_str()
@@ -61,12 +68,23 @@ pub fn observe(
     source: &Source,
     cluster: &dyn Cluster,
 ) -> Result<Network, Obstacle> {
-    let [first, second] = spec.common.services.each_ref().map(|named| {
-        named.as_ref().map(|(field, name)| service(owner, source, field, name, cluster)).transpose()
-    });
-    let mut network = Network { services: [first?, second?], editors: Vec::new() };
-    let Some(canary) = spec.canary() else { return Ok(network) };
-    if let Some(routing) = &canary.routing {
+    let mut network = Network { services: [None, None], editors: Vec::new(), fault: None };
+    let mut faults = Vec::new();
+    // Whoever has the Services has the routes to them too.
+    let mut is_taken = false;
+    for (slot, named) in network.services.iter_mut().zip(&spec.common.services) {
+        let Some((field, name)) = named else { continue };
+        let key = Key::new(&SERVICE, owner.namespace(), name);
+        let found = cluster.get(&key)?;
+        let live = own_service(owner, field, &key, found.clone());
+        is_taken |= found.is_some() && live.is_err();
+        let live = live.map_err(|refusal| faults.push(refusal)).ok();
+        faults.extend(live.as_ref().and_then(|it| check_selector(it, source, field, &key).err()));
+        let slices = cluster.related(&ENDPOINT_SLICE, owner.namespace(), name)?;
+        let slices = if live.is_some() { slices } else { Vec::new() };
+        *slot = Some(Service { child: Child { key, live }, slices });
+    }
+    if let Some((canary, routing)) = spec.canary().zip(spec.routing()).filter(|_| !is_taken) {
         for swapped in [false, true].into_iter().take(1 + usize::from(canary.ping_pong)) {
             let [stable_service, canary_service] =
                 network.services(swapped).map(|service| Some(service?.child.key.name.as_str()));
@@ -77,51 +95,54 @@ pub fn observe(
                 canary_service,
             };
             let editors = Editors::observe(routing, &names, cluster)?;
+            faults.extend(editors.fault().cloned());
             if canary.ping_pong {
-                editors.check_ping_pong("spec.strategy.canary.pingPong")?;
+                faults.extend(editors.check_ping_pong("spec.strategy.canary.pingPong").err());
             }
             network.editors.push(editors);
         }
     }
-    check_steps(&canary.steps, &network)?;
-    Ok(network)
+    faults.extend(rename::subset_holder(owner, cluster)?.map(|other| {
+        let field = "spec.strategy.canary.trafficRouting.istio.destinationRule";
+        let problem = format!("names subsets that Rollout {} manages", other.name());
+        Refusal::conflict(field, problem, "use other subsets, or delete that Rollout")
+    }));
+    faults.extend(check_steps(spec.steps(), &network).err());
+    Ok(Network { fault: faults.into_iter().next(), ..network })
 }
 
-fn service(
+fn own_service(
     owner: &Object,
-    source: &Source,
     field: &str,
-    name: &str,
-    cluster: &dyn Cluster,
-) -> Result<Service, Obstacle> {
-    let key = Key::new(&SERVICE, owner.namespace(), name);
-    let live = cluster.get(&key)?.ok_or_else(|| Refusal::absent(field, &key))?;
+    key: &Key,
+    live: Option<Object>,
+) -> Result<Object, Refusal> {
+    let live = live.ok_or_else(|| Refusal::absent(field, key))?;
     if let Some(other) = live.annotation(MANAGED_BY).filter(|other| *other != owner.name()) {
+        let problem = format!("names {key}, which Rollout {other} manages");
         return Err(Refusal::conflict(
             field,
-            format!("names {key}, which Rollout {other} manages"),
-            "use another Service",
-        )
-        .into());
+            problem,
+            "use another Service, or delete that Rollout",
+        ));
     }
     if let Some(other) = live.release().filter(|other| other["uid"] != owner.uid()) {
-        return Err(Refusal::taken(field, &key, other, "use another Service").into());
+        return Err(Refusal::taken(field, key, other, "use another Service"));
     }
+    Ok(live)
+}
+
+fn check_selector(live: &Object, source: &Source, field: &str, key: &Key) -> Result<(), Refusal> {
     let labels = source.labels();
     let misses = |(key, value): &(&String, &Value)| {
         *key != HASH_LABEL && labels.get(*key).is_none_or(|label| *value != label)
     };
-    if let Some((label, _)) =
-        live.at("/spec/selector").as_object().into_iter().flatten().find(misses)
-    {
+    let missed = live.at("/spec/selector").as_object().into_iter().flatten().find(misses);
+    missed.map_or(Ok(()), |(label, _)| {
         let problem = format!(
             "names {key}, which selects by a label {label} that the pod template does not match"
         );
-        return Err(Refusal::invalid(field, problem, "correct one of them").into());
-    }
-    Ok(Service {
-        child: Child::existing(&SERVICE, &live),
-        slices: cluster.related(&ENDPOINT_SLICE, owner.namespace(), name)?,
+        Err(Refusal::invalid(field, problem, "correct one of them"))
     })
 }
 

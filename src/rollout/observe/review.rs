@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use super::{scene, workload_key};
+use super::{Reader, workload_key};
 use crate::model::kind::ROLLOUT;
 use crate::model::{Cluster, Key, Object, Obstacle, Refusal, traps};
 use crate::rollout::spec::Spec;
 
 pub fn review(owner: &Object, cluster: &dyn Cluster) -> Vec<Refusal> {
-    let refusal = scene(owner, cluster, Duration::ZERO).err().and_then(Obstacle::refusal);
+    let scene = Reader::new(owner, cluster, Duration::ZERO).and_then(|reader| reader.live());
+    let refusal = scene.map_or_else(Obstacle::refusal, |scene| scene.recipes.err());
     let mut found: Vec<Refusal> = refusal.into_iter().collect();
     let Ok(spec) = Spec::parse(owner) else { return found };
     let key = Key::new(&ROLLOUT, owner.namespace(), owner.name());

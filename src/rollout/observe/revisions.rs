@@ -5,28 +5,22 @@ use serde_json::Value;
 use super::Source;
 use crate::api::argo::RolloutStatus;
 use crate::model::kind::REPLICA_SET;
-use crate::model::{Child, Cluster, Key, Object, Obstacle, Refusal, argo_hash, fields};
-use crate::rollout::replica_set::{ReplicaSet, STANDS_FOR, hash_of, without_additions};
+use crate::model::{Cluster, Key, Object, Obstacle, Refusal, argo_hash, fields};
+use crate::rollout::replica_set::{ReplicaSet, STANDS_FOR, without_additions};
 
 const MOST_COLLISIONS: u32 = 16;
 
 /// The current one, the others from the oldest, and the collision count.
 pub fn find(
     owner: &Object,
+    owned: &[Object],
     source: &Source,
     status: &RolloutStatus,
     cluster: &dyn Cluster,
 ) -> Result<(ReplicaSet, Vec<ReplicaSet>, Option<u32>), Obstacle> {
     let template = &source.template;
-    let mut owned = cluster.related(&REPLICA_SET, owner.namespace(), owner.uid())?;
-    owned.retain(|set| !set.is_being_deleted());
-    let mut sets: Vec<ReplicaSet> = owned
-        .iter()
-        .map(|live| ReplicaSet {
-            hash: hash_of(live).to_owned(),
-            child: Child::existing(&REPLICA_SET, live),
-        })
-        .collect();
+    let mut sets: Vec<ReplicaSet> =
+        owned.iter().filter(|set| !set.is_being_deleted()).map(ReplicaSet::of).collect();
     sets.sort_by_key(|set| {
         (set.child.at("/metadata/creationTimestamp").as_str().map(str::to_owned), set.revision())
     });

@@ -1,13 +1,18 @@
 //! The pod template and the selector, from the Rollout or from the workload that it refers to.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::api::argo::WorkloadRef;
-use crate::model::kind::{DEPLOYMENT, POD_TEMPLATE};
+use crate::api::argo::{HASH_LABEL, WorkloadRef};
+use crate::model::kind::{DEPLOYMENT, POD_TEMPLATE, REPLICA_SET, ROLLOUT};
 use crate::model::{
-    Cluster, Key, Kind, Labels, Object, Obstacle, PodTemplate, Refusal, Selector, fields,
+    Cluster, Key, Kind, Labels, Object, Obstacle, PodTemplate, Refusal, Selector, Unreadable,
+    fields, values,
 };
+use crate::rollout::replica_set::ReplicaSet;
 use crate::rollout::spec::Spec;
+
+/// On a Deployment: the name of the Rollout that scaled it down.
+pub const SCALED_DOWN_BY: &str = "penstock.dev/scaled-down-by";
 
 static ANY_REPLICA_SET: Kind = Kind::new("apps/v1", "ReplicaSet", "replicasets").on_demand();
 
@@ -31,13 +36,68 @@ pub fn workload_key(owner: &Object, reference: &WorkloadRef) -> Option<Key> {
     Some(Key::new(kind, owner.namespace(), &reference.name))
 }
 
-pub fn source(owner: &Object, spec: &Spec, cluster: &dyn Cluster) -> Result<Source, Obstacle> {
+/// Whether the Rollout's pods stand in for a Deployment's, and no other Rollout's do.
+pub fn replaces_workload(
+    owner: &Object,
+    spec: &Spec,
+    source: &Source,
+    cluster: &dyn Cluster,
+) -> Result<bool, Unreadable> {
+    let reference = spec.workload.as_ref().filter(|it| it.kind == DEPLOYMENT.name);
+    let is_free = |it: &&Object| !it.is_being_deleted() && it.release().is_none();
+    let Some((reference, workload)) = reference.zip(source.workload.as_ref().filter(is_free))
+    else {
+        return Ok(false);
+    };
+    let is_asked = matches!(reference.scale_down.as_deref(), Some("onsuccess" | "progressively"));
+    match workload.annotation(SCALED_DOWN_BY) {
+        Some(name) if name == owner.name() => Ok(true),
+        Some(name) if is_asked => {
+            let other = cluster.get(&Key::new(&ROLLOUT, owner.namespace(), name))?;
+            Ok(other.is_none_or(|other| other.is_being_deleted()))
+        }
+        _ => Ok(is_asked),
+    }
+}
+
+/// That of the first of two specs to give one, so that a template which is put back counts even
+/// in a spec that is refused. Failing both, that of the revision which was current.
+pub fn any_source(owners: [&Object; 2], cluster: &dyn Cluster) -> Result<Source, Obstacle> {
+    let [owner, accepted] = owners;
+    let refusal = match Obstacle::once_loaded(source(owner, cluster))? {
+        Ok(source) => return Ok(source),
+        Err(refusal) => refusal,
+    };
+    // A stray template beside `workloadRef` must not hide the workload.
+    let stray = json!({"spec": {"template": null}});
+    let by_reference = Object::from(fields::keeping(&stray, accepted.json()));
+    for owner in [accepted, &by_reference] {
+        if let Ok(source) = Obstacle::once_loaded(source(owner, cluster))? {
+            return Ok(source);
+        }
+    }
+    let sets = cluster.related(&REPLICA_SET, owner.namespace(), owner.uid())?;
+    let named = |field| sets.iter().map(ReplicaSet::of).find(|set| set.hash == owner.text(field));
+    let set = match named("/status/currentPodHash").or_else(|| named("/status/stableRS")) {
+        Some(set) => set,
+        // Its routes have yet to be put back, and that needs no template.
+        None if owner.is_being_deleted() => ReplicaSet::of(&Value::Null.into()),
+        None => return Err(refusal.into()),
+    };
+    let widened = json!({"matchLabels": {HASH_LABEL: null}});
+    let selector = fields::without_nulls(fields::keeping(&widened, set.child.at("/spec/selector")));
+    Ok(Source { template: set.template(), selector, workload: None })
+}
+
+pub fn source(owner: &Object, cluster: &dyn Cluster) -> Result<Source, Obstacle> {
+    let reference: Option<WorkloadRef> =
+        values::decode(owner.at("/spec/workloadRef"), "spec.workloadRef")?;
     let (mut template, mut selector) =
         (owner.at("/spec/template").clone(), owner.at("/spec/selector").clone());
     let has_containers =
         |template: &Value| !fields::items(&template["spec"]["containers"]).is_empty();
     let mut workload = None;
-    if let Some(reference) = &spec.workload {
+    if let Some(reference) = &reference {
         // Typed clients write an empty template, which is no conflict.
         let has =
             |part: &str| template["metadata"][part].as_object().is_some_and(|it| !it.is_empty());

@@ -5,11 +5,11 @@ use crate::api::argo::HASH_LABEL;
 use crate::model::command;
 use crate::model::kind::ROLLOUT;
 use crate::model::tracking::copyable;
-use crate::model::{Labels, Order, Wanted, argo_hash, fields};
+use crate::model::{Labels, Object, Order, Wanted, argo_hash, fields};
 use crate::rollout::advance::{Decision, Size};
-use crate::rollout::observe::Scene;
+use crate::rollout::observe::{Basis, Scene};
 use crate::rollout::replica_set::{
-    DEADLINE, PREFERRED, REQUIRED, REVISION, ReplicaSet, STANDS_FOR, without_additions,
+    DEADLINE, PREFERRED, REQUIRED, REVISION, ReplicaSet, STANDS_FOR, SURGE, without_additions,
 };
 
 const DESIRED: &str = "rollout.argoproj.io/desired-replicas";
@@ -34,19 +34,34 @@ pub fn all(scene: &Scene, decision: &Decision) -> Vec<Wanted> {
         true => Some(set.child.deleted()),
         false => Some(one(scene, decision, set, *decision.sizes.get(&set.hash)?)),
     };
-    scene.sets().filter_map(wanted).collect()
+    let is_ours = |set: &&ReplicaSet| match (&scene.basis, &set.child.live) {
+        // The garbage collector may have deleted or orphaned it already.
+        (Basis::Deleted, live) => live
+            .as_ref()
+            .and_then(Object::controller)
+            .is_some_and(|it| it["uid"] == scene.owner.uid()),
+        (Basis::Refused(_), None) => decision.progress.stable.as_ref() == Some(&set.hash),
+        _ => true,
+    };
+    scene.sets().filter(is_ours).filter_map(wanted).collect()
 }
 
 fn one(scene: &Scene, decision: &Decision, set: &ReplicaSet, size: Size) -> Wanted {
     let is_current = set.hash == scene.current.hash;
-    let mut wanted = json!({"metadata": {"annotations": {DEADLINE: size.deadline}}, "spec": {"replicas": size.pods}});
+    let annotations = json!({DEADLINE: size.deadline, SURGE: size.surges.then_some("1")});
+    let mut wanted =
+        json!({"metadata": {"annotations": annotations}, "spec": {"replicas": size.count()}});
+    if set.child.live.as_ref().is_none_or(|live| live.controller().is_none()) {
+        wanted["metadata"]["ownerReferences"] = json!([scene.owner.as_controller(&ROLLOUT)]);
+    }
     if is_current || size.pods > 0 {
         wanted["metadata"]["annotations"][DESIRED] = json!(scene.spec.replicas.to_string());
     }
     if is_current {
         wanted = fields::keeping(&wanted, &current(scene, decision));
     }
-    let order = if size.pods < set.size() { Order::Shrink } else { Order::Grow };
+    let order =
+        if size.count() < set.count("/spec/replicas") { Order::Shrink } else { Order::Grow };
     set.child.with(order, fields::keeping(&roles::replica_set(scene, decision, set), &wanted))
 }
 
@@ -57,7 +72,9 @@ fn current(scene: &Scene, decision: &Decision) -> Value {
         copyable(scene.owner.labels_at("/metadata/annotations"), &NEVER_COPIED);
     annotations.insert(REVISION.to_owned(), revision.to_string());
     let hash = argo_hash::pod_template(&scene.source.template, scene.collisions);
-    annotations.extend((hash != set.hash).then(|| (STANDS_FOR.to_owned(), hash)));
+    // Under another spec, the template may be the ReplicaSet's own.
+    let stands_for = hash != set.hash && matches!(scene.basis, Basis::Live);
+    annotations.extend(stands_for.then(|| (STANDS_FOR.to_owned(), hash)));
     if let Some(before) = set.annotation(REVISION).filter(|_| set.revision() != revision) {
         let earlier: Vec<&str> = set
             .annotation(HISTORY)
@@ -73,9 +90,6 @@ fn current(scene: &Scene, decision: &Decision) -> Value {
     let min_ready = Some(scene.spec.min_ready_seconds).filter(|seconds| *seconds > 0);
     let mut wanted =
         json!({"metadata": {"annotations": annotations}, "spec": {"minReadySeconds": min_ready}});
-    if set.child.live.as_ref().is_none_or(|live| live.controller().is_none()) {
-        wanted["metadata"]["ownerReferences"] = json!([scene.owner.as_controller(&ROLLOUT)]);
-    }
     if set.child.live.is_none() {
         let mut labels = scene.source.labels();
         labels.insert(HASH_LABEL.to_owned(), set.hash.clone());

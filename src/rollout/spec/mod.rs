@@ -9,12 +9,13 @@ use std::time::Duration;
 pub use blue_green::{Approval, BlueGreen};
 pub use canary::Canary;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use serde_json::Value;
 pub use steps::{Hold, Scale, Step, parts};
 
 use crate::api::argo::{
     AntiAffinity, Metadata, RolloutAnalysis, RolloutSpec, StrategyCommon, WorkloadRef,
 };
-use crate::model::{Object, Refusal, Time};
+use crate::model::{Object, Refusal, Time, fields};
 
 pub struct Spec {
     pub replicas: u32,
@@ -153,6 +154,18 @@ impl Spec {
     /// Whether traffic follows the number of pods, for want of a router or a switch.
     pub fn is_basic(&self) -> bool {
         self.canary().is_some_and(|canary| canary.routing.is_none())
+    }
+
+    pub fn routing(&self) -> Option<&Value> {
+        self.canary()?.routing.as_ref()
+    }
+
+    /// Whether traffic reaches the pods through the same Services and routes, in the same roles.
+    pub fn is_routed_like(&self, other: &Self) -> bool {
+        let routing = |spec: &Self| spec.routing().cloned().map(fields::without_nulls);
+        self.common.services == other.common.services
+            && self.canary().is_some() == other.canary().is_some()
+            && routing(self) == routing(other)
     }
 
     /// Every analysis, with its field.

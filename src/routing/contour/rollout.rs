@@ -34,21 +34,25 @@ pub fn observe(options: &Value, context: &Context<'_>) -> Result<Box<dyn Editor>
     }
     let mut proxies = Vec::new();
     for name in &names {
-        let proxy = context.existing(NAMES, &KINDS, context.names.namespace, name)?;
-        let lists = items(proxy.at("/spec/routes")).iter().map(|route| items(&route["services"]));
-        let rooms =
-            lists.filter_map(|it| Some(services.among(it, serving)?.room(it, context.total)));
-        match rooms.min() {
-            None => return Err(services.not_in(&field, &proxy).into()),
-            Some(0) => {
-                let problem = format!("names {}, where other Services take it all", proxy.key);
-                let cure = format!("keep their weights below {} in all", context.total);
-                return Err(Refusal::invalid(&field, problem, &cure).into());
-            }
-            Some(_) => proxies.push(proxy),
-        }
+        proxies.extend(context.usable(proxy(context, name, &services))?);
     }
     Ok(Box::new(Proxies { proxies, services, total: context.total }))
+}
+
+fn proxy(context: &Context<'_>, name: &str, services: &Services) -> Result<Child, Obstacle> {
+    let field = context.field(NAMES);
+    let proxy = context.existing(NAMES, &KINDS, context.names.namespace, name)?;
+    let lists = items(proxy.at("/spec/routes")).iter().map(|route| items(&route["services"]));
+    let rooms = lists.filter_map(|it| Some(services.among(it, serving)?.room(it, context.total)));
+    match rooms.min() {
+        None => Err(services.not_in(&field, &proxy).into()),
+        Some(0) => {
+            let problem = format!("names {}, where other Services take it all", proxy.key);
+            let cure = format!("keep their weights below {} in all", context.total);
+            Err(Refusal::invalid(&field, problem, &cure).into())
+        }
+        Some(_) => Ok(proxy),
+    }
 }
 
 impl Proxies {

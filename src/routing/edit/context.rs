@@ -1,5 +1,7 @@
 //! What editors share in reading their options and finding their objects.
 
+use std::cell::OnceCell;
+
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -16,11 +18,19 @@ pub struct Context<'a> {
     pub total: u32,
     /// The names in `managedRoutes`, in order of precedence.
     pub managed: &'a [String],
+    /// The first reason for which something was left out.
+    pub fault: &'a OnceCell<Refusal>,
 }
 
 impl Context<'_> {
     pub fn field(&self, option: &str) -> String {
         format!("{}.{option}", self.field)
+    }
+
+    /// Leaves out what is refused, so that one missing route does not keep the others from being
+    /// steered.
+    pub fn usable<T>(&self, found: Result<T, Obstacle>) -> Result<Option<T>, Obstacle> {
+        Ok(Obstacle::once_loaded(found)?.map_err(|refusal| self.fault.set(refusal)).ok())
     }
 
     pub fn services(&self) -> Result<Services, Refusal> {

@@ -9,6 +9,7 @@ pub(super) mod step;
 #[cfg(test)]
 mod tests;
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
@@ -29,6 +30,11 @@ pub(super) trait Editor: Send + Sync {
     fn name(&self) -> &'static str;
 
     fn render(&self, shift: &Shift<'_>) -> Vec<Wanted>;
+
+    /// The same for a shift that gives the canary nothing, as the last that this editor makes.
+    fn put_back(&self, shift: &Shift<'_>) -> Vec<Wanted> {
+        self.render(shift)
+    }
 
     fn check_step(&self, step: &Step, field: &str) -> Result<(), Refusal> {
         Err(step.beyond(self.name(), field))
@@ -85,10 +91,12 @@ pub struct Editors {
     editors: Vec<Box<dyn Editor>>,
     total: u32,
     managed: Vec<String>,
+    fault: Option<Refusal>,
 }
 
 impl Editors {
-    /// `routing` is `spec.strategy.canary.trafficRouting`.
+    /// `routing` is `spec.strategy.canary.trafficRouting`. A route that is missing or cannot be
+    /// steered is left out, and shows in [`fault`](Self::fault).
     pub fn observe(
         routing: &Value,
         names: &Names<'_>,
@@ -117,10 +125,18 @@ impl Editors {
             let cure = "add one, or remove the field to meet weights by pod counts";
             return Err(Refusal::invalid(FIELD, "names no router", cure).into());
         }
-        let editors = chosen.into_iter().map(|(field, observe, options)| {
-            observe(options, &Context { field, names, cluster, total, managed: &managed })
-        });
-        Ok(Self { editors: editors.collect::<Result<_, _>>()?, total, managed })
+        let (mut editors, fault) = (Vec::new(), OnceCell::new());
+        for (field, observe, options) in chosen {
+            let context =
+                Context { field, names, cluster, total, managed: &managed, fault: &fault };
+            editors.extend(context.usable(observe(options, &context))?);
+        }
+        Ok(Self { editors, total, managed, fault: fault.into_inner() })
+    }
+
+    /// Why something that the options name is not steered.
+    pub fn fault(&self) -> Option<&Refusal> {
+        self.fault.as_ref()
     }
 
     /// What all weights are out of.
@@ -164,6 +180,11 @@ impl Editors {
     /// At most one wanted value for each object.
     pub fn render(&self, shift: &Shift<'_>) -> Vec<Wanted> {
         self.editors.iter().flat_map(|editor| editor.render(shift)).collect()
+    }
+
+    /// The same for routes that are about to be left to their author.
+    pub fn put_back(&self, shift: &Shift<'_>) -> Vec<Wanted> {
+        self.editors.iter().flat_map(|editor| editor.put_back(shift)).collect()
     }
 
     /// Why a proxy refuses the objects as they are now, if one says that it does.

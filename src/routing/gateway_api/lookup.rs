@@ -6,8 +6,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{NEW, OLD, route_kind};
-use crate::model::{Child, Kind, Obstacle, Refusal, Selector};
+use crate::model::{Child, Kind, Object, Obstacle, Refusal, Selector};
 use crate::routing::edit::context::{Context, decode};
+use crate::routing::edit::ledger::Ledger;
 use crate::routing::route::first_served;
 
 struct Protocol {
@@ -52,7 +53,20 @@ pub struct Found {
     /// The option that led to it.
     pub field: String,
     pub takes_header_routes: bool,
+    pub choice: Choice,
 }
+
+/// How the options lead to a route. Of several ways, the first counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Choice {
+    Named,
+    Selected,
+    /// It was selected when it was last written, and has to be put back.
+    Dropped,
+}
+
+/// The ledger's item on a selected route that is shifted.
+pub const SELECTED: &str = "weights";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -80,21 +94,34 @@ pub fn routes(
             .iter()
             .find_map(|protocol| Some((protocol, option.strip_prefix(protocol.option)?)))
             .ok_or_else(unknown)?;
-        let named = |name: &str| context.existing(option, protocol.kinds, namespace, name);
-        let children: Vec<(Child, bool)> = match form {
-            "" => vec![(named(&decode::<String>(wire, &field)?)?, true)],
-            "s" => decode::<Vec<Listed>>(wire, &field)?
-                .iter()
-                .map(|it| Ok((named(&it.name)?, it.use_header_routes)))
-                .collect::<Result<_, Obstacle>>()?,
-            "Selector" => selected(wire, &field, protocol.kinds, namespace, context)?,
+        let named = |listed: Vec<Listed>| -> Result<Vec<(Child, bool, Choice)>, Obstacle> {
+            let mut children = Vec::new();
+            for Listed { name, use_header_routes } in listed {
+                let found = context.existing(option, protocol.kinds, namespace, &name);
+                children.extend(
+                    context.usable(found)?.map(|child| (child, use_header_routes, Choice::Named)),
+                );
+            }
+            Ok(children)
+        };
+        let children = match form {
+            "" => named(vec![Listed { name: decode(wire, &field)?, use_header_routes: true }])?,
+            "s" => named(decode(wire, &field)?)?,
+            "Selector" => context
+                .usable(selected(wire, &field, protocol.kinds, namespace, context))?
+                .unwrap_or_default(),
             _ => return Err(unknown().into()),
         };
-        for (child, headers) in children {
+        for (child, headers, choice) in children {
             let takes_header_routes = headers && protocol.has_headers;
             match found.iter_mut().find(|known| known.child.key == child.key) {
-                Some(known) => known.takes_header_routes |= takes_header_routes,
-                None => found.push(Found { child, field: field.clone(), takes_header_routes }),
+                Some(known) => {
+                    known.takes_header_routes |= takes_header_routes;
+                    known.choice = known.choice.min(choice);
+                }
+                None => {
+                    found.push(Found { child, field: field.clone(), takes_header_routes, choice })
+                }
             }
         }
     }
@@ -111,16 +138,26 @@ fn selected(
     kinds: &'static [Kind],
     namespace: &str,
     context: &Context<'_>,
-) -> Result<Vec<(Child, bool)>, Obstacle> {
+) -> Result<Vec<(Child, bool, Choice)>, Obstacle> {
     let selector = Selector::parse(wire, field)?;
     let (kind, all) = first_served(kinds, |kind| {
         Ok((kind, context.cluster.related(kind, namespace, namespace)?))
     })?;
-    let chosen = all.iter().filter(|route| selector.matches(&route.labels_at("/metadata/labels")));
-    let chosen: Vec<_> = chosen.map(|route| (Child::existing(kind, route), true)).collect();
-    if chosen.is_empty() {
+    let choose = |route: &Object| {
+        let child = Child::existing(kind, route);
+        if selector.matches(&route.labels_at("/metadata/labels")) {
+            return Some((child, true, Choice::Selected));
+        }
+        Ledger::on(&child, context.names).has(SELECTED).then_some((child, false, Choice::Dropped))
+    };
+    let chosen: Vec<_> = all.iter().filter_map(choose).collect();
+    if chosen.iter().all(|(.., choice)| *choice == Choice::Dropped) {
         let problem = format!("selects no {} in {namespace}", kind.name);
-        return Err(Refusal::missing(field, problem, "label one, or correct the selector").into());
+        _ = context.fault.set(Refusal::missing(
+            field,
+            problem,
+            "label one, or correct the selector",
+        ));
     }
     Ok(chosen)
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::lookup::{self, Found};
+use super::lookup::{self, Choice, Found};
 use super::{MAX_RULES, service_in, typed};
 use crate::model::fields::{exactly, items};
 use crate::model::text::{digest, is_dns_label};
@@ -52,12 +52,15 @@ pub fn observe(options: &Value, context: &Context<'_>) -> Result<Box<dyn Editor>
     let services = context.services()?;
     let or = |text: String, default: &str| if text.is_empty() { default.to_owned() } else { text };
     let namespace = or(options.namespace, context.names.namespace);
-    let routes = lookup::routes(&options.routes, &namespace, context)?.into_iter();
-    let routes = routes.map(|found| UserRoute::read(found, &services, context));
+    let mut routes = Vec::new();
+    for found in lookup::routes(&options.routes, &namespace, context)? {
+        let route = UserRoute::read(found, &services, context);
+        routes.extend(context.usable(route.map_err(Obstacle::from))?);
+    }
     let label =
         (or(options.in_progress_label_key, LABEL.0), or(options.in_progress_label_value, LABEL.1));
     Ok(Box::new(Routes {
-        routes: routes.collect::<Result<_, _>>()?,
+        routes,
         label: (!options.disable_in_progress_label).then_some(label),
         managed: context.managed.to_vec(),
         total: context.total,
@@ -156,6 +159,8 @@ impl UserRoute {
 
 impl Routes {
     fn route(&self, route: &UserRoute, shift: &Shift<'_>) -> Wanted {
+        let plain = Shift { weight: 0, routes: &[], in_progress: false, ..*shift };
+        let shift = if route.found.choice == Choice::Dropped { &plain } else { shift };
         let weighted = |(rule, sides): &(Value, Option<Sides>)| {
             let Some(sides) = sides else { return rule.clone() };
             let backends = sides.weighted(items(&rule["backendRefs"]), shift.weight, self.total);
@@ -164,7 +169,10 @@ impl Routes {
         let steps = Step::wanted(shift, &self.managed);
         let steps = steps.iter().filter(|step| step.action == Action::Divert);
         let ours: Vec<Value> = steps.flat_map(|step| route.header_rules(step)).flatten().collect();
-        let added: BTreeSet<String> = ours.iter().map(ledger_item).collect();
+        let mut added: BTreeSet<String> = ours.iter().map(ledger_item).collect();
+        if route.found.choice == Choice::Selected && shift.in_progress {
+            added.insert(lookup::SELECTED.to_owned());
+        }
         let rules: Value = route.rules.iter().map(weighted).chain(ours).collect();
         let label = self.label.iter().map(|(key, value)| (key, shift.in_progress.then_some(value)));
         let child = &route.found.child;

@@ -58,24 +58,29 @@ pub fn observe(options: &Value, context: &Context<'_>) -> Result<Box<dyn Editor>
             return Err(Refusal::invalid(&context.field, problem, "set exactly one").into());
         }
     };
-    let subsets = options.destination_rule.map(|it| Subsets::observe(it, context)).transpose()?;
-    let targets = match &subsets {
-        Some(subsets) => Targets::Subsets(&subsets.names),
-        None => Targets::Hosts(context.services()?),
+    let (subsets, targets) = match &options.destination_rule {
+        Some(names) => {
+            (context.usable(Subsets::observe(names.clone(), context))?, Targets::Subsets(names))
+        }
+        None => (None, Targets::Hosts(context.services()?)),
     };
     let namespace = context.names.namespace;
     let mut services: Vec<VirtualService> = Vec::new();
     for selection in &selections {
         let (name, home) = selection.address(namespace);
-        let child = context.existing(&format!("{option}.name"), &SERVICES, home, name)?;
+        let found = context.existing(&format!("{option}.name"), &SERVICES, home, name);
+        let Some(child) = context.usable(found)? else { continue };
         // Two entries may name one VirtualService, which is still written once.
         let known = services.iter().position(|service| service.child.key == child.key);
         let mut service = match known {
             Some(index) => services.remove(index),
             None => VirtualService::read(child, context),
         };
-        service.steer(selection, &targets, context, &context.field(option))?;
-        services.push(service);
+        let steered = service.steer(selection, &targets, context, &context.field(option));
+        context.usable(steered.map_err(Obstacle::from))?;
+        if service.routes.iter().any(|route| route.sides.is_some()) {
+            services.push(service);
+        }
     }
     let (namespace, managed) = (namespace.to_owned(), context.managed.to_vec());
     Ok(Box::new(Mesh { services, subsets, namespace, managed, total: context.total }))

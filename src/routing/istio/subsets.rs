@@ -10,7 +10,7 @@ use crate::model::{Child, Obstacle, Order, Refusal, Wanted};
 use crate::routing::edit::Shift;
 use crate::routing::edit::context::Context;
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct SubsetNames {
     name: String,
@@ -21,7 +21,7 @@ pub struct SubsetNames {
 }
 
 pub struct Subsets {
-    pub names: SubsetNames,
+    names: SubsetNames,
     pub rule: Child,
     rollout: String,
 }

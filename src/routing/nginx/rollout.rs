@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{KINDS, backends, canary_ingress};
-use crate::model::{Child, Labels, Obstacle, Refusal, Wanted};
+use crate::model::{Child, Labels, Obstacle, Order, Refusal, Wanted};
 use crate::routing::edit::context::{Context, Services, decode};
 use crate::routing::edit::{Editor, Shift};
 use crate::routing::route::find;
@@ -28,8 +28,8 @@ struct Options {
 }
 
 struct Ingresses {
-    /// Each of the user's, with ours.
-    pairs: Vec<(Child, Child)>,
+    /// Each of the user's, if it is usable, with ours.
+    pairs: Vec<(Option<Child>, Child)>,
     services: Services,
     /// What the names of the annotations that steer traffic start with.
     steering: String,
@@ -48,8 +48,11 @@ pub fn observe(options: &Value, context: &Context<'_>) -> Result<Box<dyn Editor>
             return Err(Refusal::invalid(&context.field, problem, "keep one of them").into());
         }
     };
-    let pairs = names.iter().map(|name| pair(context, option, name, &services));
-    let pairs = pairs.collect::<Result<_, _>>()?;
+    let mut pairs = Vec::new();
+    for name in &names {
+        let source = context.usable(source(context, option, name, &services))?;
+        pairs.extend(context.usable(copy(context, name))?.map(|copy| (source, copy)));
+    }
 
     let prefix = Some(&*options.annotation_prefix).filter(|it| !it.is_empty());
     let prefix = prefix.unwrap_or(DEFAULT_PREFIX);
@@ -61,19 +64,23 @@ pub fn observe(options: &Value, context: &Context<'_>) -> Result<Box<dyn Editor>
     Ok(Box::new(Ingresses { pairs, services, steering, annotations, total: context.total }))
 }
 
-fn pair(
+fn source(
     context: &Context<'_>,
     option: &str,
     name: &str,
     services: &Services,
-) -> Result<(Child, Child), Obstacle> {
-    let (namespace, rollout) = (context.names.namespace, context.names.rollout);
-    let source = context.existing(option, &KINDS, namespace, name)?;
+) -> Result<Child, Obstacle> {
+    let source = context.existing(option, &KINDS, context.names.namespace, name)?;
     if backends(&source, &services.stable, &services.canary).iter().all(|(_, it)| it.is_null()) {
         let problem = format!("names {}, which has no backend {}", source.key, services.stable);
         let cure = "point a path at the stable Service";
         return Err(Refusal::invalid(&context.field(option), problem, cure).into());
     }
+    Ok(source)
+}
+
+fn copy(context: &Context<'_>, name: &str) -> Result<Child, Obstacle> {
+    let (namespace, rollout) = (context.names.namespace, context.names.rollout);
     let stem: String = format!("{rollout}-{name}").chars().take(MAX_NAME - SUFFIX.len()).collect();
     let copy = find(context.cluster, &KINDS, namespace, &format!("{stem}{SUFFIX}"))?;
     let controller = copy.live.as_ref().and_then(|live| live.controller());
@@ -82,7 +89,13 @@ fn pair(
         let problem = "belongs to another controller";
         return Err(Refusal::conflict(&copy.key.to_string(), problem, cure).into());
     }
-    Ok((source, copy))
+    Ok(copy)
+}
+
+fn removed(copy: &Child) -> Wanted {
+    let mut removal = copy.deleted();
+    removal.order = Order::Route;
+    removal
 }
 
 impl Editor for Ingresses {
@@ -92,7 +105,8 @@ impl Editor for Ingresses {
 
     fn render(&self, shift: &Shift<'_>) -> Vec<Wanted> {
         let Self { steering, services, total, .. } = self;
-        let render = |(source, copy): &(Child, Child)| {
+        let render = |(source, copy): &(Option<Child>, Child)| {
+            let Some(source) = source else { return removed(copy) };
             let class = source.at("/metadata/annotations")[CLASS].as_str();
             let mut annotations: Labels =
                 class.map(|class| (CLASS.to_owned(), class.to_owned())).into_iter().collect();
@@ -107,6 +121,11 @@ impl Editor for Ingresses {
                 .created_for(shift.controller)
         };
         self.pairs.iter().map(render).collect()
+    }
+
+    /// Even with no weight, ours would go on routing by header, and keep another from working.
+    fn put_back(&self, _: &Shift<'_>) -> Vec<Wanted> {
+        self.pairs.iter().map(|(_, copy)| removed(copy)).collect()
     }
 
     /// The user's Ingress names one Service for good.

@@ -75,12 +75,15 @@ impl Site {
     }
 
     fn editors(&self) -> Editors {
-        Editors::observe(&self.routing, &NAMES, self).unwrap()
+        let editors = Editors::observe(&self.routing, &NAMES, self).unwrap();
+        assert_eq!(editors.fault(), None);
+        editors
     }
 
     fn refusal(&self) -> String {
         match Editors::observe(&self.routing, &NAMES, self) {
             Err(Obstacle::Refused(refusal)) => refusal.to_string(),
+            Ok(Editors { fault: Some(refusal), .. }) => refusal.to_string(),
             _ => panic!("{} is not refused", self.routing),
         }
     }
