@@ -41,6 +41,7 @@ pub struct Invariants {
     /// The last count above 0 that a user gave each workload.
     declared: BTreeMap<String, u32>,
     pub fleets: fleets::Fleets,
+    pub rollouts: rollouts::Rollouts,
     disturbed: Option<Time>,
     hurried_until: Option<Time>,
 }
@@ -133,6 +134,7 @@ impl Invariants {
         let promotion = command
             .and_then(|text| text.parse::<Command>().ok())
             .filter(|command| matches!(command.verb, Verb::Promote | Verb::PromoteFully));
+        self.rollouts.entrances.note_user_write(kind, name);
         for rollout in store.all("Rollout") {
             let history = self.histories.entry(rollout.uid().to_owned()).or_default();
             history.user_skipped |= promotion.is_some();
@@ -142,7 +144,7 @@ impl Invariants {
             history.record(Split {
                 since: now,
                 by_user: true,
-                shares: rollouts::shares(store, rollout),
+                shares: self.rollouts.entrances.shares(store, rollout),
             });
         }
         for canary in store.all("Canary") {
@@ -205,6 +207,7 @@ impl Invariants {
         match scene.owner.text("/kind") {
             "Canary" => self.after_canary_write(scene),
             "Rollout" => self.after_rollout_write(scene),
+            "Service" => self.after_service_write(scene),
             "ExtendedDaemonSet" => self.fleets.after_write(scene),
             _ => Ok(()),
         }

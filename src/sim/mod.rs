@@ -312,8 +312,13 @@ impl Sim {
         let shares = self
             .store
             .find("Rollout", rollout)
-            .map(|rollout| invariants::rollouts::shares(&self.store, rollout));
+            .map(|rollout| self.invariants.rollouts.entrances.shares(&self.store, rollout));
         shares.and_then(|shares| shares.get(replica_set).copied()).unwrap_or_default()
+    }
+
+    /// The routes that the operator has shifted for a Rollout, and that none names any more.
+    pub fn routes_left_shifted(&self) -> Vec<String> {
+        self.invariants.rollouts.entrances.left_shifted(&self.store)
     }
 
     /// The number of pods that a workload has ever started.

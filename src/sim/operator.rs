@@ -228,8 +228,10 @@ impl Sim {
             name: name.clone(),
             object: after.shared(),
         });
-        if let Some(owner) =
-            self.store.find(machine.kind().name, owner.name()).filter(|it| it.uid() == owner.uid())
+        // The write that removes a Rollout's finalizer removes the Rollout too.
+        let released = Some(after).filter(|it| kind == "Rollout" && it.uid() == owner.uid());
+        let stored = self.store.find(machine.kind().name, owner.name());
+        if let Some(owner) = stored.filter(|it| it.uid() == owner.uid()).or(released)
             && self.checks_invariants
         {
             let (store, nodes, clock) =

@@ -10,12 +10,14 @@ use crate::model::fields::items;
 pub const KINDS: [&str; 5] =
     ["TraefikService", "HTTPProxy", "VirtualService", "HTTPRoute", "Ingress"];
 
+const INGRESS_BACKEND: &str = "/spec/rules/0/http/paths/0/backend/service/name";
+
 /// What a proxy does with some of the requests.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rule {
     /// The headers that it tests, in any of its matches, with the text or pattern for each.
     pub headers: Vec<(String, String)>,
-    /// Services and their weights.
+    /// Services and their weights. An Istio subset is `host/subset`.
     pub backends: Vec<(String, i64)>,
     /// Services that get copies, and their percentages.
     pub mirrors: Vec<(String, i64)>,
@@ -35,6 +37,31 @@ pub fn rules(store: &Store, canary: &Object, name: &str) -> Vec<Rule> {
     let ingress = format!("{}-canary", canary.text("/spec/ingressRef/name"));
     rules.extend(store.find("Ingress", &ingress).into_iter().flat_map(|it| nginx(it, name)));
     rules
+}
+
+/// The rules of one route, whoever steers it.
+pub fn of(store: &Store, route: &Object) -> Vec<Rule> {
+    let each = |pointer: &str, read: fn(&Value) -> Rule| route.list(pointer).iter().map(read);
+    match route.text("/kind") {
+        "TraefikService" => vec![traefik(route)],
+        "HTTPProxy" => each("/spec/routes", contour).collect(),
+        "HTTPRoute" => each("/spec/rules", gateway).collect(),
+        "VirtualService" => {
+            ["/spec/http", "/spec/tls", "/spec/tcp"].iter().flat_map(|it| each(it, istio)).collect()
+        }
+        _ => ingress(store, route),
+    }
+}
+
+/// NGINX pairs Ingresses by host, and ignores a canary that has no partner.
+fn ingress(store: &Store, route: &Object) -> Vec<Rule> {
+    let (canaries, plain): (Vec<&Object>, Vec<&Object>) = store
+        .all("Ingress")
+        .filter(|it| it.at("/spec/rules/0/host") == route.at("/spec/rules/0/host"))
+        .partition(|it| it.annotation("nginx.ingress.kubernetes.io/canary").is_some());
+    let Some(main) = plain.first().map(|it| it.text(INGRESS_BACKEND)) else { return Vec::new() };
+    let alone = || vec![Rule { backends: vec![(main.to_owned(), 100)], ..Rule::default() }];
+    canaries.first().map_or_else(alone, |canary| nginx(canary, main))
 }
 
 fn text(value: &Value) -> String {
@@ -84,9 +111,13 @@ fn istio(rule: &Value) -> Rule {
     let headers = items(&rule["match"]).iter().filter_map(|it| it["headers"].as_object()).flatten();
     let percent = rule["mirrorPercentage"]["value"].as_i64().unwrap_or(100);
     let setters = items(&rule["route"]).iter().chain([rule]);
+    let mut backends = envoy(&rule["route"], "/destination/host");
+    for ((host, _), entry) in backends.iter_mut().zip(items(&rule["route"])) {
+        host.extend(entry["destination"]["subset"].as_str().map(|subset| format!("/{subset}")));
+    }
     Rule {
         headers: headers.map(|(name, test)| (name.clone(), tested(test))).collect(),
-        backends: envoy(&rule["route"], "/destination/host"),
+        backends,
         mirrors: Vec::from_iter(rule.pointer("/mirror/host").map(|host| (text(host), percent))),
         cookies: setters
             .filter_map(|it| it.pointer("/headers/response/add/Set-Cookie"))
@@ -117,7 +148,7 @@ fn gateway(rule: &Value) -> Rule {
 fn nginx(ingress: &Object, main: &str) -> Vec<Rule> {
     let setting =
         |name: &str| ingress.annotation(&format!("nginx.ingress.kubernetes.io/canary{name}"));
-    let canary = ingress.text("/spec/rules/0/http/paths/0/backend/service/name");
+    let canary = ingress.text(INGRESS_BACKEND);
     let split = |weight: i64| {
         let both = [(main.to_owned(), 100 - weight), (canary.to_owned(), weight)];
         Rule {

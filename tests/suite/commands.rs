@@ -32,13 +32,13 @@ fn each(test: impl Fn(Release)) {
     canary["duration"] = json!("20m");
     for (sim, kind, name) in [
         (shop.0, "Canary", "shop"),
-        (App::applied(2, routed(json!({"steps": steps}))).0, "Rollout", "shop"),
+        (App::applied(2, routed(json!({"steps": steps}))).sim, "Rollout", "shop"),
         (
             App::applied(
                 2,
                 blue_green(json!({"autoPromotionEnabled": true, "autoPromotionSeconds": 1200})),
             )
-            .0,
+            .sim,
             "Rollout",
             "shop",
         ),
@@ -287,7 +287,8 @@ fn going_back_from_a_paused_update_sends_it_to_no_further_node() {
 fn in_blue_green_a_promote_ends_the_analysis_alone_and_a_pause_holds_after_the_switch() {
     let strategy =
         blue_green(json!({"prePromotionAnalysis": check(), "postPromotionAnalysis": check()}));
-    let mut release = Release { sim: App::updating(2, strategy).0, kind: "Rollout", name: "shop" };
+    let mut release =
+        Release { sim: App::updating(2, strategy).sim, kind: "Rollout", name: "shop" };
     for (step, percent) in [("pause", 0), ("analysis", 100)] {
         assert_eq!(release.give("promote"), "");
         let status = release.after(MINUTE);
@@ -295,9 +296,9 @@ fn in_blue_green_a_promote_ends_the_analysis_alone_and_a_pause_holds_after_the_s
         assert_eq!((at, &status["share"]["percent"]), (&json!(step), &json!(percent)));
     }
     assert_eq!(release.give("pause"), "");
-    let mut app = App(release.sim);
+    let mut app = App { sim: release.sim, ..App::default() };
     app.judge("Successful");
-    release.sim = app.0;
+    release.sim = app.sim;
     assert_eq!(release.after(HOUR)["result"], "Underway");
     assert_eq!(release.give("abort"), "");
     release.ends_as("Failed", ":1");

@@ -41,7 +41,7 @@ fn each(image: &str, test: impl Fn(Release)) {
     let canary = json!({"duration": "5m", "analysis": {"threshold": 3, "metrics": [metric]}});
     for mut release in [
         Release(Shop::applied(compared(json!({}))).0, "Canary", "shop"),
-        Release(app.0, "Rollout", "shop"),
+        Release(app.sim, "Rollout", "shop"),
         Release(Agent::applied(4, json!({"canary": canary})).0, "ExtendedDaemonSet", "agent"),
     ] {
         println!("{}", release.1);

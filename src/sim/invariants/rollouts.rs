@@ -1,75 +1,104 @@
-//! The same invariants for Rollouts that are blue-green or routed by Traefik.
+//! The same invariants for Rollouts.
+
+mod availability;
+mod earning;
+mod traffic;
 
 use std::collections::BTreeMap;
 
+use self::availability::Availability;
+use self::earning::Earnings;
+use self::traffic::{Entrances, is_refused, selected};
 use super::{History, Invariants, Scene, Split, Violation, ensure};
 use crate::api::argo::HASH_LABEL;
 use crate::model::Object;
-use crate::sim::nodes;
-use crate::sim::store::Store;
+use crate::sim::{nodes, routes};
 
-/// The Services that carry its traffic, with their weights.
-fn backends<'a>(store: &'a Store, rollout: &'a Object) -> Vec<(&'a str, u64)> {
-    let active = rollout.at("/spec/strategy/blueGreen/activeService").as_str();
-    let route =
-        rollout.text("/spec/strategy/canary/trafficRouting/traefik/weightedTraefikServiceName");
-    let listed = store
-        .find("TraefikService", route)
-        .into_iter()
-        .flat_map(|route| route.list("/spec/weighted/services"));
-    let weighted = listed
-        .filter_map(|entry| Some((entry["name"].as_str()?, entry["weight"].as_u64().unwrap_or(1))));
-    weighted.chain(active.map(|service| (service, 100))).collect()
+#[derive(Clone, Default)]
+pub struct Rollouts {
+    pub entrances: Entrances,
+    /// By UID.
+    each: BTreeMap<String, (Earnings, Availability)>,
 }
 
-fn selected<'a>(store: &'a Store, service: &str) -> Option<&'a Object> {
-    let hash = store.find("Service", service)?.at("/spec/selector").get(HASH_LABEL)?;
-    store.all("ReplicaSet").find(|set| set.at("/metadata/labels")[HASH_LABEL] == *hash)
-}
-
-/// Each ReplicaSet's percentage of the traffic.
-pub fn shares(store: &Store, rollout: &Object) -> BTreeMap<String, u32> {
-    let backends = backends(store, rollout);
-    let total = backends.iter().map(|(_, weight)| weight).sum::<u64>().max(1);
-    let mut shares = BTreeMap::new();
-    for (service, weight) in backends {
-        if let Some(set) = selected(store, service) {
-            *shares.entry(set.name().to_owned()).or_default() +=
-                u32::try_from(weight * 100 / total).unwrap_or_default();
-        }
-    }
-    shares
+/// Whether its traffic follows the number of pods. The status tells, since the spec may be refused.
+fn is_basic(rollout: &Object) -> bool {
+    !rollout.at("/status/currentStepHash").is_null()
+        && rollout.at("/status/canary/weights").is_null()
 }
 
 impl Invariants {
+    /// For a Service that no Rollout refers to.
+    pub(super) fn after_service_write(&self, scene: &Scene<'_>) -> Result<(), Violation> {
+        match self.rollouts.entrances.has_carried(scene.after.name()) {
+            true => earning::check_release(scene),
+            false => Ok(()),
+        }
+    }
+
     pub(super) fn after_rollout_write(&mut self, scene: &Scene<'_>) -> Result<(), Violation> {
         let (Scene { store, owner, now, .. }, is_fair) = (*scene, self.is_fair(scene));
+        let Rollouts { entrances, each } = &mut self.rollouts;
+        let (earnings, availability) = each.entry(owner.uid().to_owned()).or_default();
+        if store.find("Rollout", owner.name()).is_none() {
+            return if is_fair { availability.check_hand_back(scene) } else { Ok(()) };
+        }
+        entrances.note_write(store, owner, scene.after);
+        availability.note_write(scene);
         let history = self.histories.entry(owner.uid().to_owned()).or_default();
-        let shares = shares(store, owner);
-        if is_fair && !scene.only_fills() {
-            history.revisions_carry_their_traffic(scene, &shares)?;
+        let (shares, kind) = (entrances.shares(store, owner), scene.after.text("/kind"));
+        let moves_traffic =
+            routes::KINDS.contains(&kind) || ["Service", "DestinationRule"].contains(&kind);
+        if is_fair && moves_traffic && !scene.only_fills() {
+            let mut raised = shares.clone();
+            raised.retain(|set, share| *share > history.share_held(set));
+            earnings.check_shares(scene, &raised, entrances.active(owner))?;
+            history.revisions_carry_their_traffic(scene, &raised)?;
+        }
+        if is_fair {
+            availability.check(scene, &shares)?;
         }
         history.record(Split { since: now, by_user: false, shares });
-        match scene.after.text("/kind") {
-            "Rollout" => history.only_a_checked_revision_is_stable(scene),
+        match kind {
+            "Rollout" => {
+                earnings.note_status(owner);
+                history.only_a_checked_revision_is_stable(scene)
+            }
             "ReplicaSet" if is_fair => {
-                history.pods_outlive_traffic(scene, Some(owner.count("/spec/replicas")))?;
-                no_backend_is_emptied(scene)
+                earnings.check_growth(scene)?;
+                if !is_basic(owner) {
+                    history.pods_outlive_traffic(scene, Some(owner.count("/spec/replicas")))?;
+                }
+                no_backend_is_emptied(scene, entrances)
             }
-            "TraefikService" => {
-                let total: u64 = backends(store, owner).iter().map(|(_, weight)| weight).sum();
-                ensure(total == 100, 3, || format!("the weights add up to {total}"))
-            }
+            _ if routes::KINDS.contains(&kind) => weights_add_up(scene),
             _ => Ok(()),
         }
     }
+}
+
+/// In each rule that splits between just the Rollout's two sides.
+fn weights_add_up(scene: &Scene<'_>) -> Result<(), Violation> {
+    let asked = scene.owner.at("/spec/strategy/canary/trafficRouting/maxTrafficWeight").as_i64();
+    if is_refused(scene.owner) && asked.is_some()
+        || scene.after.text("/kind") == "Ingress" && asked.is_some()
+    {
+        return Ok(());
+    }
+    let rules = routes::of(scene.store, scene.after);
+    rules.iter().filter(|rule| rule.backends.len() == 2).try_for_each(|rule| {
+        let weights = || rule.backends.iter().map(|(_, weight)| *weight);
+        let is_whole = weights().all(|it| it >= 0)
+            && weights().fold(0, i64::saturating_add) == asked.unwrap_or(100);
+        ensure(is_whole, 3, || format!("the weights are {:?}", rule.backends))
+    })
 }
 
 impl History {
     fn revisions_carry_their_traffic(
         &self,
         scene: &Scene<'_>,
-        shares: &BTreeMap<String, u32>,
+        raised: &BTreeMap<String, u32>,
     ) -> Result<(), Violation> {
         let strategy = scene.owner.at("/spec/strategy").to_string();
         let asked_for = ["setCanaryScale", "replicaProgressThreshold"]
@@ -83,13 +112,12 @@ impl History {
             earlier.is_some_and(|shares| (1..99).contains(&shares.values().sum::<u32>()));
         let no_choice = no_choice || has_lost_one;
         let waited = self.patience_ends.is_some_and(|end| end <= scene.clock);
-        for (set, share) in shares.iter().filter(|_| !asked_for && !no_choice && !waited) {
-            let raised = *share > self.share_held(set);
+        for (set, share) in raised.iter().filter(|_| !asked_for && !no_choice && !waited) {
             let (ready, needed) = (
                 scene.nodes.ready(set).len(),
                 scene.owner.count("/spec/replicas").saturating_mul(*share).div_ceil(100),
             );
-            ensure(!raised || ready >= needed as usize, 1, || {
+            ensure(ready >= needed as usize, 1, || {
                 format!("{set} was given {share}% with {ready} pods ready")
             })?;
         }
@@ -102,7 +130,7 @@ impl History {
         self.note_patience(scene);
         let stable = after.text("/status/stableRS");
         let is_known = self.measured.iter().any(|hash| hash == stable);
-        if stable == before || is_known {
+        if stable == before || stable.is_empty() || is_known {
             return Ok(());
         }
         self.measured.push(stable.to_owned());
@@ -125,26 +153,22 @@ impl History {
 
 /// Traefik fails every request if one listed Service is empty, even at weight 0. With no router,
 /// the stable Service is what clients use.
-fn no_backend_is_emptied(scene: &Scene<'_>) -> Result<(), Violation> {
-    let emptied =
-        nodes::size(scene.after) == 0 && scene.before.is_some_and(|before| nodes::size(before) > 0);
-    let listed = backends(scene.store, scene.owner)
-        .into_iter()
-        .find(|(service, _)| selected(scene.store, service) == Some(scene.after));
-    let plain = scene
-        .owner
-        .at("/spec/strategy/canary/stableService")
-        .as_str()
-        .filter(|_| scene.owner.at("/spec/strategy/canary/trafficRouting").is_null());
-    let plain = plain.filter(|service| {
-        selected(scene.store, service) == Some(scene.after)
-            && scene.owner.count("/spec/replicas") > 1
-    });
+fn no_backend_is_emptied(scene: &Scene<'_>, entrances: &Entrances) -> Result<(), Violation> {
+    let (store, rollout) = (scene.store, scene.owner);
+    if nodes::size(scene.after) > 0 || scene.before.is_none_or(|before| nodes::size(before) == 0) {
+        return Ok(());
+    }
+    let selects_it = |service: &&str| selected(store, rollout, service) == Some(scene.after);
+    let by_traefik = entrances.listed_by_traefik(store, rollout);
+    let listed =
+        by_traefik.iter().map(String::as_str).chain(entrances.active(rollout)).find(selects_it);
+    let plain = rollout.at("/spec/strategy/canary/stableService").as_str();
+    let plain = plain
+        .filter(selects_it)
+        .filter(|_| is_basic(rollout) && rollout.count("/spec/replicas") > 1);
     let had_pods = !scene.nodes.ready(scene.after.name()).is_empty();
-    let listed = listed.map(|(service, _)| service).or(plain.filter(|_| had_pods));
+    let listed = listed.or(plain.filter(|_| had_pods));
     let listed = listed.filter(|_| scene.nodes.has_served(scene.after.name()));
     let stopped = scene.owner.count("/spec/replicas") == 0;
-    ensure(!emptied || stopped || listed.is_none(), 2, || {
-        format!("{listed:?} was left with no pod")
-    })
+    ensure(stopped || listed.is_none(), 2, || format!("{listed:?} was left with no pod"))
 }

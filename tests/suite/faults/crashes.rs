@@ -47,7 +47,7 @@ fn play<S: Subject>(
 /// The faults come after the last of the `tags` is deployed.
 fn ends_as_if_undisturbed<S: Subject>(tags: &[&str]) {
     let mut cases = 0;
-    for strategy in BTreeSet::from_iter(S::STRATEGIES) {
+    for strategy in BTreeSet::from_iter(S::SCRIPTED) {
         let mut start = S::applied(strategy);
         for (index, tag) in tags.iter().enumerate() {
             if index > 0 {

@@ -143,6 +143,7 @@ fn a_revision_that_a_service_still_selects_from_an_earlier_rollout_keeps_its_pod
     let mut app = <App as Subject>::applied("routed");
     app.pass(60);
     Subject::deploy(&mut app, "crash");
+    app.patch("Rollout", "shop", &json!({"metadata": {"finalizers": null}}));
     (recreate("Rollout", "shop").act)(&mut app);
     for (tag, seconds) in [("crash", 95), ("1", 18), ("good", 600)] {
         Subject::deploy(&mut app, tag);
@@ -198,10 +199,10 @@ fn a_stable_revision_that_has_come_back_gets_a_new_minute_to_fill_up() {
     app.pass(60);
     let stable = app.set_name("shop:1");
     app.limit_ready_pods(&stable, Some(0));
-    for (tag, seconds) in [("2", 16), ("3", 51)] {
-        Subject::deploy(&mut app, tag);
-        app.pass(seconds);
-    }
+    // With an earlier canary, that one would stand in for it.
+    app.set_reply("/gate", Reply::No);
+    Subject::deploy(&mut app, "3");
+    app.pass(67);
     app.edit(json!({"paused": true}));
     app.pass(95);
     for tag in ["1", "3"] {

@@ -39,6 +39,8 @@ trait Subject: DerefMut<Target = Sim> + Clone + 'static {
     const NAME: &str;
     /// The names of its strategies.
     const STRATEGIES: &[&str];
+    /// Those that are also crashed at each write, and recorded in each phase.
+    const SCRIPTED: &[&str] = Self::STRATEGIES;
     /// The kinds whose caches may lag.
     const WATCHED: &[&str];
     /// The paths of its gates.

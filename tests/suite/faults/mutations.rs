@@ -12,7 +12,7 @@ struct Mutation {
     edits: &'static [[&'static str; 3]],
 }
 
-const MUTATIONS: [Mutation; 14] = [
+const MUTATIONS: [Mutation; 17] = [
     Mutation {
         name: "F1: a closed gate at weight 0 starts the analysis again",
         caught_by: "canaries",
@@ -153,6 +153,33 @@ const MUTATIONS: [Mutation; 14] = [
             "model/condition.rs",
             "or_now(same_words.and_then(|c| c.last_update_time.clone()))",
             "or_now(None)",
+        ]],
+    },
+    Mutation {
+        name: "8: a Rollout whose spec is refused takes no abort",
+        caught_by: "rollouts",
+        edits: &[[
+            "rollout/observe/basis.rs",
+            "(refusal.is_some() || !is_known).then(accepted)",
+            "(refusal.is_none() && !is_known).then(accepted)",
+        ]],
+    },
+    Mutation {
+        name: "9: a Rollout leaves the route that it no longer names as it is",
+        caught_by: "rollouts",
+        edits: &[[
+            "rollout/observe/basis.rs",
+            "if !live.spec.is_routed_like(&spec)",
+            "if !live.spec.is_routed_like(&live.spec)",
+        ]],
+    },
+    Mutation {
+        name: "10: a restart evicts a pod before it has added one",
+        caught_by: "rollouts",
+        edits: &[[
+            "rollout/advance/restart.rs",
+            "self.spec.common.max_unavailable as usize",
+            "self.spec.common.max_unavailable.max(1) as usize",
         ]],
     },
 ];

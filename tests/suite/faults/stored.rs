@@ -147,7 +147,7 @@ impl Tour {
     }
 
     fn releases<S: Subject>(&mut self, app: &str) {
-        for strategy in S::STRATEGIES {
+        for strategy in S::SCRIPTED {
             let mut subject = S::applied(strategy);
             let images = ["1", "2"].map(|tag| format!("{app}:{tag}"));
             self.follow(&mut subject, &images[0]);

@@ -107,6 +107,8 @@ fn a_template_that_goes_missing_holds_the_update_but_not_an_abort_or_scaling() {
         4,
         routed(json!({"steps": [{"setWeight": 50}, {"pause": {}}, {"analysis": check()}]})),
     );
+    app.edit(json!({"progressDeadlineSeconds": 2 * HOUR}));
+    app.pass(0);
     app.delete("AnalysisTemplate", "check");
     app.promote();
     app.edit(json!({"replicas": 6}));

@@ -138,7 +138,7 @@ fn a_restart_evicts_every_pod_within_the_budget_and_makes_no_revision() {
 }
 
 fn migrating(mode: &str, replicas: Option<u32>) -> App {
-    let mut app = App(Sim::default());
+    let mut app = App::default();
     app.apply(crate::shop::MANIFESTS.split_once("---").unwrap().0).unwrap();
     app.patch("Deployment", "shop", &json!({"spec": {"replicas": 4}}));
     let reference =

@@ -6,9 +6,12 @@ mod blue_green;
 mod canary;
 mod common;
 mod duration;
+mod edits;
 mod f5_preview_size;
+mod manifests;
 mod rivals;
 mod routed;
+mod stopping;
 
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
@@ -16,23 +19,27 @@ use std::time::Duration;
 use penstock::sim::Sim;
 use serde_json::{Value, json};
 
+pub use self::manifests::{Manifests, ROUTERS};
 pub use crate::shop::{HOUR, MINUTE, text, with_image};
 
 /// A Rollout called `shop`, with the Services `live` and `next`.
-#[derive(Clone)]
-pub struct App(pub Sim);
+#[derive(Clone, Default)]
+pub struct App {
+    pub sim: Sim,
+    pub manifests: Manifests,
+}
 
 impl Deref for App {
     type Target = Sim;
 
     fn deref(&self) -> &Sim {
-        &self.0
+        &self.sim
     }
 }
 
 impl DerefMut for App {
     fn deref_mut(&mut self) -> &mut Sim {
-        &mut self.0
+        &mut self.sim
     }
 }
 
@@ -62,7 +69,7 @@ pub fn check() -> Value {
 
 impl App {
     pub fn applied(replicas: u32, strategy: Value) -> Self {
-        let mut app = Self(Sim::default());
+        let mut app = Self::default();
         app.apply(include_str!("../../data/rollout.yaml")).unwrap();
         app.edit(json!({"replicas": replicas, "strategy": strategy}));
         app
@@ -84,18 +91,26 @@ impl App {
     }
 
     pub fn edit(&mut self, spec: Value) {
-        self.patch("Rollout", "shop", &json!({"spec": spec}));
+        let name = self.manifests.name;
+        self.patch("Rollout", name, &json!({"spec": spec}));
     }
 
     pub fn deploy(&mut self, image: &str) {
-        self.patch("Rollout", "shop", &with_image(image));
+        self.push(image);
         self.pass(0);
     }
 
     /// A patch of the status, as upstream's clients send it.
     pub fn command(&mut self, status: Value) {
-        self.patch("Rollout", "shop", &json!({"status": status}));
+        let name = self.manifests.name;
+        self.patch("Rollout", name, &json!({"status": status}));
         self.pass(0);
+    }
+
+    /// One of Penstock's own commands, for the current revision.
+    pub fn say(&mut self, verb: &str) {
+        let (name, revision) = (self.manifests.name, text(&self.status()["currentPodHash"]));
+        self.give("Rollout", name, verb, &revision);
     }
 
     pub fn promote(&mut self) {
@@ -151,7 +166,7 @@ impl App {
     }
 
     pub fn status(&self) -> Value {
-        self.get("Rollout", "shop")["status"].clone()
+        self.rollout()["status"].take()
     }
 
     pub fn phase(&self) -> String {
@@ -187,14 +202,14 @@ impl App {
     }
 
     pub fn traffic(&self, of: &str) -> u32 {
-        self.rollout_share("shop", &self.set_name(of))
+        self.rollout_share(self.manifests.name, &self.set_name(of))
     }
 
     /// The image of the revision that a Service selects.
     pub fn selects(&self, service: &str) -> String {
         let hash =
             self.get("Service", service)["spec"]["selector"]["rollouts-pod-template-hash"].clone();
-        image(&self.get("ReplicaSet", &format!("shop-{}", text(&hash))))
+        image(&revision(self, &hash))
     }
 
     pub fn limit(&mut self, of: &str, ready: Option<usize>) {
@@ -206,6 +221,12 @@ impl App {
     pub fn said(&self, reason: &str) -> usize {
         self.events().iter().filter(|event| event.reason == reason).count()
     }
+}
+
+/// The ReplicaSet with a hash, or null.
+pub fn revision(sim: &Sim, hash: &Value) -> Value {
+    let has_it = |set: &Value| set["metadata"]["labels"]["rollouts-pod-template-hash"] == *hash;
+    sim.list("ReplicaSet").into_iter().find(has_it).unwrap_or_default()
 }
 
 pub fn image(set: &Value) -> String {

@@ -265,7 +265,7 @@ fn a_crash_after_any_write_changes_nothing() {
 fn each_routers_example_is_paused_at_its_weight_and_then_promoted() {
     let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/rollouts");
     for name in ["contour", "gateway-api", "istio", "istio-subsets", "nginx", "traefik"] {
-        let mut app = App(Sim::default());
+        let mut app = App::default();
         app.apply(&std::fs::read_to_string(folder.join(format!("{name}.yaml"))).unwrap()).unwrap();
         app.pass(MINUTE);
         app.deploy("shop:2");
@@ -336,7 +336,7 @@ fn a_restart_never_takes_every_pod_of_the_canary() {
 }
 
 fn istio_subsets() -> App {
-    let mut app = App(Sim::default());
+    let mut app = App::default();
     app.apply(include_str!("../../../examples/rollouts/istio-subsets.yaml")).unwrap();
     app
 }
