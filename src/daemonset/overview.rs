@@ -52,6 +52,7 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
         );
     }
     view.pods.sort_by_key(|group| group.role);
+    view.has_fallback = record.update.fallback().is_some();
     view.metrics = record.metrics.logs();
 
     let switches: &[&str] = match trial {

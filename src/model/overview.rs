@@ -32,6 +32,9 @@ pub struct Overview {
     pub metrics: Vec<MetricLog>,
     pub waiting_for: Option<WaitingFor>,
     pub held_by: Option<Hold>,
+    /// Whether an abort can take it back even from its last step.
+    #[serde(skip)]
+    pub has_fallback: bool,
     /// Given and not yet answered, in order.
     pub pending_commands: Vec<PendingCommand>,
 }

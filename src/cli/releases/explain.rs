@@ -51,7 +51,7 @@ pub fn explain(flags: &Flags) -> Exit {
 fn next(view: &Overview, now: Time) -> String {
     let wait = match (&view.outcome, &view.waiting_for) {
         (Outcome::Refused(_), _) => {
-            return "Nothing, until that is corrected. The pods are left alone.".to_owned();
+            return "No release goes forward until that is corrected.".to_owned();
         }
         (Outcome::Unseen, _) if view.held_by.is_none() => {
             return "What was last applied has yet to be taken up. If that lasts, check that the operator runs, and serves this namespace.".to_owned();
@@ -118,12 +118,13 @@ fn commands(view: &Overview, target: &Target) -> Vec<Suggestion> {
         }
         _ => None,
     };
-    let can_abort = is_on_trial
-        && view.held_by != Some(Hold::Field("suspend"))
-        && (view.outcome == Outcome::Underway
-            || matches!(view.outcome, Outcome::Failed(_))
-                && view.kind == "Rollout"
-                && view.step.is_some());
+    let is_under_way = match view.outcome {
+        Outcome::Underway => true,
+        Outcome::Refused(_) => view.step.is_some(),
+        Outcome::Failed(_) => view.kind == "Rollout" && view.step.is_some(),
+        Outcome::Unseen | Outcome::Succeeded => false,
+    };
+    let can_abort = is_under_way && (is_on_trial || view.has_fallback);
     onward
         .into_iter()
         .chain(can_abort.then(|| suggest("penstock abort", "", "to roll back")))
