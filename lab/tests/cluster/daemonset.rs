@@ -291,17 +291,23 @@ async fn it_takes_over_from_a_daemon_set_and_applies_settings() {
 
 #[tokio::test]
 async fn a_bad_revision_past_its_canary_is_stopped_by_going_back_and_by_an_abort() {
-    // One node a window, so that the update stays where it is once it has taken a second.
-    let strategy = json!({"reconcileFrequency": "1h", "canary": {"validationMode": "manual"}});
+    let strategy = json!({"rollingUpdate": {"slowStartAdditiveIncrease": 100}, "canary": {"validationMode": "manual"}});
     let fleet = Fleet::running("going-back", 4, strategy).await;
     let pace = async |window: &str| {
         let strategy = json!({"reconcileFrequency": window});
-        fleet.patch(EDS, "agent", json!({"spec": {"strategy": strategy}})).await
+        let edited = fleet.patch(EDS, "agent", json!({"spec": {"strategy": strategy}})).await;
+        let generation = &edited["metadata"]["generation"];
+        fleet.until("the new pace", |it| it["observedGeneration"] == *generation).await;
     };
     let spread = async |image: &str| {
+        // One node a window, so that the update stays where it is once it has a second.
         pace("1h").await;
         fleet.set_image(EDS, "agent", image).await;
-        let trial = fleet.until("a canary", |it| it["canary"]["nodes"][0].is_string()).await;
+        let trial = fleet
+            .until("a canary", |it| {
+                it["state"] == "Canary" && it["waitingFor"]["reason"] == "Approval"
+            })
+            .await;
         let bad = trial["canary"]["replicaSet"].clone();
         fleet.annotate("canary-valid", &bad).await;
         let is_on_two =

@@ -5,6 +5,7 @@ use crate::daemonset::{Agent, EDS, ERS, condition, image, is_ready, name, node, 
 use crate::shop::hooks;
 
 const NODES: usize = 4;
+const SETTING: &str = "ExtendedDaemonsetSetting";
 
 fn strategy(name: &str) -> Value {
     let canary = json!({"replicas": 2, "duration": "20s", "noRestartsDuration": "5s", "autoFail": {"maxRestarts": 3}});
@@ -167,7 +168,7 @@ impl Subject for Agent {
     fn manifest_edit(dice: &mut Dice) -> Action<Self> {
         let edit = |spec: Value| patch(Self::KIND, "agent", json!({"spec": spec}));
         let other = strategy(dice.pick(Self::STRATEGIES));
-        match dice.below(16) {
+        match dice.below(18) {
             0..4 => edit(dice.pick(&mistakes())),
             4 | 5 => action("mend the spec", mend),
             6 => edit(json!({"strategy": {"canary": null}})),
@@ -205,6 +206,15 @@ impl Subject for Agent {
                 let stamp = json!({"kubectl.kubernetes.io/restartedAt": dice.below(2).to_string()});
                 edit(json!({"template": {"metadata": {"annotations": stamp}}}))
             }
+            15 => {
+                let name = dice.pick(&["agent", "agent", "absent"]);
+                let resources = json!({"limits": {"cpu": dice.pick(&["1", "2"])}});
+                let spec = json!({"reference": {"kind": "ExtendedDaemonset", "name": name}, "containers": [{"name": "shop", "resources": resources}]});
+                action(format!("the Setting becomes {spec}"), move |it: &mut Self| {
+                    it.patch(SETTING, "sizes", &json!({"spec": spec}))
+                })
+            }
+            16 => action("delete the Setting", |it: &mut Self| it.delete(SETTING, "sizes")),
             _ => action("promote it, and let 12s pass", |it: &mut Self| {
                 give(it, "promote-full");
                 it.pass(12);

@@ -12,7 +12,7 @@ struct Mutation {
     edits: &'static [[&'static str; 3]],
 }
 
-const MUTATIONS: [Mutation; 17] = [
+const MUTATIONS: [Mutation; 20] = [
     Mutation {
         name: "F1: a closed gate at weight 0 starts the analysis again",
         caught_by: "canaries",
@@ -181,6 +181,25 @@ const MUTATIONS: [Mutation; 17] = [
             "self.spec.common.max_unavailable as usize",
             "self.spec.common.max_unavailable.max(1) as usize",
         ]],
+    },
+    Mutation {
+        name: "8: the template before is tried as a canary while the bad one spreads",
+        caught_by: "daemon_sets",
+        edits: &[["daemonset/advance/canary.rs", " && !self.is_reverted();", ";"]],
+    },
+    Mutation {
+        name: "9: an empty node of the fleet gets the canary's revision",
+        caught_by: "daemon_sets",
+        edits: &[[
+            "daemonset/render.rs",
+            "if *is_canary { &scene.latest }",
+            "if *is_canary || record.trial().is_some() { &scene.latest }",
+        ]],
+    },
+    Mutation {
+        name: "10: a template that fits no node empties the fleet",
+        caught_by: "daemon_sets",
+        edits: &[["daemonset/observe.rs", "check_reach(&latest, active, &sites)?;", ""]],
     },
 ];
 

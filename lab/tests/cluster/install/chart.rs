@@ -189,3 +189,20 @@ async fn it_replaces_upstreams_crds_is_upgraded_and_leaves_the_users_objects_beh
     run("kubectl apply -f crds/penstock.yaml -f deploy/penstock.yaml").unwrap();
     run("kubectl -n penstock rollout status deployment/penstock --timeout 2m").unwrap();
 }
+
+#[tokio::test]
+async fn a_crd_that_would_drop_the_replies_to_commands_is_named_and_waited_for() {
+    if !has_own_cluster(&[]) {
+        return;
+    }
+    let ns = Namespace::new("outdated").await;
+    let field = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/commandLog";
+    let patch = json!([{"op": "remove", "path": field}]);
+    run(&format!("kubectl patch crd canaries.flagger.app --type json -p {patch}")).unwrap();
+    let mut operator = ns.idle_operator(json!({"apis": only("canary")})).await;
+    operator.launch();
+    let refusal = "canaries.flagger.app is an earlier Penstock's";
+    ns.wait_for("a refusal", async || operator.log().contains(refusal)).await;
+    run("kubectl apply --server-side --force-conflicts -f crds/penstock.yaml").unwrap();
+    ns.wait_for("it to serve", async || operator.readiness().await == "ok\n").await;
+}
