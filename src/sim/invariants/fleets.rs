@@ -130,7 +130,7 @@ impl Fleets {
             portion(&it["maxUnavailable"], 1) + portion(&it["maxPodSchedulerFailure"], 0)
         };
         let allowed = fleet.budgets.iter().map(budget).max().unwrap_or_default().max(1);
-        // The nodes themselves may have changed, which is no edit.
+        // The nodes themselves may have changed, which is no edit, and a canary's are its own.
         let maker = write
             .before
             .and_then(Object::controller)
@@ -138,7 +138,7 @@ impl Fleets {
         let still_belongs =
             maker.zip(store.find("Node", node)).is_some_and(|(set, node)| belongs(set, node));
         let is_stranded = still_belongs && !store.all("Node").any(|node| selects(active, node));
-        ensure(!is_stranded || size > nodes.len(), 10, || {
+        ensure(!is_stranded || fleet.exempt.contains(node) || size > nodes.len(), 10, || {
             format!("{node} lost its ready pod to a revision that selects no node")
         })?;
         let counts = |node: &str| {
