@@ -18,13 +18,12 @@ pub struct Observed {
 /// Whether a Rollout names the object at one of these places, or has yet to finish with a spec that
 /// did. One that is being deleted lets go when it no longer selects a revision.
 fn uses(rollout: &Object, object: &Object, places: &[&str]) -> bool {
-    let state = State::of(rollout).ok().flatten();
-    let routing = state.as_ref().map(|state| &state.traffic.routing);
-    if rollout.is_being_deleted()
-        && routing.is_none_or(|it| it.stable.is_none() && it.canary.is_none())
-    {
-        return false;
-    }
+    let state = || State::of(rollout).ok().flatten();
+    let selects = |state: State| {
+        state.traffic.routing.stable.is_some() || state.traffic.routing.canary.is_some()
+    };
     let names = |rollout: &Object| places.iter().any(|at| rollout.text(at) == object.name());
-    names(rollout) || as_accepted(rollout, state.as_ref()).is_some_and(|(it, _)| names(&it))
+    let named_before = || as_accepted(rollout, state().as_ref()).is_some_and(|(it, _)| names(&it));
+    (!rollout.is_being_deleted() || state().is_some_and(selects))
+        && (names(rollout) || named_before())
 }

@@ -29,7 +29,7 @@ impl Advance<'_, '_> {
             Verb::Promote | Verb::PromoteFully if let Some(why) = self.scene.basis.refusal() => {
                 return Err(Rebuff::HeldElsewhere(why.to_string()));
             }
-            Verb::Promote if self.scene.basis.is_leaving() && !self.stable_is_dead() => {
+            Verb::Promote if self.is_withdrawn => {
                 return Err(Rebuff::NotReady);
             }
             _ if self.spec.paused => {

@@ -20,9 +20,18 @@ impl Advance<'_, '_> {
     }
 
     /// Whether a Rollout of another name takes the stable pods over.
-    pub(super) fn has_heir(&self) -> bool {
+    fn has_heir(&self) -> bool {
         let stable = self.scene.set(Some(self.kept())).and_then(|set| set.child.live.as_ref());
         stable.and_then(|set| heir(&self.scene.owner, set)).is_some()
+    }
+
+    /// Whether the Deployment that a deleted Rollout replaced has to take over. An heir does that
+    /// instead, unless the pods that it gets are too few.
+    pub(super) fn needs_workload(&mut self) -> bool {
+        let is_short = self.scene.available(Some(self.kept())) < self.spec.replicas;
+        matches!(self.scene.basis, Basis::Deleted)
+            && self.scene.replaces_workload
+            && (!self.has_heir() || is_short && self.is_overdue())
     }
 
     pub(super) fn note_leaving(&mut self) {
@@ -31,10 +40,23 @@ impl Advance<'_, '_> {
         self.is_withdrawn = self.scene.basis.is_leaving() && !self.must_go_on();
     }
 
-    /// Whether the stable revision has had its time to take the traffic back.
+    /// When the stable revision has had its time to take the traffic back.
+    fn due(&self) -> Time {
+        let since = self.progress.state.leaving_since.unwrap_or(self.pass.now);
+        since + LONGEST_RETREAT.min(self.spec.progress_deadline)
+    }
+
     fn is_overdue(&mut self) -> bool {
-        let end = |since: Time| since + LONGEST_RETREAT.min(self.spec.progress_deadline);
-        self.progress.state.leaving_since.map(end).is_some_and(|end| self.pass.reached(end))
+        self.pass.reached(self.due())
+    }
+
+    /// Services are about to be narrowed to it, and may have other pods behind them now.
+    fn has_whole_stable(&mut self) -> Result<(), Wait> {
+        let (ready, needed) = (self.scene.available(Some(self.kept())), self.spec.replicas);
+        if ready >= needed || self.routing().stable.is_none() || self.is_overdue() {
+            return Ok(());
+        }
+        Err(self.lacking(Some(self.kept()), ready, needed).until(self.due()))
     }
 
     /// While the stable revision cannot replace the pods that serve, the way out is a promotion.
@@ -60,7 +82,10 @@ impl Advance<'_, '_> {
         let scene = self.scene;
         let is_serving = scene.sets().any(|set| set.available() > 0);
         let has_heir = self.has_heir();
-        if matches!(scene.basis, Basis::Deleted) && scene.replaces_workload && !has_heir {
+        if has_heir || matches!(scene.basis, Basis::Rerouted { .. }) {
+            self.has_whole_stable()?;
+        }
+        if self.needs_workload() {
             self.return_to_workload(is_serving)?;
         }
         if is_serving && self.progress.state.traffic.lingering.is_some() {
@@ -110,7 +135,8 @@ impl Advance<'_, '_> {
             }
             self.progress.swapped = false;
             let traffic = &mut self.progress.state.traffic;
-            (traffic.placement, traffic.lingering) = (Placement::Moving, Some(Default::default()));
+            traffic.placement = Placement::Moving;
+            traffic.lingering.get_or_insert_default();
             self.track_routes();
         }
         self.placed()

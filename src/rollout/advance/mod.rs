@@ -104,9 +104,9 @@ impl Advance<'_, '_> {
         self.take_patches();
         self.follow_runs();
         self.track_routes();
+        self.note_leaving();
         self.take_command();
         self.note_spec();
-        self.note_leaving();
         let (wait, timed_out) = match self.is_withdrawn {
             true => (self.leave().err(), false),
             false => self.move_on(),

@@ -20,12 +20,12 @@ impl Advance<'_, '_> {
             let stable = network.total().saturating_sub(routing.weight).max(keeps_a_pod.into());
             [stable, routing.weight.max(self.spec.canary().is_some().into())]
         };
-        let sides = [&routing.stable, &routing.canary]
-            .into_iter()
-            .zip(network.services(self.progress.swapped));
-        for ((hash, service), weight) in sides.zip(weights).filter(|(_, weight)| *weight > 0) {
-            // A Service that is left alone may have been narrowed by an earlier Rollout of this name.
-            if let Some(hash) = hash.as_deref().or_else(|| service?.hash()) {
+        let (sides, swapped) = ([&routing.stable, &routing.canary], self.progress.swapped);
+        for (side, weight) in weights.into_iter().enumerate().filter(|(_, weight)| *weight > 0) {
+            // A side that is left alone may have been narrowed by an earlier Rollout.
+            let of_service = || network.services(swapped)[side]?.hash();
+            let of_subset = || network.editors(swapped)?.subset_hash(side);
+            if let Some(hash) = sides[side].as_deref().or_else(of_service).or_else(of_subset) {
                 *shares.entry(hash.to_owned()).or_default() += weight;
             }
         }

@@ -135,7 +135,7 @@ impl Advance<'_, '_> {
         service.map_or(u32::MAX, |service| service.endpoints_of(set)).min(set.available())
     }
 
-    fn lacking(&self, hash: Option<&str>, ready: u32, needed: u32) -> Wait {
+    pub(super) fn lacking(&self, hash: Option<&str>, ready: u32, needed: u32) -> Wait {
         let is_new = hash == self.current().as_deref() && hash != self.progress.stable.as_deref();
         let reason = if is_new { WaitReason::CanaryPods } else { WaitReason::PrimaryPods };
         let name = self.scene.set(hash).map_or("the stable revision", |set| set.name());

@@ -38,9 +38,8 @@ impl Advance<'_, '_> {
             self.spec.workload.as_ref().filter(|reference| reference.kind == "Deployment")?;
         let size = self.scene.source.workload.as_ref()?.count("/spec/replicas");
         let (available, replicas) = (self.scene.current.available(), self.spec.replicas);
-        if matches!(self.scene.basis, Basis::Deleted) {
-            return (self.scene.replaces_workload && !self.has_heir() && size < replicas)
-                .then_some(replicas);
+        if self.needs_workload() {
+            return (size < replicas).then_some(replicas);
         }
         let is_safe = has_finalizer(&self.scene.owner) || !self.scene.replaces_workload;
         if !is_safe || !matches!(self.scene.basis, Basis::Live) {

@@ -6,14 +6,14 @@ use serde_json::json;
 use super::{Reader, Scene};
 use crate::model::{AcceptedSpec, Child, Object, Obstacle, Refusal, fields};
 use crate::rollout::progress::State;
-use crate::rollout::spec::Spec;
+use crate::rollout::spec::{Role, Spec};
 
 pub enum Basis {
     /// The Rollout's own spec.
     Live,
     /// Its own is refused. An update stands still, but it can be stopped and scaled.
     Refused(Refusal),
-    /// Its own names other routes or Services.
+    /// Its own names other routes or Services, or asks for an analysis that the update is past.
     Rerouted {
         spec: AcceptedSpec,
         /// Those that it names and the accepted one does not.
@@ -45,6 +45,15 @@ pub fn as_accepted(owner: &Object, state: Option<&State>) -> Option<(Object, Spe
     Spec::parse(&accepted).ok().map(|spec| (accepted, spec))
 }
 
+/// Whether a blue-green update was cleared to switch before it had a pre-promotion analysis.
+fn overtakes_analysis(live: &Scene, accepted: &Spec) -> bool {
+    let has_one =
+        |spec: &Spec| spec.analyses().iter().any(|(role, ..)| *role == Role::PrePromotion);
+    let is_cleared =
+        |state: &State| state.approved || state.traffic.routing.stable != live.status.stable_rs;
+    has_one(&live.spec) && !has_one(accepted) && live.state.as_ref().is_some_and(is_cleared)
+}
+
 impl Reader<'_> {
     pub fn scene(&self) -> Result<Scene, Obstacle> {
         let accepted = || as_accepted(self.owner, self.state.as_ref());
@@ -63,7 +72,9 @@ impl Reader<'_> {
                 let scene = self.remaining(owner, spec, Basis::Refused(refusal.clone()));
                 Ok(Obstacle::once_loaded(scene)?.map_err(|_| refusal)?)
             }
-            (Some((owner, spec)), None, Ok(live)) if !live.spec.is_routed_like(&spec) => {
+            (Some((owner, spec)), None, Ok(live))
+                if !live.spec.is_routed_like(&spec) || overtakes_analysis(&live, &spec) =>
+            {
                 let is_new = |child: &Child| {
                     spec.common.services.iter().flatten().all(|(_, name)| *name != child.key.name)
                 };

@@ -44,6 +44,11 @@ pub(super) trait Editor: Send + Sync {
         false
     }
 
+    /// The revisions that the stable and the canary side select now, if it has subsets for those.
+    fn subset_hashes(&self) -> Option<[Option<&str>; 2]> {
+        None
+    }
+
     /// Whether the two Services can take turns as the stable one.
     fn swaps_services(&self) -> bool {
         true
@@ -175,6 +180,11 @@ impl Editors {
     /// Whether a listed Service without endpoints breaks the whole route, whatever its weight.
     pub fn needs_endpoints(&self) -> bool {
         self.editors.iter().any(|editor| editor.needs_endpoints())
+    }
+
+    /// The revision that a side's subset selects now: 0 is the stable side, and 1 the canary's.
+    pub fn subset_hash(&self, side: usize) -> Option<&str> {
+        self.editors.iter().find_map(|editor| *editor.subset_hashes()?.get(side)?)
     }
 
     /// At most one wanted value for each object.

@@ -300,6 +300,10 @@ impl Editor for Mesh {
         true
     }
 
+    fn subset_hashes(&self) -> Option<[Option<&str>; 2]> {
+        self.subsets.as_ref().map(Subsets::hashes)
+    }
+
     fn swaps_services(&self) -> bool {
         self.subsets.is_none()
     }

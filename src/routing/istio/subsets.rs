@@ -45,6 +45,14 @@ impl Subsets {
         Ok(Self { names, rule, rollout: context.names.rollout.to_owned() })
     }
 
+    pub fn hashes(&self) -> [Option<&str>; 2] {
+        [&self.names.stable_subset_name, &self.names.canary_subset_name].map(|name| {
+            let subset =
+                items(self.rule.at("/spec/subsets")).iter().find(|it| it["name"] == **name);
+            subset?["labels"][HASH_LABEL].as_str()
+        })
+    }
+
     pub fn render(&self, shift: &Shift<'_>) -> Wanted {
         let narrowed = |subset: &Value| {
             let hash = match subset["name"].as_str() {

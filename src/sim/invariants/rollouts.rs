@@ -53,6 +53,14 @@ impl Invariants {
             let mut raised = shares.clone();
             raised.retain(|set, share| *share > history.share_held(set));
             earnings.check_shares(scene, &raised, entrances.active(owner))?;
+            // A Service that was deleted and made again selects the same pods as before, and more.
+            if scene.before.is_some_and(|it| !it.at("/spec").to_string().contains(HASH_LABEL))
+                && !routes::KINDS.contains(&kind)
+            {
+                raised.retain(|set, share| {
+                    history.splits.iter().all(|it| it.shares.get(set) < Some(share))
+                });
+            }
             history.revisions_carry_their_traffic(scene, &raised)?;
         }
         if is_fair {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::*;
 use crate::daemonset::Agent;
-use crate::rollout::App;
+use crate::rollout::{App, blue_green};
 use crate::shop::Shop;
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -171,6 +171,29 @@ impl Tour {
         }
     }
 
+    fn edited_rollouts(&mut self) {
+        type Edit = (fn(&mut App), &'static str);
+        let edits: [Edit; 3] = [
+            (|app| app.mistype(r#""duration":10"#, r#""duration":"1d""#), "shop:1"),
+            (|app| app.delete("Rollout", "shop"), ""),
+            (
+                |app| {
+                    app.manifests.strategy = blue_green(json!({"autoPromotionEnabled": true}));
+                    app.sync();
+                },
+                "shop:2",
+            ),
+        ];
+        for (edit, promotes) in edits {
+            let mut app = <App as Subject>::applied("routed");
+            app.pass(60);
+            app.deploy("shop:2");
+            app.pass(4);
+            edit(&mut app);
+            self.follow(&mut app, promotes);
+        }
+    }
+
     fn held_canaries(&mut self) {
         let initialized = |strategy| {
             let mut shop = <Shop as Subject>::applied(strategy);
@@ -214,6 +237,7 @@ fn every_phase_has_a_fixture() {
     tour.releases::<App>("shop");
     tour.releases::<Agent>("agent");
     tour.held_canaries();
+    tour.edited_rollouts();
     tour.commanded::<Shop>("weights", "shop");
     tour.commanded::<App>("routed", "shop");
     tour.commanded::<Agent>("canary", "agent");

@@ -130,6 +130,18 @@ fn a_ping_pong_route_is_put_back_to_its_first_service() {
 }
 
 #[test]
+fn a_pre_promotion_analysis_that_is_added_after_the_switch_is_not_skipped() {
+    let verified = json!({"autoPromotionEnabled": true, "postPromotionAnalysis": check()});
+    let mut app = App::updating(2, blue_green(verified));
+    let earlier = json!({"postPromotionAnalysis": null, "prePromotionAnalysis": check()});
+    app.edit(json!({"strategy": {"blueGreen": earlier}}));
+    app.pass(MINUTE);
+    assert_eq!(app.traffic("shop:1"), 100);
+    app.judge("Successful");
+    app.rests_as("Healthy", &[("shop:2", 2)]);
+}
+
+#[test]
 fn a_route_is_put_back_when_its_rollout_is_deleted() {
     for router in ROUTERS {
         for delete in [Sim::delete, Sim::delete_in_foreground] {

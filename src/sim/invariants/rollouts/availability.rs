@@ -83,7 +83,9 @@ impl Availability {
                 ensure(may_be_empty || ready(scene, set) > 0, 10, || {
                     format!("the last ready pod of {} was evicted", set.name())
                 })?;
-                u32::from(ready(scene, set) < nodes::size(set))
+                // To take away the pod that a restart has added is no loss.
+                let added = u32::from(set.annotation("penstock.dev/restart-surge").is_some());
+                u32::from(ready(scene, set) + added < nodes::size(set))
             }
             "ReplicaSet" if scene.after.json().is_null() || !is_basic(rollout) => 0,
             "ReplicaSet" | "Deployment" => {
