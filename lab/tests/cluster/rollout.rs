@@ -1,5 +1,7 @@
 //! Rollouts, from the examples less their `preStop` sleep, so that a missing drain would show.
 
+mod edits;
+
 use std::fs;
 
 use penstock_lab::kit::kinds::*;
@@ -175,7 +177,8 @@ async fn a_restart_evicts_pods_and_a_disruption_budget_holds_it() {
         json!({"strategy": {"blueGreen": {"activeMetadata": {"labels": {"role": "active"}}}}}),
     )
     .await;
-    let budget = json!({"minAvailable": 2, "selector": {"matchLabels": {"app": "shop"}}});
+    // The restart adds a third pod, and even then none may go.
+    let budget = json!({"minAvailable": 3, "selector": {"matchLabels": {"app": "shop"}}});
     shop.apply(&json!({"apiVersion": BUDGET.0, "kind": BUDGET.1, "metadata": {"name": "shop"}, "spec": budget})).await;
     let pods = async || -> Vec<Value> {
         shop.list(POD, "role=active")
@@ -193,7 +196,8 @@ async fn a_restart_evicts_pods_and_a_disruption_budget_holds_it() {
         status["waitingFor"]["message"].to_string().contains("disruption budget")
     })
     .await;
-    assert_eq!((pods().await, before.len()), (before.clone(), 2));
+    let held = pods().await;
+    assert!(before.len() == 2 && before.iter().all(|pod| held.contains(pod)));
     shop.delete(BUDGET, "shop").await;
     until(&shop, "the restart to end", |status| {
         status["restartedAt"] == json!(now) && status["phase"] == "Healthy"
