@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::model::kind::{CONFIG_MAP, SECRET};
-use crate::model::{Child, Kind, Object, fields, text};
+use crate::model::{Child, Key, Kind, Object, fields, text};
 
 /// A ConfigMap or Secret that is part of the revision, and the primary's copy of it.
 pub struct Config {
@@ -12,10 +12,29 @@ pub struct Config {
 }
 
 impl Config {
-    /// Its key in `status.trackedConfigs`.
     pub fn id(&self) -> String {
-        format!("{}/{}", self.copy.key.kind.name.to_lowercase(), self.source.name())
+        id(&Key { name: self.source.name().to_owned(), ..self.copy.key.clone() })
     }
+}
+
+/// Its key in `status.trackedConfigs`.
+pub fn id(source: &Key) -> String {
+    format!("{}/{}", source.kind.name.to_lowercase(), source.name)
+}
+
+/// A copy that a promotion overwrites, and where its promoted values are kept meanwhile.
+pub struct Backup {
+    pub copy: Child,
+    pub backup: Child,
+}
+
+/// Those that a workload's pods use.
+pub fn used_by(workload: &Object, namespace: &str) -> Vec<Key> {
+    let mut keys = Vec::new();
+    each_reference(&mut workload.at("/spec/template/spec").clone(), &mut |reference| {
+        keys.push(Key::new(reference.kind, namespace, reference.name));
+    });
+    keys
 }
 
 /// Flagger's recipe, which hashes Go's JSON of `data`, extended to `binaryData` where there is any.

@@ -20,6 +20,12 @@ pub fn promoted(stage: &Stage, kind: &str) -> String {
         (Stage::Failed { cause }, _) => {
             format!("Canary analysis failed, {kind} scaled to zero. Cause: {cause}")
         }
+        (Stage::Retracting { cause: Some(cause), .. }, _) => {
+            format!("Promotion stopped, the primary is rolling back. Cause: {cause}")
+        }
+        (Stage::Retracting { cause: None, .. }, _) => {
+            "Promotion cancelled, the primary is rolling back.".to_owned()
+        }
         (Stage::Stranded { cause, .. }, _) => {
             format!("Promotion failed, primary not ready: {cause}")
         }

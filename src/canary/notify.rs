@@ -14,7 +14,7 @@ pub struct Notify {
 
 /// One post to each recipient that wants to hear of the event.
 pub fn alerts(notify: &Notify, observed: &Observed, event: &Event) -> Vec<Probe> {
-    let subjects = observed.scene.as_ref().ok().and_then(|scene| scene.subjects.as_ref().ok());
+    let subjects = observed.scene.as_ref().ok().map(|scene| &scene.subjects);
     let (Some((severity, message)), Some(subjects)) = (&event.alert, subjects) else {
         return Vec::new();
     };

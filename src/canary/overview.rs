@@ -36,16 +36,15 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
     };
     view.outcome = refusal.unwrap_or_else(|| match &state.stage {
         _ if !is_taken_in || !is_answered(owner) => Outcome::Unseen,
-        Stage::Failed { .. } if state.applied == state.promoted => Outcome::Succeeded,
-        Stage::Failed { cause } | Stage::Stranded { cause, .. } => Outcome::Failed(cause.clone()),
         Stage::Initialized | Stage::Succeeded => Outcome::Succeeded,
-        _ => Outcome::Underway,
+        stage => stage.failure().cloned().map_or(Outcome::Underway, Outcome::Failed),
     });
     let sides = [("primary", primary), ("canary", target)].into_iter();
     view.pods = sides.filter_map(|(role, workload)| group(role, &workload?)).collect();
     (view.steps, view.step) = steps(owner, &state);
     view.share =
         (!state.stage.is_at_rest() || !state.traffic.is_idle()).then(|| share(owner, &state));
+    view.has_fallback = state.previous.is_some() && state.restoring().is_none();
     view.metrics = state.metrics.logs();
     let is_paused = view.outcome == Outcome::Underway && state.overridden == Some(Override::Paused);
     view.held_by = view.held_by.or(is_paused.then_some(Hold::Pause));

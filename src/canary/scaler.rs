@@ -24,6 +24,10 @@ impl ScalerKind {
         }
     }
 
+    pub fn of(kind: &Kind) -> Option<Self> {
+        [Self::Hpa, Self::Keda].into_iter().find(|known| known.api() == kind)
+    }
+
     /// The fields of the minimum and the maximum.
     pub fn bound_fields(self) -> [&'static str; 2] {
         match self {
@@ -60,7 +64,21 @@ pub struct Scaler {
     pub copy: Child,
 }
 
+impl ScalerRef {
+    /// With no overrides for the primary.
+    pub fn plain(kind: ScalerKind, name: &str) -> Self {
+        let (name, primary_queries) = (name.to_owned(), Labels::new());
+        Self { kind, name, primary_min: None, primary_max: None, primary_queries }
+    }
+}
+
 impl Scaler {
+    /// Whether, with this minimum, it takes a workload's pods away while no trigger is active.
+    pub fn idles_at(&self, min: u32) -> bool {
+        self.spec.kind == ScalerKind::Keda
+            && (min == 0 || !self.source.at("/spec/idleReplicaCount").is_null())
+    }
+
     fn live_bounds(&self) -> Bounds {
         let [min, max] =
             self.spec.kind.bound_fields().map(|field| count(&self.source.at("/spec")[field]));

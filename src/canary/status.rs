@@ -80,7 +80,7 @@ fn progress(observed: &Observed, next: &Next) -> Option<CanaryStatus> {
         Split::Everyone(_) | Split::Mirrored => None,
     };
     // The status speaks for the target's generation only once it has taken in that revision.
-    let subjects = scene.and_then(|scene| scene.subjects.as_ref().ok());
+    let subjects = scene.map(|scene| &scene.subjects).filter(|subjects| subjects.has_target);
     let generation =
         subjects.filter(|s| s.revision == state.applied).map(|s| s.target.object.generation());
     Some(CanaryStatus {
@@ -127,17 +127,14 @@ pub fn standing(observed: &Observed, next: &Next, status: &Value) -> Standing {
     if accepted.status == "False" {
         return Standing::Stalled(accepted.reason, accepted.message);
     }
-    let subjects = observed.scene.as_ref().ok().and_then(|scene| scene.subjects.as_ref().ok());
+    let subjects = observed.scene.as_ref().ok().map(|scene| &scene.subjects);
     // While it is suspended, the target may have a revision that has not been taken in.
     let state =
         next.state.as_ref().filter(|state| subjects.is_some_and(|it| it.revision == state.applied));
-    match state.map(|state| (&state.stage, state.applied == state.promoted)) {
-        // The phase stays Failed when the target is put back, and a wait must not.
-        Some((Stage::Failed { .. }, true)) => Standing::Ready("Reverted".to_owned()),
-        Some((Stage::Failed { cause } | Stage::Stranded { cause, .. }, _)) => {
-            Standing::Stalled(phase, cause.clone())
-        }
-        Some((stage, _)) if stage.is_at_rest() => Standing::Ready(phase),
+    let stage = state.map(|state| &state.stage);
+    match stage.and_then(Stage::failure) {
+        Some(cause) => Standing::Stalled(phase, cause.clone()),
+        _ if stage.is_some_and(Stage::is_at_rest) => Standing::Ready(phase),
         _ if status["waitingFor"]["reason"] == "Resume" => Standing::waiting("Suspended", status),
         _ => Standing::waiting(&phase, status),
     }

@@ -167,10 +167,30 @@ impl Workload {
         }
     }
 
+    /// The part of it that a promotion replaces.
+    pub fn replaceable(&self) -> Value {
+        if self.kind.has_pods() {
+            json!({"spec": {"template": self.object.at("/spec/template")}})
+        } else {
+            json!({"spec": self.service_spec()})
+        }
+    }
+
+    /// The pods that it asks for.
+    pub fn count(&self) -> u32 {
+        self.pods.map_or(self.size(), |pods| pods.desired)
+    }
+
     /// Whether an update of `count` such pods can leave none at all.
     pub fn updates_with_a_gap(&self, count: u32) -> bool {
+        count > 0 && self.most_unavailable(count) >= count
+    }
+
+    /// How many of `count` such pods its own strategy lets an update take away at once.
+    pub fn most_unavailable(&self, count: u32) -> u32 {
         let strategy = self.strategy();
         let at_once = match (self.kind, &strategy["rollingUpdate"]["maxUnavailable"]) {
+            _ if strategy["type"] == "Recreate" => return count,
             (WorkloadKind::StatefulSet, Value::Null) => 1,
             (_, Value::Number(number)) => number.as_u64().unwrap_or_default(),
             (kind, percent) => {
@@ -184,7 +204,7 @@ impl Workload {
                 }
             }
         };
-        count > 0 && (strategy["type"] == "Recreate" || at_once >= count.into())
+        u32::try_from(at_once).unwrap_or(u32::MAX)
     }
 
     fn strategy(&self) -> &Value {

@@ -22,10 +22,14 @@ pub fn replicas_beside_autoscaler(
     })
 }
 
-pub fn no_pre_stop(key: &Key, workload: &Object) -> Option<Refusal> {
+/// Whether its pods stop the moment that they are deleted, before any proxy knows.
+pub fn stops_abruptly(workload: &Object) -> bool {
     let containers = workload.list("/spec/template/spec/containers");
-    let lingers = containers.iter().any(|container| !container["lifecycle"]["preStop"].is_null());
-    (!containers.is_empty() && !lingers).then(|| {
+    !containers.is_empty() && containers.iter().all(|it| it["lifecycle"]["preStop"].is_null())
+}
+
+pub fn no_pre_stop(key: &Key, workload: &Object) -> Option<Refusal> {
+    stops_abruptly(workload).then(|| {
         let problem =
             "has no preStop hook, so a pod that stops drops what the router still sends it";
         let cure = "add lifecycle.preStop.sleep.seconds: 5";

@@ -130,6 +130,11 @@ impl Wanted {
         Self { whole: json!({"spec": {"template": template}}), ..self }
     }
 
+    pub fn at(mut self, order: Order) -> Self {
+        self.order = order;
+        self
+    }
+
     pub fn urgent(self) -> Self {
         Self { is_urgent: true, ..self }
     }

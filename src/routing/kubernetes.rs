@@ -15,7 +15,7 @@ impl Router for Kubernetes {
         &[]
     }
 
-    fn observe(&self, _: &Route, _: &dyn Cluster) -> Result<Vec<Child>, Obstacle> {
+    fn find(&self, _: &Route, _: &dyn Cluster) -> Result<Vec<Child>, Obstacle> {
         Ok(Vec::new())
     }
 

@@ -37,12 +37,25 @@ pub trait Router: Sync {
         &[]
     }
 
-    /// Finds the objects that it needs, and refuses a route that it cannot express.
-    fn observe(&self, route: &Route, cluster: &dyn Cluster) -> Result<Vec<Child>, Obstacle>;
+    /// The objects that it needs.
+    fn find(&self, route: &Route, cluster: &dyn Cluster) -> Result<Vec<Child>, Obstacle>;
+
+    /// Refuses a route that cannot be split as those objects stand. Taking the canary out of it
+    /// must still work.
+    fn check(&self, _route: &Route, _objects: &[Child]) -> Result<(), Refusal> {
+        Ok(())
+    }
 
     /// The wanted value of each object that it manages. A backend with no share is left out, so
     /// that its pods and its Service can go.
     fn render(&self, route: &Route, objects: &[Child], split: Split) -> Vec<Wanted>;
+
+    /// What is left when Penstock stops managing the route: all traffic on its stable side.
+    fn hand_back(&self, route: &Route, objects: &[Child]) -> Vec<Wanted> {
+        let mut wanted = self.render(route, objects, Split::IDLE);
+        wanted.retain(|wanted| wanted.child.key.name == route.name);
+        wanted
+    }
 
     /// Why the proxy refuses the objects as they are now, if it says that it does.
     fn rejection(&self, _objects: &[Child]) -> Option<String> {

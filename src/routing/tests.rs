@@ -34,7 +34,7 @@ impl Objects {
     /// Renders and stores, and gives the one object named as the route.
     fn write(&mut self, provider: &str, route: &Route, split: Split) -> Value {
         let router = named(provider, "").unwrap();
-        for wanted in router.render(route, &router.observe(route, self).unwrap(), split) {
+        for wanted in router.render(route, &router.find(route, self).unwrap(), split) {
             match (wanted.change(), self.position(&wanted.child.key)) {
                 (Some(Change::Create(object)), _) => self.stored.push(object),
                 (Some(Change::Patch(patch)), Some(index)) => {
@@ -154,7 +154,7 @@ fn istio_refuses_what_tcp_cannot_do() {
     let mirrored = Route { mirror_weight: Weight::ALL, ..route(json!({"appProtocol": "tcp"})) };
     let timed = route(json!({"appProtocol": "tcp", "timeout": "1s"}));
     for (route, field) in [(mirrored, "spec.analysis.mirror"), (timed, "spec.service.timeout")] {
-        let refusal = istio::Istio.observe(&route, &Objects::default()).unwrap_err();
+        let refusal = istio::Istio.find(&route, &Objects::default()).unwrap_err();
         assert!(format!("{refusal:?}").contains(&format!("{field} needs HTTP")), "{refusal:?}");
     }
 }

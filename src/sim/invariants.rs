@@ -1,6 +1,7 @@
 //! The invariants of `docs/architecture.md`, judged from outside: from objects, pods and answers,
 //! never from the state that the machine stores.
 
+mod canaries;
 pub mod fleets;
 pub mod rollouts;
 
@@ -36,10 +37,11 @@ fn ensure(holds: bool, invariant: u8, detail: impl FnOnce() -> String) -> Result
 
 #[derive(Clone, Default)]
 pub struct Invariants {
-    /// By the name of a Canary, or the UID of a Rollout.
+    /// By the name of a Canary's target, or the UID of a Rollout.
     histories: BTreeMap<String, History>,
     /// The last count above 0 that a user gave each workload.
     declared: BTreeMap<String, u32>,
+    applications: canaries::edits::Applications,
     pub fleets: fleets::Fleets,
     pub rollouts: rollouts::Rollouts,
     disturbed: Option<Time>,
@@ -59,6 +61,8 @@ struct History {
     user_skipped: bool,
     /// The revisions of a Canary that a user has promoted by hand.
     waived: Vec<String>,
+    /// The most ready pods that its primary has had.
+    most_ready: usize,
 }
 
 /// The image that was measured when promotion began.
@@ -96,14 +100,6 @@ pub struct Scene<'a> {
 impl Scene<'_> {
     fn could_know(&self, time: Time) -> bool {
         self.blind_since.is_none_or(|since| time < since)
-    }
-
-    /// Whether one of a Canary's workloads has a ready pod, and its Service has endpoints.
-    fn reaches(&self, workload: &str) -> bool {
-        let side = if workload == proxy::target(self.owner) { "canary" } else { "primary" };
-        let service = format!("{}-{side}", proxy::apex(self.owner));
-        !self.nodes.ready(workload).is_empty()
-            && self.store.find("EndpointSlice", &service).is_some()
     }
 
     /// A new workload or Service raises no share: it fills a place that traffic already went to.
@@ -147,23 +143,24 @@ impl Invariants {
                 shares: self.rollouts.entrances.shares(store, rollout),
             });
         }
-        for canary in store.all("Canary") {
-            let history = self.histories.entry(canary.name().to_owned()).or_default();
+        self.applications.note_user_write(kind, name, patch);
+        for canary in store.all("Canary").map(proxy::as_bound) {
+            let history = self.histories.entry(proxy::target(&canary).to_owned()).or_default();
             history.waived.extend(promotion.as_ref().map(|command| command.revision.clone()));
             history.record(Split {
                 since: now,
                 by_user: true,
-                shares: proxy::shares(store, canary),
+                shares: proxy::shares(store, &canary),
             });
         }
     }
 
-    pub fn note_answer(&mut self, canary: &str, answer: &Answer, serving: Option<&Value>) {
+    pub fn note_answer(&mut self, target: &str, answer: &Answer, serving: Option<&Value>) {
         let has_value =
             matches!(answer, Answer::Metric(Measurement::Values(_)) | Answer::Reading(Ok(_)));
         if let Some(template) = serving.filter(|_| has_value) {
             self.histories
-                .entry(canary.to_owned())
+                .entry(target.to_owned())
                 .or_default()
                 .measured
                 .push(image(template).to_owned());
@@ -205,41 +202,13 @@ impl Invariants {
             self.note_disturbance(scene.now);
         }
         match scene.owner.text("/kind") {
-            "Canary" => self.after_canary_write(scene),
+            "Canary" => {
+                let owner = &proxy::as_bound(scene.owner);
+                self.after_canary_write(&Scene { owner, ..*scene })
+            }
             "Rollout" => self.after_rollout_write(scene),
             "Service" => self.after_service_write(scene),
             "ExtendedDaemonSet" => self.fleets.after_write(scene),
-            _ => Ok(()),
-        }
-    }
-
-    fn after_canary_write(&mut self, scene: &Scene<'_>) -> Result<(), Violation> {
-        let (Scene { store, owner: canary, now, .. }, is_fair) = (*scene, self.is_fair(scene));
-        let history = self.histories.entry(canary.name().to_owned()).or_default();
-        let shares = proxy::shares(store, canary);
-        if is_fair && !scene.only_fills() {
-            history.traffic_needs_pods(scene, &shares)?;
-        }
-        // A route that does without a Service which someone deleted is that one's doing.
-        let lacks_a_side =
-            store.find("EndpointSlice", &format!("{}-primary", proxy::apex(canary))).is_none();
-        let by_user =
-            lacks_a_side || scene.only_fills() && scene.after.name() != proxy::apex(canary);
-        history.record(Split { since: now, by_user, shares });
-        match scene.after.text("/kind") {
-            "Canary" => history.steps_need_measurements(scene, is_fair),
-            "Deployment" | "DaemonSet" | "StatefulSet" => {
-                if is_fair {
-                    history.pods_outlive_traffic(
-                        scene,
-                        self.declared.get(proxy::target(canary)).copied(),
-                    )?;
-                }
-                history.only_the_analysed_is_promoted(scene)
-            }
-            kind if routes::KINDS.contains(&kind) => proxy::rules(store, canary)
-                .iter()
-                .try_for_each(|rule| weights_add_up(scene, &rule.backends, is_fair)),
             _ => Ok(()),
         }
     }
@@ -279,40 +248,6 @@ impl History {
         }
     }
 
-    fn traffic_needs_pods(
-        &self,
-        scene: &Scene<'_>,
-        shares: &BTreeMap<String, u32>,
-    ) -> Result<(), Violation> {
-        let target = proxy::target(scene.owner);
-        let primary = format!("{target}-primary");
-        let size = |name: &str| scene.store.workload(name).map_or(0, nodes::size);
-        let sides = [(target, primary.as_str(), "canary"), (&primary, target, "primary")];
-        for (workload, other, side) in sides {
-            let share = shares.get(workload).copied().unwrap_or(0);
-            let raised = share > self.share_held(workload);
-            let no_choice = !scene.reaches(other) || size(other) == 0;
-            let waited =
-                side == "primary" && self.patience_ends.is_some_and(|end| end <= scene.clock);
-            if !raised || no_choice || waited {
-                continue;
-            }
-            let threshold = scene
-                .owner
-                .at(&format!("/spec/analysis/{side}ReadyThreshold"))
-                .as_u64()
-                .unwrap_or(100);
-            let size = u64::from(size(workload));
-            let needed =
-                (size * u64::from(share)).div_ceil(100).min((size * threshold / 100).max(1));
-            let ready = scene.nodes.ready(workload).len() as u64;
-            ensure(ready >= needed, 1, || {
-                format!("{workload} was given {share}% with {ready} of {size} pods ready")
-            })?;
-        }
-        Ok(())
-    }
-
     fn pods_outlive_traffic(
         &self,
         scene: &Scene<'_>,
@@ -346,88 +281,6 @@ impl History {
             format!("{workload} was shrunk to {size} though it lately had {share}%")
         })
     }
-
-    fn steps_need_measurements(
-        &mut self,
-        scene: &Scene<'_>,
-        is_fair: bool,
-    ) -> Result<(), Violation> {
-        let Some(before) = scene.before else { return Ok(()) };
-        let after = scene.after;
-        self.note_patience(scene);
-        let in_analysis = |canary: &Object| {
-            ["Progressing", "WaitingTrafficIncrease", "WaitingPromotion"]
-                .contains(&canary.text("/status/phase"))
-        };
-        let weights = [before, after].map(|canary| canary.count("/status/canaryWeight"));
-        // Standing in for a primary that has no pod is no step.
-        let has_primary = scene.reaches(&format!("{}-primary", proxy::target(after)));
-        let stepped = has_primary
-            && in_analysis(before)
-            && in_analysis(after)
-            && 0 < weights[0]
-            && weights[0] < weights[1];
-        let skips = after.at("/spec/skipAnalysis") == true;
-        let is_waived =
-            skips || self.waived.iter().any(|it| it == after.text("/status/lastAppliedSpec"));
-        let is_promoting = |canary: &Object| canary.text("/status/phase") == "Promoting";
-        let promoted =
-            is_promoting(after) && (in_analysis(before) || is_waived && !is_promoting(before));
-        if !in_analysis(before) && in_analysis(after) && is_fair {
-            self.approved = Approved::Nothing;
-        }
-        let target = scene.store.workload(proxy::target(after));
-        let current = target.map_or("", |target| image(target.at("/spec/template")));
-        let is_fair = is_fair && (skips || self.approved != Approved::Unknown);
-        if promoted {
-            self.approved =
-                if is_fair { Approved::Image(current.to_owned()) } else { Approved::Unknown };
-        } else if !stepped {
-            return Ok(());
-        }
-        let measured = std::mem::take(&mut self.measured);
-        let count = measured.iter().filter(|image| *image == current).count();
-        let metrics = after.list("/spec/analysis/metrics").iter();
-        let enough = is_waived || count >= metrics.filter(|it| it["onNoData"] != "pass").count();
-        ensure(enough || !is_fair, 5, || {
-            format!("{current} moved on from {}% after {count} measurements", weights[0])
-        })
-    }
-
-    fn only_the_analysed_is_promoted(&self, scene: &Scene<'_>) -> Result<(), Violation> {
-        let new = image(scene.after.at("/spec/template"));
-        let is_primary = scene.after.name() != proxy::target(scene.owner);
-        let changed = is_primary
-            && scene.before.is_some_and(|before| image(before.at("/spec/template")) != new);
-        let exempt = scene.owner.text("/status/phase") == "Initializing"
-            || scene.owner.at("/spec/skipAnalysis") == true;
-        let is_approved =
-            [Approved::Unknown, Approved::Image(new.to_owned())].contains(&self.approved);
-        ensure(!changed || exempt || is_approved, 4, || {
-            format!("{new} was promoted, but {:?} was analysed", self.approved)
-        })
-    }
-}
-
-fn weights_add_up(
-    scene: &Scene<'_>,
-    backends: &[(String, i64)],
-    is_fair: bool,
-) -> Result<(), Violation> {
-    let whole = backends.iter().all(|(_, weight)| *weight >= 0)
-        && backends.iter().map(|(_, w)| w).sum::<i64>() == 100;
-    ensure(whole, 3, || format!("the weights are {backends:?}"))?;
-    if scene.after.text("/kind") != "TraefikService" || !is_fair {
-        return Ok(());
-    }
-    // Traefik fails every request if one listed Service is empty.
-    let empty = |service: &str| {
-        proxy::workload(scene.store, service).is_none_or(|w| scene.nodes.ready(w).is_empty())
-    };
-    let empties = backends.iter().filter(|(service, _)| empty(service)).count();
-    ensure(empties == 0 || empties == backends.len(), 1, || {
-        format!("a Service with no endpoints is listed in {backends:?}")
-    })
 }
 
 #[cfg(test)]

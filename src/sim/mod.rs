@@ -244,6 +244,7 @@ impl Sim {
 
     /// Lets the controllers and the operator react to each other until neither has more to do now.
     fn converge(&mut self) -> Result<(), Violation> {
+        self.invariants.check_overdue(self.now)?;
         for _ in 0..200 {
             let before = self.store.version();
             self.spread_changes();
@@ -253,7 +254,7 @@ impl Sim {
                 self.invariants.fleets.note_pods(&self.store, self.now);
             }
             if !self.run_operators()? && self.store.version() == before {
-                return Ok(());
+                return if self.checks_invariants { self.check_standstill() } else { Ok(()) };
             }
         }
         Err(Violation::new(7, "the operator keeps working while no time passes"))
@@ -296,8 +297,8 @@ impl Sim {
 
     /// The percentage of a Canary's traffic that a proxy would send to a workload.
     pub fn share(&self, canary: &str, workload: &str) -> u32 {
-        let shares =
-            self.store.find("Canary", canary).map(|canary| proxy::shares(&self.store, canary));
+        let bound = self.store.find("Canary", canary).map(proxy::as_bound);
+        let shares = bound.map(|canary| proxy::shares(&self.store, &canary));
         shares.and_then(|shares| shares.get(workload).copied()).unwrap_or_default()
     }
 

@@ -91,6 +91,16 @@ impl Sim {
         })
     }
 
+    /// Judges what may only be judged once everyone has had their turn.
+    pub(super) fn check_standstill(&mut self) -> Result<(), Violation> {
+        let is_hindered = self.faults.away_until.is_some()
+            || self.operators.len() > 1
+            || self.operators.iter().any(|operator| operator.watches.blind_since().is_some());
+        let is_impeded =
+            |owner: &Object| is_hindered || self.unwritten_since.contains_key(owner.uid());
+        self.invariants.at_standstill(&self.store, &self.nodes, self.now, is_impeded)
+    }
+
     /// Gives a pass to each object that has a reason for one, and says whether any had.
     pub(super) fn run_operators(&mut self) -> Result<bool, Violation> {
         self.operators.retain(|operator| operator.retires.is_none_or(|time| self.now < time));
@@ -267,9 +277,10 @@ impl Sim {
         }
         let serving =
             if effects.start.is_empty() { None } else { self.measured_pod(owner).cloned() };
+        let bound = proxy::as_bound(owner);
         for (ticket, probe) in take(&mut effects.start) {
             let (answer, delay) = self.outside.answer(&probe, serving.as_ref());
-            self.invariants.note_answer(owner.name(), &answer, serving.as_ref());
+            self.invariants.note_answer(proxy::target(&bound), &answer, serving.as_ref());
             worker.answers.push((self.now + delay, ticket, answer));
         }
         for notice in &effects.notices {
@@ -304,7 +315,8 @@ impl Sim {
                 self.nodes.ready(set.name()).last().copied()
             }
             _ => {
-                let target = proxy::target(owner);
+                let bound = proxy::as_bound(owner);
+                let target = proxy::sides(&self.store, &bound).canary?.name();
                 // Without weights, load tests go straight to the canary's own Service.
                 let reached = self.share(owner.name(), target) > 0
                     || owner.at("/status/canaryWeight") == 0 && owner.at("/status/iterations") != 0;

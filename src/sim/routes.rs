@@ -25,18 +25,17 @@ pub struct Rule {
     pub cookies: Vec<String>,
 }
 
-/// The rules of the routes called `name`, and of the Canary's Ingress.
-pub fn rules(store: &Store, canary: &Object, name: &str) -> Vec<Rule> {
-    let list =
-        |kind: &str, pointer: &str| store.find(kind, name).map_or(&[][..], |it| it.list(pointer));
-    let mut rules = Vec::from_iter(store.find("TraefikService", name).map(traefik));
-    rules.extend(list("HTTPProxy", "/spec/routes").iter().map(contour));
-    rules.extend(list("VirtualService", "/spec/http").iter().map(istio));
-    rules.extend(list("VirtualService", "/spec/tcp").iter().map(istio));
-    rules.extend(list("HTTPRoute", "/spec/rules").iter().map(gateway));
-    let ingress = format!("{}-canary", canary.text("/spec/ingressRef/name"));
-    rules.extend(store.find("Ingress", &ingress).into_iter().flat_map(|it| nginx(it, name)));
-    rules
+/// The rules of the routes called `name`, and of the Ingresses that steer a share to its canary.
+pub fn rules(store: &Store, name: &str) -> Vec<Rule> {
+    KINDS.iter().flat_map(|kind| of_kind(store, kind, name)).collect()
+}
+
+pub fn of_kind(store: &Store, kind: &str, name: &str) -> Vec<Rule> {
+    if kind != "Ingress" {
+        return store.find(kind, name).map_or_else(Vec::new, |route| of(store, route));
+    }
+    let steers = |it: &&Object| it.text(INGRESS_BACKEND).strip_suffix("-canary") == Some(name);
+    store.all(kind).filter(steers).flat_map(|ingress| nginx(ingress, name)).collect()
 }
 
 /// The rules of one route, whoever steers it.

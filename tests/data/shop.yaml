@@ -11,7 +11,7 @@ spec:
       labels: {app: shop}
     spec:
       containers:
-        - {name: shop, image: "shop:1"}
+        - {name: shop, image: "shop:1", lifecycle: {preStop: {sleep: {seconds: 5}}}}
 ---
 apiVersion: flagger.app/v1beta1
 kind: Canary

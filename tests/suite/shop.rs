@@ -34,8 +34,17 @@ pub fn hooks(types: &[&str]) -> Value {
     json!({"analysis": {"webhooks": types.iter().map(hook).collect::<Vec<_>>()}})
 }
 
+/// For pods that have no `preStop` hook.
 pub fn with_image(image: &str) -> Value {
     json!({"spec": {"template": {"spec": {"containers": [{"name": "shop", "image": image}]}}}})
+}
+
+/// The shop's own template with another image.
+pub fn running(image: &str) -> Value {
+    let mut patch = with_image(image);
+    patch["spec"]["template"]["spec"]["containers"][0]["lifecycle"] =
+        json!({"preStop": {"sleep": {"seconds": 5}}});
+    patch
 }
 
 impl Shop {
@@ -61,13 +70,31 @@ impl Shop {
         shop
     }
 
+    /// `shop`, unless it has been renamed.
+    pub fn canary_name(&self) -> String {
+        let stays = |name: &&str| {
+            let metadata = self.get("Canary", name)["metadata"].take();
+            !metadata.is_null() && metadata["deletionTimestamp"].is_null()
+        };
+        ["shop", "store"].into_iter().find(stays).unwrap_or("shop").to_owned()
+    }
+
     pub fn edit(&mut self, spec: Value) {
-        self.patch("Canary", "shop", &json!({"spec": spec}));
+        let name = self.canary_name();
+        self.patch("Canary", &name, &json!({"spec": spec}));
     }
 
     pub fn deploy(&mut self, image: &str) {
-        self.patch("Deployment", "shop", &with_image(image));
+        self.patch("Deployment", "shop", &running(image));
         self.pass(0);
+    }
+
+    #[track_caller]
+    pub fn abort(&mut self) {
+        let (name, revision) = (self.canary_name(), text(&self.status()["lastAppliedSpec"]));
+        let given = self.give("Canary", &name, "abort", &revision);
+        self.pass(0);
+        assert_eq!(self.status()["lastCommand"], json!({"given": given}));
     }
 
     pub fn scale(&mut self, workload: &str, replicas: u32) {
@@ -117,7 +144,7 @@ impl Shop {
     }
 
     pub fn status(&self) -> Value {
-        self.get("Canary", "shop")["status"].clone()
+        self.get("Canary", &self.canary_name())["status"].take()
     }
 
     pub fn phase(&self) -> String {
@@ -134,7 +161,7 @@ impl Shop {
     }
 
     pub fn canary_share(&self) -> u32 {
-        self.share("shop", "shop")
+        self.share(&self.canary_name(), "shop")
     }
 
     pub fn replicas(&self, workload: &str) -> u64 {

@@ -5,7 +5,7 @@
   verbs: [create]
 {{- if .Values.apis.canary }}
 # Canaries. Only a Canary's finalizer is ever patched. Where admission checks owner references,
-# setting one takes the finalizers subresource, and removing one in a revert takes delete.
+# setting one takes the finalizers subresource, and changing one takes delete.
 - apiGroups: [flagger.app]
   resources: [canaries, canaries/status]
   verbs: [get, list, watch, patch]
@@ -20,13 +20,13 @@
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [apps]
   resources: [deployments, daemonsets, statefulsets]
-  verbs: [get, list, watch, create, patch]
+  verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [autoscaling]
   resources: [horizontalpodautoscalers]
-  verbs: [get, list, watch, create, patch]
+  verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [keda.sh]
   resources: [scaledobjects]
-  verbs: [get, list, watch, create, patch]
+  verbs: [get, list, watch, create, patch, delete]
 {{- end }}
 {{- if .Values.apis.rollout }}
 # Rollouts. Pods get ephemeral metadata and are evicted in a restart, and an Experiment has

@@ -10,11 +10,11 @@ enum Rule {
     OneOf(&'static [&'static str]),
     /// It starts with a number and a unit.
     Duration,
-    AtLeastOne,
+    AtLeast(u32),
     PodTemplate,
 }
 
-use Rule::{AtLeastOne, Duration, Needs, OneOf, PodTemplate};
+use Rule::{AtLeast, Duration, Needs, OneOf, PodTemplate};
 
 const HOOKS: &[&str] = &[
     "",
@@ -33,8 +33,8 @@ const TEMPLATES: [&str; 3] = ["AnalysisTemplate", "ClusterAnalysisTemplate", "An
 const RULES: &[(&[&str], &str, Rule)] = &[
     (&["Canary"], "targetRef.kind", OneOf(&["Deployment", "DaemonSet", "StatefulSet", "Service"])),
     (&["Canary"], "autoscalerRef.kind", OneOf(&["HorizontalPodAutoscaler", "ScaledObject"])),
-    (&["Canary"], "autoscalerRef.primaryScalerReplicas.minReplicas", AtLeastOne),
-    (&["Canary"], "autoscalerRef.primaryScalerReplicas.maxReplicas", AtLeastOne),
+    (&["Canary"], "autoscalerRef.primaryScalerReplicas.minReplicas", AtLeast(0)),
+    (&["Canary"], "autoscalerRef.primaryScalerReplicas.maxReplicas", AtLeast(1)),
     (&["Canary"], "ingressRef.kind", OneOf(&["Ingress"])),
     (&["Canary"], "analysis.interval", Duration),
     (&["Canary"], "analysis.metrics.*.interval", Duration),
@@ -75,7 +75,7 @@ pub fn add(kind: &str, spec: &mut Value) {
             Needs(fields) => schema["required"] = json!(fields),
             OneOf(values) => schema["enum"] = json!(values),
             Duration => schema["pattern"] = json!("^[0-9.]+(m|s|h)"),
-            AtLeastOne => schema["minimum"] = json!(1),
+            AtLeast(least) => schema["minimum"] = json!(least),
             PodTemplate => schema["properties"] = json!({"spec": pod()}),
         }
     }

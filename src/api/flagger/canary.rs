@@ -52,10 +52,9 @@ pub struct CanarySpec {
     /// Promote a new revision as soon as its pods are ready.
     #[serde(default)]
     pub skip_analysis: bool,
-    /// Hand traffic back to the target when the Canary is deleted.
-    #[serde(default)]
-    pub revert_on_deletion: bool,
-    /// Freeze the release and stop all repair.
+    /// Hand the application back to the target when the Canary is deleted. Defaults to true. With false, deleting the Canary stops the application.
+    pub revert_on_deletion: Option<bool>,
+    /// Freeze the release and stop all repair. It can still be aborted.
     #[serde(default)]
     pub suspend: bool,
     /// The steps of a release and how each is judged.

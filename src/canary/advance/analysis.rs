@@ -11,6 +11,7 @@ use crate::routing::Split;
 
 impl Advance<'_, '_> {
     pub(super) fn analyse(&mut self, run: &mut Run) -> Result<Stage, Halt> {
+        self.unless_blocked(run)?;
         let is_checked = self.state.overridden != Some(Override::Unchecked);
         let Some(strategy) = self.spec.strategy.as_ref().filter(|_| is_checked) else {
             // Skipping analysis never skips readiness, nor lets a new revision keep old traffic.
@@ -19,7 +20,7 @@ impl Advance<'_, '_> {
             }
             self.replace_stale_pods()?;
             self.in_time(self.canary_ready())?;
-            self.unless_paused()?;
+            self.unless_held()?;
             return Ok(self.begin_promotion(Ending::Skipped));
         };
         if run.failed_checks >= self.spec.threshold {
@@ -46,19 +47,18 @@ impl Advance<'_, '_> {
     fn prepare(&mut self) -> Result<(), Halt> {
         let withdrawn = self.withdraw();
         let withdrawn =
-            withdrawn.or_else(|wait| if self.primary_is_broken() { Ok(()) } else { Err(wait) });
+            withdrawn.or_else(|wait| if self.primary_needs_fix() { Ok(()) } else { Err(wait) });
         if let Some(refusal) = self.subjects.unresolved() {
             return Err(super::correction(refusal).into());
         }
-        self.in_time(withdrawn.and(self.both_ready()))
+        let ready = self.both_ready();
+        self.in_time(withdrawn.and(ready))
     }
 
-    fn unless_paused(&mut self) -> Result<(), Wait> {
-        if !self.is_paused() {
-            return Ok(());
-        }
+    fn unless_held(&mut self) -> Result<(), Wait> {
+        let Some(hold) = self.hold() else { return Ok(()) };
         self.state.stall = None;
-        Err(Wait::for_resume())
+        Err(hold)
     }
 
     /// Waits for the target to be drained and parked, after which it starts afresh.
@@ -85,7 +85,7 @@ impl Advance<'_, '_> {
 
     fn pre_rollout(&mut self, run: &mut Run, due: Time) -> Result<Stage, Halt> {
         self.prepare()?;
-        self.unless_paused()?;
+        self.unless_held()?;
         if !self.pass.reached(due) {
             self.state.stall = None;
             return Err(self.until_next_check(run, due).into());
@@ -116,7 +116,7 @@ impl Advance<'_, '_> {
         closed: &mut Option<ClosedGate>,
     ) -> Result<Step, Halt> {
         self.prepare()?;
-        self.unless_paused()?;
+        self.unless_held()?;
         let first = strategy.first();
         if matches!(first, Step::Iteration(_)) {
             return Ok(first);

@@ -66,6 +66,16 @@ impl Advance<'_, '_> {
         demand.canary = demand.canary.max(demand.share).max(canary).min(scaler.bounds().max);
     }
 
+    /// Whether the canary has, or may be given, the pods that all the traffic needs.
+    pub(super) fn canary_can_replace_primary(&self) -> bool {
+        let needed = match self.state.sizing.resize {
+            Some(Resize::Now(count) | Resize::AtPromotion(count)) => count,
+            None => self.subjects.primary_size().unwrap_or_default(),
+        };
+        let scaler = self.subjects.scaler.as_ref().filter(|scaler| !scaler.is_contested());
+        scaler.map_or(0, |scaler| scaler.bounds().max).max(self.running_size()) >= needed
+    }
+
     /// The least that an autoscaled canary runs at.
     pub(super) fn canary_floor(&self) -> Option<u32> {
         let scaler = self.subjects.scaler.as_ref()?;
@@ -73,13 +83,16 @@ impl Advance<'_, '_> {
             .state
             .sizing
             .demand
-            .filter(|_| !scaler.is_contested())
+            .filter(|_| !scaler.is_contested() || scaler.idles_at(scaler.bounds().min))
             .map_or(0, |demand| demand.canary);
         Some(share.max(scaler.bounds().min).max(1))
     }
 
     /// A raised bound reaches the primary at once. A lowered one waits for a promotion.
     pub(super) fn pass_bounds_on(&mut self) {
+        if self.scene.outdated.is_some() {
+            return;
+        }
         let promoted = self.state.sizing.bounds.filter(|_| !self.state.stage.is_copying());
         self.state.sizing.bounds = self.subjects.scaler.as_ref().map(|scaler| {
             let (own, kept) = (scaler.bounds(), promoted.unwrap_or_else(|| scaler.bounds()));

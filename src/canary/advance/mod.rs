@@ -6,9 +6,11 @@
 mod analysis;
 mod commands;
 mod demand;
+mod holds;
 mod hooks;
 mod promotion;
 mod readiness;
+mod retraction;
 mod revert;
 mod sizing;
 mod stages;
@@ -16,8 +18,10 @@ mod takeover;
 mod traffic;
 mod trial;
 
+use std::collections::BTreeSet;
+
 use super::messages::{info, warning};
-use super::observe::{Observed, Scene, Subjects};
+use super::observe::{Heir, Observed, Scene, Subjects};
 use super::render::{self, must_revert};
 use super::spec::Spec;
 use super::state::{Sizing, Stage, State, Traffic};
@@ -34,6 +38,8 @@ pub struct Next {
     pub state: Option<State>,
     pub wait: Option<Wait>,
     pub refusal: Option<Refusal>,
+    /// Whether no stage was run, so that nothing is repaired either.
+    pub is_frozen: bool,
 }
 
 impl Next {
@@ -48,14 +54,21 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
         Ok(scene) => scene,
         Err(refusal) => return refuse(observed, refusal, pass),
     };
-    let subjects = match &scene.subjects {
-        Ok(subjects) => subjects,
-        Err(refusal) => return refuse(observed, refusal, pass),
-    };
-    if (scene.spec.suspended || owner.is_being_deleted()) && !must_revert(observed) {
-        return suspend(observed, scene.spec.suspended, pass);
+    let (subjects, is_suspended) = (&scene.subjects, observed.is_suspended());
+    let heir = observed.heir.as_ref().filter(|_| must_revert(observed));
+    if let (Some(Heir::Awaited(heir)), true) = (heir, pass.aborts.is_empty()) {
+        let message = format!("Canary {heir} to take over. Delete it to hand the application back");
+        return frozen(observed, Some(Wait::new(WaitReason::Resume, message)), pass.now);
     }
-    if let Some(refusal) = subjects.unresolved() {
+    if owner.is_being_deleted() && !must_revert(observed) {
+        return frozen(observed, None, pass.now);
+    }
+    let is_suspended = if owner.is_being_deleted() { heir.is_some() } else { is_suspended };
+    if is_suspended && !holds::must_stop(observed.prior.as_ref(), subjects, pass) {
+        commands::refuse_abort(observed.prior.as_ref(), subjects, pass);
+        return suspend(observed, pass);
+    }
+    if let Some(refusal) = scene.refusal() {
         announce(observed, refusal, pass);
     } else if last_acceptance(owner) != scene.spec.remarks.join("; ") {
         pass.events.extend(scene.spec.remarks.iter().map(|remark| warning(remark)));
@@ -68,7 +81,8 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
         )));
         state = takeover::resume(left, &scene.spec, subjects, state, pass.now);
     }
-    Advance { owner, scene, spec: &scene.spec, subjects, pass, state }.run(observed.prior.is_some())
+    Advance { owner, scene, spec: &scene.spec, subjects, is_suspended, pass, state }
+        .run(observed.prior.is_some())
 }
 
 fn announce(observed: &Observed, refusal: &Refusal, pass: &mut Pass<'_>) {
@@ -84,38 +98,34 @@ fn correction(refusal: &Refusal) -> Wait {
 
 fn refuse(observed: &Observed, refusal: &Refusal, pass: &mut Pass<'_>) -> Next {
     announce(observed, refusal, pass);
-    Next {
-        state: frozen(observed, pass.now),
-        wait: Some(correction(refusal)),
-        refusal: Some(refusal.clone()),
-    }
+    Next { refusal: Some(refusal.clone()), ..frozen(observed, Some(correction(refusal)), pass.now) }
 }
 
-fn suspend(observed: &Observed, by_spec: bool, pass: &mut Pass<'_>) -> Next {
-    let (owner, message) = (&observed.owner, "spec.suspend is true: set it to false to go on");
-    if by_spec && owner.text("/status/waitingFor/reason") != "Resume" {
+fn suspend(observed: &Observed, pass: &mut Pass<'_>) -> Next {
+    let owner = &observed.owner;
+    if owner.text("/status/waitingFor/reason") != "Resume" {
         let (name, namespace) = (owner.name(), owner.namespace());
         pass.events
             .push(info(&format!("skipping canary run as object is suspended {name}.{namespace}")));
     }
-    let wait = by_spec.then(|| Wait::new(WaitReason::Resume, message));
-    Next { state: frozen(observed, pass.now), wait, refusal: None }
+    frozen(observed, Some(holds::suspension()), pass.now)
 }
 
-/// The state with its clocks stopped. Even now a dead canary leaves the route, since some proxies
-/// fail every request while it is there.
-fn frozen(observed: &Observed, now: Time) -> Option<State> {
-    let mut state = observed.prior.clone()?;
-    state.pause();
-    if let Ok(scene) = &observed.scene {
+/// Stops the clocks. Even now a dead canary leaves the route, since some proxies fail every request
+/// while it is there.
+fn frozen(observed: &Observed, wait: Option<Wait>, now: Time) -> Next {
+    let mut state = observed.prior.clone();
+    state.iter_mut().for_each(State::pause);
+    if let (Ok(scene), Some(state)) = (&observed.scene, &mut state) {
         traffic::spare_a_dead_canary(&mut state.traffic, &scene.network.route);
         if state.traffic.is_withdrawing()
-            && render::routes(scene, &state).iter().all(|route| route.change().is_none())
+            && render::routes(scene, state).iter().all(|route| route.change().is_none())
         {
             state.traffic.placement.track(true, scene.spec.drain_delay, now);
         }
     }
-    Some(state)
+    let refusal = observed.scene.as_ref().ok().and_then(Scene::refusal).cloned();
+    Next { state, wait, refusal, is_frozen: true }
 }
 
 fn first_state(spec: &Spec, subjects: &Subjects) -> State {
@@ -136,6 +146,12 @@ fn first_state(spec: &Spec, subjects: &Subjects) -> State {
         inherited: None,
         overridden: None,
         metrics: Journal::default(),
+        accepted: None,
+        refused_since: None,
+        primary_short_since: None,
+        previous: None,
+        copies: BTreeSet::new(),
+        former_services: BTreeSet::new(),
     }
 }
 
@@ -161,13 +177,15 @@ struct Advance<'a, 'p> {
     scene: &'a Scene,
     spec: &'a Spec,
     subjects: &'a Subjects,
+    /// One that is suspended, or about to be passed on to another, gets here only to be stopped.
+    is_suspended: bool,
     pass: &'a mut Pass<'p>,
     state: State,
 }
 
 impl Advance<'_, '_> {
     fn run(mut self, had_state: bool) -> Next {
-        self.state.binding = self.spec.binding();
+        self.account_for_spec();
         self.account_for_primary();
         let woken = self.account_for_replicas();
         self.account_for_route();
@@ -182,8 +200,13 @@ impl Advance<'_, '_> {
         self.pass_bounds_on();
         self.report_ended_releases();
         self.state.spend_inheritance(self.subjects.unstamped.is_none());
-        let wait = self.pass.with_write_failure(wait.or(parking));
-        Next { state: Some(self.state), wait, refusal: self.subjects.unresolved().cloned() }
+        self.state.copies = render::to_remember(self.subjects, &self.state);
+        if !matches!(self.state.stage, Stage::Analysing(_)) {
+            (self.state.refused_since, self.state.primary_short_since) = (None, None);
+        }
+        let wait = self.pass.with_write_failure(wait.or(parking).or_else(|| self.blocker()));
+        let refusal = self.scene.refusal().cloned();
+        Next { state: Some(self.state), wait, refusal, is_frozen: false }
     }
 
     fn go_through_stages(&mut self) -> Option<Wait> {
@@ -212,6 +235,7 @@ impl Advance<'_, '_> {
             Stage::Analysing(run) => self.analyse(run),
             Stage::Promoting { step, ending } => self.promote(step, *ending),
             Stage::Stranded { cause, ending } => self.stand_in(cause, *ending),
+            Stage::Retracting { cause, clear_until } => self.retract(cause.as_ref(), clear_until),
             Stage::Finalising { ending } => self.finalise(*ending),
             Stage::Initialized | Stage::Succeeded | Stage::Failed { .. } => self.rest(),
         }

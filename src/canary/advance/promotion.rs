@@ -3,16 +3,13 @@
 use super::{Advance, Halt};
 use crate::canary::spec::Strategy;
 use crate::canary::state::{Ending, Promotion, Stage};
-use crate::model::{Time, Wait, WaitReason, Weight};
+use crate::canary::workload::Workload;
+use crate::model::{Time, Wait, WaitReason, Weight, traps};
 use crate::routing::{Ability, Split};
 
 impl Advance<'_, '_> {
     pub(super) fn begin_promotion(&mut self, ending: Ending) -> Stage {
-        let primary = self.subjects.primary_workload.as_ref();
-        let count =
-            primary.map_or(0, |primary| primary.pods.map_or(primary.size(), |pods| pods.desired));
-        if self.subjects.target.updates_with_a_gap(count) && self.spec.router.can(Ability::Weights)
-        {
+        if self.should_clear_primary() {
             if self.state.traffic.split != Split::Everyone(Weight::ALL) {
                 self.say("Routing all traffic to canary");
             }
@@ -21,7 +18,27 @@ impl Advance<'_, '_> {
         self.copy(ending)
     }
 
+    fn primary_has_a_gap(&self) -> bool {
+        let count = self.subjects.primary_workload.as_ref().map_or(0, Workload::count);
+        self.subjects.target.updates_with_a_gap(count)
+    }
+
+    /// Whether an update of the primary drops requests that the router could send elsewhere.
+    pub(super) fn primary_drops_requests(&self) -> bool {
+        let stops_abruptly = |it: &Workload| it.count() > 0 && traps::stops_abruptly(&it.object);
+        self.spec.router.can(Ability::Weights)
+            && (self.primary_has_a_gap()
+                || self.subjects.primary_workload.as_ref().is_some_and(stops_abruptly))
+    }
+
+    /// A canary that is too small for all the traffic would drop more than the update does.
+    pub(super) fn should_clear_primary(&self) -> bool {
+        self.primary_drops_requests()
+            && (self.primary_has_a_gap() || self.canary_can_replace_primary())
+    }
+
     fn copy(&mut self, ending: Ending) -> Stage {
+        self.remember_primary();
         let (target, primary, namespace) =
             (self.target(), self.spec.primary(), self.owner.namespace());
         self.say(&format!("Copying {target} template spec to {primary}.{namespace}"));
@@ -32,8 +49,14 @@ impl Advance<'_, '_> {
         match step {
             Promotion::Clearing => {
                 let shifted = self.shift(Split::Everyone(Weight::ALL));
-                self.in_time(shifted)?;
-                self.settled_in_time()?;
+                // A canary that serves well, and only finds no room to grow, has not failed.
+                let may_go_on = !self.primary_has_a_gap()
+                    && self.scene.network.route.canary.ready_endpoints > 0
+                    && (ending == Ending::Skipped || !self.state.traffic.is_idle());
+                match self.in_time(shifted) {
+                    Err(Halt::Overdue(_)) if may_go_on => {}
+                    shifted => shifted.and_then(|()| self.settled_in_time())?,
+                }
                 Ok(self.copy(ending))
             }
             Promotion::Rolling => {
@@ -56,10 +79,13 @@ impl Advance<'_, '_> {
         if self.subjects.revision == self.state.applied {
             // If the canary is not ready either, traffic is no better off there.
             let _ = self.shift(self.unless_primary_is_down(self.state.traffic.split));
-        } else if self.primary_carries(Weight::ALL).is_ok() {
-            // Kubernetes is already rolling the canary to a revision that nobody has analysed.
+            return;
+        }
+        // Kubernetes is already rolling the canary to a revision that nobody has analysed.
+        if self.primary_is_within_budget() {
             self.set_split(Split::IDLE);
         }
+        let _ = self.withdraw();
     }
 
     fn pause_between_steps(&mut self, due: &mut Option<Time>) -> Result<(), Halt> {

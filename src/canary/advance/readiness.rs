@@ -1,10 +1,12 @@
 //! Whether pods are ready, and how long they may take.
 
+use std::time::Duration;
+
 use super::{Advance, Halt};
 use crate::canary::state::Stage;
 use crate::canary::workload::Workload;
-use crate::model::clocks::Stall;
-use crate::model::{Pods, Wait, WaitReason, Weight};
+use crate::model::clocks::{LONGEST_RETREAT, Stall};
+use crate::model::{Pods, Revision, Wait, WaitReason, Weight};
 use crate::routing::Backend;
 
 /// One workload, held to its ready threshold.
@@ -65,14 +67,18 @@ impl<'a> Side<'a> {
         if ready >= needed { Ok(()) } else { Err(self.enough(ready, needed)) }
     }
 
-    /// Whether only pods of the current template are left, and enough of them are ready.
-    fn rolled_out(&self) -> Result<(), Wait> {
+    fn has_one_template(&self) -> Result<(), Wait> {
         let pods = self.pods()?;
         if pods.total > pods.updated {
             return Err(
                 self.wait(&format!("{} of an older revision are left", pods.total - pods.updated))
             );
         }
+        Ok(())
+    }
+
+    fn rolled_out(&self) -> Result<(), Wait> {
+        self.has_one_template()?;
         self.carries(Weight::ALL)
     }
 }
@@ -102,7 +108,7 @@ impl Advance<'_, '_> {
             size,
         );
         let size = sizing.demand.map_or(side.size, |demand| side.size.min(demand.proven.max(1)));
-        Side { size, threshold: self.spec.primary_ready, ..side }
+        Side { size, threshold: self.spec.primary_ready.unwrap_or(Weight::ALL), ..side }
     }
 
     pub(super) fn canary_ready(&self) -> Result<(), Wait> {
@@ -113,18 +119,60 @@ impl Advance<'_, '_> {
         self.primary_side().rolled_out()
     }
 
-    /// A fix for a broken primary cannot wait for that primary.
-    pub(super) fn both_ready(&self) -> Result<(), Wait> {
+    /// Whether the primary will not be well before another revision is promoted.
+    pub(super) fn primary_needs_fix(&self) -> bool {
+        let side = self.primary_side();
+        let is_down = side.size > 0 && side.pods.is_some_and(|pods| pods.available == 0);
+        is_down || self.subjects.primary.live.is_none() || self.primary_is_broken()
+    }
+
+    /// How long a new revision waits for a primary that makes no progress. It may be the fix.
+    fn patience(&self) -> Duration {
+        LONGEST_RETREAT.min(self.spec.progress_deadline / 2)
+    }
+
+    pub(super) fn both_ready(&mut self) -> Result<(), Wait> {
         self.canary_ready()?;
-        if self.primary_is_broken() { Ok(()) } else { self.primary_ready() }
+        let (Err(wait), false) = (self.primary_ready(), self.primary_needs_fix()) else {
+            return Ok(());
+        };
+        if self.spec.primary_ready.is_some() {
+            return Err(wait);
+        }
+        let end = *self.state.primary_short_since.get_or_insert(self.pass.now) + self.patience();
+        if self.pass.reached(end) { Ok(()) } else { Err(wait.until(end)) }
+    }
+
+    pub(super) fn promotion_is_stuck(&mut self) -> bool {
+        let end = self.state.stall.map(|stall| stall.since + self.patience());
+        self.primary_ready().is_err() && end.is_some_and(|end| self.pass.reached(end))
     }
 
     pub(super) fn primary_carries(&self, share: Weight) -> Result<(), Wait> {
+        if self.state.restoring().is_some() && self.primary_drops_requests() {
+            self.primary_is_restored()?;
+        }
         self.primary_side().carries(share)
     }
 
+    /// Whether it has as many pods as its own strategy promises during an update, and at least one.
+    pub(super) fn primary_is_within_budget(&self) -> bool {
+        let side = self.primary_side();
+        let spared = side.size.saturating_sub(self.subjects.target.most_unavailable(side.size));
+        spared > 0 && side.pods.is_some_and(|pods| pods.available.min(side.endpoints) >= spared)
+    }
+
+    pub(super) fn primary_is_restored(&self) -> Result<(), Wait> {
+        self.primary_holds(&self.state.promoted)?;
+        self.primary_side().has_one_template()
+    }
+
     pub(super) fn primary_holds_applied(&self) -> Result<(), Wait> {
-        if self.subjects.primary_revision().as_ref() == Some(&self.state.applied) {
+        self.primary_holds(&self.state.applied)
+    }
+
+    fn primary_holds(&self, revision: &Revision) -> Result<(), Wait> {
+        if self.subjects.primary_revision().as_ref() == Some(revision) {
             return Ok(());
         }
         Err(self.primary_side().wait("the template is being copied"))

@@ -30,8 +30,19 @@ impl Advance<'_, '_> {
         next.map(|step| Stage::Reverting { step }).ok_or(Halt::AtRest)
     }
 
+    fn primary_serves_nothing(&self) -> bool {
+        let primary = self.subjects.primary_workload.as_ref();
+        primary.is_none_or(|primary| primary.pods.is_some_and(|pods| pods.available == 0))
+    }
+
     fn reversion_after(&mut self, step: Reversion) -> Result<Option<Reversion>, Wait> {
         Ok(Some(match step {
+            // A canary that serves in the place of a dead primary is all that is left to keep.
+            Reversion::Withdrawing
+                if self.primary_serves_nothing() && !self.state.traffic.is_idle() =>
+            {
+                Reversion::Starting
+            }
             Reversion::Withdrawing => {
                 self.withdraw()?;
                 self.drained()?;
@@ -45,7 +56,11 @@ impl Advance<'_, '_> {
                 ));
             }
             Reversion::Starting => {
-                self.canary_ready()?;
+                // With nothing to protect, pods that never start must not hold up the deletion.
+                let is_sized = self.subjects.target.size() == self.running_size();
+                if !(is_sized && self.primary_serves_nothing()) {
+                    self.canary_ready()?;
+                }
                 self.state.traffic = Traffic::idle();
                 Reversion::Switching
             }

@@ -5,19 +5,33 @@ use std::time::Duration;
 use super::Advance;
 use crate::canary::Canaries;
 use crate::canary::messages::warning;
+use crate::canary::scaler::ScalerKind;
 use crate::canary::state::{Parking, Request, Resize, Stage};
 use crate::engine::Machine;
 use crate::model::time::backoff;
-use crate::model::{Object, Wait, WaitReason};
+use crate::model::{Child, Object, Wait, WaitReason};
 
 const FIRST_REPARK: Duration = Duration::from_secs(30);
 const LONGEST_REPARK: Duration = Duration::from_secs(30 * 60);
+/// The field managers of Kubernetes' HPA controller, of KEDA, and of Penstock.
+const SCALERS: [&str; 3] = ["kube-controller-manager", "keda", Canaries::MANAGER];
 
 impl Advance<'_, '_> {
     /// Takes in what others wrote to the target's count. Returns whether someone woke the target
     /// without meaning a new size, as a GitOps tool does.
     pub(super) fn account_for_replicas(&mut self) -> bool {
-        let written = self.written_by_others();
+        if !self.subjects.has_target {
+            self.state.sizing.request = None;
+            return false;
+        }
+        let mut written = self.written_by_others();
+        let is_autoscaled = self.subjects.target_is_autoscaled;
+        if std::mem::replace(&mut self.state.sizing.autoscaled, is_autoscaled) && !is_autoscaled {
+            // One apply may set the count before it removes the autoscaler.
+            let target = &self.subjects.target;
+            let is_users = target.object.writers_of("replicas").any(|it| !SCALERS.contains(&it));
+            (written, self.state.sizing.declared) = (is_users.then(|| target.size()), None);
+        }
         let declared = written.filter(|count| {
             *count > 0 && Some(*count) != self.state.sizing.declared && self.count_is_intended()
         });
@@ -114,8 +128,11 @@ impl Advance<'_, '_> {
     fn pass_resize_on(&mut self) {
         let size = self.subjects.primary_size();
         let promoted = self.subjects.primary_revision().as_ref() == Some(&self.subjects.revision);
+        let is_scaler = |copy: &Child| ScalerKind::of(copy.key.kind).is_some();
         self.state.sizing.resize = match self.state.sizing.resize {
             _ if self.subjects.primary_is_autoscaled => None,
+            // Until a dropped autoscaler has gone, it may undo the count.
+            pending if self.subjects.copies.made.iter().any(is_scaler) => pending,
             Some(Resize::Now(count) | Resize::AtPromotion(count)) if Some(count) == size => None,
             Some(Resize::AtPromotion(count)) if promoted => Some(Resize::Now(count)),
             pending => pending,
@@ -128,6 +145,7 @@ impl Advance<'_, '_> {
         self.state.sizing.stale_pods
             && matches!(self.state.stage, Stage::Analysing(_))
             && !self.primary_is_broken()
+            && (self.state.traffic.is_idle() || !self.primary_needs_fix())
     }
 
     /// The target's size during a release: its own if it has one, or else the primary's.
@@ -135,7 +153,7 @@ impl Advance<'_, '_> {
         let own = self.subjects.target.size();
         let primary = self.subjects.primary_size().unwrap_or_default().max(1);
         if let Stage::Reverting { .. } = self.state.stage {
-            return own.max(primary);
+            return own.max(self.state.sizing.primary().unwrap_or(primary));
         }
         if let Some(floor) = self.canary_floor() {
             return own.max(floor);
@@ -153,9 +171,16 @@ impl Advance<'_, '_> {
     pub(super) fn size_target(&mut self, woken: bool) -> Option<Wait> {
         let size = self.subjects.target.size();
         let idle = self.state.stage.is_at_rest()
-            || matches!(self.state.stage, Stage::Confirming { closed: Some(_), .. });
+            || matches!(
+                self.state.stage,
+                Stage::Confirming { closed: Some(_), .. }
+                    | Stage::Retracting { clear_until: None, .. }
+            );
+        let is_blocked = matches!(self.state.stage, Stage::Analysing(_))
+            && self.state.traffic.is_idle()
+            && self.blocker().is_some();
         let mut wait = None;
-        let count = if !self.spec.kind.has_pods() {
+        let count = if !self.spec.kind.has_pods() || !self.subjects.has_target || is_blocked {
             size
         } else if self.has_stale_pods() {
             if self.state.traffic.is_idle() && self.drained().is_ok() { 0 } else { size }
@@ -176,8 +201,7 @@ impl Advance<'_, '_> {
 
     /// Parking a target that a GitOps tool keeps waking would churn pods for ever.
     fn parking_is_due(&mut self, woken: bool) -> Result<(), Option<Wait>> {
-        let failed = matches!(self.state.stage, Stage::Failed { .. })
-            && self.state.applied != self.state.promoted;
+        let failed = self.state.stage.failure().is_some();
         let mut parking = self.state.sizing.parking;
         if let (true, Parking::Due { undone }) = (woken, parking) {
             let until = self.pass.now + backoff(FIRST_REPARK, LONGEST_REPARK, undone);

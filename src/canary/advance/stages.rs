@@ -6,22 +6,30 @@ use crate::analysis::Journal;
 use crate::api::flagger::Phase;
 use crate::canary::messages;
 use crate::canary::spec::HookType;
-use crate::canary::state::{ClosedGate, Ending, Position, Run, Stage};
-use crate::model::{Severity, Time, Wait};
+use crate::canary::state::{ClosedGate, Ending, Position, Run, Stage, State};
+use crate::model::{Severity, Time};
 use crate::routing::Split;
 
 impl Advance<'_, '_> {
     /// Keeps `promoted` true to the primary when that changed outside a promotion.
     pub(super) fn account_for_primary(&mut self) {
-        let promoting =
-            matches!(self.state.stage, Stage::Promoting { .. } | Stage::Stranded { .. });
+        let is_ready = self.primary_ready().is_ok();
+        let is_changing =
+            self.state.stage.has_touched_primary() || self.state.restoring().is_some();
         match self.subjects.primary_revision() {
-            Some(held) if !promoting && self.primary_ready().is_ok() => self.state.promoted = held,
-            None if self.subjects.primary.live.is_none() && self.spec.strategy.is_none() => {
+            Some(held) if !is_changing && is_ready => self.state.promoted = held,
+            None if self.subjects.primary.live.is_none()
+                && self.spec.strategy.is_none()
+                && self.blocker().is_none() =>
+            {
                 self.state.promoted = self.subjects.revision.clone();
             }
             _ => {}
         }
+        let State { stage, previous, promoted, primary_short_since, .. } = &mut self.state;
+        let is_promoting = stage.has_touched_primary() || stage.is_copying();
+        previous.take_if(|previous| !is_promoting && previous.revision != *promoted);
+        primary_short_since.take_if(|_| is_ready);
     }
 
     /// Whether the primary holds a revision that never came up.
@@ -31,8 +39,12 @@ impl Advance<'_, '_> {
 
     /// What takes precedence over the stage's own work.
     pub(super) fn interruption(&mut self, stage: &Stage) -> Option<Stage> {
-        if self.owner.is_being_deleted() {
-            return (!matches!(stage, Stage::Reverting { .. })).then(|| self.begin_revert());
+        if self.owner.is_being_deleted() && !self.is_suspended {
+            // The target is given what the primary holds, so that must be the good revision.
+            let is_restoring = self.state.restoring().is_some() && self.primary_is_broken()
+                || matches!(stage, Stage::Retracting { clear_until: Some(_), .. });
+            let is_due = !is_restoring && !matches!(stage, Stage::Reverting { .. });
+            return is_due.then(|| self.begin_revert());
         }
         if self.subjects.revision != self.state.applied {
             return self.take_new_revision(stage);
@@ -48,6 +60,9 @@ impl Advance<'_, '_> {
 
     fn take_new_revision(&mut self, stage: &Stage) -> Option<Stage> {
         let copied = self.subjects.primary_revision().as_ref() == Some(&self.state.applied);
+        let before = self.state.previous.as_ref().map(|previous| &previous.revision);
+        let is_back = before == Some(&self.subjects.revision)
+            || self.subjects.revision == self.state.promoted && !self.primary_is_broken();
         match stage {
             // The first deployment is not analysed, so a fix goes straight to the primary.
             Stage::Adopting => {
@@ -56,25 +71,29 @@ impl Advance<'_, '_> {
                 return Some(Stage::Adopting);
             }
             // These have only to finish, and the revision is taken up when they have.
-            Stage::Switching | Stage::Finalising { ending: Ending::Analysed | Ending::Skipped } => {
-                return None;
-            }
-            Stage::Promoting { .. } if copied => return None,
+            Stage::Switching | Stage::Retracting { clear_until: Some(_), .. } => return None,
+            _ if is_back => {}
+            Stage::Finalising { ending: Ending::Analysed | Ending::Skipped } => return None,
+            Stage::Promoting { .. } if copied && !self.promotion_is_stuck() => return None,
+            Stage::Confirming { .. }
+            | Stage::Analysing(_)
+            | Stage::Promoting { .. }
+            | Stage::Stranded { .. } => {}
+            _ if self.blocker().is_some() => return None,
             _ => {}
         }
         self.apply_revision();
-        if self.state.applied == self.state.promoted && !self.primary_is_broken() {
+        if is_back {
             let message = format!(
                 "{} is back at the promoted revision, so there is nothing to release",
                 self.target()
             );
             self.say(&message);
-            let ending = Ending::Reverted;
-            return Some(if stage.is_at_rest() {
-                stage.clone()
-            } else {
-                Stage::Finalising { ending }
-            });
+            return Some(self.roll_back(None));
+        }
+        if !copied && matches!(stage, Stage::Promoting { .. }) {
+            // Its configuration is copied first, and may have got there.
+            self.restore_primary(true);
         }
         let restarting = matches!(stage, Stage::Analysing(_) | Stage::Promoting { .. });
         if restarting {
@@ -92,7 +111,7 @@ impl Advance<'_, '_> {
         }
     }
 
-    fn apply_revision(&mut self) {
+    pub(super) fn apply_revision(&mut self) {
         let checksums = &self.subjects.checksums;
         let edited = self
             .state
@@ -110,7 +129,7 @@ impl Advance<'_, '_> {
         self.new_run()
     }
 
-    fn new_run(&self) -> Stage {
+    pub(super) fn new_run(&self) -> Stage {
         Stage::Analysing(Run {
             since: self.pass.now,
             failed_checks: 0,
@@ -120,6 +139,7 @@ impl Advance<'_, '_> {
     }
 
     pub(super) fn adopt(&mut self) -> Result<Stage, Halt> {
+        self.blocker().map_or(Ok(()), Err)?;
         // No deadline: the target is still serving, and a new revision reaches the primary at once.
         self.primary_holds_applied()?;
         self.primary_ready()?;
@@ -143,9 +163,7 @@ impl Advance<'_, '_> {
     ) -> Result<Stage, Halt> {
         // The gate need not wait for this: the run that follows does.
         let _ = self.withdraw();
-        if self.is_paused() {
-            return Err(Wait::for_resume().into());
-        }
+        self.hold().map_or(Ok(()), Err)?;
         let phase = if closed.is_some() { Phase::Waiting } else { from };
         match self.ask_gate(HookType::ConfirmRollout, Occasion::Polling(since), phase, closed) {
             Gate::Open => Ok(self.start()),
@@ -171,11 +189,16 @@ impl Advance<'_, '_> {
             }
             Ending::Reverted => return Ok(Stage::Succeeded),
         }
+        self.state.previous = None;
         self.owe_report(Phase::Succeeded);
         Ok(Stage::Succeeded)
     }
 
     pub(super) fn rest(&mut self) -> Result<Stage, Halt> {
+        let is_promoted = self.state.applied == self.state.promoted && !self.primary_is_broken();
+        if is_promoted && matches!(self.state.stage, Stage::Failed { .. }) {
+            return Ok(self.roll_back(None));
+        }
         self.withdraw()?;
         if self.subjects.target.size() > 0 {
             self.drained()?;
@@ -192,7 +215,7 @@ impl Advance<'_, '_> {
             if detail.is_empty() { reason.to_owned() } else { format!("{reason}: {detail}") };
         self.alert(Severity::Error, &messages::capitalised(&cause));
         self.owe_report(Phase::Failed);
-        Stage::Failed { cause }
+        self.roll_back(Some(cause))
     }
 
     pub(super) fn overdue(&mut self, missing: String) -> Stage {

@@ -44,7 +44,7 @@ impl Advance<'_, '_> {
     }
 
     fn misrouted(&self) -> Vec<Child> {
-        render::misrouted(self.scene, self.subjects, &self.state)
+        render::misrouted(self.scene, &self.state)
     }
 
     fn name_the_rival(&mut self, child: &Child) {
@@ -117,7 +117,8 @@ impl Advance<'_, '_> {
     pub(super) fn withdraw(&mut self) -> Result<(), Wait> {
         let Err(wait) = self.shift(Split::IDLE) else { return Ok(()) };
         // A primary with no pod, or the broken one that this canary is here to fix, is no refuge.
-        let fixing = self.primary_is_broken() && !self.state.stage.is_at_rest();
+        let fixing = self.primary_is_broken()
+            && matches!(self.state.stage, Stage::Confirming { .. } | Stage::Analysing(_));
         if fixing || self.scene.network.route.stable.ready_endpoints == 0 {
             return Err(wait);
         }

@@ -18,15 +18,16 @@ impl Advance<'_, '_> {
     ) -> Result<Stage, Halt> {
         let (since, due) = self.place(self.split_for(strategy, run, trial.step), trial)?;
         if !self.pass.reached(due) {
-            return Err(match &trial.hold {
-                _ if self.is_paused() => Wait::for_resume(),
-                Some(hold) if run.setback.is_none() => hold.wait(),
+            return Err(match (self.hold(), &trial.hold) {
+                (Some(wait), _) => wait,
+                (_, Some(hold)) if run.setback.is_none() => hold.wait(),
                 _ => self.until_next_check(run, due),
             }
             .into());
         }
         // The canary is checked whenever it has traffic. Only moving on needs every pod.
-        let unready = match self.in_time(self.both_ready()) {
+        let ready = self.both_ready();
+        let unready = match self.in_time(ready) {
             Ok(()) => None,
             Err(Halt::Waiting(wait)) => Some(wait),
             Err(overdue) => return Err(overdue),
@@ -47,7 +48,7 @@ impl Advance<'_, '_> {
             (Some(_), false) => trial.due = Some(next_check),
             (None, passed) => {
                 if passed
-                    && !self.is_paused()
+                    && self.hold().is_none()
                     && let Some(stage) = self.move_on(strategy, run, trial, due)?
                 {
                     return Ok(stage);
@@ -185,14 +186,13 @@ impl Advance<'_, '_> {
 
     /// A held release goes on naming its gate while it is checked.
     fn while_checking(&self) -> Wait {
-        match &self.state.stage {
-            _ if self.is_paused() => Wait::for_resume(),
+        self.hold().unwrap_or_else(|| match &self.state.stage {
             Stage::Analysing(Run {
                 position: Position::OnTrial(Trial { hold: Some(hold), .. }),
                 ..
             }) => hold.wait(),
             _ => Wait::new(WaitReason::Checks, "the answers of the metrics and gates"),
-        }
+        })
     }
 }
 

@@ -7,10 +7,19 @@ use crate::canary::config::{self, Config};
 use crate::canary::scaler::{Scaler, ScalerRef};
 use crate::canary::workload::Workload;
 use crate::model::kind::HPA;
-use crate::model::{Child, Key, Obstacle, Refusal};
+use crate::model::{Child, Key, Labels, Object, Obstacle, Refusal};
+
+/// The tracked ConfigMaps and Secrets of a template.
+#[derive(Default)]
+pub struct Configs {
+    pub found: Vec<Config>,
+    pub checksums: Labels,
+    /// About the first that is needed, and missing.
+    pub fault: Option<Refusal>,
+}
 
 impl Reader<'_> {
-    pub(super) fn configs(&self, target: &Workload) -> Result<Vec<Config>, Obstacle> {
+    pub(super) fn configs(&self, target: &Workload) -> Result<Configs, Obstacle> {
         let mut required: BTreeMap<Key, bool> = BTreeMap::new();
         if let Some(pod) =
             target.template().0.get_mut("spec").filter(|_| self.settings.track_configs)
@@ -23,23 +32,24 @@ impl Reader<'_> {
         // All are read before any is judged, so that all are fetched at once.
         let sources: Vec<_> =
             required.iter().map(|(key, required)| (key, required, self.cluster.get(key))).collect();
-        let mut configs = Vec::new();
+        let mut configs = Configs::default();
         for (key, required, source) in sources {
+            let id = config::id(key);
             match source? {
                 Some(source) if config::is_tracked(&source) => {
-                    configs.push(Config { copy: self.copy_of(key, target)?, source })
+                    configs.checksums.insert(id, config::checksum(&source));
+                    configs.found.push(Config { copy: self.copy_of(key, target)?, source });
                 }
                 None if *required && !self.owner.is_being_deleted() => {
+                    // Losing one is no new revision.
+                    let known = self.prior.and_then(|state| state.configs.get(&id));
+                    configs.checksums.extend(known.map(|checksum| (id, checksum.clone())));
                     let problem = format!(
                         "names {}, whose pods need {key}, which does not exist",
                         target.key()
                     );
-                    return Err(Refusal::missing(
-                        "spec.targetRef",
-                        problem,
-                        "create it, or mark the reference optional",
-                    )
-                    .into());
+                    let cure = "create it, or mark the reference optional";
+                    configs.fault.get_or_insert(Refusal::missing("spec.targetRef", problem, cure));
                 }
                 _ => {}
             }
@@ -54,13 +64,7 @@ impl Reader<'_> {
         let shared = named(format!("{}-primary", source.name));
         let own = named(format!("{}-{}-primary", source.name, target.object.name()))?;
         let shared = shared?;
-        let is_ours = |child: &Child| {
-            child
-                .live
-                .as_ref()
-                .and_then(|live| live.controller())
-                .is_some_and(|owner| owner["uid"] == self.owner.uid())
-        };
+        let is_ours = |child: &Child| child.live.as_ref().is_some_and(|live| self.is_ours(live));
         if !is_ours(&own) && (is_ours(&shared) || shared.live.is_none()) {
             return Ok(shared);
         }
@@ -98,9 +102,10 @@ impl Reader<'_> {
         }
     }
 
-    /// Whether any HPA scales this workload, KEDA's and hand-made ones included.
-    pub(super) fn has_hpa(&self, workload: &Key) -> Result<bool, Obstacle> {
-        let scalers = self.cluster.related(&HPA, &workload.namespace, &workload.name)?;
-        Ok(scalers.iter().any(|hpa| hpa.text("/spec/scaleTargetRef/kind") == workload.kind.name))
+    /// The HPAs that scale this workload, KEDA's and hand-made ones included.
+    pub(super) fn hpas(&self, workload: &Key) -> Result<Vec<Object>, Obstacle> {
+        let mut scalers = self.cluster.related(&HPA, &workload.namespace, &workload.name)?;
+        scalers.retain(|hpa| hpa.text("/spec/scaleTargetRef/kind") == workload.kind.name);
+        Ok(scalers)
     }
 }

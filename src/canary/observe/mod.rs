@@ -1,33 +1,30 @@
 //! Reads what one pass needs, and refuses what cannot be acted on.
+//!
+//! A Canary that is already at work is never left unread: when its spec is refused, or names
+//! another route, it is read by the spec that was last accepted.
 
 mod alerts;
 mod checks;
 mod companions;
+mod copies;
+mod network;
 mod review;
+mod rivals;
 mod subjects;
 mod takeover;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
+pub use self::copies::Copies;
+pub use self::network::{Network, gitops_opt_out};
 pub use self::review::review;
+pub use self::rivals::Heir;
 pub use self::subjects::Subjects;
 pub use self::takeover::Leftovers;
-use super::Canaries;
 use super::spec::Spec;
 use super::state::{Binding, Stage, State};
-use crate::api::argo::MANAGED_BY;
-use crate::api::flagger::Metadata;
-use crate::model::kind::{CANARY, ENDPOINT_SLICE, SERVICE};
-use crate::model::{
-    Child, Cluster, Key, Labels, Object, Obstacle, Refusal, Unreadable, fields, ready_endpoints,
-};
-use crate::routing::{Backend, Route};
-
-/// These stop Flux from pointing a Service or route back at the parked target.
-pub fn gitops_opt_out() -> Labels {
-    let keys = ["kustomize.toolkit.fluxcd.io/reconcile", "helm.toolkit.fluxcd.io/driftDetection"];
-    keys.map(|key| (key.to_owned(), "disabled".to_owned())).into()
-}
+use super::{Canaries, render};
+use crate::model::{AcceptedSpec, Cluster, Key, Object, Obstacle, Refusal, Unreadable, fields};
 
 pub struct Observed {
     pub owner: Object,
@@ -35,22 +32,43 @@ pub struct Observed {
     pub scene: Result<Scene, Refusal>,
     /// For a Canary that is being deleted: whether there is nothing left to revert to.
     pub target_is_gone: bool,
+    /// For the same: another Canary for its target.
+    pub heir: Option<Heir>,
 }
 
-/// A valid spec and its routes.
+impl Observed {
+    pub fn is_suspended(&self) -> bool {
+        self.owner.at("/spec/suspend") == true
+    }
+}
+
+/// A valid spec, and the objects that it leads to.
 pub struct Scene {
     pub spec: Spec,
     pub network: Network,
-    /// Apart from the rest, because routes must stay sound even when a workload has gone.
-    pub subjects: Result<Subjects, Refusal>,
+    pub subjects: Subjects,
+    /// Why `spec` is not the one that the Canary has now.
+    pub outdated: Option<Outdated>,
 }
 
-pub struct Network {
-    pub route: Route,
-    pub router_objects: Vec<Child>,
-    pub apex: Child,
-    pub primary: Child,
-    pub canary: Child,
+pub enum Outdated {
+    Refused(Refusal),
+    /// The Canary names another route, and this one has to be put back first.
+    Rerouted,
+}
+
+impl Scene {
+    pub fn refusal(&self) -> Option<&Refusal> {
+        match &self.outdated {
+            Some(Outdated::Refused(refusal)) => Some(refusal),
+            _ => self.subjects.unresolved(),
+        }
+    }
+
+    /// What is missing or unusable among the objects. A release can be stopped in spite of it.
+    fn fault(&self) -> Option<&Refusal> {
+        self.network.fault.as_ref().or(self.subjects.fault.as_ref())
+    }
 }
 
 impl Spec {
@@ -60,17 +78,22 @@ impl Spec {
             target: self.target.clone(),
             service: self.service.name.clone(),
             provider: self.router.name().to_owned(),
+            ingress: self.ingress.clone().filter(|_| self.router.fields().contains(&"ingressRef")),
         }
     }
 }
 
 pub fn observe(settings: &Canaries, owner: &Object, cluster: &dyn Cluster) -> Option<Observed> {
     let loaded = State::load(owner.at("/status/state"));
-    let prior = loaded.clone().unwrap_or_default();
+    let own = loaded.clone().unwrap_or_default();
+    let rivals = Obstacle::once_loaded(rivals::find(owner, own.as_ref(), cluster)).ok()?;
+    let prior = own.or_else(|| rivals.as_ref().ok()?.bequest());
+    let heir = rivals.as_ref().ok().and_then(|rivals| rivals.heir(prior.as_ref()?));
     let reader = Reader { settings, owner, prior: prior.as_ref(), cluster };
-    let scene =
-        Obstacle::once_loaded(loaded.map_err(Obstacle::from).and_then(|_| reader.scene_or_route()))
-            .ok()?;
+    let scene = match loaded.and(rivals).and_then(|rivals| rivals.check()) {
+        Ok(()) => Obstacle::once_loaded(reader.scene_to_act_on()).ok()?,
+        Err(refusal) => Err(refusal),
+    };
     let named = || Some(scene.as_ref().ok()?.spec.binding());
     let bound = owner
         .is_being_deleted()
@@ -83,9 +106,10 @@ pub fn observe(settings: &Canaries, owner: &Object, cluster: &dyn Cluster) -> Op
         Some(Ok(target)) => target.is_none_or(|target| target.is_being_deleted()),
         _ => false,
     };
-    Some(Observed { owner: owner.clone(), prior, scene, target_is_gone })
+    Some(Observed { owner: owner.clone(), prior, scene, target_is_gone, heir })
 }
 
+#[derive(Clone, Copy)]
 struct Reader<'a> {
     settings: &'a Canaries,
     owner: &'a Object,
@@ -94,32 +118,41 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// A refused spec that leaves a canary with traffic is read again without the parts that do not
-    /// shape the route, as if suspended, so that the route can still be kept safe.
-    fn scene_or_route(&self) -> Result<Scene, Obstacle> {
-        let exposed =
-            self.prior.filter(|state| !state.traffic.is_idle() || state.traffic.is_withdrawing());
-        let (refusal, binding) = match (self.scene(), exposed) {
-            (Err(Obstacle::Refused(refusal)), Some(state)) => (refusal, &state.binding),
-            (scene, _) => return scene,
+    fn scene_to_act_on(&self) -> Result<Scene, Obstacle> {
+        let asked = Obstacle::once_loaded(self.scene())?
+            .and_then(|scene| scene.fault().cloned().map_or(Ok(scene), Err));
+        let Some(prior) = self.prior else { return Ok(asked?) };
+        let outdated = match &asked {
+            Ok(scene) if !prior.is_routed_otherwise(&scene.spec.binding()) => return Ok(asked?),
+            Ok(_) => Outdated::Rerouted,
+            Err(refusal) => Outdated::Refused(refusal.clone()),
         };
-        let api = binding.kind.api();
-        let reduced = json!({"spec": {
-            "suspend": true,
-            "provider": binding.provider,
-            "targetRef": {"apiVersion": api.api_version, "kind": api.name, "name": binding.target},
-            "service": {"name": binding.service},
-            "analysis": null,
-            "autoscalerRef": null,
-            "metricsServer": null,
-            "progressDeadlineSeconds": null,
-        }});
-        let owner = fields::keeping(&reduced, self.owner.json()).into();
-        let Ok(spec) = Spec::parse(&owner, self.settings) else { return Err(refusal.into()) };
-        match Obstacle::once_loaded(self.network(&spec))? {
-            Ok(network) => Ok(Scene { spec, network, subjects: Err(refusal) }),
-            Err(_) => Err(refusal.into()),
+        let owner = self.as_last_accepted(prior);
+        let Ok(scene) = Obstacle::once_loaded(Reader { owner: &owner, ..*self }.scene())? else {
+            return Ok(asked?);
+        };
+        let scene = Scene { outdated: Some(outdated), ..scene };
+        let is_put_back = render::is_leaving_route(&scene, prior)
+            && !self.owner.is_being_deleted()
+            && render::routes(&scene, prior).iter().all(|route| route.change().is_none());
+        Ok(if is_put_back { asked? } else { scene })
+    }
+
+    fn as_last_accepted(&self, prior: &State) -> Object {
+        let Binding { kind, target, service, provider, .. } = &prior.binding;
+        let target =
+            json!({"apiVersion": kind.api().api_version, "kind": kind.api().name, "name": target});
+        // The default of the provider is a flag, which may have changed.
+        let mut spec =
+            json!({"provider": provider, "targetRef": target, "service": {"name": service}});
+        // A state of version 1 has no spec. The parts that shape the route are enough to stop with.
+        if prior.accepted.is_none() {
+            for field in ["analysis", "autoscalerRef", "metricsServer", "progressDeadlineSeconds"] {
+                spec[field] = json!(null);
+            }
         }
+        let accepted = prior.accepted.clone().unwrap_or_else(|| AcceptedSpec::of(self.owner));
+        fields::keeping(&json!({"spec": spec}), accepted.applied_to(self.owner).json()).into()
     }
 
     fn scene(&self) -> Result<Scene, Obstacle> {
@@ -128,8 +161,7 @@ impl Reader<'_> {
             let cookies = ["/status/sessionAffinityCookie", "/status/primarySessionAffinityCookie"];
             affinity.handed_out = cookies.map(|at| self.owner.text(at).to_owned()).into();
         }
-        self.check_binding(&spec.binding())?;
-        self.check_rivals(&spec)?;
+        self.check_target(&spec)?;
         let network = self.network(&spec)?;
         let services = [&network.apex, &network.primary, &network.canary];
         for service in
@@ -142,130 +174,33 @@ impl Reader<'_> {
                 ));
             }
         }
-        let subjects = Obstacle::once_loaded(self.subjects(&spec, &network))?;
-        Ok(Scene { spec, network, subjects })
+        let subjects = match (self.subjects(&spec, &network), &network.fault) {
+            (Err(Obstacle::Refused(_)), Some(first)) => return Err(first.clone().into()),
+            (subjects, _) => subjects?,
+        };
+        Ok(Scene { spec, network, subjects, outdated: None })
     }
 
-    fn check_binding(&self, wanted: &Binding) -> Result<(), Refusal> {
-        let Some(State { binding, stage, traffic, .. }) = self.prior else { return Ok(()) };
-        if (wanted.kind, &wanted.target) != (binding.kind, &binding.target) {
-            let problem =
-                format!("was {:?}, a {:?} whose primary is serving", binding.target, binding.kind);
-            let cure = "change it back, and give the other workload a Canary of its own";
-            return Err(Refusal::invalid("spec.targetRef.name", problem, cure));
-        }
-        // The old route would be left pointing at a canary that is about to be parked.
-        let unrouted = matches!(stage, Stage::Adopting) || stage.is_at_rest() && traffic.is_idle();
-        if wanted != binding && !unrouted {
-            let (field, was) = if wanted.service == binding.service {
-                ("spec.provider", &binding.provider)
-            } else {
-                ("spec.service.name", &binding.service)
-            };
-            let problem = format!("was {was:?} when this release began");
-            return Err(Refusal::invalid(
-                field,
-                problem,
-                "change it back until the release has ended",
-            ));
-        }
-        Ok(())
-    }
-
-    /// Of several Canaries for one target, the one already at work keeps it, or else the oldest.
-    fn check_rivals(&self, spec: &Spec) -> Result<(), Obstacle> {
-        fn rank(canary: &Object) -> (bool, &str, &str) {
-            let at_work =
-                canary.at("/status/state/binding/target") == canary.at("/spec/targetRef/name");
-            (!at_work, canary.text("/metadata/creationTimestamp"), canary.name())
-        }
-        let canaries = self.cluster.related(&CANARY, self.owner.namespace(), &spec.target)?;
-        let winner = canaries
-            .iter()
-            .filter(|other| {
-                other.at("/spec/targetRef/kind") == self.owner.at("/spec/targetRef/kind")
-            })
-            .min_by_key(|other| rank(other));
-        match winner.filter(|winner| winner.name() != self.owner.name()) {
-            Some(winner) => Err(Refusal::conflict(
-                "spec.targetRef.name",
-                format!("is {:?}, which Canary {} already manages", spec.target, winner.name()),
-                "delete this Canary, or point it at another workload",
-            )
-            .into()),
-            None => Ok(()),
-        }
-    }
-
-    fn network(&self, spec: &Spec) -> Result<Network, Obstacle> {
-        let namespace = self.owner.namespace();
-        let backend = |service: String, workload: String| -> Result<Backend, Obstacle> {
-            let slices = self.cluster.related(&ENDPOINT_SLICE, namespace, &service)?;
-            Ok(Backend {
-                service,
-                workload: spec.kind.has_pods().then_some(workload),
-                ready_endpoints: ready_endpoints(&slices),
-            })
-        };
-        let Metadata { labels, mut annotations } =
-            spec.service.options.apex.clone().unwrap_or_default();
-        annotations.extend(gitops_opt_out());
-        let route = Route {
-            namespace: namespace.to_owned(),
-            name: spec.service.name.clone(),
-            port: spec.service.port,
-            port_name: spec.service.port_name.clone().unwrap_or_else(|| "http".to_owned()),
-            stable: backend(spec.service.primary(), spec.primary())?,
-            canary: backend(spec.service.canary(), spec.target.clone())?,
-            labels,
-            matches: spec.audience.matches.clone(),
-            affinity: spec.audience.affinity.clone(),
-            mirror_weight: spec.audience.mirror_weight,
-            ingress: spec.ingress.clone(),
-            options: spec.service.options.clone(),
-            settings: self.settings.routing.clone(),
-            annotations,
-        };
-        let service = |name: &str| self.cluster.child(Key::new(&SERVICE, namespace, name));
-        let network = Network {
-            router_objects: spec.router.observe(&route, self.cluster)?,
-            apex: service(&route.name)?,
-            primary: service(&route.stable.service)?,
-            canary: service(&route.canary.service)?,
-            route,
-        };
-        for child in [&network.apex, &network.primary, &network.canary]
-            .into_iter()
-            .chain(&network.router_objects)
-        {
-            if let Some(other) = self
-                .other_controller(child)
-                .filter(|_| child.live.as_ref().is_some_and(|live| live.release().is_some()))
-            {
-                return Err(Refusal::taken(
-                    "spec.service.name",
-                    &child.key,
-                    other,
-                    "choose another name",
-                )
-                .into());
+    fn check_target(&self, spec: &Spec) -> Result<(), Refusal> {
+        match self.prior.map(|state| &state.binding) {
+            Some(bound) if (spec.kind, &spec.target) != (bound.kind, &bound.target) => {
+                let problem =
+                    format!("was {:?}, a {:?} whose primary is serving", bound.target, bound.kind);
+                let cure = "change it back, and give the other workload a Canary of its own";
+                Err(Refusal::invalid("spec.targetRef.name", problem, cure))
             }
-            if let Some(rollout) = child.live.as_ref().and_then(|live| live.annotation(MANAGED_BY))
-            {
-                let other = json!({"kind": "Rollout", "name": rollout});
-                return Err(Refusal::taken(
-                    "spec.service.name",
-                    &child.key,
-                    &other,
-                    "choose another name",
-                )
-                .into());
-            }
+            _ => Ok(()),
         }
-        Ok(network)
     }
+}
 
-    fn other_controller<'c>(&self, child: &'c Child) -> Option<&'c Value> {
-        child.live.as_ref()?.controller().filter(|owner| owner["uid"] != self.owner.uid())
+impl State {
+    /// Whether it has a route, and that is not the one that `wanted` leads to.
+    pub fn is_routed_otherwise(&self, wanted: &Binding) -> bool {
+        let bound = &self.binding;
+        let has_other_ingress = bound.ingress.is_some() && bound.ingress != wanted.ingress;
+        !matches!(self.stage, Stage::Adopting)
+            && (has_other_ingress
+                || (&bound.service, &bound.provider) != (&wanted.service, &wanted.provider))
     }
 }

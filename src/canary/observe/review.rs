@@ -20,6 +20,7 @@ pub fn review(settings: &Canaries, owner: &Object, cluster: &dyn Cluster) -> Vec
     let mut obstacles = Vec::new();
     match reader.network(&spec) {
         Ok(network) => {
+            obstacles.extend(network.fault.clone().map(Obstacle::from));
             obstacles
                 .extend(reader.checks(&spec, &network.route).into_iter().filter_map(Result::err));
             obstacles.extend(reader.subjects(&spec, &network).err());

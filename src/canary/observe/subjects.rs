@@ -1,20 +1,29 @@
 //! The target and the primary.
 
+use serde_json::json;
+
 use super::alerts::Recipients;
-use super::{Leftovers, Network, Reader};
+use super::companions::Configs;
+use super::{Copies, Leftovers, Network, Reader};
 use crate::analysis::Criterion;
-use crate::canary::config::{self, Config};
+use crate::canary::config::Config;
 use crate::canary::render::REVISION;
 use crate::canary::scaler::Scaler;
 use crate::canary::spec::Spec;
-use crate::canary::state::{Stage, State};
+use crate::canary::state::Stage;
 use crate::canary::workload::Workload;
 use crate::model::kind::ENDPOINT_SLICE;
-use crate::model::{Child, Key, Labels, Obstacle, Pods, Refusal, Revision, ready_endpoints};
+use crate::model::{
+    Child, Key, Labels, Object, Obstacle, Pods, Refusal, Revision, fields, ready_endpoints,
+};
 
 /// The workloads, what goes with them, and what they are judged by.
 pub struct Subjects {
+    /// One that is gone or cannot be read counts as parked, on the revision that it last had.
     pub target: Workload,
+    pub has_target: bool,
+    /// Why nothing may be copied from the target.
+    pub fault: Option<Refusal>,
     pub revision: Revision,
     /// The selector label whose value tells the two workloads' pods apart, where there are pods.
     pub label: Option<String>,
@@ -25,6 +34,7 @@ pub struct Subjects {
     /// The checksum of each, as in `status.trackedConfigs`.
     pub checksums: Labels,
     pub scaler: Option<Scaler>,
+    pub copies: Copies,
     pub target_is_autoscaled: bool,
     pub primary_is_autoscaled: bool,
     /// A release cannot pass without them, but all else goes on.
@@ -81,19 +91,23 @@ impl Subjects {
 impl Reader<'_> {
     pub(super) fn subjects(&self, spec: &Spec, network: &Network) -> Result<Subjects, Obstacle> {
         let key = |name: &str| Key::new(spec.kind.api(), self.owner.namespace(), name);
-        let target = self
-            .cluster
-            .get(&key(&spec.target))?
-            .ok_or_else(|| Refusal::absent("spec.targetRef.name", &key(&spec.target)))?;
-        let mut target = Workload::new(spec.kind, target);
-        target.check(self.owner)?;
         let primary = self.cluster.child(key(&spec.primary()))?;
         let mut primary_workload = primary.live.clone().map(|live| Workload::new(spec.kind, live));
-
-        let configs = self.configs(&target)?;
-        let checksums: Labels =
-            configs.iter().map(|c| (c.id(), config::checksum(&c.source))).collect();
-        let revision = target.revision(&checksums);
+        let found = Obstacle::once_loaded(self.target(spec, &key(&spec.target)))?;
+        let has_target = found.is_ok();
+        let (mut target, revision, configs) =
+            match (found, self.prior.zip(primary_workload.as_ref())) {
+                (Ok((target, configs)), _) => {
+                    let revision = target.revision(&configs.checksums);
+                    (target, revision, configs)
+                }
+                (Err(refusal), Some((prior, primary))) => {
+                    let (checksums, fault) = (prior.configs.clone(), Some(refusal));
+                    let configs = Configs { checksums, fault, found: Vec::new() };
+                    (parked_like(primary, &spec.target), prior.applied.clone(), configs)
+                }
+                (Err(refusal), None) => return Err(refusal.into()),
+            };
         if !spec.kind.has_pods() {
             // A revert sends traffic to the target itself, and not to a copy of it.
             target.pods = if self.owner.is_being_deleted() {
@@ -106,25 +120,44 @@ impl Reader<'_> {
                     self.selected_pods(&primary.key, workload.object.annotation(REVISION))?;
             }
         }
-        let scaler = spec.scaler.as_ref().map(|scaler| self.scaler(scaler)).transpose()?.flatten();
+        let scaler = spec.scaler.as_ref().map(|scaler| self.scaler(scaler)).transpose();
+        let scaler = Obstacle::once_loaded(scaler)?.map(Option::flatten);
+        let fault = configs.fault.or_else(|| target.check(self.owner).err());
         let mut subjects = Subjects {
+            fault: fault.or(scaler.as_ref().err().cloned()),
             label: spec.kind.has_pods().then(|| self.selector_label(&target)).transpose()?,
             label_prefixes: self.settings.label_prefixes.clone(),
-            target_is_autoscaled: scaler.is_some() || self.has_hpa(&target.key())?,
-            primary_is_autoscaled: scaler.is_some() || self.has_hpa(&primary.key)?,
+            target_is_autoscaled: spec.scaler.is_some() || !self.hpas(&target.key())?.is_empty(),
+            primary_is_autoscaled: spec.scaler.is_some(),
             checks: Obstacle::once_loaded(self.checks(spec, &network.route).into_iter().collect())?,
             recipients: self.recipients(spec)?,
             target,
             revision,
             primary,
             primary_workload,
-            configs,
-            checksums,
-            scaler,
+            has_target,
+            configs: configs.found,
+            checksums: configs.checksums,
+            scaler: scaler.unwrap_or_default(),
+            copies: Copies::default(),
             leftovers: None,
             unstamped: None,
         };
-        self.check_primary(spec, &subjects)?;
+        if let Some(other) = self.other_controller(&subjects.primary) {
+            let (key, cure) = (&subjects.primary.key, "delete that, or rename the target");
+            return Err(Refusal::taken("spec.targetRef.name", key, other, cure).into());
+        }
+        if let (Some(fault), None) = (&subjects.fault, self.prior) {
+            return Err(fault.clone().into());
+        }
+        subjects.fault = subjects.fault.clone().or(self.check_primary(spec, &subjects).err());
+        subjects.copies = self.copies(&subjects)?;
+        // A copy that `autoscalerRef` no longer names is on its way out, with any HPA of KEDA's.
+        let is_made =
+            |uid: &str| subjects.copies.made.iter().any(|it| it.at("/metadata/uid") == uid);
+        subjects.primary_is_autoscaled |= self.hpas(&subjects.primary.key)?.iter().any(|hpa| {
+            !is_made(hpa.uid()) && !is_made(hpa.text("/metadata/ownerReferences/0/uid"))
+        });
         subjects.leftovers = self.leftovers(spec, network, &subjects)?;
         let inherited = self.prior.and_then(|state| state.inherited.as_ref()?.unstamped.clone());
         let found = subjects.leftovers.as_ref().map(|left| left.primary.clone());
@@ -135,6 +168,15 @@ impl Reader<'_> {
             return Err(refusal.clone().into());
         }
         Ok(subjects)
+    }
+
+    fn target(&self, spec: &Spec, key: &Key) -> Result<(Workload, Configs), Obstacle> {
+        let found = self.cluster.get(key)?;
+        let target = found.ok_or_else(|| Refusal::absent("spec.targetRef.name", key))?;
+        let target = Workload::new(spec.kind, target);
+        spec.kind.has_pods().then(|| self.selector_label(&target)).transpose()?;
+        let configs = self.configs(&target)?;
+        Ok((target, configs))
     }
 
     /// The ready pods behind a Service that is itself released. EndpointSlices inherit its labels,
@@ -183,37 +225,37 @@ impl Reader<'_> {
     fn check_primary(&self, spec: &Spec, subjects: &Subjects) -> Result<(), Refusal> {
         let primary = &subjects.primary;
         let name = primary.key.to_string();
-        if let Some(other) = self.other_controller(primary) {
-            return Err(Refusal::taken(
-                "spec.targetRef.name",
-                &primary.key,
-                other,
-                "delete that, or rename the target",
-            ));
+        // Any other revision is either the promoted one, or is analysed before a primary is made of it.
+        let has_failed = self.prior.is_some_and(|prior| {
+            matches!(prior.stage, Stage::Failed { .. })
+                && prior.applied == subjects.revision
+                && prior.promoted != subjects.revision
+        });
+        let is_checked = spec.strategy.is_some() && !self.owner.is_being_deleted();
+        if primary.live.is_some() || !has_failed || !is_checked {
+            return Ok(());
         }
-        let may_rebuild = |prior: &State| {
-            spec.strategy.is_none()
-                || self.owner.is_being_deleted()
-                || prior.trusts(&subjects.revision)
-        };
-        match (&primary.live, self.prior) {
-            (None, Some(prior)) if !may_rebuild(prior) => Err(Refusal::missing(
-                &name,
-                "is gone, and the target has a revision that was not promoted",
-                "restore the target's promoted template, or set spec.skipAnalysis",
-            )),
-            _ => Ok(()),
-        }
+        Err(Refusal::missing(
+            &name,
+            "is gone, and the target has a revision that failed",
+            "restore the target's promoted template, apply a fix, or set spec.skipAnalysis",
+        ))
     }
 }
 
-impl State {
-    /// Whether a primary may be made from this revision.
-    fn trusts(&self, revision: &Revision) -> bool {
-        match self.stage {
-            Stage::Adopting => true,
-            Stage::Promoting { .. } | Stage::Stranded { .. } if self.applied == *revision => true,
-            _ => self.promoted == *revision,
-        }
+/// The target that `primary` would be a copy of, with no pods.
+fn parked_like(primary: &Workload, name: &str) -> Workload {
+    let mut selector = primary.selector();
+    for value in selector.values_mut().filter(|_| primary.kind.has_pods()) {
+        *value = value.strip_suffix("-primary").unwrap_or(value).to_owned();
     }
+    let mut object = json!({
+        "metadata": {"name": name, "namespace": primary.object.namespace()},
+        "spec": primary.object.at("/spec"),
+    });
+    if primary.kind.has_pods() {
+        object["spec"]["selector"] = json!({"matchLabels": selector});
+    }
+    fields::overlay(&mut object, primary.sized(0));
+    Workload::new(primary.kind, Object::from(object))
 }

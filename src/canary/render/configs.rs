@@ -2,15 +2,33 @@
 
 use serde_json::json;
 
-use crate::canary::config::Config;
+use super::Source;
+use crate::canary::config::{Backup, Config};
 use crate::canary::observe::Subjects;
-use crate::model::{Order, Wanted, fields};
+use crate::canary::state::State;
+use crate::model::{Child, Object, Order, Wanted, fields};
 
-pub fn copies(subjects: &Subjects) -> Vec<Wanted> {
+pub(super) fn copies(subjects: &Subjects, state: &State, source: Source<'_>) -> Vec<Wanted> {
+    let backups = subjects.copies.backups.iter();
+    if let Source::Previous(_) = source {
+        let restored = |it: &Backup| Some(like(it.backup.live.as_ref()?, &it.copy));
+        return backups.filter_map(restored).collect();
+    }
+    let is_promoting = state.previous.as_ref().is_some_and(|previous| !previous.is_restored);
+    let unsaved = backups.filter(|it| is_promoting && it.backup.live.is_none());
+    let saves: Vec<Wanted> =
+        unsaved.filter_map(|it| Some(like(it.copy.live.as_ref()?, &it.backup))).collect();
+    if !saves.is_empty() {
+        return saves;
+    }
     let copy = |Config { source, copy }: &Config| {
-        let exactly = |pointer: &str| fields::exactly(source.at(pointer), copy.at(pointer));
-        let content = json!({"type": source.at("/type"), "data": exactly("/data"), "binaryData": exactly("/binaryData")});
-        super::with_labels_of(source, subjects, copy.with(Order::Grow, content))
+        super::with_labels_of(source, subjects, like(source, copy))
     };
     subjects.configs.iter().map(copy).collect()
+}
+
+fn like(source: &Object, copy: &Child) -> Wanted {
+    let exactly = |pointer: &str| fields::exactly(source.at(pointer), copy.at(pointer));
+    let content = json!({"type": source.at("/type"), "data": exactly("/data"), "binaryData": exactly("/binaryData")});
+    copy.with(Order::Grow, content)
 }

@@ -1,6 +1,8 @@
 //! The one wanted value of each child, from the stored state. Progress and repair are both this.
 
 mod configs;
+mod copies;
+mod owners;
 mod primary;
 mod revert;
 mod scaler;
@@ -9,14 +11,15 @@ mod template;
 
 use serde_json::{Value, json};
 
-pub use self::revert::{is_restored, must_revert};
+pub use self::copies::to_remember;
+use self::owners::Owners;
+pub use self::revert::{holds_deletion, is_restored, keeps_application, must_revert};
 pub use self::template::{ROLL, for_target};
 use super::Canaries;
 use super::advance::Next;
-use super::observe::{Observed, Scene, Subjects};
-use super::state::{Promotion, Stage, State};
+use super::observe::{Observed, Outdated, Scene, Subjects};
+use super::state::{Previous, Promotion, Stage, State};
 use crate::engine::Machine;
-use crate::model::kind::CANARY;
 use crate::model::{Child, Labels, Object, Order, Wanted, fields, tracking};
 
 /// Names the revision that an object was copied from.
@@ -31,58 +34,73 @@ const NEVER_COPIED: [&str; 4] = [
 ];
 
 pub fn render(observed: &Observed, next: &Next) -> Vec<Wanted> {
-    let owner = &observed.owner;
-    let mut wanted = match (&observed.scene, &next.state) {
-        (Ok(scene), Some(state)) if owner.is_being_deleted() => {
-            revert::children(observed, scene, state)
-        }
-        (Ok(scene), Some(state)) if !scene.spec.suspended => {
-            let controller = owner.as_controller(&CANARY);
-            children(scene, state, &controller)
-                .into_iter()
-                .map(|child| child.created_for(&controller))
-                .collect()
-        }
-        (Ok(scene), Some(state)) if state.traffic.is_withdrawing() => routes(scene, state)
-            .into_iter()
-            .filter(|route| route.child.live.is_some() && !matches!(state.stage, Stage::Adopting))
-            .collect(),
-        _ => Vec::new(),
-    };
-    wanted.push(revert::finalizer(observed, next));
+    let mut wanted = Vec::new();
+    if let (Ok(scene), Some(state)) = (&observed.scene, &next.state) {
+        let owners = Owners::of(observed, scene, state);
+        wanted = match state.stage {
+            Stage::Adopting if next.is_frozen => Vec::new(),
+            _ if next.is_frozen => {
+                let withdraws =
+                    |route: &Wanted| state.traffic.is_withdrawing() && route.child.live.is_some();
+                routes(scene, state).into_iter().filter(withdraws).collect()
+            }
+            Stage::Reverting { step } => revert::children(scene, state, step),
+            _ => children(scene, state, &owners.controller),
+        };
+        wanted = owners.assign(wanted);
+    }
+    wanted.push(revert::finalizer(observed, next, &wanted));
     wanted
 }
 
 fn children(scene: &Scene, state: &State, controller: &Value) -> Vec<Wanted> {
-    let routed = !matches!(state.stage, Stage::Adopting);
-    let mut wanted = Vec::new();
-    if let Ok(subjects) = &scene.subjects {
-        // A primary from Flagger is stamped first, so that no copy can be taken for what it held.
-        let stamp =
-            subjects.unstamped.as_ref().map(|held| primary::stamped(subjects, held, controller));
-        let approved = stamp.is_none() && is_approved(subjects, state);
-        let copies = if approved { configs::copies(subjects) } else { Vec::new() };
-        // Pods of the new template must never start on the old configuration.
-        let may_copy = approved && copies.iter().all(|copy| copy.change().is_none());
-        wanted.extend(copies);
-        if subjects.target.kind.has_pods() {
-            wanted.extend(services::backends(scene, subjects).into_iter().map(Wanted::urgent));
-            wanted.extend(routed.then(|| services::apex(scene, subjects)));
-            wanted.extend(stamp.or_else(|| primary::workload(subjects, state, may_copy)));
-        } else {
-            wanted.push(primary::service(&scene.network.canary, subjects));
-            wanted.extend(
-                stamp.or_else(|| may_copy.then(|| primary::service(&subjects.primary, subjects))),
-            );
-        }
-        wanted.extend(scaler::primary(subjects, state));
-        wanted.extend(scaler::target(subjects, state));
-        wanted.extend(target(subjects, state));
+    let (subjects, routed) = (&scene.subjects, !matches!(state.stage, Stage::Adopting));
+    // A primary from Flagger is stamped first, so that no copy can be taken for what it held.
+    let stamp =
+        subjects.unstamped.as_ref().map(|held| primary::stamped(subjects, held, controller));
+    let source = match state.restoring() {
+        _ if stamp.is_some() => None,
+        _ if subjects.fault.is_none() && is_approved(subjects, state) => Some(Source::Target),
+        previous => previous.map(Source::Previous),
+    };
+    let mut wanted =
+        source.map_or_else(Vec::new, |source| configs::copies(subjects, state, source));
+    // Pods of one template must never start on the configuration of another.
+    let source = source.filter(|_| wanted.iter().all(|copy| copy.change().is_none()));
+    if subjects.target.kind.has_pods() {
+        wanted.extend(services::backends(scene, subjects).into_iter().map(Wanted::urgent));
+        wanted.extend(routed.then(|| services::apex(scene, subjects)));
+        wanted.extend(former_services(scene, &subjects.primary_selector()));
+        wanted.extend(stamp.or_else(|| primary::workload(subjects, state, source)));
+    } else {
+        let canary = || primary::service(&scene.network.canary, subjects, Source::Target);
+        // Its traffic would go along to the new revision's pods.
+        let is_unused = state.traffic.is_idle() && !state.traffic.is_withdrawing()
+            || scene.network.route.stable.ready_endpoints == 0
+            || scene.network.canary.live.is_none()
+            || scene.network.canary.at("/metadata/annotations")[REVISION]
+                == json!(subjects.revision);
+        wanted.extend((subjects.has_target && (is_unused || !routed)).then(canary));
+        wanted
+            .extend(stamp.or_else(|| Some(primary::service(&subjects.primary, subjects, source?))));
+    }
+    wanted.extend(scaler::primary(subjects, state));
+    wanted.extend(scaler::target(subjects, state));
+    wanted.extend(target(subjects, state));
+    if scene.outdated.is_none() {
+        wanted.extend(copies::pruned(subjects, state));
     }
     if routed {
         wanted.extend(routes(scene, state));
     }
     wanted
+}
+
+/// What the primary is made like.
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    Target,
+    Previous(&'a Previous),
 }
 
 /// The target is copied only while it has the very revision that the primary should have, so an
@@ -99,15 +117,29 @@ fn is_approved(subjects: &Subjects, state: &State) -> bool {
     *approved == subjects.revision
 }
 
+/// Whether the route is to be put back now, to make way for another.
+pub fn is_leaving_route(scene: &Scene, state: &State) -> bool {
+    matches!(scene.outdated, Some(Outdated::Rerouted)) && state.can_leave_route()
+}
+
 pub fn routes(scene: &Scene, state: &State) -> Vec<Wanted> {
+    // The main Service goes on selecting the primary. A target that is a Service may not.
+    if is_leaving_route(scene, state) && scene.spec.kind.has_pods() {
+        return revert::route(scene);
+    }
+    split_routes(scene, state)
+}
+
+fn split_routes(scene: &Scene, state: &State) -> Vec<Wanted> {
     let network = &scene.network;
     scene.spec.router.render(&network.route, &network.router_objects, state.traffic.split)
 }
 
 /// The objects that do not yet send traffic where the state says.
-pub fn misrouted(scene: &Scene, subjects: &Subjects, state: &State) -> Vec<Child> {
+pub fn misrouted(scene: &Scene, state: &State) -> Vec<Child> {
+    let subjects = &scene.subjects;
     let wanted = if state.stage.has_handed_back() {
-        revert::routes(scene, subjects)
+        revert::routes(scene)
     } else {
         // Only its selector routes. The rest of the main Service must not hold up a release.
         let apex = subjects
@@ -115,13 +147,24 @@ pub fn misrouted(scene: &Scene, subjects: &Subjects, state: &State) -> Vec<Child
             .kind
             .has_pods()
             .then(|| selecting(&scene.network.apex, &subjects.primary_selector()));
-        apex.into_iter().chain(routes(scene, state)).collect()
+        let former = former_services(scene, &subjects.primary_selector());
+        apex.into_iter().chain(former).chain(routes(scene, state)).collect()
     };
     // Nothing is created for a Canary that is being deleted.
     let reverting = matches!(state.stage, Stage::Reverting { .. });
     let astray =
         wanted.into_iter().filter(|route| route.change().is_some()).map(|route| route.child);
     astray.filter(|child| !reverting || child.live.is_some()).collect()
+}
+
+/// The main Services of earlier routes follow the present one, unless they have been put to other use.
+fn former_services(scene: &Scene, selector: &Labels) -> Vec<Wanted> {
+    let Scene { network, subjects, spec, .. } = scene;
+    let ours = [subjects.primary_selector(), subjects.target.selector()].map(|it| json!(it));
+    let former = network.former.iter().map(|[apex, ..]| apex);
+    let former = former.filter(|apex| spec.kind.has_pods() && apex.key != network.apex.key);
+    let former = former.filter(|apex| ours.contains(apex.at("/spec/selector")));
+    former.map(|apex| selecting(apex, selector)).collect()
 }
 
 fn selecting(service: &Child, selector: &Labels) -> Wanted {

@@ -2,12 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::{REVISION, copyable, template, with_labels_of};
+use super::{REVISION, Source, copyable, template, with_labels_of};
 use crate::canary::observe::Subjects;
 use crate::canary::state::State;
 use crate::model::{Child, Order, Revision, Wanted, fields};
 
-pub fn workload(subjects: &Subjects, state: &State, may_copy: bool) -> Option<Wanted> {
+pub(super) fn workload(
+    subjects: &Subjects,
+    state: &State,
+    source: Option<Source<'_>>,
+) -> Option<Wanted> {
     let (kind, target, primary) =
         (subjects.target.kind, &subjects.target.object, &subjects.primary);
     let is_new = primary.live.is_none();
@@ -22,9 +26,10 @@ pub fn workload(subjects: &Subjects, state: &State, may_copy: bool) -> Option<Wa
         let labels = subjects.primary_label();
         wanted["metadata"] = json!({"labels": labels, "annotations": copyable(target.labels_at("/metadata/annotations"))});
     }
-    let copies = may_copy && subjects.primary_revision().as_ref() != Some(&subjects.revision);
-    if copies {
-        wanted["metadata"]["annotations"][REVISION] = json!(subjects.revision);
+    let held = subjects.primary_revision();
+    let copied = source.filter(|source| held.as_ref() != Some(source.revision(subjects)));
+    if let Some(source) = copied {
+        wanted["metadata"]["annotations"][REVISION] = json!(source.revision(subjects));
     } else if is_new {
         return None;
     }
@@ -35,8 +40,24 @@ pub fn workload(subjects: &Subjects, state: &State, may_copy: bool) -> Option<Wa
     }
     let shrinks = size.is_some() && size < subjects.primary_size();
     let wanted = primary.with(if shrinks { Order::Shrink } else { Order::Grow }, wanted);
-    let wanted = if may_copy { with_labels_of(target, subjects, wanted) } else { wanted };
-    Some(if copies { wanted.with_template(&template::for_primary(subjects)) } else { wanted })
+    let wanted = match source {
+        Some(Source::Target) => with_labels_of(target, subjects, wanted),
+        _ => wanted,
+    };
+    Some(match copied {
+        Some(Source::Target) => wanted.with_template(&template::for_primary(subjects)),
+        Some(Source::Previous(it)) => wanted.with_template(it.object().at("/spec/template")),
+        None => wanted,
+    })
+}
+
+impl<'a> Source<'a> {
+    fn revision(self, subjects: &'a Subjects) -> &'a Revision {
+        match self {
+            Self::Target => &subjects.revision,
+            Self::Previous(previous) => &previous.revision,
+        }
+    }
 }
 
 pub fn stamped(subjects: &Subjects, held: &Revision, controller: &Value) -> Wanted {
@@ -52,9 +73,12 @@ pub fn stamped(subjects: &Subjects, held: &Revision, controller: &Value) -> Want
 }
 
 /// A copy of a target that is itself a Service.
-pub fn service(copy: &Child, subjects: &Subjects) -> Wanted {
-    let revision = json!({REVISION: subjects.revision});
-    let mut spec = subjects.target.service_spec();
+pub(super) fn service(copy: &Child, subjects: &Subjects, source: Source<'_>) -> Wanted {
+    let revision = json!({REVISION: source.revision(subjects)});
+    let mut spec = match source {
+        Source::Target => subjects.target.service_spec(),
+        Source::Previous(previous) => previous.object().at("/spec").clone(),
+    };
     for field in ["selector", "ports"] {
         spec[field] = fields::exactly(&spec[field], &copy.at("/spec")[field]);
     }

@@ -1,14 +1,15 @@
-//! `revertOnDeletion`: the finalizer, and the objects on their way back to the user.
+//! Deleting a Canary: the finalizer, and the objects on their way back to the user.
 
 use serde_json::{Value, json};
 
-use super::{scaler, selecting, template};
+use super::{former_services, scaler, selecting, template};
 use crate::canary::advance::Next;
-use crate::canary::observe::{Observed, Scene, Subjects, gitops_opt_out};
+use crate::canary::config;
+use crate::canary::observe::{Heir, Observed, Scene, Subjects, gitops_opt_out};
 use crate::canary::state::{Reversion, Stage, State};
 use crate::model::kind::CANARY;
-use crate::model::{Child, Object, Order, Wanted, fields};
-use crate::routing::{Backend, Route, Split};
+use crate::model::{Child, Key, Object, Order, Wanted, fields};
+use crate::routing::{Backend, Route};
 
 const FINALIZER: &str = "finalizer.flagger.app";
 
@@ -21,28 +22,34 @@ pub fn must_revert(observed: &Observed) -> bool {
         None => !["", "Initializing", "Terminated"].contains(&owner.text("/status/phase")),
     };
     owner.is_being_deleted()
-        && has_finalizer(owner)
-        && asks_for_revert(owner)
+        && holds_deletion(owner)
         && took_traffic
         && !observed.target_is_gone
+        && !matches!(observed.heir, Some(Heir::InPlace))
 }
 
 fn has_finalizer(owner: &Object) -> bool {
     owner.list("/metadata/finalizers").iter().any(|name| name == FINALIZER)
 }
 
-fn asks_for_revert(owner: &Object) -> bool {
-    owner.at("/spec/revertOnDeletion") == true
+pub fn keeps_application(owner: &Object) -> bool {
+    owner.at("/spec/revertOnDeletion") != false
 }
 
-pub fn finalizer(observed: &Observed, next: &Next) -> Wanted {
+pub fn holds_deletion(owner: &Object) -> bool {
+    has_finalizer(owner) && keeps_application(owner)
+}
+
+pub fn finalizer(observed: &Observed, next: &Next, children: &[Wanted]) -> Wanted {
     let owner = &observed.owner;
     let wanted = match next.state.as_ref().map(|state| &state.stage) {
-        Some(Stage::Reverting { step: Reversion::Done }) => false,
+        Some(Stage::Reverting { step: Reversion::Done }) => {
+            must_revert(observed) && children.iter().any(|child| child.change().is_some())
+        }
         _ if owner.is_being_deleted() => must_revert(observed),
         // One that Flagger added stays.
-        None => asks_for_revert(owner) && has_finalizer(owner),
-        Some(_) => asks_for_revert(owner),
+        None => holds_deletion(owner),
+        Some(_) => keeps_application(owner),
     };
     let mut finalizers = owner.list("/metadata/finalizers").to_vec();
     finalizers.retain(|name| wanted || name != FINALIZER);
@@ -52,34 +59,50 @@ pub fn finalizer(observed: &Observed, next: &Next) -> Wanted {
     Child::existing(&CANARY, owner).with(order, json!({"metadata": {"finalizers": finalizers}}))
 }
 
-pub fn children(observed: &Observed, scene: &Scene, state: &State) -> Vec<Wanted> {
-    let (Stage::Reverting { step }, Ok(subjects)) = (&state.stage, &scene.subjects) else {
-        return Vec::new();
-    };
-    let owner = &observed.owner;
+pub fn children(scene: &Scene, state: &State, step: Reversion) -> Vec<Wanted> {
+    let subjects = &scene.subjects;
     let mut wanted = Vec::from_iter(scaler::target(subjects, state));
+    wanted.extend(subjects.copies.dropped_scalers.iter().map(scaler::released));
     wanted.extend(match step {
         Reversion::Restoring => restored_target(subjects),
         _ => super::target(subjects, state),
     });
     if state.stage.has_handed_back() {
-        wanted.extend(routes(scene, subjects).into_iter().map(|route| route.disowned_by(owner)));
+        wanted.extend(routes(scene));
     } else {
         wanted.extend(super::routes(scene, state));
+        let selector = subjects.primary_selector();
+        wanted
+            .extend(scene.spec.kind.has_pods().then(|| selecting(&scene.network.apex, &selector)));
+        wanted.extend(former_services(scene, &selector));
     }
-    // A restored template uses the primary's copies, which must outlive the Canary.
-    let configs =
-        subjects.configs.iter().map(|config| Child::existing(config.copy.key.kind, &config.source));
-    wanted.extend(configs.map(|config| config.with(Order::Route, json!({})).disowned_by(owner)));
-    // The garbage collector may already be at work, and would delete anything new.
+    // The rest of the application may be going too.
     wanted.retain(|wanted| wanted.child.live.is_some());
     wanted
 }
 
-/// The main Service selecting the target again, and the route pointing at that Service alone.
+/// A restored template uses the primary's copies, which must outlive the Canary.
+pub fn configs_in_use(scene: &Scene) -> Vec<Key> {
+    let target = &scene.subjects.target.object;
+    config::used_by(target, target.namespace())
+}
+
+/// Each main Service selecting the target again, and the route pointing at that Service alone.
 /// Users' ingresses refer to both by name, so both outlive the Canary.
-pub fn routes(scene: &Scene, subjects: &Subjects) -> Vec<Wanted> {
-    let (network, target) = (&scene.network, &subjects.target);
+pub fn routes(scene: &Scene) -> Vec<Wanted> {
+    let Scene { network, subjects, .. } = scene;
+    let selector = subjects.target.selector();
+    let opt_ins: Value = gitops_opt_out().into_keys().map(|key| (key, Value::Null)).collect();
+    let apex = Some(&network.apex).filter(|it| scene.spec.kind.has_pods() && it.live.is_some());
+    let services = apex.map(|apex| selecting(apex, &selector)).into_iter();
+    let services = services.chain(former_services(scene, &selector));
+    let services = services.map(|it| it.also(&json!({"metadata": {"annotations": opt_ins}})));
+    services.chain(route(scene)).collect()
+}
+
+/// The route as it is left to the user. One that the user has deleted stays deleted.
+pub fn route(scene: &Scene) -> Vec<Wanted> {
+    let (network, target) = (&scene.network, &scene.subjects.target);
     let service = if target.kind.has_pods() { &network.route.name } else { target.object.name() };
     let stable = Backend {
         service: service.to_owned(),
@@ -89,16 +112,8 @@ pub fn routes(scene: &Scene, subjects: &Subjects) -> Vec<Wanted> {
     let mut route = Route { stable, affinity: None, ..network.route.clone() };
     let opt_outs = gitops_opt_out();
     route.annotations.retain(|key, _| !opt_outs.contains_key(key));
-    let mut wanted = scene.spec.router.render(&route, &network.router_objects, Split::IDLE);
-    wanted.retain(|wanted| wanted.child.key.name == route.name);
-    if target.kind.has_pods() {
-        let opt_ins: Value = opt_outs.into_keys().map(|key| (key, Value::Null)).collect();
-        wanted.insert(
-            0,
-            selecting(&network.apex, &target.selector())
-                .also(&json!({"metadata": {"annotations": opt_ins}})),
-        );
-    }
+    let mut wanted = scene.spec.router.hand_back(&route, &network.router_objects);
+    wanted.retain(|wanted| wanted.child.live.is_some());
     wanted
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{copyable, with_labels_of};
 use crate::canary::observe::Subjects;
 use crate::canary::scaler::{RAISED_MINIMUM, Scaler, ScalerKind};
-use crate::canary::state::{Stage, State};
+use crate::canary::state::{Parking, Reversion, Stage, State};
 use crate::model::{Child, Order, Wanted, fields};
 
 /// An HPA leaves a workload at zero alone. KEDA has to be told to.
@@ -73,21 +73,40 @@ pub fn target(subjects: &Subjects, state: &State) -> Option<Wanted> {
         .map(|demand| demand.canary)
         .filter(|floor| *floor > declared && size > 0 && !reverting);
     let [min, _] = scaler.spec.kind.bound_fields();
-    let mut wanted = match (floor, scaler.raise()) {
-        (Some(_), _) if scaler.is_contested() => json!({}),
-        (Some(floor), _) => {
-            json!({"metadata": {"annotations": {RAISED_MINIMUM: format!("{declared}/{floor}")}}, "spec": {min: floor}})
+    let (mut wanted, least) = match floor {
+        Some(_) if scaler.is_contested() => (json!({}), declared),
+        Some(floor) => {
+            let raised = json!({RAISED_MINIMUM: format!("{declared}/{floor}")});
+            (json!({"metadata": {"annotations": raised}, "spec": {min: floor}}), floor)
         }
-        (None, Some(_)) => {
-            json!({"metadata": {"annotations": {RAISED_MINIMUM: null}}, "spec": {min: declared}})
-        }
-        (None, None) => json!({}),
+        None => (unraised(scaler), declared),
     };
+    let is_users = matches!(state.sizing.parking, Parking::Tolerated)
+        || matches!(state.stage, Stage::Reverting { step: Reversion::Done });
     if scaler.spec.kind == ScalerKind::Keda
         && !matches!(state.stage, Stage::Adopting | Stage::Switching)
     {
-        wanted["metadata"]["annotations"][KEDA_PAUSE] = json!((size == 0).then_some("0"));
+        // No trigger is active before the first traffic, and pods must be there to get it.
+        let is_held = size == 0 || !is_users && (reverting || scaler.idles_at(least));
+        wanted["metadata"]["annotations"][KEDA_PAUSE] = json!(is_held.then(|| size.to_string()));
     }
     let order = if size == 0 { Order::Shrink } else { Order::Grow };
     Some(Child::existing(scaler.spec.kind.api(), &scaler.source).with(order, wanted))
+}
+
+/// An autoscaler that the Canary no longer names, as its author wrote it.
+pub fn released(scaler: &Scaler) -> Wanted {
+    let unpaused = json!({"metadata": {"annotations": {KEDA_PAUSE: null}}});
+    let source = Child::existing(scaler.spec.kind.api(), &scaler.source);
+    source.with(Order::Grow, unraised(scaler)).also(&unpaused)
+}
+
+fn unraised(scaler: &Scaler) -> Value {
+    let [min, _] = scaler.spec.kind.bound_fields();
+    match scaler.raise() {
+        Some(_) => {
+            json!({"metadata": {"annotations": {RAISED_MINIMUM: null}}, "spec": {min: scaler.bounds().min}})
+        }
+        None => json!({}),
+    }
 }

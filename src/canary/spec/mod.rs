@@ -40,7 +40,8 @@ pub struct Spec {
     pub threshold: u32,
     /// What each step of a promotion hands back to the primary.
     pub promotion_step: Weight,
-    pub primary_ready: Weight,
+    /// Only one that is given holds a release for as long as the primary is short of it.
+    pub primary_ready: Option<Weight>,
     pub canary_ready: Weight,
     pub progress_deadline: Duration,
     pub drain_delay: Duration,
@@ -48,7 +49,6 @@ pub struct Spec {
     pub metrics: Vec<Metric>,
     pub alerts: Vec<Subscription>,
     hooks: Vec<Hook>,
-    pub suspended: bool,
     /// Fields that are valid but do not do what they seem to.
     pub remarks: Vec<String>,
 }
@@ -71,9 +71,7 @@ impl Spec {
         let interval = duration("spec.analysis.interval", analysis.interval.as_deref())?
             .unwrap_or(Duration::from_secs(60));
         let deadline = whole("spec.progressDeadlineSeconds", wire.progress_deadline_seconds)?;
-        let ready = |name: &str, percent: Option<f64>| -> Result<Weight, Refusal> {
-            Ok(weight(&format!("spec.analysis.{name}"), percent)?.unwrap_or(Weight::ALL))
-        };
+        let ready = |name: &str, percent| weight(&format!("spec.analysis.{name}"), percent);
         Ok(Self {
             service: Service::parse(wire.service, &wire.target_ref.name)?,
             kind,
@@ -92,7 +90,8 @@ impl Spec {
             .filter(|step| *step > Weight::NONE)
             .unwrap_or(Weight::ALL),
             primary_ready: ready("primaryReadyThreshold", analysis.primary_ready_threshold)?,
-            canary_ready: ready("canaryReadyThreshold", analysis.canary_ready_threshold)?,
+            canary_ready: ready("canaryReadyThreshold", analysis.canary_ready_threshold)?
+                .unwrap_or(Weight::ALL),
             progress_deadline: Duration::from_secs(
                 deadline.filter(|s| *s > 0).unwrap_or(600).into(),
             ),
@@ -104,7 +103,6 @@ impl Spec {
             metrics: each(&analysis.metrics, "spec.analysis.metrics", Metric::parse)?.concat(),
             alerts: each(&analysis.alerts, "spec.analysis.alerts", Subscription::parse)?,
             hooks: each(&analysis.webhooks, "spec.analysis.webhooks", Hook::parse)?,
-            suspended: wire.suspend,
             remarks,
         })
     }

@@ -32,6 +32,11 @@ pub fn parse(wire: AutoscalerRef, target: WorkloadKind) -> Result<ScalerRef, Ref
         bound("minReplicas", replicas.min_replicas)?,
         bound("maxReplicas", replicas.max_replicas)?,
     );
+    if kind == ScalerKind::Hpa && primary_min == Some(0) {
+        let field = format!("{FIELD}.primaryScalerReplicas.minReplicas");
+        let cure = "use 1 or more, or a ScaledObject";
+        return Err(Refusal::invalid(&field, "is 0, which an HPA cannot scale to", cure));
+    }
     if primary_max.is_some_and(|max| max < primary_min.unwrap_or(1).max(1)) {
         let field = format!("{FIELD}.primaryScalerReplicas.maxReplicas");
         return Err(Refusal::invalid(&field, "is 0, or below minReplicas", "raise it"));

@@ -3,11 +3,17 @@
 //!
 //! This format lives in users' clusters. A change needs a new [`VERSION`] and a migration.
 
+mod copies;
 mod inheritance;
+mod previous;
 mod sizing;
 mod traffic;
 
+use std::collections::BTreeSet;
+
+pub use copies::CopyName;
 pub use inheritance::{Alias, Inheritance};
+pub use previous::Previous;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use sizing::{Demand, Parking, Request, Resize, Sizing};
@@ -18,9 +24,10 @@ use crate::analysis::Journal;
 use crate::api::flagger::Phase;
 use crate::model::clocks::Stall;
 use crate::model::command::Override;
-use crate::model::{Labels, Refusal, Revision, Time, Weight, stored};
+use crate::model::{AcceptedSpec, Labels, Refusal, Revision, Time, Weight, stored};
 
-const VERSION: u64 = 1;
+/// Version 1 lacks some of the fields that have a default, and opens as it is.
+const VERSION: u64 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,6 +53,21 @@ pub struct State {
     /// Of the latest attempt, also once that has ended.
     #[serde(default, skip_serializing_if = "Journal::is_empty")]
     pub metrics: Journal,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<AcceptedSpec>,
+    /// Since when the canary has had traffic under a spec that is refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refused_since: Option<Time>,
+    /// Since when a run has found the primary short of pods.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub primary_short_since: Option<Time>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous: Option<Previous>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub copies: BTreeSet<CopyName>,
+    /// The main Service's name under each earlier route. Clients may still use those.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub former_services: BTreeSet<String>,
 }
 
 /// The objects that the state is about.
@@ -55,6 +77,9 @@ pub struct Binding {
     pub target: String,
     pub service: String,
     pub provider: String,
+    /// For a router that works beside one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ingress: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -80,6 +105,13 @@ pub enum Stage {
     Stranded {
         cause: String,
         ending: Ending,
+    },
+    /// A promotion has been stopped, and the primary is going back to what it held before.
+    Retracting {
+        /// None if the target was put back, and nothing failed.
+        cause: Option<String>,
+        /// Until when it may wait for the traffic to leave the primary first.
+        clear_until: Option<Time>,
     },
     /// The canary is draining.
     Finalising {
@@ -158,7 +190,7 @@ pub struct ClosedGate {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(tag = "name")]
 pub enum Promotion {
-    /// Traffic is leaving a primary that will have no pod while it updates.
+    /// Traffic is leaving a primary that would drop requests while it updates.
     Clearing,
     Rolling,
     /// Traffic is going back to the primary. `due` is None until a step is in place.
@@ -198,10 +230,37 @@ impl State {
     /// Whether traffic is being taken off a canary or a primary that failed, or a route put back.
     pub fn is_urgent(&self) -> bool {
         match self.stage {
-            Stage::Failed { .. } | Stage::Stranded { .. } => true,
+            Stage::Failed { .. } | Stage::Stranded { .. } | Stage::Retracting { .. } => true,
             Stage::Confirming { .. } | Stage::Analysing(_) if self.traffic.is_withdrawing() => true,
             _ => self.traffic.placement.is_disturbed(),
         }
+    }
+
+    /// Whether a revision that has been stopped or replaced has yet to lose its traffic or its pods.
+    pub fn is_stopping(&self) -> bool {
+        let has_traffic = !self.traffic.is_idle() || self.traffic.is_withdrawing();
+        let Sizing { seen, parking, .. } = self.sizing;
+        let is_unparked = self.binding.kind.has_pods()
+            && seen > 0
+            && matches!(parking, Parking::Due { undone: 0 });
+        match &self.stage {
+            Stage::Retracting { .. } | Stage::Finalising { ending: Ending::Reverted } => true,
+            Stage::Analysing(Run { position: Position::OnTrial(_), .. }) => false,
+            Stage::Confirming { .. } | Stage::Analysing(_) => has_traffic,
+            stage => stage.is_at_rest() && (has_traffic || is_unparked),
+        }
+    }
+
+    /// Whether the release can do without its route, so that another can take its place.
+    pub fn can_leave_route(&self) -> bool {
+        self.traffic.is_idle()
+            && !self.stage.has_touched_primary()
+            && !matches!(self.stage, Stage::Reverting { .. })
+    }
+
+    /// What the primary is to be given back, if anything.
+    pub fn restoring(&self) -> Option<&Previous> {
+        self.previous.as_ref().filter(|previous| previous.is_restored)
     }
 
     pub fn load(stored: &Value) -> Result<Option<Self>, Refusal> {
@@ -215,7 +274,7 @@ impl State {
     /// Stops the clocks, so that time spent suspended or refused is neither an observed interval
     /// nor a missed deadline.
     pub fn pause(&mut self) {
-        self.stall = None;
+        (self.stall, self.refused_since, self.primary_short_since) = (None, None, None);
         self.traffic.retreating_since = None;
         match &mut self.stage {
             Stage::Analysing(Run { position: Position::OnTrial(Trial { due, .. }), .. })
@@ -242,10 +301,10 @@ impl Stage {
                 _ => Phase::Progressing,
             },
             Self::Promoting { .. } => Phase::Promoting,
-            Self::Finalising { .. } => Phase::Finalising,
+            Self::Finalising { .. } | Self::Retracting { cause: None, .. } => Phase::Finalising,
             Self::Reverting { .. } => Phase::Terminating,
             Self::Succeeded => Phase::Succeeded,
-            Self::Failed { .. } | Self::Stranded { .. } => Phase::Failed,
+            Self::Failed { .. } | Self::Stranded { .. } | Self::Retracting { .. } => Phase::Failed,
         }
     }
 
@@ -258,12 +317,27 @@ impl Stage {
         }
     }
 
+    /// Whether the primary may hold another revision than the promoted one, by Penstock's doing.
+    pub fn has_touched_primary(&self) -> bool {
+        matches!(self, Self::Promoting { .. } | Self::Stranded { .. } | Self::Retracting { .. })
+    }
+
+    /// Why the revision has failed, if it has.
+    pub fn failure(&self) -> Option<&String> {
+        match self {
+            Self::Failed { cause } | Self::Stranded { cause, .. } => Some(cause),
+            Self::Retracting { cause, .. } => cause.as_ref(),
+            _ => None,
+        }
+    }
+
     /// Whether the canary should be running.
     pub fn needs_canary(&self) -> bool {
         match self {
             Self::Reverting { step } => {
                 !matches!(step, Reversion::Withdrawing | Reversion::Restoring)
             }
+            Self::Retracting { clear_until, .. } => clear_until.is_some(),
             _ => {
                 matches!(self, Self::Analysing(_) | Self::Promoting { .. } | Self::Stranded { .. })
             }

@@ -25,6 +25,9 @@ pub struct Sizing {
     /// The autoscaler's bounds as the primary has them, overrides aside.
     pub bounds: Option<Bounds>,
     pub demand: Option<Demand>,
+    /// Whether the target had an autoscaler when it was last accounted for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub autoscaled: bool,
 }
 
 /// What the load needs while a release moves it between autoscaled workloads.
@@ -81,6 +84,7 @@ impl Sizing {
             stale_pods: false,
             bounds: None,
             demand: None,
+            autoscaled: false,
         }
     }
 

@@ -121,7 +121,7 @@ fn commands(view: &Overview, target: &Target) -> Vec<Suggestion> {
     let is_under_way = match view.outcome {
         Outcome::Underway => true,
         Outcome::Refused(_) => view.step.is_some(),
-        Outcome::Failed(_) => view.kind == "Rollout" && view.step.is_some(),
+        Outcome::Failed(_) => view.step.is_some(),
         Outcome::Unseen | Outcome::Succeeded => false,
     };
     let can_abort = is_under_way && (is_on_trial || view.has_fallback);

@@ -54,7 +54,7 @@ impl Router for Contour {
         &["service.match", "service.retries", "service.timeout"]
     }
 
-    fn observe(&self, route: &Route, cluster: &dyn Cluster) -> Result<Vec<Child>, Obstacle> {
+    fn find(&self, route: &Route, cluster: &dyn Cluster) -> Result<Vec<Child>, Obstacle> {
         Options::parse(route)?;
         Ok(vec![route.find(cluster, &KINDS, &route.name)?])
     }

@@ -68,12 +68,17 @@ impl Router for GatewayApi {
         ]
     }
 
-    fn observe(&self, route: &Route, cluster: &dyn Cluster) -> Result<Vec<Child>, Obstacle> {
+    fn find(&self, route: &Route, cluster: &dyn Cluster) -> Result<Vec<Child>, Obstacle> {
+        Options::parse(route)?;
+        Ok(vec![route.find(cluster, self.kinds, &route.name)?])
+    }
+
+    fn check(&self, route: &Route, objects: &[Child]) -> Result<(), Refusal> {
         let options = Options::parse(route)?;
-        let child = route.find(cluster, self.kinds, &route.name)?;
-        check_size(route, &options, &child)?;
-        check_gateway(route, &child)?;
-        Ok(vec![child])
+        objects.iter().try_for_each(|child| {
+            check_size(route, &options, child)?;
+            check_gateway(route, child)
+        })
     }
 
     fn render(&self, route: &Route, objects: &[Child], split: Split) -> Vec<Wanted> {

@@ -99,17 +99,21 @@ impl Router for Istio {
         ]
     }
 
-    fn observe(&self, route: &Route, cluster: &dyn Cluster) -> Result<Vec<Child>, Obstacle> {
-        let options = Options::parse(route)?;
-        let service = route.find(cluster, &SERVICES, &route.name)?;
-        let model = options.live_rules(route, &service).model();
+    fn check(&self, route: &Route, objects: &[Child]) -> Result<(), Refusal> {
+        let Some(service) = objects.first() else { return Ok(()) };
+        let model = Options::parse(route)?.live_rules(route, service).model();
         let mirrors = !model["mirror"].is_null() && !mirrors_to_canary(route, model);
         if route.mirror_weight > Weight::NONE && (mirrors || !model["mirrors"].is_null()) {
             let cure = "remove that mirror, or spec.analysis.mirror";
             let name = service.key.to_string();
-            return Err(Refusal::conflict(&name, "already mirrors its requests", cure).into());
+            return Err(Refusal::conflict(&name, "already mirrors its requests", cure));
         }
-        let mut objects = vec![service];
+        Ok(())
+    }
+
+    fn find(&self, route: &Route, cluster: &dyn Cluster) -> Result<Vec<Child>, Obstacle> {
+        Options::parse(route)?;
+        let mut objects = vec![route.find(cluster, &SERVICES, &route.name)?];
         // A rule for the main Service is the user's to write.
         for side in [&route.stable, &route.canary].iter().filter(|side| side.service != route.name)
         {

@@ -33,7 +33,7 @@ impl Router for Nginx {
         &["ingressRef"]
     }
 
-    fn observe(&self, route: &Route, cluster: &dyn Cluster) -> Result<Vec<Child>, Obstacle> {
+    fn find(&self, route: &Route, cluster: &dyn Cluster) -> Result<Vec<Child>, Obstacle> {
         audience(route)?;
         let name = route.ingress.as_deref().filter(|name| !name.is_empty()).ok_or_else(|| {
             Refusal::invalid(
@@ -42,26 +42,38 @@ impl Router for Nginx {
                 "name the Ingress that serves the application",
             )
         })?;
-        let source = route.find(cluster, &KINDS, name)?;
+        let find = |name: &str| route.find(cluster, &KINDS, name);
+        Ok(vec![find(name)?, find(&format!("{name}-canary"))?])
+    }
+
+    fn check(&self, route: &Route, objects: &[Child]) -> Result<(), Refusal> {
+        let Some(source) = objects.first() else { return Ok(()) };
         if source.live.is_none() {
-            let problem = format!("names {}, which does not exist", source.key);
-            return Err(
-                Refusal::missing(REFERENCE, problem, "create it, or correct the name").into()
-            );
+            return Err(Refusal::absent(REFERENCE, &source.key));
         }
-        if backends(&source, &route.name, &route.canary.service)
+        if backends(source, &route.name, &route.canary.service)
             .iter()
             .all(|(_, value)| value.is_null())
         {
             let problem = format!("names {}, which has no backend {}", source.key, route.name);
             let cure = "point a path at that Service, or correct spec.service.name";
-            return Err(Refusal::invalid(REFERENCE, problem, cure).into());
+            return Err(Refusal::invalid(REFERENCE, problem, cure));
         }
-        Ok(vec![source, route.find(cluster, &KINDS, &format!("{name}-canary"))?])
+        Ok(())
+    }
+
+    /// The user's Ingress was never touched. A second one beside it would steer any other that
+    /// comes to serve the same host.
+    fn hand_back(&self, _: &Route, objects: &[Child]) -> Vec<Wanted> {
+        let [_, copy] = objects else { return Vec::new() };
+        vec![copy.deleted().at(Order::Route)]
     }
 
     fn render(&self, route: &Route, objects: &[Child], split: Split) -> Vec<Wanted> {
         let ([source, copy], Ok(audience)) = (objects, audience(route)) else { return Vec::new() };
+        if self.check(route, objects).is_err() {
+            return self.hand_back(route, objects);
+        }
         let steering = format!("{}/canary", route.settings.ingress_annotations_prefix);
         let copied = |pointer: &str| -> Labels {
             let all = source.live.iter().flat_map(|live| live.labels_at(pointer));

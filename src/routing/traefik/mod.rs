@@ -28,15 +28,12 @@ impl Router for Traefik {
         &[Ability::Weights]
     }
 
-    fn observe(&self, route: &Route, cluster: &dyn Cluster) -> Result<Vec<Child>, Obstacle> {
-        let service = route.find(cluster, &KINDS, &route.name)?;
-        let mut types = service.at("/spec").as_object().into_iter().flatten();
-        if let Some((other, _)) = types.find(|(name, _)| *name != "weighted") {
-            let problem = format!("has spec.{other}, but only a weighted one can split traffic");
-            let cure = "rename it, or set spec.service.name to another name";
-            return Err(Refusal::conflict(&service.key.to_string(), problem, cure).into());
-        }
-        Ok(vec![service])
+    fn find(&self, route: &Route, cluster: &dyn Cluster) -> Result<Vec<Child>, Obstacle> {
+        Ok(vec![route.find(cluster, &KINDS, &route.name)?])
+    }
+
+    fn check(&self, _: &Route, objects: &[Child]) -> Result<(), Refusal> {
+        objects.iter().try_for_each(is_weighted)
     }
 
     fn render(&self, route: &Route, objects: &[Child], split: Split) -> Vec<Wanted> {
@@ -49,7 +46,7 @@ impl Router for Traefik {
             let spec = put(service.at("/spec"), "weighted.services", &json!(services));
             Claims::on(service).wanted(Order::Route, &route.labels, &route.annotations, &spec)
         };
-        objects.iter().map(render).collect()
+        objects.iter().filter(|service| is_weighted(service).is_ok()).map(render).collect()
     }
 
     fn series(&self, route: &Route, side: &Backend) -> Series {
@@ -66,6 +63,14 @@ impl Router for Traefik {
             matchers: vec![format!("service=~{pattern}"), format!("exported_service=~{pattern}")],
         }
     }
+}
+
+fn is_weighted(service: &Child) -> Result<(), Refusal> {
+    let mut types = service.at("/spec").as_object().into_iter().flatten();
+    let Some((other, _)) = types.find(|(name, _)| *name != "weighted") else { return Ok(()) };
+    let problem = format!("has spec.{other}, but only a weighted one can split traffic");
+    let cure = "rename it, or set spec.service.name to another name";
+    Err(Refusal::conflict(&service.key.to_string(), problem, cure))
 }
 
 /// Traefik answers 404 to every request while it lists a Service with no endpoints, whatever that

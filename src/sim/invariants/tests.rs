@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use crate::sim::Sim;
 
 fn template(image: &str) -> Value {
-    json!({"spec": {"template": {"spec": {"containers": [{"name": "shop", "image": image}]}}}})
+    let container = json!({"name": "shop", "image": image, "lifecycle": {"preStop": {"sleep": {"seconds": 5}}}});
+    json!({"spec": {"template": {"spec": {"containers": [container]}}}})
 }
 
 fn route(primary: i64, canary: i64) -> Value {

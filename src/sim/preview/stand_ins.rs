@@ -120,7 +120,11 @@ pub fn set_image(workload: &mut Value, image: &str) {
         return;
     };
     let container = &template["spec"]["containers"][0];
-    template["spec"] = json!({"containers": [{"name": container["name"], "image": image, "ports": container["ports"]}]});
+    let mut lifecycles = crate::model::fields::items(&template["spec"]["containers"])
+        .iter()
+        .map(|it| &it["lifecycle"]);
+    let lifecycle = lifecycles.find(|it| !it["preStop"].is_null());
+    template["spec"] = json!({"containers": [{"name": container["name"], "image": image, "ports": container["ports"], "lifecycle": lifecycle}]});
     *template = fields::without_nulls(template.take());
 }
 

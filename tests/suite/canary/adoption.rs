@@ -98,8 +98,18 @@ fn a_deleted_primary_is_rebuilt_only_from_a_promoted_revision() {
     assert!(shop.get("Deployment", "shop-primary").is_null());
     assert!(shop.waiting_for().contains("restore the target's promoted template"));
     shop.deploy("shop:1");
-    shop.rests_as("Failed", "shop:1");
+    shop.rests_as("Succeeded", "shop:1");
     assert_eq!(shop.replicas("shop-primary"), 2);
+}
+
+#[test]
+fn a_fix_is_analysed_and_rebuilds_a_deleted_primary() {
+    let mut shop = Shop::at_weight(json!({}), "shop:2-fail", 10);
+    shop.rests_as("Failed", "shop:1");
+    shop.delete("Deployment", "shop-primary");
+    shop.deploy("shop:3");
+    shop.rests_as("Succeeded", "shop:3");
+    assert_eq!((shop.said("Starting canary analysis"), shop.replicas("shop-primary")), (2, 2));
 }
 
 #[test]
@@ -113,7 +123,10 @@ fn a_canary_restored_without_its_status_restarts_no_pod() {
 #[test]
 fn the_revision_recipe_is_pinned() {
     // If this changes, an upgrade of the operator starts a release of every Canary.
-    assert_eq!(Shop::initialized(json!({})).status()["lastAppliedSpec"], "v1-bc402c901181198a");
+    let mut shop = Shop::applied(json!({}));
+    shop.patch("Deployment", "shop", &with_image("shop:1"));
+    shop.pass(0);
+    assert_eq!(shop.status()["lastAppliedSpec"], "v1-bc402c901181198a");
 }
 
 #[test]

@@ -188,3 +188,82 @@ fn a_missing_autoscaler_is_named() {
         "spec.autoscalerRef.name names HorizontalPodAutoscaler x.default, which does not exist"
     ));
 }
+
+#[test]
+fn a_count_takes_over_from_an_autoscaler_that_is_removed_in_any_order() {
+    let edits: [fn(&mut Shop); 3] = [
+        |shop| shop.edit(json!({"autoscalerRef": null})),
+        |shop| shop.delete(HPA, "shop"),
+        |shop| shop.scale("shop", 5),
+    ];
+    for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
+        for is_seen in [true, false] {
+            let mut shop = autoscaled(json!({}));
+            for index in order {
+                edits[index](&mut shop);
+                is_seen.then(|| shop.pass(1));
+            }
+            shop.rests_as("Initialized", "shop:1");
+            assert_eq!((shop.replicas("shop-primary"), shop.list(HPA)), (5, vec![]), "{order:?}");
+        }
+    }
+}
+
+#[test]
+fn an_autoscaler_that_is_no_longer_named_is_left_as_its_author_wrote_it() {
+    let mut shop = with_keda();
+    shop.deploy("shop:2");
+    shop.until_share(10);
+    shop.edit(json!({"autoscalerRef": null}));
+    shop.pass(0);
+    let left = shop.list(KEDA);
+    assert_eq!((left.len(), &left[0]["spec"]["minReplicaCount"]), (1, &json!(0)));
+    assert_eq!(left[0]["metadata"]["annotations"].as_object().unwrap().len(), 1);
+}
+
+#[test]
+fn only_keda_may_take_the_primary_to_zero() {
+    let to_zero = json!({"autoscalerRef": {"primaryScalerReplicas": {"minReplicas": 0}}});
+    let mut shop = with_keda();
+    shop.patch(KEDA, "so", &json!({"spec": {"minReplicaCount": 2}}));
+    shop.edit(to_zero.clone());
+    shop.pass(0);
+    assert_eq!(shop.get(KEDA, "so-primary")["spec"]["minReplicaCount"], 0);
+
+    let mut shop = autoscaled(json!({}));
+    shop.edit(to_zero);
+    shop.pass(0);
+    assert!(shop.waiting_for().contains("is 0, which an HPA cannot scale to"));
+}
+
+/// The count that KEDA gives a workload at a poll that finds no trigger active, if it gives one.
+fn idle_count(scaler: &Value) -> Option<u64> {
+    let paused = scaler["metadata"]["annotations"]["autoscaling.keda.sh/paused-replicas"].as_str();
+    let has_no_minimum = scaler["spec"]["minReplicaCount"].as_u64().unwrap_or(0) == 0;
+    let idle = scaler["spec"]["idleReplicaCount"].as_u64().or(has_no_minimum.then_some(0));
+    paused.map(|count| count.parse().unwrap()).or(idle)
+}
+
+#[test]
+fn keda_with_an_idle_trigger_leaves_the_canary_its_pods() {
+    for spec in
+        [json!({"minReplicaCount": 0}), json!({"minReplicaCount": 2, "idleReplicaCount": 0})]
+    {
+        for is_reapplied in [false, true] {
+            let mut shop = with_keda();
+            shop.patch(KEDA, "so", &json!({"spec": spec}));
+            shop.deploy("shop:2");
+            while shop.phase() != "Succeeded" {
+                let pods = shop.replicas("shop");
+                assert!(
+                    pods > 0 && idle_count(&shop.get(KEDA, "so")).is_none_or(|count| count == pods),
+                    "{spec}"
+                );
+                is_reapplied.then(|| shop.patch(KEDA, "so", &json!({"spec": spec})));
+                shop.pass(1);
+            }
+            assert_eq!(shop.said("Starting canary analysis"), 1);
+            assert_eq!(idle_count(&shop.get(KEDA, "so")), Some(0));
+        }
+    }
+}

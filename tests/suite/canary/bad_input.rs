@@ -140,11 +140,7 @@ fn a_mistake_mid_release_holds_it_until_it_is_corrected() {
             analysis(json!({"interval": "1m"})),
             "spec.analysis.interval",
         ),
-        (
-            json!({"provider": "kubernetes"}),
-            json!({"provider": null}),
-            "spec.provider was \"traefik\"",
-        ),
+        (json!({"provider": "kuma"}), json!({"provider": null}), "spec.provider is \"kuma\""),
         (
             json!({"targetRef": {"name": "x"}}),
             json!({"targetRef": {"name": "shop"}}),
@@ -153,9 +149,13 @@ fn a_mistake_mid_release_holds_it_until_it_is_corrected() {
     ] {
         let mut shop = Shop::at_weight(json!({}), "shop:2", 20);
         shop.edit(mistake);
-        assert_refused(&mut shop, expected);
+        shop.pass(9 * MINUTE);
+        assert!(shop.waiting_for().contains(expected) && shop.warned(expected) == 1);
+        assert_eq!(
+            (shop.canary_share(), &shop.condition("Accepted")["status"]),
+            (20, &json!("False"))
+        );
         shop.edit(cure);
-        assert_eq!(shop.canary_share(), 20);
         shop.rests_as("Succeeded", "shop:2");
     }
 }

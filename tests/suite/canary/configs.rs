@@ -136,3 +136,37 @@ fn a_missing_secret_is_named_and_starts_nothing() {
     );
     assert_eq!((shop.phase().as_str(), shop.replicas("shop")), ("Initialized", 0));
 }
+
+#[test]
+fn copies_are_pruned_once_no_pod_can_need_them() {
+    let secrets = |shop: &Shop| {
+        Vec::from_iter(shop.list("Secret").iter().map(|it| text(&it["metadata"]["name"])))
+    };
+    let mut shop = configured(json!({}));
+    for (old, new) in [("keys", "keys-2"), ("keys-2", "keys-3")] {
+        shop.patch("Secret", new, &json!({"type": "Opaque", "data": {"key": "bmV3"}}));
+        shop.patch(
+            "Deployment",
+            "shop",
+            &using(json!({"volumes": [{"secret": {"secretName": new}}]})),
+        );
+        shop.delete("Secret", old);
+        shop.until_phase("Finalising");
+        assert!(secrets(&shop).contains(&format!("{old}-primary")));
+        shop.rests_as("Succeeded", "shop:1");
+        assert_eq!(secrets(&shop), [new.to_owned(), format!("{new}-primary")]);
+    }
+    shop.patch("Secret", "keys-3", &json!({"data": {"key": "b2xk"}}));
+    shop.rests_as("Succeeded", "shop:1");
+    assert_eq!(secrets(&shop), ["keys-3", "keys-3-primary"]);
+}
+
+#[test]
+fn the_copy_that_the_primary_uses_outlives_a_failed_rotation() {
+    let mut shop = configured(json!({}));
+    shop.patch("Deployment", "shop", &using(json!({"volumes": null})));
+    shop.delete("Secret", "keys");
+    shop.deploy("shop:2-fail");
+    shop.rests_as("Failed", "shop:1");
+    assert_eq!(shop.get("Secret", "keys-primary")["data"]["key"], "aHVudGVyMg==");
+}

@@ -1,5 +1,5 @@
 use penstock::sim::{DRAIN_DELAY, POD_START};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::shop::*;
 
@@ -154,7 +154,7 @@ fn a_ready_threshold_lets_a_release_go_on_with_fewer_pods_but_never_with_none() 
 
 #[test]
 fn an_unready_primary_holds_the_release_unless_its_threshold_allows() {
-    let mut shop = Shop::initialized(json!({}));
+    let mut shop = Shop::initialized(json!({"analysis": {"primaryReadyThreshold": 100}}));
     shop.limit_ready_pods("shop-primary", Some(1));
     shop.deploy("shop:2");
     shop.pass(5 * MINUTE);
@@ -199,5 +199,44 @@ fn a_crash_after_any_write_changes_nothing() {
             let (weights_seen, pods_seen, _) = run(crash_after);
             assert_eq!((&weights_seen, pods_seen), (&weights, pods), "after write {crash_after}");
         }
+    }
+}
+
+fn abrupt(spec: Value) -> Shop {
+    let mut shop = Shop::applied(spec);
+    shop.patch("Deployment", "shop", &with_image("shop:1"));
+    shop.until_phase("Initialized");
+    shop
+}
+
+#[test]
+fn pods_with_no_pre_stop_hook_are_cleared_of_traffic_before_they_are_replaced() {
+    let mut shop = abrupt(json!({}));
+    shop.deploy("shop:2");
+    shop.until_share(100);
+    shop.pass(DRAIN_DELAY.as_secs() - 1);
+    assert_eq!(shop.primary_image(), "shop:1");
+    shop.rests_as("Succeeded", "shop:2");
+    // The primary's pods have one now.
+    shop.deploy("shop:3");
+    shop.rests_as("Succeeded", "shop:3");
+    assert_eq!(shop.history("canaryWeight"), [0, 10, 20, 30, 100, 0, 10, 20, 30, 0]);
+}
+
+#[test]
+fn but_never_onto_a_canary_that_is_too_small() {
+    let hpa = "HorizontalPodAutoscaler";
+    let scaler = json!({"apiVersion": "autoscaling/v2", "kind": hpa, "name": "shop", "primaryScalerReplicas": {"maxReplicas": 9}});
+    for (most, room) in [(3, None), (9, Some(3))] {
+        let mut shop = abrupt(json!({}));
+        let spec =
+            json!({"scaleTargetRef": {"kind": "Deployment", "name": "shop"}, "maxReplicas": most});
+        shop.patch(hpa, "shop", &json!({"spec": spec}));
+        shop.edit(json!({"autoscalerRef": scaler}));
+        shop.scale("shop-primary", 8);
+        shop.limit_ready_pods("shop", room);
+        shop.deploy("shop:2");
+        shop.rests_as("Succeeded", "shop:2");
+        assert_eq!(shop.history("canaryWeight"), [0, 10, 20, 30, 0]);
     }
 }

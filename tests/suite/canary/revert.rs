@@ -1,12 +1,8 @@
 use penstock::sim::{DRAIN_DELAY, Reply};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::configs::configured;
 use crate::shop::*;
-
-fn reverting() -> Value {
-    json!({"revertOnDeletion": true})
-}
 
 #[track_caller]
 fn deletes_leaving(shop: &mut Shop, image: &str) {
@@ -46,7 +42,7 @@ fn deletion_in_any_phase_leaves_the_last_good_version_serving() {
         ("shop:2", "Promoting", "shop:2"),
         ("shop:2", "Succeeded", "shop:2"),
     ] {
-        let mut shop = Shop::initialized(reverting());
+        let mut shop = Shop::initialized(json!({}));
         shop.edit(hooks(&["confirm-promotion"]));
         shop.set_reply(
             "/confirm-promotion",
@@ -60,7 +56,7 @@ fn deletion_in_any_phase_leaves_the_last_good_version_serving() {
 
 #[test]
 fn the_primary_stays_until_the_target_is_ready_and_the_drain_is_over() {
-    let mut shop = Shop::initialized(reverting());
+    let mut shop = Shop::initialized(json!({}));
     shop.edit(json!({"suspend": true}));
     shop.limit_ready_pods("shop", Some(1));
     shop.delete("Canary", "shop");
@@ -77,7 +73,7 @@ fn the_primary_stays_until_the_target_is_ready_and_the_drain_is_over() {
 
 #[test]
 fn after_a_failed_promotion_the_serving_canary_is_kept() {
-    let mut shop = Shop::at_weight(reverting(), "shop:2", 30);
+    let mut shop = Shop::at_weight(json!({}), "shop:2", 30);
     shop.until_phase("Promoting");
     shop.limit_ready_pods("shop-primary", Some(0));
     shop.until_share(100);
@@ -86,7 +82,7 @@ fn after_a_failed_promotion_the_serving_canary_is_kept() {
 
 #[test]
 fn configuration_that_failed_is_not_what_the_target_goes_back_to() {
-    let mut shop = configured(reverting());
+    let mut shop = configured(json!({}));
     shop.patch("ConfigMap", "app", &json!({"data": {"mode": "bad"}}));
     shop.until_share(10);
     deletes_leaving(&mut shop, "shop:1");
@@ -102,11 +98,11 @@ fn a_revert_that_cannot_finish_has_two_ways_out() {
         |shop| shop.delete("Deployment", "shop"),
     ];
     for way_out in ways {
-        let mut shop = Shop::initialized(reverting());
-        shop.edit(json!({"provider": "kuma"}));
+        let mut shop = Shop::initialized(json!({}));
+        shop.limit_ready_pods("shop", Some(0));
         shop.delete("Canary", "shop");
         shop.pass(HOUR);
-        assert!(shop.waiting_for().contains("kuma"));
+        assert!(shop.waiting_for().contains("pods of shop"));
         way_out(&mut shop);
         shop.pass(0);
         assert!(shop.get("Canary", "shop").is_null());
@@ -114,8 +110,8 @@ fn a_revert_that_cannot_finish_has_two_ways_out() {
 }
 
 #[test]
-fn without_it_there_is_no_finalizer() {
-    let mut shop = Shop::initialized(reverting());
+fn when_it_is_turned_off_there_is_no_finalizer() {
+    let mut shop = Shop::initialized(json!({}));
     assert_eq!(
         shop.get("Canary", "shop")["metadata"]["finalizers"],
         json!(["finalizer.flagger.app"])
@@ -133,11 +129,8 @@ fn every_router_that_has_a_route_of_its_own_leaves_it_pointing_at_the_main_servi
         ("istio", "VirtualService", json!({})),
         ("gatewayapi:v1", "HTTPRoute", parents),
     ] {
-        let mut shop = Shop::at_weight(
-            json!({"provider": provider, "service": service, "revertOnDeletion": true}),
-            "shop:2",
-            10,
-        );
+        let mut shop =
+            Shop::at_weight(json!({"provider": provider, "service": service}), "shop:2", 10);
         shop.delete("Canary", "shop");
         shop.until("the Canary to go", |sim| sim.get("Canary", "shop").is_null());
         let route = shop.get(kind, "shop")["spec"].to_string();
@@ -148,4 +141,11 @@ fn every_router_that_has_a_route_of_its_own_leaves_it_pointing_at_the_main_servi
             "{route}"
         );
     }
+}
+
+#[test]
+fn a_refused_canary_is_handed_back_too() {
+    let mut shop = Shop::at_weight(json!({}), "shop:2", 20);
+    shop.edit(json!({"provider": "kuma", "targetRef": {"name": "typo"}}));
+    deletes_leaving(&mut shop, "shop:1");
 }

@@ -84,7 +84,7 @@ fn a_failed_revision_is_tried_again_only_when_it_is_pushed_again() {
     let mut shop = Shop::at_weight(json!({}), "shop:2-fail", 10);
     shop.rests_as("Failed", "shop:1");
     shop.deploy("shop:1");
-    shop.rests_as("Failed", "shop:1");
+    shop.rests_as("Succeeded", "shop:1");
     assert_eq!(shop.said("Starting canary analysis"), 1);
     shop.deploy("shop:2-fail");
     shop.rests_as("Failed", "shop:1");

@@ -13,7 +13,7 @@ fn shop_of(kind: &str, spec: Value) -> Shop {
 }
 
 fn released(shop: &mut Shop, kind: &str, image: &str) -> (String, String, u64) {
-    shop.patch(kind, "shop", &with_image(image));
+    shop.patch(kind, "shop", &running(image));
     shop.pass(HOUR);
     let template = &shop.get(kind, "shop-primary")["spec"]["template"];
     let status = &shop.get(kind, "shop")["status"];

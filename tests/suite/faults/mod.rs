@@ -68,6 +68,11 @@ trait Subject: DerefMut<Target = Sim> + Clone + 'static {
     /// Lets it come to rest, perhaps by way of another release, and checks where.
     fn ends_well(&mut self, dice: &mut Dice) -> Outcome;
 
+    /// The name that it has by now.
+    fn name(&self) -> String {
+        Self::NAME.to_owned()
+    }
+
     /// What must be true at every moment, besides the simulator's invariants.
     fn holds(&self) -> Outcome {
         Ok(())
@@ -203,8 +208,9 @@ fn command<S: Subject>(dice: &mut Dice) -> Action<S> {
 }
 
 fn give<S: Subject>(subject: &mut S, verb: &str) {
-    if let Some(revision) = subject.status_of(S::KIND, S::NAME)["revision"].as_str() {
-        crate::commands::give(subject, S::KIND, S::NAME, verb, revision);
+    let name = subject.name();
+    if let Some(revision) = subject.status_of(S::KIND, &name)["revision"].as_str() {
+        crate::commands::give(subject, S::KIND, &name, verb, revision);
     }
 }
 

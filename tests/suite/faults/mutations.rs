@@ -12,7 +12,7 @@ struct Mutation {
     edits: &'static [[&'static str; 3]],
 }
 
-const MUTATIONS: [Mutation; 20] = [
+const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "F1: a closed gate at weight 0 starts the analysis again",
         caught_by: "canaries",
@@ -201,6 +201,29 @@ const MUTATIONS: [Mutation; 20] = [
         caught_by: "daemon_sets",
         edits: &[["daemonset/observe.rs", "check_reach(&latest, active, &sites)?;", ""]],
     },
+    Mutation {
+        name: "8: a suspended Canary is not stopped",
+        caught_by: "canaries",
+        edits: &[[
+            "canary/advance/mod.rs",
+            "is_suspended && !holds::must_stop(",
+            "is_suspended && true | holds::must_stop(",
+        ]],
+    },
+    Mutation {
+        name: "9: a Canary's next revision keeps the share of the one before",
+        caught_by: "canaries",
+        edits: &[["canary/advance/holds.rs", "self.withdraw()?;", ""]],
+    },
+    Mutation {
+        name: "10: the primary has no owner but its Canary",
+        caught_by: "canaries",
+        edits: &[[
+            "canary/render/owners.rs",
+            "is_lasting: is_needed &&",
+            "is_lasting: is_needed && false &&",
+        ]],
+    },
 ];
 
 fn source(file: &str) -> String {
@@ -210,7 +233,7 @@ fn source(file: &str) -> String {
 #[test]
 fn each_still_fits_the_source() {
     for Mutation { name, edits, .. } in MUTATIONS {
-        for [file, old, _] in edits {
+        for [file, old, _] in *edits {
             assert_eq!(source(file).matches(old).count(), 1, "{name}: {old}");
         }
     }
@@ -240,6 +263,7 @@ fn first_failure(runs: &str, edits: &[[&str; 3]]) -> Option<String> {
     let output = Command::new(env!("CARGO"))
         .args(["test", "--test", "suite", &format!("faults::random::{runs}")])
         .env("PENSTOCK_SEEDS", "0..500")
+        .env("PENSTOCK_FAIL_FAST", "1")
         .env_remove("CARGO_TARGET_DIR")
         .current_dir(&copy)
         .output()
@@ -252,12 +276,20 @@ fn first_failure(runs: &str, edits: &[[&str; 3]]) -> Option<String> {
 #[test]
 #[ignore = "builds the product once for each"]
 fn the_random_runs_catch_each() {
-    assert_eq!(first_failure("", &[]), None, "they fail with no mutation");
-    let mut missed = Vec::new();
-    for Mutation { name, caught_by, edits } in MUTATIONS {
+    // `PENSTOCK_MUTATIONS=8,F1` tries only those.
+    let only = std::env::var("PENSTOCK_MUTATIONS").ok();
+    if only.is_none() {
+        assert_eq!(first_failure("", &[]), None, "they fail with no mutation");
+    }
+    let is_chosen = |it: &&Mutation| {
+        only.as_ref()
+            .is_none_or(|only| only.split(',').any(|id| it.name.starts_with(&format!("{id}:"))))
+    };
+    let mut missed: Vec<&str> = Vec::new();
+    for Mutation { name, caught_by, edits } in MUTATIONS.iter().filter(is_chosen) {
         let failure = first_failure(caught_by, edits);
         println!("{name}\n    {}", failure.as_deref().unwrap_or("MISSED"));
-        missed.extend(failure.is_none().then_some(name));
+        missed.extend(failure.is_none().then_some(*name));
     }
     assert!(missed.is_empty(), "{missed:#?}");
 }

@@ -159,9 +159,11 @@ fn gist_of(write: &Written) -> String {
 }
 
 fn campaign<S: Subject>() {
+    let fails_fast = std::env::var_os("PENSTOCK_FAIL_FAST").is_some();
+    let (most_failures, most_shown) = if fails_fast { (1, 0) } else { (MOST_FAILURES, MOST_SHOWN) };
     let (left, failures) = (Mutex::new(seeds(0..100)), Mutex::new(Vec::new()));
     let next =
-        || left.lock().unwrap().next().filter(|_| failures.lock().unwrap().len() < MOST_FAILURES);
+        || left.lock().unwrap().next().filter(|_| failures.lock().unwrap().len() < most_failures);
     let work = || {
         let mut starts = BTreeMap::new();
         for seed in std::iter::from_fn(next) {
@@ -186,7 +188,7 @@ fn campaign<S: Subject>() {
     let mut sorts = BTreeSet::new();
     let unlike =
         failures.iter().filter(|(_, failure)| sorts.insert(failure.replace(char::is_numeric, "")));
-    for (seed, failure) in unlike.take(MOST_SHOWN) {
+    for (seed, failure) in unlike.take(most_shown) {
         let mut timeline = Timeline::<S>::of(*seed);
         timeline.shrink(failure);
         println!("{}", timeline.report(*seed));

@@ -106,11 +106,17 @@ fn todays_code_resumes_from_each_fixture_and_starts_no_release() {
         let (before, was_at) = (revision(&sim), phase(&owner(&sim)));
         sim.run_for(Duration::ZERO).unwrap();
         assert_eq!((revision(&sim), phase(&owner(&sim))), (before, was_at));
-        assert!(
-            sim.writes().iter().all(|write| write.kind == owner(&sim)["kind"]),
-            "{:?}",
-            sim.writes().iter().map(|write| &write.name).collect::<Vec<_>>()
-        );
+        // An upgrade may add owners to what was generated, and changes nothing else in it.
+        let content = |it: &Value| {
+            let parts = ["/spec", "/data", "/metadata/labels", "/metadata/annotations"];
+            parts.map(|part| it.pointer(part).cloned())
+        };
+        for write in sim.writes().iter().filter(|write| write.kind != owner(&sim)["kind"]) {
+            let is_it =
+                |it: &&Value| it["kind"] == write.kind && it["metadata"]["name"] == write.name;
+            let stored = fixture.objects.iter().find(is_it).map(content);
+            assert_eq!(Some(content(&write.object)), stored, "{} {}", write.kind, write.name);
+        }
         sim.run_for(HOUR).unwrap();
         let promoted = match fixture.name.split('-').next().unwrap() {
             Shop::KIND => Shop::promoted(&sim),
@@ -220,8 +226,13 @@ impl Tour {
         stranded.limit_ready_pods("shop-primary", Some(1));
         self.follow(&mut stranded, "shop:2");
 
+        let mut retracted = initialized("recreate");
+        retracted.deploy("shop:2");
+        retracted.until_phase("Finalising");
+        retracted.abort();
+        self.follow(&mut retracted, "shop:1");
+
         let mut reverting = initialized("weights");
-        reverting.edit(json!({"revertOnDeletion": true}));
         reverting.deploy("shop:2");
         reverting.pass(5);
         reverting.delete("Canary", "shop");
@@ -242,7 +253,7 @@ fn every_phase_has_a_fixture() {
     tour.commanded::<App>("routed", "shop");
     tour.commanded::<Agent>("canary", "agent");
     for (phase, lines) in tour.0 {
-        let path = folder().join(format!("{phase}-v1.jsonl"));
+        let path = folder().join(format!("{phase}-v2.jsonl"));
         if !path.exists() {
             assert!(
                 std::env::var_os("PENSTOCK_RECORD").is_some(),

@@ -59,11 +59,56 @@ fn a_deleted_route_returns_at_the_current_step(router: Router) {
     shop.rests_as("Succeeded", "shop:2");
 }
 
-fn the_route_goes_with_its_canary(router: Router) {
-    let mut shop = router.initialized(json!({}));
+fn the_route_goes_with_a_canary_that_is_not_reverted(router: Router) {
+    let mut shop = router.initialized(json!({"revertOnDeletion": false}));
     shop.delete("Canary", "shop");
     shop.pass(HOUR);
     assert_eq!(router.route(&shop), Value::Null);
+}
+
+fn an_abort_works_under_a_refused_spec(router: Router) {
+    let mut shop = router.at_share(json!({}), "shop:2", 20);
+    shop.edit(json!({"provider": "kuma", "service": null, "ingressRef": null}));
+    shop.pass(5);
+    assert_eq!(shop.canary_share(), 20);
+    shop.abort();
+    assert_eq!((shop.canary_share(), shop.phase().as_str()), (0, "Failed"));
+}
+
+fn the_route_is_put_back_before_another_takes_its_place(router: Router) {
+    let mut shop = router.at_share(json!({}), "shop:2", 20);
+    let other = if router.provider == "traefik" { "contour" } else { "traefik" };
+    shop.edit(json!({"provider": other}));
+    shop.pass(0);
+    assert_eq!(shop.canary_share(), 0);
+    shop.rests_as("Succeeded", "shop:2");
+    assert_eq!(shop.history("canaryWeight"), [0, 10, 20, 0, 10, 20, 30, 0]);
+    shop.delete("Canary", "shop");
+    shop.pass(HOUR);
+    assert!(!router.route(&shop)["spec"].to_string().contains("shop-"));
+}
+
+fn a_renamed_service_leaves_the_old_one_serving(router: Router) {
+    let mut shop = router.at_share(json!({}), "shop:2", 20);
+    let rule = json!({"http": {"paths": [ingress_path("/", "web")]}});
+    shop.patch("Ingress", "front", &json!({"spec": {"rules": [rule]}}));
+    shop.edit(json!({"service": {"name": "web"}}));
+    shop.rests_as("Succeeded", "shop:2");
+    shop.delete("Canary", "shop");
+    shop.pass(HOUR);
+    let selectors = shop.list("Service").into_iter().map(|mut it| it["spec"]["selector"].take());
+    assert_eq!(selectors.collect::<Vec<_>>(), [json!({"app": "shop"}), json!({"app": "shop"})]);
+}
+
+fn deletion_in_the_foreground_hands_the_application_back(router: Router) {
+    let mut shop = router.at_share(json!({}), "shop:2", 20);
+    shop.delete_in_foreground("Canary", "shop");
+    shop.pass(HOUR);
+    let names =
+        |kind: &str| Vec::from_iter(shop.list(kind).iter().map(|it| text(&it["metadata"]["name"])));
+    assert_eq!([names("Deployment"), names("Service")], [["shop"], ["shop"]]);
+    assert_eq!((shop.replicas("shop"), names("Canary").len()), (2, 0));
+    assert_eq!(router.route(&shop).is_null(), router.kind == "Ingress");
 }
 
 fn foreign_fields_are_kept_and_cause_no_write(router: Router) {
@@ -109,7 +154,11 @@ macro_rules! conformance {
                 blue_green_moves_all_traffic_at_once
                 drift_is_repaired_to_the_current_step
                 a_deleted_route_returns_at_the_current_step
-                the_route_goes_with_its_canary
+                the_route_goes_with_a_canary_that_is_not_reverted
+                an_abort_works_under_a_refused_spec
+                the_route_is_put_back_before_another_takes_its_place
+                a_renamed_service_leaves_the_old_one_serving
+                deletion_in_the_foreground_hands_the_application_back
                 foreign_fields_are_kept_and_cause_no_write
             );
         }

@@ -1,4 +1,5 @@
 mod bad_input;
+mod edits;
 mod founding_failures;
 mod providers;
 mod release;

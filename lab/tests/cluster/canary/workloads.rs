@@ -163,6 +163,49 @@ async fn a_scaled_object_is_copied_and_paused() {
         "0"
     );
     writes_nothing_on_restart(&mut shop, DEPLOYMENT).await;
+
+    let to_zero = json!({"autoscalerRef": {"primaryScalerReplicas": {"minReplicas": 0}}});
+    shop.patch(CANARY, "shop", json!({"spec": to_zero})).await;
+    let has_no_minimum = |copy: &Value| copy["spec"]["minReplicaCount"] == 0;
+    shop.wait_for_object(SCALED_OBJECT, "so-primary", "a minimum of 0", has_no_minimum).await;
+}
+
+#[tokio::test]
+async fn a_count_takes_over_from_an_autoscaler_that_is_removed() {
+    let shop = Shop::new("unscaled").await;
+    let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "shop"});
+    let spec = json!({"scaleTargetRef": target, "minReplicas": 2, "maxReplicas": 8});
+    shop.apply(&object(HPA, "shop", json!({"spec": spec}))).await;
+    let scaler = json!({"autoscalerRef": {"apiVersion": HPA.0, "kind": HPA.1, "name": "shop"}});
+    shop.initialize(abrupt_pods(), &[scaler]).await;
+
+    shop.apply(&deployment("shop", "shop:v1", 5)).await;
+    shop.apply(&canary("shop", &[])).await;
+    shop.delete(HPA, "shop").await;
+    shop.wait_for("five pods", async || shop.primary_pods().await.len() == 5).await;
+    shop.rests_as("Initialized").await;
+    assert_eq!(shop.list(HPA, "").await, Vec::<Value>::new());
+}
+
+#[tokio::test]
+async fn the_copies_of_rotated_secrets_are_pruned() {
+    let shop = Shop::new("rotation").await;
+    let using = async |name: &str| {
+        shop.apply(&object(SECRET, name, json!({"data": {"key": "eA=="}}))).await;
+        let mut workload = graceful_pods();
+        workload["spec"]["template"]["spec"]["containers"][0]["envFrom"] =
+            json!([{"secretRef": {"name": name}}]);
+        workload
+    };
+    shop.initialize(using("keys-1").await, &[json!({"skipAnalysis": true})]).await;
+    for (old, new) in [("keys-1", "keys-2"), ("keys-2", "keys-3")] {
+        shop.apply(&using(new).await).await;
+        shop.delete(SECRET, old).await;
+        let copy = format!("{old}-primary");
+        shop.wait_for("the old copy to go", async || shop.find(SECRET, &copy).await.is_none())
+            .await;
+        assert!(shop.find(SECRET, &format!("{new}-primary")).await.is_some());
+    }
 }
 
 #[tokio::test]
@@ -213,11 +256,7 @@ async fn only_the_secrets_in_use_are_ever_read_and_their_values_go_nowhere() {
 #[tokio::test]
 async fn deleting_a_failed_canary_goes_back_to_the_last_good_version_and_drops_no_request() {
     let shop = Shop::new("revert").await;
-    shop.initialize(
-        deployment("shop", "shop:v1-slowstart3", 2),
-        &[measured(), json!({"revertOnDeletion": true})],
-    )
-    .await;
+    shop.initialize(deployment("shop", "shop:v1-slowstart3", 2), &[measured()]).await;
     let load = shop.load().await;
     shop.deploy("shop:v2-fail").await;
     shop.rests_as("Failed").await;

@@ -1,0 +1,194 @@
+//! Invariants 1 to 5 for Canaries, judged at each write.
+
+pub mod edits;
+
+use std::collections::BTreeMap;
+
+use super::{Approved, History, Invariants, Scene, Split, Violation, ensure};
+use crate::model::Object;
+use crate::sim::nodes::{self, image};
+use crate::sim::{proxy, routes};
+
+impl Scene<'_> {
+    fn only_changes_owners(&self) -> bool {
+        let parts = ["/spec", "/metadata/annotations"];
+        self.before.is_some_and(|before| parts.iter().all(|at| before.at(at) == self.after.at(at)))
+    }
+
+    /// Whether one of a Canary's workloads has a ready pod, and its Service has endpoints.
+    fn reaches(&self, workload: &str) -> bool {
+        let side = if workload == proxy::target(self.owner) { "canary" } else { "primary" };
+        let service = format!("{}-{side}", proxy::apex(self.owner));
+        !self.nodes.ready(workload).is_empty()
+            && self.store.find("EndpointSlice", &service).is_some()
+    }
+}
+
+impl Invariants {
+    pub(super) fn after_canary_write(&mut self, scene: &Scene<'_>) -> Result<(), Violation> {
+        let (Scene { store, owner: canary, now, .. }, is_fair) = (*scene, self.is_fair(scene));
+        let promoted = self.applications.after_write(scene).map(str::to_owned);
+        let history = self.histories.entry(proxy::target(canary).to_owned()).or_default();
+        let primary = format!("{}-primary", proxy::target(canary));
+        history.most_ready = history.most_ready.max(scene.nodes.ready(&primary).len());
+        let shares = proxy::shares(store, canary);
+        if is_fair && !scene.only_fills() {
+            history.traffic_needs_pods(scene, &shares)?;
+        }
+        // A route that does without a Service which someone deleted is that one's doing.
+        let lacks_a_side =
+            store.find("EndpointSlice", &format!("{}-primary", proxy::apex(canary))).is_none();
+        let by_user =
+            lacks_a_side || scene.only_fills() && scene.after.name() != proxy::apex(canary);
+        history.record(Split { since: now, by_user, shares });
+        match scene.after.text("/kind") {
+            "Canary" => history.steps_need_measurements(scene, is_fair),
+            "Deployment" | "DaemonSet" | "StatefulSet" => {
+                if is_fair {
+                    history.pods_outlive_traffic(
+                        scene,
+                        self.declared.get(proxy::target(canary)).copied(),
+                    )?;
+                }
+                history.only_the_analysed_is_promoted(scene, promoted.as_deref())
+            }
+            "Service" if canary.text("/spec/targetRef/kind") == "Service" => {
+                history.only_the_analysed_is_promoted(scene, promoted.as_deref())
+            }
+            kind if routes::KINDS.contains(&kind) && !scene.only_changes_owners() => {
+                proxy::rules(store, canary)
+                    .iter()
+                    .try_for_each(|rule| weights_add_up(scene, &rule.backends, is_fair))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl History {
+    fn traffic_needs_pods(
+        &self,
+        scene: &Scene<'_>,
+        shares: &BTreeMap<String, u32>,
+    ) -> Result<(), Violation> {
+        let target = proxy::target(scene.owner);
+        let primary = format!("{target}-primary");
+        let size = |name: &str| scene.store.workload(name).map_or(0, nodes::size);
+        let sides = [(target, primary.as_str(), "canary"), (&primary, target, "primary")];
+        for (workload, other, side) in sides {
+            let share = shares.get(workload).copied().unwrap_or(0);
+            let raised = share > self.share_held(workload);
+            let no_choice = !scene.reaches(other) || size(other) == 0;
+            let waited =
+                side == "primary" && self.patience_ends.is_some_and(|end| end <= scene.clock);
+            if !raised || no_choice || waited {
+                continue;
+            }
+            let threshold = scene
+                .owner
+                .at(&format!("/spec/analysis/{side}ReadyThreshold"))
+                .as_u64()
+                .unwrap_or(100);
+            // An autoscaler may ask for pods that have never been seen to be needed.
+            let is_autoscaled = !scene.owner.at("/spec/autoscalerRef").is_null();
+            let most = if is_autoscaled { self.most_ready.max(1) } else { usize::MAX };
+            let size = u64::from(size(workload)).min(most as u64);
+            let needed =
+                (size * u64::from(share)).div_ceil(100).min((size * threshold / 100).max(1));
+            let ready = scene.nodes.ready(workload).len() as u64;
+            ensure(ready >= needed, 1, || {
+                format!("{workload} was given {share}% with {ready} of {size} pods ready")
+            })?;
+        }
+        Ok(())
+    }
+
+    fn steps_need_measurements(
+        &mut self,
+        scene: &Scene<'_>,
+        is_fair: bool,
+    ) -> Result<(), Violation> {
+        let Some(before) = scene.before else { return Ok(()) };
+        let after = scene.after;
+        self.note_patience(scene);
+        let in_analysis = |canary: &Object| {
+            ["Progressing", "WaitingTrafficIncrease", "WaitingPromotion"]
+                .contains(&canary.text("/status/phase"))
+        };
+        let weights = [before, after].map(|canary| canary.count("/status/canaryWeight"));
+        // Standing in for a primary that has no pod is no step.
+        let primary = proxy::sides(scene.store, scene.owner).primary;
+        let has_primary = primary.is_some_and(|primary| scene.reaches(primary.name()));
+        let stepped = has_primary
+            && in_analysis(before)
+            && in_analysis(after)
+            && 0 < weights[0]
+            && weights[0] < weights[1];
+        let skips = after.at("/spec/skipAnalysis") == true;
+        let is_waived =
+            skips || self.waived.iter().any(|it| it == after.text("/status/lastAppliedSpec"));
+        let is_promoting = |canary: &Object| canary.text("/status/phase") == "Promoting";
+        let promoted =
+            is_promoting(after) && (in_analysis(before) || is_waived && !is_promoting(before));
+        if !in_analysis(before) && in_analysis(after) && is_fair {
+            self.approved = Approved::Nothing;
+        }
+        let target = proxy::wanted(scene.store, scene.owner);
+        let current = target.map_or("", |target| image(target.at("/spec/template")));
+        let is_fair = is_fair && (skips || self.approved != Approved::Unknown);
+        if promoted {
+            self.approved =
+                if is_fair { Approved::Image(current.to_owned()) } else { Approved::Unknown };
+        } else if !stepped {
+            return Ok(());
+        }
+        let measured = std::mem::take(&mut self.measured);
+        let count = measured.iter().filter(|image| *image == current).count();
+        let metrics = after.list("/spec/analysis/metrics").iter();
+        let enough = is_waived || count >= metrics.filter(|it| it["onNoData"] != "pass").count();
+        ensure(enough || !is_fair, 5, || {
+            format!("{current} moved on from {}% after {count} measurements", weights[0])
+        })
+    }
+
+    fn only_the_analysed_is_promoted(
+        &self,
+        scene: &Scene<'_>,
+        promoted: Option<&str>,
+    ) -> Result<(), Violation> {
+        let primary = proxy::sides(scene.store, scene.owner).primary;
+        let new = primary.map_or("", |primary| image(primary.at("/spec/template")));
+        let parts = ["/spec/template/spec/containers/0/image", "/spec/selector"];
+        let differs = |before: &Object| parts.iter().any(|at| before.at(at) != scene.after.at(at));
+        let changed = scene.after.name().ends_with("-primary") && scene.before.is_some_and(differs);
+        let exempt = scene.owner.text("/status/phase") == "Initializing"
+            || promoted == Some(new)
+            || scene.owner.at("/spec/skipAnalysis") == true;
+        let is_approved =
+            [Approved::Unknown, Approved::Image(new.to_owned())].contains(&self.approved);
+        ensure(!changed || exempt || is_approved, 4, || {
+            format!("{new} was promoted, but {:?} was analysed", self.approved)
+        })
+    }
+}
+
+fn weights_add_up(
+    scene: &Scene<'_>,
+    backends: &[(String, i64)],
+    is_fair: bool,
+) -> Result<(), Violation> {
+    let whole = backends.iter().all(|(_, weight)| *weight >= 0)
+        && backends.iter().map(|(_, w)| w).sum::<i64>() == 100;
+    ensure(whole, 3, || format!("the weights are {backends:?}"))?;
+    if scene.after.text("/kind") != "TraefikService" || !is_fair {
+        return Ok(());
+    }
+    // Traefik fails every request if one listed Service is empty.
+    let empty = |service: &str| {
+        proxy::workload(scene.store, service).is_none_or(|w| scene.nodes.ready(w).is_empty())
+    };
+    let empties = backends.iter().filter(|(service, _)| empty(service)).count();
+    ensure(empties == 0 || empties == backends.len(), 1, || {
+        format!("a Service with no endpoints is listed in {backends:?}")
+    })
+}
