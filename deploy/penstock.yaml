@@ -69,7 +69,7 @@ rules:
     resources: [events]
     verbs: [create]
   # Canaries. Only a Canary's finalizer is ever patched. Where admission checks owner references,
-  # setting one takes the finalizers subresource, and removing one in a revert takes delete.
+  # setting one takes the finalizers subresource, and changing one takes delete.
   - apiGroups: [flagger.app]
     resources: [canaries, canaries/status]
     verbs: [get, list, watch, patch]
@@ -84,13 +84,13 @@ rules:
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [apps]
     resources: [deployments, daemonsets, statefulsets]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [keda.sh]
     resources: [scaledobjects]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
   # Rollouts. Pods get ephemeral metadata and are evicted in a restart, and an Experiment has
   # Services of its own.
   - apiGroups: [argoproj.io]

@@ -377,7 +377,7 @@ spec:
                         type: integer
                       minReplicas:
                         format: int64
-                        minimum: 1
+                        minimum: 0
                         type: integer
                     type: object
                 required:
@@ -414,7 +414,9 @@ spec:
                 description: The router that shifts traffic. Defaults to the operator's --mesh-provider.
                 type: string
               revertOnDeletion:
-                description: Hand traffic back to the target when the Canary is deleted.
+                description: >-
+                  Hand the application back to the target when the Canary is deleted. Defaults to
+                  true. With false, deleting the Canary stops the application.
                 type: boolean
               routeRef:
                 description: The ApisixRoute to split.
@@ -609,7 +611,7 @@ spec:
                 description: Promote a new revision as soon as its pods are ready.
                 type: boolean
               suspend:
-                description: Freeze the release and stop all repair.
+                description: Freeze the release and stop all repair. It can still be aborted.
                 type: boolean
               targetRef:
                 description: The workload to release, which also runs the canary pods.
