@@ -90,7 +90,7 @@ fn commands(view: &Overview, target: &Target) -> Vec<Suggestion> {
         effect,
     };
     let reason = view.waiting_for.as_ref().map_or("", |wait| &wait.reason);
-    // An ExtendedDaemonSet's last step, and a Canary's, is past the point of return.
+    // An ExtendedDaemonSet's last step, and a Canary's, is the promotion itself.
     let is_on_trial = view.kind == "Rollout" && view.step != Some(view.steps.len())
         || view.step.is_none_or(|at| at + 1 < view.steps.len()) && view.phase != "Initializing";
     let onward = match (&view.outcome, &view.held_by, reason) {

@@ -151,8 +151,11 @@ async fn a_scaled_object_is_copied_and_paused() {
         json!({"spec": {"scaleTargetRef": {"name": "shop"}, "triggers": [trigger]}}),
     ))
     .await;
-    let scaler = json!({"apiVersion": SCALED_OBJECT.0, "kind": SCALED_OBJECT.1, "name": "so", "primaryScalerReplicas": {"minReplicas": 2}});
+    let scaler = json!({"apiVersion": SCALED_OBJECT.0, "kind": SCALED_OBJECT.1, "name": "so", "primaryScalerReplicas": {"minReplicas": 0}});
     shop.initialize(abrupt_pods(), &[json!({"autoscalerRef": scaler})]).await;
+    assert_eq!(shop.get(SCALED_OBJECT, "so-primary").await["spec"]["minReplicaCount"], 0);
+    let raised = json!({"autoscalerRef": {"primaryScalerReplicas": {"minReplicas": 2}}});
+    shop.patch(CANARY, "shop", json!({"spec": raised})).await;
     shop.deploy("shop:v2").await;
     shop.rests_as("Succeeded").await;
     let copy = shop.get(SCALED_OBJECT, "so-primary").await;
@@ -163,11 +166,6 @@ async fn a_scaled_object_is_copied_and_paused() {
         "0"
     );
     writes_nothing_on_restart(&mut shop, DEPLOYMENT).await;
-
-    let to_zero = json!({"autoscalerRef": {"primaryScalerReplicas": {"minReplicas": 0}}});
-    shop.patch(CANARY, "shop", json!({"spec": to_zero})).await;
-    let has_no_minimum = |copy: &Value| copy["spec"]["minReplicaCount"] == 0;
-    shop.wait_for_object(SCALED_OBJECT, "so-primary", "a minimum of 0", has_no_minimum).await;
 }
 
 #[tokio::test]
