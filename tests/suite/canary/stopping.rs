@@ -8,8 +8,10 @@ use crate::shop::*;
 
 const HPA: &str = "HorizontalPodAutoscaler";
 
+type Edit = fn(&mut Shop);
+
 /// Each keeps a release from moving on.
-const OBSTACLES: [fn(&mut Shop); 7] = [
+const OBSTACLES: [Edit; 7] = [
     |shop| shop.edit(json!({"analysis": {"stepWeights": [5, 50]}})),
     |shop| shop.edit(json!({"suspend": true})),
     |shop| shop.edit(json!({"suspend": true, "analysis": {"interval": "soon"}})),
@@ -23,7 +25,7 @@ const OBSTACLES: [fn(&mut Shop); 7] = [
     |shop| shop.patch("Deployment", "shop", &json!({"spec": {"strategy": {"type": "OnDelete"}}})),
 ];
 
-fn held_at_20(obstacle: fn(&mut Shop)) -> Shop {
+fn held_at_20(obstacle: Edit) -> Shop {
     let mut shop = configured(json!({}));
     shop.deploy("shop:2");
     shop.until_share(20);
@@ -125,7 +127,7 @@ fn promoting(phase: &str, strategy: &Value) -> Shop {
 
 #[test]
 fn a_promotion_is_taken_back_with_its_configuration() {
-    let stops: [(fn(&mut Shop), &str); 2] = [
+    let stops: [(Edit, &str); 2] = [
         (Shop::abort, "Failed"),
         (
             |shop| {
