@@ -113,6 +113,8 @@ pub static ALERT_PROVIDER: Kind =
 pub static DEPLOYMENT: Kind = Kind::new("apps/v1", "Deployment", "deployments");
 pub static DAEMON_SET: Kind = Kind::new("apps/v1", "DaemonSet", "daemonsets");
 pub static STATEFUL_SET: Kind = Kind::new("apps/v1", "StatefulSet", "statefulsets");
+pub static STATEFUL_POD: Kind =
+    Kind::new("v1", "Pod", "pods").labelled("statefulset.kubernetes.io/pod-name").owned();
 pub static SERVICE: Kind = Kind::new("v1", "Service", "services");
 pub static CONFIG_MAP: Kind = Kind::new("v1", "ConfigMap", "configmaps").on_demand();
 pub static SECRET: Kind = Kind::new("v1", "Secret", "secrets").on_demand();

@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::Advance;
 use crate::canary::scaler::Bounds;
 use crate::canary::state::{Demand, Resize, Stage};
-use crate::model::Weight;
+use crate::model::{Wait, WaitReason, Weight};
 
 /// How long the primary is held after traffic is back, for its autoscaler's metrics to show that.
 const METRICS_LAG: Duration = Duration::from_secs(90);
@@ -49,6 +49,16 @@ impl Advance<'_, '_> {
             self.state.sizing.resize = Some(Resize::Now(floor));
         }
         self.state.sizing.demand = Some(demand);
+    }
+
+    /// Holds a target that has been handed back at its size, until its autoscaler has seen the load.
+    pub(super) fn load_is_measured(&mut self) -> Result<(), Wait> {
+        let settled = self.state.traffic.placement.settles_at(self.spec.drain_delay);
+        let end = settled.filter(|_| self.subjects.scaler.is_some()).map(|time| time + METRICS_LAG);
+        end.filter(|end| !self.pass.reached(*end)).map_or(Ok(()), |end| {
+            Err(Wait::new(WaitReason::Drain, "the autoscaler's metrics to show the load")
+                .until(end))
+        })
     }
 
     /// Has the canary sized for a share that it is about to get.

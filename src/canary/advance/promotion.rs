@@ -39,6 +39,7 @@ impl Advance<'_, '_> {
 
     fn copy(&mut self, ending: Ending) -> Stage {
         self.remember_primary();
+        self.restore_primary(false);
         let (target, primary, namespace) =
             (self.target(), self.spec.primary(), self.owner.namespace());
         self.say(&format!("Copying {target} template spec to {primary}.{namespace}"));

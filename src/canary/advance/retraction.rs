@@ -7,16 +7,16 @@ use crate::model::{Time, Weight};
 use crate::routing::Split;
 
 impl Advance<'_, '_> {
-    /// Before the primary is written to. After a promotion that failed, what it held before stands.
+    /// The target no longer has the promoted revision, so this is all that a primary could be made
+    /// from again. After a promotion that failed, what it held before stands.
     pub(super) fn remember_primary(&mut self) {
         if let Some(primary) = &self.subjects.primary_workload
             && !self.primary_is_broken()
         {
             let (revision, primary) =
                 (self.state.promoted.clone(), primary.replaceable().to_string());
-            self.state.previous = Some(Previous { revision, primary, is_restored: false });
+            self.state.previous = Some(Previous { revision, primary, is_restored: true });
         }
-        self.restore_primary(false);
     }
 
     pub(super) fn restore_primary(&mut self, is_restored: bool) {

@@ -66,6 +66,7 @@ impl Advance<'_, '_> {
             }
             Reversion::Switching => {
                 self.drained()?;
+                self.load_is_measured()?;
                 self.say(&format!("Terminated canary {}", self.canary()));
                 Reversion::Done
             }

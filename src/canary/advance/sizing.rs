@@ -153,7 +153,9 @@ impl Advance<'_, '_> {
         let own = self.subjects.target.size();
         let primary = self.subjects.primary_size().unwrap_or_default().max(1);
         if let Stage::Reverting { .. } = self.state.stage {
-            return own.max(self.state.sizing.primary().unwrap_or(primary));
+            // Its autoscaler would undo a count above its maximum, again and again.
+            let most = self.subjects.scaler.as_ref().map_or(u32::MAX, |it| it.bounds().max.max(1));
+            return own.max(self.state.sizing.primary().unwrap_or(primary).min(most));
         }
         if let Some(floor) = self.canary_floor() {
             return own.max(floor);

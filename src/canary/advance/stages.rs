@@ -104,6 +104,7 @@ impl Advance<'_, '_> {
 
     pub(super) fn begin_attempt(&mut self, from: Phase, restarting: bool) -> Stage {
         (self.state.overridden, self.state.metrics) = (None, Journal::default());
+        self.remember_primary();
         match self.spec.hooks(HookType::ConfirmRollout).next() {
             Some(_) => Stage::Confirming { since: self.pass.now, from, closed: None },
             None if restarting => self.new_run(),

@@ -1,12 +1,12 @@
-//! What is copied for the primary along with the target: its configuration and its autoscaler.
+//! What goes with a workload: its configuration, its autoscaler, and pods that hold it up.
 
 use std::collections::BTreeMap;
 
 use super::Reader;
 use crate::canary::config::{self, Config};
 use crate::canary::scaler::{Scaler, ScalerRef};
-use crate::canary::workload::Workload;
-use crate::model::kind::HPA;
+use crate::canary::workload::{Workload, WorkloadKind};
+use crate::model::kind::{HPA, STATEFUL_POD};
 use crate::model::{Child, Key, Labels, Object, Obstacle, Refusal};
 
 /// The tracked ConfigMaps and Secrets of a template.
@@ -41,9 +41,11 @@ impl Reader<'_> {
                     configs.found.push(Config { copy: self.copy_of(key, target)?, source });
                 }
                 None if *required && !self.owner.is_being_deleted() => {
-                    // Losing one is no new revision.
-                    let known = self.prior.and_then(|state| state.configs.get(&id));
-                    configs.checksums.extend(known.map(|checksum| (id, checksum.clone())));
+                    // Losing one is no new revision. Nor is a promoted template whose own was pruned.
+                    let known = self.prior.and_then(|state| state.configs.get(&id)).cloned();
+                    let copy = Obstacle::once_loaded(self.copy_of(key, target))?.ok();
+                    let copied = || Some(config::checksum(copy?.live.as_ref()?));
+                    configs.checksums.extend(known.or_else(copied).map(|checksum| (id, checksum)));
                     let problem = format!(
                         "names {}, whose pods need {key}, which does not exist",
                         target.key()
@@ -100,6 +102,30 @@ impl Reader<'_> {
             None if self.owner.is_being_deleted() => Ok(None),
             None => Err(Refusal::absent("spec.autoscalerRef.name", &key(&spec.name)).into()),
         }
+    }
+
+    /// A StatefulSet waits for a pod to be ready before it replaces it, even one of a template that
+    /// has been taken back. So it never gets past a bad revision by itself.
+    pub(super) fn stuck_pods(&self, set: &Workload) -> Result<Vec<Child>, Obstacle> {
+        let is_behind = set.pods.is_some_and(|pods| pods.available.max(pods.updated) < pods.total);
+        if set.kind != WorkloadKind::StatefulSet || !is_behind {
+            return Ok(Vec::new());
+        }
+        let set = &set.object;
+        // Without this field, a pod of the revision before would come back as it was.
+        let keeps_current = set.at("/spec/updateStrategy/rollingUpdate").is_null();
+        let is_stuck = |pod: &&Object| {
+            let has = |revision: &str| {
+                pod.at("/metadata/labels/controller-revision-hash") == set.at(revision)
+            };
+            let mut conditions = pod.list("/status/conditions").iter();
+            let is_ready = conditions.any(|it| it["type"] == "Ready" && it["status"] == "True");
+            !(is_ready
+                || has("/status/updateRevision")
+                || keeps_current && has("/status/currentRevision"))
+        };
+        let pods = self.cluster.related(&STATEFUL_POD, set.namespace(), set.uid())?;
+        Ok(pods.iter().filter(is_stuck).map(|pod| Child::existing(&STATEFUL_POD, pod)).collect())
     }
 
     /// The HPAs that scale this workload, KEDA's and hand-made ones included.

@@ -31,6 +31,11 @@ impl Reader<'_> {
         let namespace = self.owner.namespace();
         let stored = self.prior.iter().flat_map(|state| &state.copies);
         let mut keys: BTreeSet<Key> = stored.filter_map(|name| name.key(namespace)).collect();
+        // A state from version 1 or from Flagger names none.
+        let used = subjects.primary.live.iter().flat_map(|it| config::used_by(it, namespace));
+        keys.extend(
+            used.filter(|key| self.settings.track_configs && key.name.ends_with("-primary")),
+        );
         let scalers = self.cluster.related(&HPA, namespace, &subjects.primary.key.name)?;
         let scalers = scalers.iter().filter(|hpa| self.is_ours(hpa));
         keys.extend(scalers.map(|hpa| Key::new(&HPA, namespace, hpa.name())));

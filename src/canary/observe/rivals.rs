@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::Reader;
 use crate::canary::render::{holds_deletion, keeps_application};
 use crate::canary::state::{Stage, State};
+use crate::model::clocks::Placement;
 use crate::model::kind::CANARY;
 use crate::model::{Child, Cluster, Key, Object, Obstacle, Refusal, command};
 
@@ -81,7 +82,9 @@ impl Rivals<'_> {
         let is_leaving = leaving.is_being_deleted()
             && holds_deletion(leaving)
             && command::pending(leaving).is_empty();
-        let state = State::load(leaving.at("/status/state")).ok()??;
+        let mut state = State::load(leaving.at("/status/state")).ok()??;
+        // A drain starts again, since each object has a clock of its own.
+        state.traffic.placement = Placement::Moving;
         (is_leaving && next.name() == self.owner.name() && !next.is_being_deleted())
             .then_some(state)
             .filter(can_be_passed_on)

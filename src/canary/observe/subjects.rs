@@ -35,6 +35,7 @@ pub struct Subjects {
     pub checksums: Labels,
     pub scaler: Option<Scaler>,
     pub copies: Copies,
+    pub stuck_pods: Vec<Child>,
     pub target_is_autoscaled: bool,
     pub primary_is_autoscaled: bool,
     /// A release cannot pass without them, but all else goes on.
@@ -140,6 +141,7 @@ impl Reader<'_> {
             checksums: configs.checksums,
             scaler: scaler.unwrap_or_default(),
             copies: Copies::default(),
+            stuck_pods: Vec::new(),
             leftovers: None,
             unstamped: None,
         };
@@ -152,6 +154,11 @@ impl Reader<'_> {
         }
         subjects.fault = subjects.fault.clone().or(self.check_primary(spec, &subjects).err());
         subjects.copies = self.copies(&subjects)?;
+        for workload in subjects.primary_workload.iter().chain([&subjects.target]) {
+            // With no right to read pods, the wait for them still says what is wrong.
+            let stuck = Obstacle::once_loaded(self.stuck_pods(workload))?;
+            subjects.stuck_pods.extend(stuck.unwrap_or_default());
+        }
         // A copy that `autoscalerRef` no longer names is on its way out, with any HPA of KEDA's.
         let is_made =
             |uid: &str| subjects.copies.made.iter().any(|it| it.at("/metadata/uid") == uid);
@@ -228,6 +235,7 @@ impl Reader<'_> {
         // Any other revision is either the promoted one, or is analysed before a primary is made of it.
         let has_failed = self.prior.is_some_and(|prior| {
             matches!(prior.stage, Stage::Failed { .. })
+                && prior.previous.is_none()
                 && prior.applied == subjects.revision
                 && prior.promoted != subjects.revision
         });

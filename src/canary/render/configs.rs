@@ -8,6 +8,9 @@ use crate::canary::observe::Subjects;
 use crate::canary::state::State;
 use crate::model::{Child, Object, Order, Wanted, fields};
 
+/// On a copy that Penstock made. Flagger lets several primaries use one, so its copies are never pruned.
+pub const UNSHARED: &str = "penstock.dev/unshared";
+
 pub(super) fn copies(subjects: &Subjects, state: &State, source: Source<'_>) -> Vec<Wanted> {
     let backups = subjects.copies.backups.iter();
     if let Source::Previous(_) = source {
@@ -30,5 +33,9 @@ pub(super) fn copies(subjects: &Subjects, state: &State, source: Source<'_>) -> 
 fn like(source: &Object, copy: &Child) -> Wanted {
     let exactly = |pointer: &str| fields::exactly(source.at(pointer), copy.at(pointer));
     let content = json!({"type": source.at("/type"), "data": exactly("/data"), "binaryData": exactly("/binaryData")});
-    copy.with(Order::Grow, content)
+    let wanted = copy.with(Order::Grow, content);
+    match copy.live {
+        Some(_) => wanted,
+        None => wanted.also(&json!({"metadata": {"annotations": {UNSHARED: "true"}}})),
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::configs::UNSHARED;
 use super::scaler;
 use crate::canary::config;
 use crate::canary::observe::Subjects;
@@ -26,9 +27,11 @@ fn planned<'a>(subjects: &'a Subjects, state: &State) -> impl Iterator<Item = &'
 pub fn pruned(subjects: &Subjects, state: &State) -> Vec<Wanted> {
     let mut unneeded: Vec<&Child> = subjects.copies.made.iter().collect();
     unneeded.retain(|copy| planned(subjects, state).all(|planned| planned.key != copy.key));
-    unneeded.retain(|copy| {
-        ScalerKind::of(copy.key.kind).is_some() || !may_be_used(&copy.key, subjects, state)
-    });
+    let is_spent = |config: &Child| {
+        !config.at("/metadata/annotations")[UNSHARED].is_null()
+            && !may_be_used(&config.key, subjects, state)
+    };
+    unneeded.retain(|copy| ScalerKind::of(copy.key.kind).is_some() || is_spent(copy));
     let released = subjects.copies.dropped_scalers.iter().map(scaler::released);
     unneeded.into_iter().map(Child::deleted).chain(released).collect()
 }

@@ -48,6 +48,8 @@ pub fn render(observed: &Observed, next: &Next) -> Vec<Wanted> {
             _ => children(scene, state, &owners.controller),
         };
         wanted = owners.assign(wanted);
+        let stuck = scene.subjects.stuck_pods.iter().filter(|_| !next.is_frozen);
+        wanted.extend(stuck.map(Child::deleted_as_seen));
     }
     wanted.push(revert::finalizer(observed, next, &wanted));
     wanted

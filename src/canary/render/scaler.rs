@@ -67,11 +67,12 @@ pub fn target(subjects: &Subjects, state: &State) -> Option<Wanted> {
     let size = state.sizing.request.map_or(subjects.target.size(), |request| request.count);
     let declared = scaler.bounds().min;
     let reverting = matches!(state.stage, Stage::Reverting { .. });
-    let floor = state
-        .sizing
-        .demand
-        .map(|demand| demand.canary)
-        .filter(|floor| *floor > declared && size > 0 && !reverting);
+    let floor = match state.stage {
+        Stage::Reverting { step: Reversion::Done } => None,
+        Stage::Reverting { .. } => Some(size.min(scaler.bounds().max)),
+        _ => state.sizing.demand.map(|demand| demand.canary),
+    };
+    let floor = floor.filter(|floor| *floor > declared && size > 0);
     let [min, _] = scaler.spec.kind.bound_fields();
     let (mut wanted, least) = match floor {
         Some(_) if scaler.is_contested() => (json!({}), declared),

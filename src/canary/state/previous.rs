@@ -1,4 +1,5 @@
-//! What the primary held before a promotion, so that the promotion can be taken back.
+//! What the primary held before a release, so that a promotion can be taken back and a deleted
+//! primary made again.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,8 +12,8 @@ pub struct Previous {
     /// The part of the primary that a promotion replaces. It is kept as text, because a status is
     /// written as a merge patch, which would lose its nulls.
     pub primary: String,
-    /// Whether the primary should have it again. This outlasts the rollback, since a copy whose
-    /// reply was lost may show only later.
+    /// Whether the primary should have it: always, but for a promotion. This outlasts a rollback,
+    /// since a copy whose reply was lost may show only later.
     pub is_restored: bool,
 }
 

@@ -19,10 +19,12 @@ impl Advance<'_, '_> {
         let is_updated = fleet.old_and_down.is_empty() && fleet.old_and_up.is_empty();
         self.record.fleet_paused &= !is_updated;
         let is_back = is_updated && fleet.empty.is_empty() && fleet.emptying == 0;
-        if self.record.update == Update::Back && is_back {
+        // A node that is tainted now goes back when it no longer is.
+        let has_more_to_undo = self.record.update == Update::Back && fleet.out_of_reach > 0;
+        if self.record.update == Update::Back && is_back && !has_more_to_undo {
             self.record.update = Update::Done;
         }
-        let is_going_back = self.record.update == Update::Back;
+        let is_going_back = self.record.update == Update::Back && !is_back;
         let switch =
             [names::FROZEN, names::UPDATE_PAUSED].into_iter().find(|key| self.scene.is_set(key));
         let stop = switch.or(self.record.fleet_paused.then_some(command::ANNOTATION));
@@ -34,7 +36,7 @@ impl Advance<'_, '_> {
             self.replace(fleet);
         }
         let wait = self.wait(fleet, active, stop);
-        if wait.is_none() {
+        if wait.is_none() && !has_more_to_undo {
             self.record.update = Update::Done;
         }
         wait

@@ -47,6 +47,8 @@ pub struct Fleet<'a> {
     /// Those that went down under the active revision, which may be to blame. Their taint keeps
     /// them out of `size`.
     pub lost: Vec<&'a Site>,
+    /// Those that run another revision, and whose taint would keep a new pod off.
+    pub out_of_reach: usize,
     /// Those where the old DaemonSet would put its pod back.
     pub contested: usize,
     /// Empty nodes outside the budget, and whether each is a canary's.
@@ -98,6 +100,8 @@ impl<'a> Advance<'a, '_> {
             if fit == Fit::OnlyIfRunning && !site.node.ready && !is_canary && site.runs(revision) {
                 fleet.lost.push(site);
             }
+            let is_outdated = site.pods.iter().any(|pod| pod.is_live() && !revision.made(pod));
+            fleet.out_of_reach += usize::from(fit == Fit::OnlyIfRunning && is_outdated);
             return self.vacate(site, fit, is_restoring.then_some(revision));
         }
         self.count(revision.name(), |counts| counts.desired += 1);

@@ -27,7 +27,7 @@ impl Scene<'_> {
 impl Invariants {
     pub(super) fn after_canary_write(&mut self, scene: &Scene<'_>) -> Result<(), Violation> {
         let (Scene { store, owner: canary, now, .. }, is_fair) = (*scene, self.is_fair(scene));
-        let promoted = self.applications.after_write(scene).map(str::to_owned);
+        let promoted = self.applications.after_write(scene);
         let history = self.histories.entry(proxy::target(canary).to_owned()).or_default();
         let primary = format!("{}-primary", proxy::target(canary));
         history.most_ready = history.most_ready.max(scene.nodes.ready(&primary).len());

@@ -94,9 +94,7 @@ fn a_deleted_primary_is_rebuilt_only_from_a_promoted_revision() {
     shop.deploy("shop:2-fail");
     shop.rests_as("Failed", "shop:1");
     shop.delete("Deployment", "shop-primary");
-    shop.pass(HOUR);
-    assert!(shop.get("Deployment", "shop-primary").is_null());
-    assert!(shop.waiting_for().contains("restore the target's promoted template"));
+    shop.rests_as("Failed", "shop:1");
     shop.deploy("shop:1");
     shop.rests_as("Succeeded", "shop:1");
     assert_eq!(shop.replicas("shop-primary"), 2);
@@ -106,7 +104,12 @@ fn a_deleted_primary_is_rebuilt_only_from_a_promoted_revision() {
 fn a_fix_is_analysed_and_rebuilds_a_deleted_primary() {
     let mut shop = Shop::at_weight(json!({}), "shop:2-fail", 10);
     shop.rests_as("Failed", "shop:1");
+    // As in a state of version 1, which does not keep the primary's template.
+    shop.patch("Canary", "shop", &json!({"status": {"state": {"previous": null}}}));
     shop.delete("Deployment", "shop-primary");
+    shop.pass(HOUR);
+    assert!(shop.get("Deployment", "shop-primary").is_null());
+    assert!(shop.waiting_for().contains("restore the target's promoted template"));
     shop.deploy("shop:3");
     shop.rests_as("Succeeded", "shop:3");
     assert_eq!((shop.said("Starting canary analysis"), shop.replicas("shop-primary")), (2, 2));

@@ -267,3 +267,16 @@ fn keda_with_an_idle_trigger_leaves_the_canary_its_pods() {
         }
     }
 }
+
+#[test]
+fn a_target_that_is_handed_back_is_held_at_its_size_within_its_own_maximum() {
+    for (most, size) in [(30, 10), (4, 4)] {
+        let mut shop = autoscaled(json!({}));
+        shop.patch(HPA, "shop", &json!({"spec": {"maxReplicas": most}}));
+        shop.delete("Canary", "shop");
+        shop.pass(100);
+        assert_eq!((shop.replicas("shop"), bounds(&shop, "shop")), (size, (size, most)));
+        shop.pass(10);
+        assert_eq!((shop.list("Canary").len(), bounds(&shop, "shop")), (0, (2, most)));
+    }
+}

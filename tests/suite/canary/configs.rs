@@ -170,3 +170,13 @@ fn the_copy_that_the_primary_uses_outlives_a_failed_rotation() {
     shop.rests_as("Failed", "shop:1");
     assert_eq!(shop.get("Secret", "keys-primary")["data"]["key"], "aHVudGVyMg==");
 }
+
+#[test]
+fn a_copy_that_flagger_made_is_never_pruned() {
+    let mut shop = configured(json!({}));
+    shop.patch("Secret", "keys-primary", &json!({"metadata": {"annotations": null}}));
+    shop.patch("Deployment", "shop", &using(json!({"volumes": null})));
+    shop.rests_as("Succeeded", "shop:1");
+    assert!(shop.get("ConfigMap", "app-primary").is_null());
+    assert!(!shop.get("Secret", "keys-primary").is_null());
+}

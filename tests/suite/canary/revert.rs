@@ -149,3 +149,15 @@ fn a_refused_canary_is_handed_back_too() {
     shop.edit(json!({"provider": "kuma", "targetRef": {"name": "typo"}}));
     deletes_leaving(&mut shop, "shop:1");
 }
+
+#[test]
+fn a_copy_that_the_state_does_not_name_outlives_the_canary_too() {
+    let mut shop = configured(json!({}));
+    shop.patch("Deployment", "shop", &json!({"spec": {"template": {"spec": {"volumes": null}}}}));
+    shop.until_share(10);
+    shop.patch("Canary", "shop", &json!({"status": {"state": {"copies": null}}}));
+    let owner = shop.get("Secret", "keys-primary")["metadata"]["ownerReferences"][0].take();
+    shop.patch("Secret", "keys-primary", &json!({"metadata": {"ownerReferences": [owner]}}));
+    deletes_leaving(&mut shop, "shop:1");
+    assert_eq!(shop.get("Secret", "keys-primary")["metadata"]["ownerReferences"], json!([]));
+}

@@ -216,3 +216,18 @@ fn another_audience_starts_the_analysis_again() {
     shop.rests_as("Succeeded", "shop:2");
     assert_eq!(shop.history("canaryWeight"), [0, 10, 20, 30, 0, 10, 20, 30, 0]);
 }
+
+#[test]
+fn the_promoted_template_stops_a_promotion_even_if_its_secret_has_been_pruned() {
+    let mut shop = configured(json!({}));
+    let promoted =
+        json!({"spec": {"template": shop.get("Deployment", "shop")["spec"]["template"]}});
+    shop.patch("Deployment", "shop", &json!({"spec": {"template": {"spec": {"volumes": null}}}}));
+    shop.deploy("shop:2");
+    shop.delete("Secret", "keys");
+    shop.until_phase("Finalising");
+    shop.patch("Deployment", "shop", &promoted);
+    shop.pass(HOUR);
+    assert_eq!((shop.primary_image().as_str(), shop.canary_share()), ("shop:1", 0));
+    assert_eq!(shop.get("Secret", "keys-primary")["data"]["key"], "aHVudGVyMg==");
+}

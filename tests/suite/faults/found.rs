@@ -218,3 +218,20 @@ fn a_stable_revision_that_has_come_back_gets_a_new_minute_to_fill_up() {
     app.pass(2);
     assert_eq!(app.traffic("shop:1"), 100);
 }
+
+#[test]
+fn a_node_that_was_tainted_goes_back_too_under_a_pause() {
+    let mut agent = <Agent as Subject>::applied("one-by-one");
+    agent.wait(60).unwrap();
+    Subject::deploy(&mut agent, "fail");
+    agent.wait(0).unwrap();
+    agent.annotate("rolling-update-paused", "true");
+    agent.wait(60).unwrap();
+    agent.taint(0, "theirs", "NoSchedule");
+    Subject::deploy(&mut agent, "1");
+    agent.wait(60).unwrap();
+    assert_eq!(crate::daemonset::image(&agent.pod(0)), "agent:fail");
+    agent.patch("Node", &crate::daemonset::node(0), &json!({"spec": {"taints": null}}));
+    agent.wait(60).unwrap();
+    assert_eq!(crate::daemonset::image(&agent.pod(0)), "agent:1");
+}

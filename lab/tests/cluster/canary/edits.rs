@@ -168,3 +168,20 @@ async fn the_route_that_a_canary_leaves_goes_on_serving() {
     assert_eq!(load.next(150).await.served_by("shop:v2"), 150);
     load.stop().await.assert_no_drops();
 }
+
+#[tokio::test]
+async fn a_stateful_set_gets_past_a_pod_that_never_starts() {
+    let shop = Shop::new("stuck").await;
+    let mut workload = with_pre_stop(deployment("shop", "shop:v1-crash", 2), 1);
+    merge(&mut workload, &json!({"kind": "StatefulSet", "spec": {"serviceName": "shop"}}));
+    shop.apply(&workload).await;
+    shop.apply(&canary("shop", &[json!({"targetRef": {"kind": "StatefulSet"}})])).await;
+    shop.wait_for("the primary's first pod", async || !shop.primary_pods().await.is_empty()).await;
+    shop.set_image(STATEFUL_SET, "shop", "shop:v2").await;
+    shop.rests_as("Initialized").await;
+
+    shop.set_image(STATEFUL_SET, "shop", "shop:v3-crash").await;
+    shop.wait_for("a canary pod", async || !shop.list(POD, "app=shop").await.is_empty()).await;
+    shop.set_image(STATEFUL_SET, "shop", "shop:v4").await;
+    shop.rests_as("Succeeded").await;
+}

@@ -56,9 +56,11 @@ fn a_route_must_exist_and_lead_to_our_backends() {
 fn only_subsets_do_without_services() {
     for example in ALL {
         let site = Site::of(example);
-        match Editors::observe(&site.routing, &Names { canary_service: None, ..NAMES }, &site) {
-            Err(Obstacle::Refused(refusal)) => says(refusal, "canaryService is missing"),
-            other => assert!(other.is_ok() && example == "istio-subsets"),
+        let editors =
+            Editors::observe(&site.routing, &Names { canary_service: None, ..NAMES }, &site);
+        match editors.unwrap().fault() {
+            Some(refusal) => says(refusal.clone(), "canaryService is missing"),
+            None => assert_eq!(example, "istio-subsets"),
         }
     }
 }

@@ -57,8 +57,8 @@ impl Applications {
         }
     }
 
-    /// Returns the image that was last promoted.
-    pub fn after_write(&mut self, scene: &Scene<'_>) -> Option<&str> {
+    /// Returns the image that was the promoted one before this write.
+    pub fn after_write(&mut self, scene: &Scene<'_>) -> Option<String> {
         let (store, canary) = (scene.store, scene.owner);
         let new = || Application {
             canary: canary.clone(),
@@ -78,6 +78,7 @@ impl Applications {
             let own = proxy::main_services(store, canary);
             it.entrances.retain(|(_, name), _| own.contains(name));
         }
+        let promoted = it.promoted.clone();
         let holds_promoted = proxy::primary(store, canary).is_some_and(|primary| {
             primary.annotation("penstock.dev/revision")
                 == canary.at("/status/lastPromotedSpec").as_str()
@@ -95,7 +96,7 @@ impl Applications {
         if share > std::mem::replace(&mut it.share, share) {
             it.earned_by = image_of(sides.canary).map(str::to_owned);
         }
-        it.promoted.as_deref()
+        promoted
     }
 }
 
@@ -141,7 +142,11 @@ impl Invariants {
                 || it.canary.at("/spec/revertOnDeletion") == false;
             let has_target = store.find(it.canary.text("/spec/targetRef/kind"), target).is_some();
             it.has_new_target &= is_impeded || !has_target;
-            let declared = self.declared.get(target).copied().filter(|_| !is_impeded);
+            let scaler =
+                store.find("HorizontalPodAutoscaler", it.canary.text("/spec/autoscalerRef/name"));
+            let most = scaler.map_or(u32::MAX, |scaler| scaler.count("/spec/maxReplicas"));
+            let declared =
+                self.declared.get(target).map(|count| most.min(*count)).filter(|_| !is_impeded);
             it.keeps_its_pods(store, if is_meant { 0 } else { declared.unwrap_or(1) })?;
         }
         Ok(())
