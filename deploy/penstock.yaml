@@ -85,6 +85,10 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, daemonsets, statefulsets]
     verbs: [get, list, watch, create, patch, delete]
+  # A StatefulSet does not replace an unready pod of a template that was taken back.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, delete]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [get, list, watch, create, patch, delete]

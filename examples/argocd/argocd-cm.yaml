@@ -22,8 +22,6 @@ data:
 
     if accepted.status == "False" then
       return {status = "Degraded", message = accepted.message}
-    elseif phase == "Failed" and status.lastAppliedSpec == status.lastPromotedSpec then
-      return {status = "Healthy", message = "The target is back on the promoted revision"}
     elseif phase == "Failed" then
       return {status = "Degraded", message = promoted.message}
     elseif wait.reason == "Resume" or phase == "Waiting" or phase == "WaitingTrafficIncrease" or phase == "WaitingPromotion" then

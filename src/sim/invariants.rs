@@ -63,6 +63,8 @@ struct History {
     waived: Vec<String>,
     /// The most ready pods that its primary has had.
     most_ready: usize,
+    /// A Rollout's count at its latest writes.
+    counts: Vec<(Time, u32)>,
 }
 
 /// The image that was measured when promotion began.

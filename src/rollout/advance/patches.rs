@@ -60,7 +60,14 @@ impl Advance<'_, '_> {
         let status = &self.scene.status;
         self.warn_of_subscriptions();
         if status.current_pod_hash != self.current() {
-            return self.begin_update();
+            self.begin_update();
+            // With no update before it, an abort that came along with the template is for that.
+            let was_at_rest =
+                status.stable_rs.is_some() && status.stable_rs == status.current_pod_hash;
+            if was_at_rest && status.abort == Some(true) && self.is_updating() {
+                self.abort(None);
+            }
+            return;
         }
         if !self.is_updating() {
             (self.progress.aborted_at, self.progress.promote_full) = (None, false);

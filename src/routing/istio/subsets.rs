@@ -66,7 +66,9 @@ impl Subsets {
         let subsets: Value = items(self.rule.at("/spec/subsets")).iter().map(narrowed).collect();
         // Rollouts that share a rule would otherwise take turns at this for ever.
         let manager = self.rule.at("/metadata/annotations")[MANAGED_BY].as_str();
-        let annotations = json!({MANAGED_BY: manager.unwrap_or(&self.rollout)});
+        // A rule that selects no revision may have been given back already.
+        let selects = shift.stable_hash.or(shift.canary_hash).is_some();
+        let annotations = json!({MANAGED_BY: manager.or(selects.then_some(&self.rollout))});
         let fields =
             json!({"metadata": {"annotations": annotations}, "spec": {"subsets": subsets}});
         self.rule.with(Order::Route, fields)

@@ -12,6 +12,7 @@ use self::traffic::{Entrances, is_refused, selected};
 use super::{History, Invariants, Scene, Split, Violation, ensure};
 use crate::api::argo::HASH_LABEL;
 use crate::model::Object;
+use crate::sim::DRAIN_DELAY;
 use crate::sim::{nodes, routes};
 
 #[derive(Clone, Default)]
@@ -67,6 +68,13 @@ impl Invariants {
             availability.check(scene, &shares)?;
         }
         history.record(Split { since: now, by_user: false, shares });
+        // A revision that is draining owes nothing to a count that was raised after its traffic left.
+        let count = owner.count("/spec/replicas");
+        history.counts.retain(|(time, _)| *time + DRAIN_DELAY > now);
+        history.counts.push((now, count));
+        let is_draining = history.share_held(scene.after.name()) == 0;
+        let least = history.counts.iter().map(|(_, count)| *count).min();
+        let declared = least.filter(|_| is_draining).unwrap_or(count);
         match kind {
             "Rollout" => {
                 earnings.note_status(owner);
@@ -75,7 +83,7 @@ impl Invariants {
             "ReplicaSet" if is_fair => {
                 earnings.check_growth(scene)?;
                 if !is_basic(owner) {
-                    history.pods_outlive_traffic(scene, Some(owner.count("/spec/replicas")))?;
+                    history.pods_outlive_traffic(scene, Some(declared))?;
                 }
                 no_backend_is_emptied(scene, entrances)
             }

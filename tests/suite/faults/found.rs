@@ -235,3 +235,13 @@ fn a_node_that_was_tainted_goes_back_too_under_a_pause() {
     agent.wait(60).unwrap();
     assert_eq!(crate::daemonset::image(&agent.pod(0)), "agent:1");
 }
+
+#[test]
+fn an_abort_in_the_status_holds_for_a_template_that_has_not_been_seen_yet() {
+    let mut app = <App as Subject>::applied("routed");
+    app.pass(60);
+    Subject::deploy(&mut app, "2");
+    app.patch("Rollout", "shop", &json!({"status": {"abort": true}}));
+    app.pass(600);
+    assert_eq!((app.traffic("shop:1"), &app.status()["abort"]), (100, &json!(true)));
+}

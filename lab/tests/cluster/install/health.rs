@@ -81,7 +81,6 @@ async fn a_canary_is_suspended_at_its_gates() {
     let versions = [history.versions(), vec![last]].concat();
     let expected = [
         "Failed is Degraded",
-        "Failed is Healthy",
         "Finalising is Progressing",
         "Initialized is Healthy",
         "Initializing is Progressing",

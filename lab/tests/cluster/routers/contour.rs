@@ -25,7 +25,7 @@ async fn a_missing_crd_is_a_condition_and_contour_releases_once_it_is_installed(
         },
         "analysis": {"match": mirrored_sticky_audience()["analysis"]["match"]},
     })];
-    shop.apply(&abrupt_pods()).await;
+    shop.apply(&graceful_pods()).await;
     shop.apply(&canary("shop", &changes)).await;
     let cure = format!("install the CRD {DEFINITION}");
     shop.until(&cure, |status| message(status, "Accepted").contains(&cure)).await;

@@ -98,7 +98,7 @@ async fn a_route_that_the_gateway_rejects_leaves_the_target_serving() {
         let service = json!({"hosts": [shop.host()], "gatewayRefs": [parent]});
         canary("shop", &[json!({"provider": "gatewayapi:v1", "service": service})])
     };
-    shop.apply(&abrupt_pods()).await;
+    shop.apply(&graceful_pods()).await;
     shop.apply(&attached("absent")).await;
     shop.until_said("Gateway traefik rejects HTTPRoute shop.").await;
     assert_eq!(shop.replicas("shop").await, 2);

@@ -23,7 +23,7 @@ async fn release_and_roll_back(
 ) -> Vec<Value> {
     let route = shop.record(kind, name).await;
     if shop.find(DEPLOYMENT, "shop").await.is_none() {
-        shop.apply(&abrupt_pods()).await;
+        shop.apply(&graceful_pods()).await;
     }
     shop.apply(&canary("shop", &[changes, &[shop.with_hooks(&["rollout"])]].concat())).await;
     assert_eq!(message(&shop.rests_as("Initialized").await, "Accepted"), "");
