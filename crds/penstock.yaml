@@ -675,6 +675,10 @@ spec:
                       type: string
                     message:
                       type: string
+                    observedGeneration:
+                      description: The generation of the spec that it is about.
+                      format: int64
+                      type: integer
                     reason:
                       type: string
                     status:
@@ -734,6 +738,11 @@ spec:
               waitingFor:
                 description: What the Canary is waiting for. Absent at rest.
                 properties:
+                  cause:
+                    description: >-
+                      What is wrong with the pods that it waits for, if anything is. The message ends
+                      with it.
+                    type: string
                   clockLagMillis:
                     description: "After the clock has jumped forward: how far this status' times are behind the time of day."
                     format: int64
@@ -1613,6 +1622,10 @@ spec:
                       type: string
                     message:
                       type: string
+                    observedGeneration:
+                      description: The generation of the spec that it is about.
+                      format: int64
+                      type: integer
                     reason:
                       type: string
                     status:
@@ -1665,6 +1678,11 @@ spec:
               waitingFor:
                 description: What the Experiment is waiting for. Absent at rest.
                 properties:
+                  cause:
+                    description: >-
+                      What is wrong with the pods that it waits for, if anything is. The message ends
+                      with it.
+                    type: string
                   clockLagMillis:
                     description: "After the clock has jumped forward: how far this status' times are behind the time of day."
                     format: int64
@@ -2490,6 +2508,10 @@ spec:
                       type: string
                     message:
                       type: string
+                    observedGeneration:
+                      description: The generation of the spec that it is about.
+                      format: int64
+                      type: integer
                     reason:
                       type: string
                     status:
@@ -2563,6 +2585,11 @@ spec:
               waitingFor:
                 description: What the Rollout is waiting for. Absent at rest.
                 properties:
+                  cause:
+                    description: >-
+                      What is wrong with the pods that it waits for, if anything is. The message ends
+                      with it.
+                    type: string
                   clockLagMillis:
                     description: "After the clock has jumped forward: how far this status' times are behind the time of day."
                     format: int64
@@ -2927,6 +2954,10 @@ spec:
                       type: string
                     message:
                       type: string
+                    observedGeneration:
+                      description: The generation of the spec that it is about.
+                      format: int64
+                      type: integer
                     reason:
                       type: string
                     status:
@@ -2974,6 +3005,11 @@ spec:
               waitingFor:
                 description: What it is waiting for. Absent at rest.
                 properties:
+                  cause:
+                    description: >-
+                      What is wrong with the pods that it waits for, if anything is. The message ends
+                      with it.
+                    type: string
                   clockLagMillis:
                     description: "After the clock has jumped forward: how far this status' times are behind the time of day."
                     format: int64
@@ -3069,6 +3105,10 @@ spec:
                       type: string
                     message:
                       type: string
+                    observedGeneration:
+                      description: The generation of the spec that it is about.
+                      format: int64
+                      type: integer
                     reason:
                       type: string
                     status:

@@ -68,6 +68,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # Only its events say why a DaemonSet or a StatefulSet cannot create a pod.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
   # Canaries. Only a Canary's finalizer is ever patched. Where admission checks owner references,
   # setting one takes the finalizers subresource, and changing one takes delete.
   - apiGroups: [flagger.app]

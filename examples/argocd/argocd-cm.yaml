@@ -24,6 +24,10 @@ data:
       return {status = "Degraded", message = accepted.message}
     elseif phase == "Failed" then
       return {status = "Degraded", message = promoted.message}
+    elseif wait.reason == "Drift" then
+      return {status = "Degraded", message = message}
+    elseif wait.reason == "PrimaryPods" or wait.reason == "Route" or wait.reason == "Write" then
+      return {status = "Progressing", message = message}
     elseif wait.reason == "Resume" or phase == "Waiting" or phase == "WaitingTrafficIncrease" or phase == "WaitingPromotion" then
       return {status = "Suspended", message = message}
     elseif phase == "Initialized" or phase == "Succeeded" then
@@ -42,7 +46,7 @@ data:
       end
     end
     local wait = status.waitingFor
-    if wait == nil then
+    if wait == nil or wait.reason == "Nodes" then
       return {status = "Healthy", message = status.state}
     end
     local for_someone = {Approval = true, Pause = true, Resume = true}

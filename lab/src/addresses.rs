@@ -14,6 +14,8 @@ pub const API_SERVER: SocketAddrV4 = local(6443);
 pub const TRAEFIK: SocketAddrV4 = local(80);
 /// Traefik's own metrics and API.
 pub const TRAEFIK_ADMIN: SocketAddrV4 = local(8080);
+/// For a test that starts one.
+pub const ENVOY: SocketAddrV4 = local(8000);
 pub const PROMETHEUS: SocketAddrV4 = local(9090);
 /// The request histograms of all simulated pods.
 pub const POD_METRICS: SocketAddrV4 = local(9100);

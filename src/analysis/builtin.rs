@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use super::histogram::{RANK, SUM};
 use crate::model::time::format_duration;
 use crate::model::{Latency, Series};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Builtin {
-    /// The percentage of replies that are not 5xx.
+    /// The percentage of requests that did not fail.
     SuccessRate,
     /// Latency, in milliseconds.
     Duration,
@@ -36,24 +37,23 @@ impl Builtin {
         match self {
             Self::SuccessRate => {
                 let all = rate(series.requests, "");
-                let errors = rate(series.requests, &format!(",{}=~\"5..\"", series.status_label));
+                let errors = rate(series.requests, &format!(",{}", series.errors));
                 // Counting errors, not successes, makes "only ever 5xx" a 0 and "no 5xx" exactly 100.
                 format!("100 * (1 - (sum({errors}) or vector(0)) / sum({all}))")
             }
-            Self::Duration => {
-                let latency = match series.latency {
-                    Latency::Tail => {
-                        format!(
-                            "histogram_quantile(0.99, sum by (le) ({}))",
-                            rate(series.buckets, "")
-                        )
-                    }
-                    Latency::Mean { sum, count } => {
-                        format!("sum({}) / sum({})", rate(sum, ""), rate(count, ""))
-                    }
-                };
-                format!("{} * {latency}", series.latency_scale)
-            }
+            Self::Duration => match (series.latency, series.latency_scale) {
+                (Latency::Mean { sum, count }, scale) => {
+                    format!("{scale} * sum({}) / sum({})", rate(sum, ""), rate(count, ""))
+                }
+                // The percentile is only an estimate. The verdict is on the buckets and their sum.
+                (Latency::Tail, scale) => {
+                    let buckets = format!("sum by (le) ({})", rate(series.buckets, ""));
+                    let sum = rate(&series.buckets.replace("_bucket", "_sum"), "");
+                    format!(
+                        r#"{scale} * histogram_quantile({RANK}, {buckets}) or {buckets} or label_replace(sum({sum}), "le", "{SUM}", "", "")"#
+                    )
+                }
+            },
         }
     }
 
@@ -82,7 +82,7 @@ mod tests {
         let latency = Latency::Mean { sum: "s", count: "c" };
         let series = Series {
             requests: "r",
-            status_label: "code",
+            errors: "code=\"500\"",
             buckets: "b",
             latency,
             latency_scale: 1000,

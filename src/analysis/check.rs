@@ -1,9 +1,10 @@
 use std::time::Duration;
 
+use super::histogram::{self, Bounds};
+use super::journal::Entry;
 use super::providers::Prometheus;
-use super::{Breach, Builtin, Limits};
+use super::{Breach, Builtin, Limits, Round};
 use crate::model::meter::Measured;
-use crate::model::overview::MetricLog;
 use crate::model::time::format_duration;
 use crate::model::{
     Answer, Ask, Endpoint, Measurement, MetricProvider, MetricQuery, Pass, Probe, Sample, Series,
@@ -46,40 +47,100 @@ pub enum Verdict {
         why: String,
         warming_up: bool,
     },
+    /// There is data, which neither meets the limits nor breaches them.
+    Undecided(String),
+    /// Nothing speaks against the canary, and the data is not yet new, or not yet its own.
+    Premature(String),
     /// The provider could not be asked.
     Error(String),
 }
 
 impl Check {
-    /// The verdict on a canary that has been on trial for `exposed`, once the answer is in.
-    /// It comes with the value for people, and sets the query and the limit of `log`.
-    pub fn judge(
+    /// The verdict, once the answer is in. It comes with the value for people, and sets the query
+    /// and the limit of `entry`.
+    pub(super) fn judge(
         &self,
         id: String,
-        exposed: Duration,
-        log: &mut MetricLog,
+        round: Round,
+        entry: &mut Entry,
         pass: &mut Pass<'_>,
     ) -> Option<(Verdict, String)> {
+        let exposed = round.due.since(round.since);
         let query = self.query(exposed, pass.time_of_day(pass.now));
         let ask = Ask { id, probe: Probe::Metric(query.clone()), repeat: None };
-        let Answer::Metric(measurement) = pass.ask(ask)? else { return None };
-        if let Measurement::Values(samples) = measurement {
-            let scale = if self.builtin() == Some(Builtin::Duration) { 0.001 } else { 1.0 };
-            let first = samples
-                .first()
-                .map(|sample| Measured { check: self.name.clone(), value: sample.value * scale });
-            pass.measured.extend(first);
-        }
-        let (verdict, unit) =
-            (self.verdict(&query, measurement, exposed), self.builtin().map_or("", Builtin::unit));
-        (log.query, log.limit) = (text::one_line(&query.query, 1000), self.limits.describe(unit));
-        let value = match (&verdict, measurement) {
-            (Verdict::Breach(breach, _), _) => Some(breach.value),
-            (_, Measurement::Values(samples)) => samples.first().map(|sample| sample.value),
-            _ => None,
+        let Answer::Metric(answer) = pass.ask(ask)? else { return None };
+        let unit = self.builtin().map_or("", Builtin::unit);
+        (entry.log.query, entry.log.limit) =
+            (text::one_line(&query.query, 1000), self.limits.describe(unit));
+        let Measurement::Values(samples) = answer else {
+            return Some((self.verdict(&query, answer, exposed), "none".to_owned()));
         };
-        let value = value.map(|value| format!("{}{unit}", text::number(value)));
-        Some((verdict, value.unwrap_or_else(|| "none".to_owned())))
+        let (bounds, mut samples) = self.without_buckets(samples);
+        let scale = if self.builtin() == Some(Builtin::Duration) { 0.001 } else { 1.0 };
+        let first = samples.first().map(|sample| sample.value).filter(|value| !value.is_nan());
+        pass.measured
+            .extend(first.map(|it| Measured { check: self.name.clone(), value: it * scale }));
+        if let Some(bounds) = bounds {
+            let judged =
+                |breach: Option<_>| breach.map_or(Verdict::Pass, |it| Verdict::Breach(it, None));
+            return Some((
+                bounds.breach(self.limits).map_or_else(Verdict::Undecided, judged),
+                bounds.to_string(),
+            ));
+        }
+        if let Some(length) = samples.iter().filter_map(|it| Some(it.bucket?.length)).max() {
+            let is_breach = |sample: &Sample| self.limits.breach(sample.value).is_some();
+            match entry.freshness.get_or_insert_default().sift(&samples, round.due, is_breach) {
+                Ok(fresh) => samples = fresh,
+                Err(since) => {
+                    return Some((
+                        self.stale(&query, round.due.since(since), length),
+                        "none".to_owned(),
+                    ));
+                }
+            }
+        }
+        let verdict = self.verdict(&query, &Measurement::of(samples), exposed);
+        let value =
+            if let Verdict::Breach(breach, _) = &verdict { Some(breach.value) } else { first };
+        let value =
+            value.map_or("none".to_owned(), |value| format!("{}{unit}", text::number(value)));
+        Some((self.unless_shared(verdict, round), value))
+    }
+
+    /// What the buckets of the builtin duration prove, and the samples that are left.
+    fn without_buckets(&self, samples: &[Sample]) -> (Option<Bounds>, Vec<Sample>) {
+        let Source::Builtin { builtin: Builtin::Duration, series, .. } = &self.source else {
+            return (None, samples.to_vec());
+        };
+        let others = samples.iter().filter(|sample| histogram::edge(sample).is_none());
+        (Bounds::of(samples, series.latency_scale.into()), others.cloned().collect())
+    }
+
+    /// For series that have had no new point for this long.
+    fn stale(&self, query: &MetricQuery, silence: Duration, bucket: Duration) -> Verdict {
+        let why = format!("no new point at {} for {}", query.server, format_duration(silence));
+        match self.on_no_data {
+            _ if silence < self.window.max(query.provider.lag() + bucket) => {
+                Verdict::Premature(why)
+            }
+            OnNoData::Pass => Verdict::Pass,
+            OnNoData::Fail => Verdict::NoData { why, warming_up: false },
+        }
+    }
+
+    /// A user's query cannot be cut short, so it may still see the revision before.
+    fn unless_shared(&self, verdict: Verdict, round: Round) -> Verdict {
+        let is_users =
+            matches!(&self.source, Source::Query { provider, .. } if provider.lag().is_zero());
+        let is_shared = round.alone_since.is_some_and(|since| round.due.since(since) < self.window);
+        if verdict == Verdict::Pass && is_users && is_shared {
+            let window = format_duration(self.window);
+            return Verdict::Premature(format!(
+                "its window of {window} still takes in the revision before"
+            ));
+        }
+        verdict
     }
 
     fn verdict(&self, query: &MetricQuery, found: &Measurement, exposed: Duration) -> Verdict {
@@ -121,7 +182,7 @@ impl Check {
     }
 
     fn breach(&self, samples: &[Sample]) -> Option<Verdict> {
-        samples.iter().find_map(|Sample { series, value }| {
+        samples.iter().find_map(|Sample { series, value, .. }| {
             let value = self.builtin().map_or(*value, |builtin| builtin.rounded(*value));
             let series = (samples.len() > 1).then(|| series.clone());
             Some(Verdict::Breach(self.limits.breach(value)?, series))
@@ -168,7 +229,8 @@ mod tests {
     }
 
     fn pods(values: [f64; 3]) -> Measurement {
-        let sample = |(pod, value): (&str, f64)| Sample { series: pod.to_owned(), value };
+        let sample =
+            |(pod, value): (&str, f64)| Sample { series: pod.to_owned(), value, bucket: None };
         Measurement::of(["a", "b", "c"].into_iter().zip(values).map(sample).collect())
     }
 

@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::compare::Evidence;
+use super::freshness::Freshness;
 use crate::model::overview::{MOST_POINTS, MetricLog};
 
 /// One entry for each of the release's metrics, in their order.
@@ -18,6 +19,8 @@ pub(super) struct Entry {
     pub log: MetricLog,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Evidence>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub freshness: Option<Freshness>,
 }
 
 impl Journal {
@@ -36,7 +39,7 @@ impl Journal {
             Some(place) => known.remove(place),
             None => Entry {
                 log: MetricLog { name: name.to_owned(), ..MetricLog::default() },
-                evidence: None,
+                ..Entry::default()
             },
         };
         names.map(entry).collect()

@@ -4,8 +4,10 @@ mod builtin;
 mod check;
 pub mod compare;
 pub mod expr;
+mod freshness;
 #[cfg(test)]
 mod fuzz;
+mod histogram;
 pub mod hook;
 mod journal;
 mod limits;

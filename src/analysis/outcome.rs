@@ -20,6 +20,8 @@ pub struct Round {
     pub due: Time,
     /// From when this revision is measured.
     pub since: Time,
+    /// Since when the canary's labels have stood for no other revision, if they ever did.
+    pub alone_since: Option<Time>,
     /// Since when traffic has been split as it is now. None while that is changing.
     pub steady_since: Option<Time>,
     /// Whether the primary gets any of it.
@@ -105,10 +107,12 @@ fn within_limits(
     canary: &str,
     pass: &mut Pass<'_>,
 ) -> Option<(Outcome, String)> {
-    let (verdict, value) = check.judge(id, round.due.since(round.since), &mut entry.log, pass)?;
+    let (verdict, value) = check.judge(id, round, entry, pass)?;
     let outcome = match (setback(check, &verdict, canary), verdict) {
         (None, _) => Outcome::Passed,
-        (Some(message), Verdict::NoData { warming_up: true, .. }) => Outcome::Held(message),
+        (Some(message), Verdict::NoData { warming_up: true, .. } | Verdict::Premature(_)) => {
+            Outcome::Held(message)
+        }
         (Some(message), _) => Outcome::Failed(message),
     };
     Some((outcome, value))
@@ -155,6 +159,9 @@ fn setback(check: &Check, verdict: &Verdict, canary: &str) -> Option<String> {
                 format!("Halt {canary} advancement {name} {value:.2} {relation} {limit}{series}")
             }
         },
+        Verdict::Undecided(why) | Verdict::Premature(why) => {
+            format!("Halt {canary} advancement {name}: {why}")
+        }
         Verdict::NoData { why, .. } if check.builtin().is_none() => {
             format!("Halt advancement no values found for custom metric: {name}: {why}")
         }

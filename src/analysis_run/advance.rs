@@ -73,7 +73,7 @@ fn proceed(
     for (task, result) in tasks.iter().zip(&mut results) {
         if !result.phase.is_finished() {
             let taken = match result.measurements.last().filter(|last| !last.phase.is_finished()) {
-                Some(begun) if !task.is_comparison() => {
+                Some(begun) if matches!(task.metric.provider, Provider::Job(_)) => {
                     Some(job::follow(observed, task, begun, pass))
                 }
                 _ if terminated => None,
@@ -162,7 +162,7 @@ fn begin(
             let again = pass.now.whole_seconds() + pause(Running);
             compare::measure(observed, task, result, [started, due, again], pass)
         }
-        _ => measure::over_http(task, number, due, pass),
+        _ => measure::over_http(task, result, number, due, pass),
     }
 }
 

@@ -1,7 +1,7 @@
 //! From counts of measurements to verdicts.
 
 use super::compare::FINAL;
-use crate::analysis::runs::{Metric, Provider};
+use crate::analysis::runs::{Metric, Provider, has_data};
 use crate::api::argo::AnalysisPhase::{self, Error, Failed, Inconclusive, Running, Successful};
 use crate::api::argo::{Measurement, MetricResult, Tally};
 
@@ -51,6 +51,9 @@ pub fn metric(
         ),
         _ if !is_through && !stopping => (Running, None),
         _ if never_ran => (Inconclusive, Some("no Job having run to its end".to_owned())),
+        _ if tally.successful == 0 && !result.measurements.iter().any(has_data) => {
+            (Inconclusive, Some("nothing having been measured".to_owned()))
+        }
         _ => (Successful, None),
     }
 }

@@ -68,12 +68,13 @@ pub fn measure(
 /// A background analysis outlasts its Rollout's steps, and no window may span two.
 fn round(observed: &Observed, since: Time, due: Time) -> Round {
     let Some(rollout) = &observed.rollout else {
-        return Round { due, since, steady_since: Some(since), has_peer: true };
+        return Round { due, since, alone_since: None, steady_since: Some(since), has_peer: true };
     };
     let has_switched = observed.run.at("/metadata/labels/rollout-type") == "PostPromotion";
     Round {
         due,
         since,
+        alone_since: None,
         steady_since: Time::parse(rollout.text("/status/state/traffic/placement/undisturbedSince")),
         has_peer: !has_switched && rollout.at("/status/canary/weights/stable/weight") != 0,
     }

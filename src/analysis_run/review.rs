@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::measure::{expects_nan, judge};
+use super::measure::{judge, unheeded_gap};
 use super::observe::Task;
 use crate::analysis::expr;
 use crate::analysis::runs::{Arguments, Metric, Provider};
@@ -57,7 +57,7 @@ fn traps(metric: Metric) -> Vec<Refusal> {
     let mut found = Vec::new();
     for (name, condition) in conditions {
         if let Some(error) = condition.as_ref().and_then(|text| expr::check(text).err()) {
-            let problem = format!("cannot be read {error}");
+            let problem = format!("cannot be read: {error}");
             found.push(Refusal::invalid(&format!("{field}.{name}"), problem, "correct it"));
         }
     }
@@ -79,10 +79,10 @@ fn traps(metric: Metric) -> Vec<Refusal> {
     let task = Task { revealed: metric.clone(), metric, secrets: Vec::new(), server: Ok(None) };
     let passes = |result: &Datum| {
         judge(&task, result, Time::from_unix_millis(0)) == Ok(AnalysisPhase::Successful)
+            && unheeded_gap(&task, result).is_some()
     };
-    if !expects_nan(&task) && [Datum::Float(f64::NAN), Datum::floats([f64::NAN])].iter().any(passes)
-    {
-        let problem = "passes on NaN, which is what a ratio gives when there is no traffic";
+    if [Datum::Float(f64::NAN), Datum::floats([f64::NAN])].iter().any(passes) {
+        let problem = "says nothing of NaN, so a ratio with no traffic ends it in an error";
         found.push(Refusal::trap(
             &field,
             problem,

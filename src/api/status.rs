@@ -13,6 +13,9 @@ pub struct Condition {
     pub message: String,
     pub last_transition_time: Option<String>,
     pub last_update_time: Option<String>,
+    /// The generation of the spec that it is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +23,9 @@ pub struct Condition {
 pub struct WaitingFor {
     pub reason: String,
     pub message: String,
+    /// What is wrong with the pods that it waits for, if anything is. The message ends with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
     pub since: String,
     /// When the wait ends by itself, if it does.
     pub until: Option<String>,

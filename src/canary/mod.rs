@@ -61,6 +61,7 @@ impl Machine for Canaries {
     // Users' GitOps rules and event filters know Flagger by this name.
     const MANAGER: &'static str = "flagger";
     const TAKES_COMMANDS: bool = true;
+    const REVISION: &'static [&'static str] = &["/lastAppliedSpec"];
 
     fn exporter(&self) -> Option<&dyn Exporter> {
         Some(self)

@@ -7,7 +7,7 @@ use super::workload::Workload;
 use crate::api::flagger::CanarySpec;
 use crate::model::command::Override;
 use crate::model::kind::{CANARY, CONFIG_MAP, SECRET};
-use crate::model::overview::{Group, Hold, Outcome, Overview, Share, Whole, is_answered};
+use crate::model::overview::{Group, Hold, Outcome, Overview, Share, Whole, images, is_answered};
 use crate::model::{Cluster, Key, Object, Revision, Unreadable};
 use crate::routing::{self, Split};
 
@@ -21,7 +21,10 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
         .map(|it| Outcome::Refused(it["message"].as_str().unwrap_or_default().to_owned()));
     view.held_by = (owner.at("/spec/suspend") == true).then_some(Hold::Field("suspend"));
     let Ok(Some(state)) = State::load(owner.at("/status/state")) else {
-        return Ok(Overview { outcome: refusal.unwrap_or_default(), ..view });
+        // Flagger may be running it.
+        let percent = Some(owner.count("/status/canaryWeight")).filter(|percent| *percent > 0);
+        let share = percent.map(|percent| Share { percent, of: Whole::Traffic });
+        return Ok(Overview { outcome: refusal.unwrap_or_default(), share, ..view });
     };
 
     let (kind, name) = (state.binding.kind, &state.binding.target);
@@ -36,9 +39,25 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
     };
     view.outcome = refusal.unwrap_or_else(|| match &state.stage {
         _ if !is_taken_in || !is_answered(owner) => Outcome::Unseen,
-        Stage::Initialized | Stage::Succeeded => Outcome::Succeeded,
+        Stage::Initialized | Stage::Succeeded => match &view.waiting_for {
+            Some(wait) if wait.reason == "Drift" => {
+                Outcome::Drifted(format!("it waits for {}", wait.message))
+            }
+            Some(wait) if ["PrimaryPods", "Route", "Write"].contains(&&*wait.reason) => {
+                Outcome::Underway
+            }
+            // The wait of a suspended Canary says nothing else.
+            _ => match owner.list("/status/conditions").iter().find(|it| it["type"] == "Ready") {
+                Some(ready) if ready["reason"] == "Drifted" => {
+                    Outcome::Drifted("the primary has been edited".to_owned())
+                }
+                Some(ready) if ready["status"] != "True" => Outcome::Underway,
+                _ => Outcome::Succeeded,
+            },
+        },
         stage => stage.failure().cloned().map_or(Outcome::Underway, Outcome::Failed),
     });
+    view.images = target.iter().filter(|_| is_taken_in).flat_map(|it| images(&it.object)).collect();
     let sides = [("primary", primary), ("canary", target)].into_iter();
     view.pods = sides.filter_map(|(role, workload)| group(role, &workload?)).collect();
     (view.steps, view.step) = steps(owner, &state);

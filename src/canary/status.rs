@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::advance::Next;
+use super::advance::{Next, drift};
 use super::messages;
 use super::observe::Observed;
 use super::state::{Position, Run, Stage, Step};
@@ -10,7 +10,7 @@ use crate::api::flagger::{CanaryStatus, Phase};
 use crate::api::{Condition, Opaque};
 use crate::model::condition::{condition, dated, waiting_for};
 use crate::model::standing::Standing;
-use crate::model::{Object, Time, Weight, fields};
+use crate::model::{Object, Time, WaitReason, Weight, fields};
 use crate::routing::Split;
 
 /// Says whether the spec is being acted on, and if not, why.
@@ -44,7 +44,7 @@ pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
     let others = before.conditions.iter().filter(|c| c.kind != PROMOTED && c.kind != ACCEPTED);
     status.conditions = ours
         .into_iter()
-        .map(|c| dated(c, &before.conditions, now))
+        .map(|c| dated(c, &before.conditions, Some(owner.generation()), now))
         .chain(others.cloned())
         .collect();
     whole_numbers(fields::without_nulls(json!(status)))
@@ -132,9 +132,21 @@ pub fn standing(observed: &Observed, next: &Next, status: &Value) -> Standing {
     let state =
         next.state.as_ref().filter(|state| subjects.is_some_and(|it| it.revision == state.applied));
     let stage = state.map(|state| &state.stage);
+    if let Some(drift) =
+        subjects.zip(state).and_then(|(it, state)| drift(&observed.owner, it, state))
+    {
+        return Standing::Stalled("Drifted".to_owned(), format!("Waiting for {drift}"));
+    }
+    let is_whole = match next.wait.as_ref().map(|wait| wait.reason) {
+        Some(WaitReason::PrimaryPods | WaitReason::Route | WaitReason::Write) => false,
+        // A suspension keeps the stages from saying so.
+        _ => subjects.and_then(|it| it.primary_workload.as_ref()).is_some_and(|primary| {
+            primary.pods.is_none_or(|pods| pods.available >= pods.desired.max(1)) || !next.is_frozen
+        }),
+    };
     match stage.and_then(Stage::failure) {
         Some(cause) => Standing::Stalled(phase, cause.clone()),
-        _ if stage.is_some_and(Stage::is_at_rest) => Standing::Ready(phase),
+        _ if stage.is_some_and(Stage::is_at_rest) && is_whole => Standing::Ready(phase),
         _ if status["waitingFor"]["reason"] == "Resume" => Standing::waiting("Suspended", status),
         _ => Standing::waiting(&phase, status),
     }

@@ -136,6 +136,22 @@ impl Workload {
         Revision::of(&content)
     }
 
+    fn ports(&self) -> impl Iterator<Item = &Value> {
+        let containers = self.object.list("/spec/template/spec/containers").iter();
+        containers.flat_map(|container| fields::items(&container["ports"]))
+    }
+
+    /// Where its pods serve what those of `newer` serve on `port`, if a revision has moved that.
+    pub fn own_port(&self, port: &Value, newer: &Self) -> Option<&Value> {
+        let is_it = |it: &&Value| [&it["containerPort"], &it["name"]].contains(&port);
+        let moved = newer.ports().find(is_it).filter(|_| self.ports().find(is_it).is_none())?;
+        let is_gone =
+            |own: &&Value| newer.ports().all(|it| it["containerPort"] != own["containerPort"]);
+        let namesake =
+            self.ports().find(|it| it["name"].is_string() && it["name"] == moved["name"]);
+        Some(&namesake.or(self.ports().find(is_gone))?["containerPort"])
+    }
+
     pub fn selector(&self) -> Labels {
         self.object.labels_at(if self.kind.has_pods() {
             "/spec/selector/matchLabels"

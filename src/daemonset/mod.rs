@@ -48,6 +48,7 @@ impl Machine for DaemonSets {
     const KIND: &'static Kind = &names::DAEMON_SET;
     const MANAGER: &'static str = names::MANAGER;
     const TAKES_COMMANDS: bool = true;
+    const REVISION: &'static [&'static str] = &["/canary/replicaSet", "/activeReplicaSet"];
 
     fn concerns(&self, daemon_set: &Object) -> bool {
         !daemon_set.is_being_deleted()

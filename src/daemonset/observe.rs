@@ -121,7 +121,7 @@ fn scene(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Result<
             daemon_set.and_then(|it| Demands::parse(&Value::Null, it.at("/spec/template")).ok());
     }
     let (sites, strays) = place(cluster.nodes()?, pods);
-    check_selector(&spec, &latest, &sites)?;
+    check_selector(&spec, record.as_ref(), &latest, &sites)?;
     let active = others.iter().find(|it| it.name() == owner.text("/status/activeReplicaSet"));
     check_reach(&latest, active, &sites)?;
     let settings = setting::judge(owner.namespace(), cluster)?.into_values().flatten();
@@ -175,8 +175,15 @@ fn check_active(
 }
 
 /// A selector for pods, as a DaemonSet has, would empty every node at once.
-fn check_selector(spec: &Spec, latest: &Revision, sites: &[Site]) -> Result<(), Refusal> {
-    let is_edited = latest.exists() && *latest.child.at("/spec/selector") != spec.selector;
+fn check_selector(
+    spec: &Spec,
+    record: Option<&Record>,
+    latest: &Revision,
+    sites: &[Site],
+) -> Result<(), Refusal> {
+    let stored = || Some(&record?.blueprints.get(latest.name())?.selector);
+    let before = latest.exists().then(|| latest.child.at("/spec/selector")).or_else(stored);
+    let is_edited = before.is_some_and(|before| *before != spec.selector);
     let mut held = sites.iter().filter(|site| !site.pods.is_empty()).peekable();
     if is_edited
         && held.peek().is_some()

@@ -3,7 +3,7 @@
 use super::record::{Record, Update};
 use super::{names, status};
 use crate::model::command::Override;
-use crate::model::overview::{Group, Hold, Outcome, Overview, Share, Whole, is_answered};
+use crate::model::overview::{Group, Hold, Outcome, Overview, Share, Whole, images, is_answered};
 use crate::model::{Cluster, Object, Unreadable};
 
 pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unreadable> {
@@ -18,12 +18,13 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
         Overview::of(names::DAEMON_SET.name, owner, owner.text("/status/state"), revision);
     let is_retried =
         owner.annotation(names::RETRY).is_some_and(|token| record.retry.as_deref() != Some(token));
+    let is_waiting = view.waiting_for.as_ref().is_some_and(|wait| wait.reason != "Nodes");
     view.outcome = match (status::last_error(owner), failure) {
         _ if !is_answered(owner) || is_retried && status::last_error(owner).is_empty() => {
             Outcome::Unseen
         }
         ("", Some(failure)) => Outcome::Failed(failure.reason.clone()),
-        ("", None) if view.waiting_for.is_some() => Outcome::Underway,
+        ("", None) if is_waiting => Outcome::Underway,
         ("", None) => Outcome::Succeeded,
         (error, _) => Outcome::Refused(error.to_owned()),
     };
@@ -31,21 +32,25 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
     let has_canary = !owner.at("/spec/strategy/canary").is_null();
     let steps = has_canary.then_some("canary").into_iter().chain(["all nodes"]);
     view.steps = steps.map(str::to_owned).collect();
-    view.step = match (trial, &view.waiting_for) {
+    view.step = match (trial, is_waiting) {
         (Some(trial), _) => trial.confirmed.then_some(0),
         _ if failure.is_some() => None,
-        (None, Some(_)) => Some(view.steps.len() - 1),
-        (None, None) => Some(view.steps.len()),
+        (None, true) => Some(view.steps.len() - 1),
+        (None, false) => Some(view.steps.len()),
     };
     let (updated, nodes) = (owner.count("/status/upToDate"), owner.count("/status/desired"));
-    view.share =
-        (view.outcome == Outcome::Underway).then(|| Share::part(updated, nodes, Whole::Nodes));
+    view.share = (view.outcome == Outcome::Underway
+        || !upstreams[0].is_empty() && failure.is_none())
+    .then(|| Share::part(updated, nodes, Whole::Nodes));
     for set in cluster.related(&names::REPLICA_SET, owner.namespace(), owner.uid())? {
         let role = match set.name() {
             name if name == record.active => "active",
             name if name == revision => "canary",
             _ => "old",
         };
+        if set.name() == revision {
+            view.images = images(&set);
+        }
         let wanted = set.count("/status/desired").max(set.count("/status/current"));
         view.pods.extend(
             (wanted > 0).then(|| Group::of(role, &set, set.count("/status/ready"), wanted)),

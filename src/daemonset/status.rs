@@ -12,7 +12,7 @@ use crate::api::datadog::{CanaryNodes, Counts, DaemonSetStatus, ReplicaSetStatus
 use crate::api::{Condition, Opaque};
 use crate::model::condition::{condition, dated, waiting_for};
 use crate::model::standing::Standing;
-use crate::model::{Object, Time, fields, stored, text};
+use crate::model::{Object, Time, WaitReason, fields, stored, text};
 
 const ERROR: &str = "ReconcileError";
 const PAUSED: &str = "Canary-Paused";
@@ -26,17 +26,22 @@ pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
     status.conditions.retain(|condition| condition.kind != ERROR);
     if status.conditions.iter().all(|condition| condition.kind != PAUSED) {
         let ended = before.conditions.iter().filter(|condition| condition.kind == PAUSED);
-        status
-            .conditions
-            .extend(ended.map(|was| Condition { status: "False".to_owned(), ..was.clone() }));
+        status.conditions.extend(ended.map(|was| Condition {
+            status: "False".to_owned(),
+            observed_generation: None,
+            ..was.clone()
+        }));
     }
     status.conditions.extend(
         next.refusal
             .as_ref()
             .map(|refusal| condition(ERROR, "True", refusal.reason(), refusal.to_string())),
     );
-    status.conditions =
-        status.conditions.into_iter().map(|c| dated(c, &before.conditions, now)).collect();
+    status.conditions = status
+        .conditions
+        .into_iter()
+        .map(|c| dated(c, &before.conditions, Some(observed.owner.generation()), now))
+        .collect();
     status.observed_generation = Some(observed.owner.generation());
     status.waiting_for =
         next.wait.as_ref().map(|wait| waiting_for(wait, before.waiting_for.as_ref(), now));
@@ -49,6 +54,10 @@ pub fn standing(next: &Next, status: &Value) -> Standing {
         (Some(refusal), ..) => Standing::Stalled(refusal.reason().to_owned(), refusal.to_string()),
         (_, Some(failure), _) => {
             Standing::Stalled("CanaryFailed".to_owned(), failure.reason.clone())
+        }
+        // As for a DaemonSet: a pool that has scaled to nothing must not hold up an install.
+        (.., Some(wait)) if wait.reason == WaitReason::Nodes => {
+            Standing::Ready("NoEligibleNode".to_owned())
         }
         (.., Some(wait)) => Standing::waiting(&format!("{:?}", wait.reason), status),
         (.., None) => Standing::Ready("Running".to_owned()),
@@ -169,7 +178,7 @@ pub fn of_replica_set(scene: &Scene, decision: &Decision, revision: &Revision) -
     };
     let conditions = conditions
         .into_iter()
-        .map(|condition| dated(condition, &before.conditions, decision.now))
+        .map(|condition| dated(condition, &before.conditions, None, decision.now))
         .collect();
     let counts = decision.work.counts.get(name).copied().unwrap_or_default();
     fields::without_nulls(json!(ReplicaSetStatus { status: status.to_owned(), counts, conditions }))

@@ -35,7 +35,7 @@ impl<'a> Queue<'a> {
         let why = status["waitingFor"]["message"].as_str();
         let mut last = self.owner.at("/status/lastCommand").clone();
         let mut events = Vec::new();
-        for (given, reply) in self.replies(pass, why.unwrap_or("it is only now being taken in")) {
+        for (given, reply) in self.replies(pass, why.unwrap_or("the operator to take it in")) {
             events.push(event(given, &reply));
             let refusal = reply.err().map(|rebuff| rebuff.to_string());
             let reply = LastCommand { given: given.to_owned(), refusal };

@@ -42,6 +42,8 @@ pub trait Machine: Send + Sync + 'static {
     const HAS_STATUS_SUBRESOURCE: bool = true;
     /// Whether it takes [commands](crate::model::command).
     const TAKES_COMMANDS: bool = false;
+    /// Where in its status a revision is named, for the log. The first that is there counts.
+    const REVISION: &'static [&'static str] = &[];
 
     /// Whether an object of its kind is any of its business.
     fn concerns(&self, _object: &Object) -> bool {

@@ -46,6 +46,10 @@ impl<M: Served> Served for Scoped<M> {
         self.machine.manager()
     }
 
+    fn revision<'a>(&self, status: &'a serde_json::Value) -> Option<&'a str> {
+        self.machine.revision(status)
+    }
+
     fn exporter(&self) -> Option<&dyn Exporter> {
         self.machine.exporter()
     }

@@ -1,3 +1,5 @@
+use serde_json::Value;
+
 use super::{Driver, Machine, Plan};
 use crate::model::meter::Exporter;
 use crate::model::{Cluster, Kind, Object, Time};
@@ -7,6 +9,7 @@ pub trait Served: Send + Sync {
     fn kind(&self) -> &'static Kind;
     fn gate(&self) -> &'static Kind;
     fn manager(&self) -> &'static str;
+    fn revision<'a>(&self, status: &'a Value) -> Option<&'a str>;
     fn exporter(&self) -> Option<&dyn Exporter>;
     fn concerns(&self, object: &Object) -> bool;
     fn plan(&self, driver: &Driver, owner: &Object, cluster: &dyn Cluster, now: Time) -> Plan;
@@ -23,6 +26,10 @@ impl<M: Machine> Served for M {
 
     fn manager(&self) -> &'static str {
         M::MANAGER
+    }
+
+    fn revision<'a>(&self, status: &'a Value) -> Option<&'a str> {
+        M::REVISION.iter().find_map(|pointer| status.pointer(pointer)?.as_str())
     }
 
     fn exporter(&self) -> Option<&dyn Exporter> {

@@ -12,7 +12,9 @@ use crate::model::{Time, fields};
 pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
     let before = &observed.before;
     let conditions = match observed.setup {
-        Some(_) => conditions(observed, next).map(|c| dated(c, &before.conditions, now)).collect(),
+        Some(_) => {
+            conditions(observed, next).map(|c| dated(c, &before.conditions, None, now)).collect()
+        }
         None => before.conditions.clone(),
     };
     fields::without_nulls(json!(ExperimentStatus {

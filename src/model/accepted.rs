@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Object, fields};
+use super::{Object, fields, text};
 
 /// A spec less its pod template, which the revisions themselves keep.
 ///
@@ -20,6 +20,10 @@ impl AcceptedSpec {
         let mut kept: Value = kept.map(|(field, it)| (field.clone(), it.clone())).collect();
         kept.sort_all_objects();
         Self(fields::without_nulls(kept).to_string())
+    }
+
+    pub fn digest(&self) -> String {
+        text::digest(&self.0)
     }
 
     /// `owner` as it would be with this spec, and with the template that it has now.

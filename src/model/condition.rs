@@ -9,7 +9,13 @@ pub fn condition(kind: &str, status: &str, reason: &str, message: impl Into<Stri
     Condition { kind, status, reason, message: message.into(), ..Condition::default() }
 }
 
-pub fn dated(condition: Condition, before: &[Condition], now: Time) -> Condition {
+/// One that is carried over keeps the generation that it was about.
+pub fn dated(
+    condition: Condition,
+    before: &[Condition],
+    generation: Option<i64>,
+    now: Time,
+) -> Condition {
     let same_status =
         before.iter().find(|c| c.kind == condition.kind && c.status == condition.status);
     let same_words =
@@ -18,6 +24,7 @@ pub fn dated(condition: Condition, before: &[Condition], now: Time) -> Condition
     Condition {
         last_transition_time: or_now(same_status.and_then(|c| c.last_transition_time.clone())),
         last_update_time: or_now(same_words.and_then(|c| c.last_update_time.clone())),
+        observed_generation: condition.observed_generation.or(generation),
         ..condition
     }
 }
@@ -26,10 +33,11 @@ pub fn waiting_for(wait: &Wait, before: Option<&WaitingFor>, now: Time) -> Waiti
     let reason = format!("{:?}", wait.reason);
     let ongoing = before.filter(|earlier| earlier.reason == reason);
     WaitingFor {
+        cause: wait.cause.clone(),
         since: ongoing
             .map_or_else(|| now.whole_seconds().to_string(), |earlier| earlier.since.clone()),
         reason,
-        message: text::excerpt(&wait.message, 2000),
+        message: text::excerpt(&wait.to_string(), 2000),
         until: wait.until.map(|time| time.whole_seconds().to_string()),
         clock_lag_millis: None,
     }

@@ -65,6 +65,14 @@ pub struct Sample {
     /// What tells the series from the others, fit for a message.
     pub series: String,
     pub value: f64,
+    pub bucket: Option<Bucket>,
+}
+
+/// The time that a point stands for, with a provider that goes on giving the last one that it has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bucket {
+    pub start: Time,
+    pub length: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -91,6 +99,6 @@ impl Measurement {
     }
 
     pub fn scalar(value: f64) -> Self {
-        Self::of(vec![Sample { series: String::new(), value }])
+        Self::of(vec![Sample { series: String::new(), value, bucket: None }])
     }
 }

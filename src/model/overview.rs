@@ -3,6 +3,8 @@
 //! Each machine makes one from what it has stored, and decides nothing while doing so. Serialized,
 //! this is the command line's `-o json`, so its fields are a public interface.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Object, Time, command, fields, text};
@@ -10,6 +12,8 @@ use crate::api::WaitingFor;
 
 /// How many measurements of a metric are kept and shown.
 pub const MOST_POINTS: usize = 5;
+/// Of a pass, and between the operator's clock and the reader's.
+const USUAL_DELAY: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,6 +25,11 @@ pub struct Overview {
     pub phase: String,
     /// The one that all the rest is about, and that a command names.
     pub revision: String,
+    /// Of that revision, also once its pods have gone.
+    pub images: Vec<String>,
+    /// By when another object that it waits for should have moved on.
+    #[serde(skip)]
+    pub news_due: Option<Time>,
     #[serde(flatten)]
     pub outcome: Outcome,
     pub steps: Vec<String>,
@@ -55,6 +64,8 @@ pub enum Outcome {
     Succeeded,
     Failed(String),
     Refused(String),
+    /// Someone has changed what was promoted.
+    Drifted(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -135,6 +146,13 @@ impl Overview {
             ..Self::default()
         }
     }
+
+    /// For how long the operator has been late in ending a wait, if that is no mere delay.
+    pub fn lateness(&self, now: Time) -> Option<Duration> {
+        let until = self.waiting_for.as_ref()?.until.as_deref().and_then(Time::parse);
+        let end = until.into_iter().chain(self.news_due).min()?;
+        Some(now.since(end)).filter(|late| *late > USUAL_DELAY)
+    }
 }
 
 fn by_time_of_day(mut wait: WaitingFor) -> WaitingFor {
@@ -167,11 +185,14 @@ pub fn is_answered(owner: &Object) -> bool {
             || command::pending(owner).is_empty())
 }
 
+pub fn images(workload: &Object) -> Vec<String> {
+    let containers = fields::items(workload.at("/spec/template/spec/containers")).iter();
+    containers.filter_map(|it| it["image"].as_str().map(str::to_owned)).collect()
+}
+
 impl Group {
     pub fn of(role: &'static str, workload: &Object, ready: u32, wanted: u32) -> Self {
-        let containers = fields::items(workload.at("/spec/template/spec/containers")).iter();
-        let images = containers.filter_map(|it| it["image"].as_str().map(str::to_owned)).collect();
-        Self { role, name: workload.name().to_owned(), images, ready, wanted }
+        Self { role, name: workload.name().to_owned(), images: images(workload), ready, wanted }
     }
 }
 

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use super::command::{Command, Rebuff, Verb};
 use super::meter::Measured;
-use super::{Answer, Event, Probe, Time, Wait, WaitReason};
+use super::{Answer, Event, Probe, Time, Wait};
 
 /// The answers that have come in for an object's probes.
 pub trait Answers {
@@ -95,15 +95,19 @@ impl<'a> Pass<'a> {
     /// When a wait for pods to take traffic back runs out, the traffic moves whatever else a release
     /// waits for. So that wait is the one to show.
     pub fn wait_to_show(&mut self, wait: Option<Wait>) -> Option<Wait> {
-        let is_another = |it: &Wait| wait.as_ref().is_none_or(|wait| wait.reason != it.reason);
-        self.retreat.take().filter(is_another).or(wait)
+        match (self.retreat.take(), wait) {
+            (Some(retreat), Some(wait)) if retreat.reason == wait.reason => {
+                Some(retreat.until.into_iter().fold(wait, Wait::until))
+            }
+            (retreat, wait) => retreat.or(wait),
+        }
     }
 
     /// The wait, with what could not be written added to it.
     pub fn with_write_failure(&self, wait: Option<Wait>) -> Option<Wait> {
         match (wait, self.write_failure) {
             (wait, None) => wait,
-            (None, Some(failure)) => Some(Wait::new(WaitReason::Write, failure)),
+            (None, Some(failure)) => Some(Wait::for_write(failure)),
             (Some(wait), Some(failure)) => {
                 Some(Wait { message: format!("{}; {failure}", wait.message), ..wait })
             }

@@ -1,9 +1,10 @@
-//! Requests to the world outside the cluster, and their answers, as data.
+//! Requests that run beside a pass, and their answers, as data.
 
 use std::time::Duration;
 
 use serde_json::Value;
 
+use super::trouble::{Inspection, Trouble};
 use super::{AlertPost, Endpoint, Measurement, MetricQuery, Reading, ReadingRequest};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -12,15 +13,19 @@ pub enum Probe {
     Metric(MetricQuery),
     Reading(ReadingRequest),
     Alert(AlertPost),
+    /// The only one that goes to the API server.
+    Pods(Inspection),
 }
 
 impl Probe {
-    pub fn endpoint(&self) -> &Endpoint {
+    /// Who is asked, without credentials.
+    pub fn recipient(&self) -> String {
         match self {
-            Self::Webhook(call) => &call.endpoint,
-            Self::Metric(query) => &query.server,
-            Self::Reading(request) => &request.server,
-            Self::Alert(post) => &post.to.address,
+            Self::Webhook(call) => call.endpoint.to_string(),
+            Self::Metric(query) => query.server.to_string(),
+            Self::Reading(request) => request.server.to_string(),
+            Self::Alert(post) => post.to.address.to_string(),
+            Self::Pods(_) => "the API server".to_owned(),
         }
     }
 }
@@ -31,6 +36,7 @@ pub enum Answer {
     Delivery(Result<(), String>),
     Metric(Measurement),
     Reading(Result<Reading, String>),
+    Pods(Result<Option<Trouble>, String>),
 }
 
 #[derive(Clone, Debug, PartialEq)]

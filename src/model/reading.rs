@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::{Datum, Endpoint};
+use super::{Bucket, Datum, Endpoint};
 
 /// It prints as its server alone, since the rest may hold Secrets' values.
 #[derive(Clone, PartialEq)]
@@ -43,11 +43,12 @@ pub struct Reading {
     pub result: Datum,
     /// What else the provider said, under upstream's key for it.
     pub note: Option<(&'static str, String)>,
+    pub bucket: Option<Bucket>,
 }
 
 impl From<Datum> for Reading {
     fn from(result: Datum) -> Self {
-        Self { result, note: None }
+        Self { result, note: None, bucket: None }
     }
 }
 

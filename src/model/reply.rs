@@ -31,6 +31,10 @@ impl Reply<'_> {
         (200..300).contains(&self.status)
     }
 
+    pub fn is_redirect(&self) -> bool {
+        (300..400).contains(&self.status) && self.headers.contains_key("location")
+    }
+
     /// Null if the body is not JSON.
     pub fn json(&self) -> Value {
         serde_json::from_slice(&self.body).unwrap_or_default()
@@ -48,6 +52,10 @@ impl Reply<'_> {
     /// The status and the start of the body, for a message.
     pub fn summary(&self) -> String {
         match self.quote(&String::from_utf8_lossy(&self.body)) {
+            _ if self.is_redirect() => format!(
+                "HTTP {}, a redirect that is not followed: name the final URL, past any sign-in",
+                self.status
+            ),
             body if body.is_empty() => format!("HTTP {}", self.status),
             body => format!("HTTP {}: {body}", self.status),
         }

@@ -5,6 +5,8 @@ use serde_json::Value;
 
 use super::text;
 
+const EDITED: &str = "-edited";
+
 /// Names one version of a workload.
 ///
 /// Revisions are stored in clusters. A change to the recipe needs a new prefix and a migration,
@@ -20,6 +22,15 @@ impl Revision {
         let mut sorted = content.clone();
         sorted.sort_all_objects();
         Self(format!("v1-{}", text::digest(&sorted.to_string())))
+    }
+
+    /// For a workload that someone has changed into what no manifest describes.
+    pub fn edited(content: &Value) -> Self {
+        Self(format!("{}{EDITED}", Self::of(content)))
+    }
+
+    pub fn is_edited(&self) -> bool {
+        self.0.ends_with(EDITED)
     }
 
     pub fn is_ours(text: &str) -> bool {

@@ -3,8 +3,8 @@
 pub struct Series {
     /// A counter of requests.
     pub requests: &'static str,
-    /// Its label for the HTTP status.
-    pub status_label: &'static str,
+    /// The matcher for those of them that failed.
+    pub errors: &'static str,
     /// The buckets of a latency histogram.
     pub buckets: &'static str,
     pub latency: Latency,

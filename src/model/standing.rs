@@ -49,8 +49,10 @@ pub fn report(mut status: Value, standing: Option<Standing>, owner: &Object, now
     let before = Vec::<Condition>::deserialize(owner.at("/status/conditions")).unwrap_or_default();
     let others = status["conditions"].as_array_mut().map(std::mem::take).unwrap_or_default();
     let others = others.into_iter().filter(|c| TYPES.iter().all(|kind| c["type"] != *kind));
-    let ours =
-        standing.into_iter().flat_map(Standing::conditions).map(|c| json!(dated(c, &before, now)));
+    let ours = standing
+        .into_iter()
+        .flat_map(Standing::conditions)
+        .map(|c| json!(dated(c, &before, Some(owner.generation()), now)));
     status["conditions"] = others.chain(ours).collect();
     status
 }

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::fields::items;
 use super::kind::Caching;
+use super::trouble::Trouble;
 use super::{Child, Kind, Labels, Object, Time};
 
 pub const REQUIRED_AFFINITY: &str =
@@ -58,6 +59,8 @@ pub struct Pod {
     pub last_ending: Option<String>,
     /// Why containers are not running.
     pub waiting: Vec<String>,
+    /// Only one that will not pass by itself.
+    pub trouble: Option<Box<Trouble>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -149,6 +152,9 @@ impl Pod {
             started: Time::parse(pod.text("/status/startTime")),
             restarts: restarts(&worst).try_into().unwrap_or(u32::MAX),
             last_ending: text(&worst["lastState"]["terminated"]["reason"]),
+            trouble: Trouble::of_pod(pod)
+                .filter(|it| matches!(it, Trouble::Stuck { .. }))
+                .map(|it| it.steady().into()),
             waiting: containers()
                 .filter_map(|it| text(&it["state"]["waiting"]["reason"]))
                 .collect(),

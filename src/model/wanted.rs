@@ -166,6 +166,11 @@ impl Wanted {
         self
     }
 
+    /// The fields of the spec that it asks for.
+    pub fn spec(&self) -> Value {
+        fields::without_nulls(self.fields["spec"].clone())
+    }
+
     /// What it takes to get there, if anything.
     pub fn change(&self) -> Option<Change> {
         let Child { key, live } = &self.child;

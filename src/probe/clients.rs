@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
 use reqwest::redirect::Policy;
-use reqwest::{Client, Proxy};
+use reqwest::{Client, Proxy, StatusCode};
 use url::Url;
 
 use super::guard::Guard;
@@ -19,8 +19,34 @@ pub struct Clients {
     guard: Guard,
 }
 
+/// Which redirects are followed. Any other is the reply.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Redirects {
+    /// For an API whose reply no sign-in page can pass for.
+    Any,
+    /// To HTTPS, or by a slash at the end.
+    SamePage,
+    /// The same, and only with the method and the body kept.
+    SameRequest,
+}
+
+impl Redirects {
+    fn allow(self, status: StatusCode, from: &Url, to: &Url) -> bool {
+        let is_same_page = from.host() == to.host()
+            && (from.port() == to.port() || from.scheme() == "http" && to.scheme() == "https")
+            && from.path().trim_end_matches('/') == to.path().trim_end_matches('/')
+            && from.query() == to.query();
+        match self {
+            Self::Any => true,
+            Self::SamePage => is_same_page,
+            Self::SameRequest => is_same_page && matches!(status.as_u16(), 307 | 308),
+        }
+    }
+}
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Manner {
+    redirects: Redirects,
     verify_tls: bool,
     proxy: Option<Url>,
     /// A redirect would carry the headers, API keys among them, to whoever it names.
@@ -33,12 +59,18 @@ impl Clients {
         // Fails only if a provider is already installed, which serves as well.
         #[allow(deprecated, reason = "kube brings ring, and two providers make rustls panic")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let usual = Manner { verify_tls: true, proxy: None, stays_at_origin: false };
+        let usual = Manner {
+            redirects: Redirects::Any,
+            verify_tls: true,
+            proxy: None,
+            stays_at_origin: false,
+        };
         Ok(Self { made: Mutex::new([(usual.clone(), usual.client(&guard)?)].into()), guard })
     }
 
-    pub fn get(&self, endpoint: &Endpoint) -> Result<Client, reqwest::Error> {
+    pub fn get(&self, endpoint: &Endpoint, redirects: Redirects) -> Result<Client, reqwest::Error> {
         let manner = Manner {
+            redirects,
             verify_tls: endpoint.verify_tls,
             proxy: endpoint.proxy().map(|proxy| proxy.url().clone()),
             stays_at_origin: !endpoint.headers().is_empty(),
@@ -58,8 +90,16 @@ impl Clients {
 
 impl Manner {
     fn client(&self, guard: &Guard) -> Result<Client, reqwest::Error> {
-        let (stays_at_origin, on_redirect) = (self.stays_at_origin, guard.clone());
+        let (Self { redirects: followed, stays_at_origin, .. }, on_redirect) =
+            (self.clone(), guard.clone());
         let redirects = Policy::custom(move |attempt| {
+            if !attempt
+                .previous()
+                .iter()
+                .all(|from| followed.allow(attempt.status(), from, attempt.url()))
+            {
+                return attempt.stop();
+            }
             let leaves = attempt.previous().iter().any(|it| it.origin() != attempt.url().origin());
             if stays_at_origin && leaves {
                 return attempt

@@ -49,6 +49,8 @@ mod tests {
     use super::*;
     use crate::model::{Answer, Endpoint, Probe, WebhookCall};
     use crate::probe::Prober;
+    use crate::probe::clients::Redirects;
+    use crate::probe::http::{Http, Limits};
     use crate::probe::test_server::{Canned, TestServer};
 
     async fn call(endpoint: Endpoint, deny: &[&str]) -> Result<(), String> {
@@ -104,7 +106,12 @@ mod tests {
         let server =
             TestServer::replying([Canned::new(307, "").header("location", "http://127.0.0.2:1/")])
                 .await;
-        let refusal = call(server.endpoint("/"), &["127.0.0.2/32"]).await.unwrap_err();
+        let http = Http::guarded(Egress::new(&[], &["127.0.0.2/32".parse().unwrap()])).unwrap();
+        let (timeout, endpoint) = (Duration::from_secs(30), server.endpoint("/"));
+        let limits =
+            Limits { timeout, retries: u32::MAX, body_bytes: 1, redirects: Redirects::Any };
+        let get = |client: &reqwest::Client| client.get(endpoint.url().clone());
+        let refusal = http.exchange(&endpoint, limits, get, |it| it.retry()).await.err().unwrap();
         assert!(refusal.starts_with("the address 127.0.0.2 is denied"), "{refusal}");
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, RequestBuilder};
 
-use super::clients::Clients;
+use super::clients::{Clients, Redirects};
 use super::guard::Guard;
 use crate::model::egress::{Denied, Egress};
 use crate::model::time::{backoff, format_duration};
@@ -31,6 +31,7 @@ pub struct Limits {
     pub retries: u32,
     /// The rest of a longer body is not read.
     pub body_bytes: usize,
+    pub redirects: Redirects,
 }
 
 impl Http {
@@ -57,7 +58,7 @@ impl Http {
         }
         let limits = Limits { timeout: limits.timeout.min(LONGEST_ATTEMPT), ..limits };
         let describe = |error| endpoint.redact(&describe(error, limits.timeout));
-        let client = self.clients.get(endpoint).map_err(describe)?;
+        let client = self.clients.get(endpoint, limits.redirects).map_err(describe)?;
         let headers = headers(endpoint).ok_or("a header cannot be sent")?;
         let mut failures = 0;
         loop {

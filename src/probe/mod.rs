@@ -29,6 +29,7 @@ impl Prober {
             Probe::Metric(query) => Answer::Metric(metric::measure(&self.http, query).await),
             Probe::Reading(request) => Answer::Reading(reading::take(&self.http, request).await),
             Probe::Alert(post) => Answer::Delivery(alert::post(&self.http, post).await),
+            Probe::Pods(_) => Answer::Pods(Err("there is no cluster to ask".to_owned())),
         }
     }
 }

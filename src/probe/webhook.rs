@@ -1,8 +1,14 @@
+use super::clients::Redirects;
 use super::http::{Http, Limits};
 use crate::model::WebhookCall;
 
 pub async fn call(http: &Http, call: &WebhookCall) -> Result<(), String> {
-    let limits = Limits { timeout: call.timeout, retries: call.retries, body_bytes: 4096 };
+    let limits = Limits {
+        timeout: call.timeout,
+        retries: call.retries,
+        body_bytes: 4096,
+        redirects: Redirects::SameRequest,
+    };
     let url = call.endpoint.url();
     let reply = http
         .exchange(
@@ -12,8 +18,7 @@ pub async fn call(http: &Http, call: &WebhookCall) -> Result<(), String> {
             |reply| reply.retry(),
         )
         .await?;
-    // Flagger takes 204 for a no, and a gate that is closed today must stay closed.
-    if reply.status <= 202 { Ok(()) } else { Err(reply.summary()) }
+    if reply.is_success() { Ok(()) } else { Err(reply.summary()) }
 }
 
 #[cfg(test)]
@@ -37,12 +42,32 @@ mod tests {
     const PATIENT: Duration = Duration::from_secs(30);
 
     #[tokio::test]
-    async fn success_ends_at_202() {
-        for (status, expected) in [(200, Ok(())), (202, Ok(())), (204, Err("HTTP 204".to_owned()))]
+    async fn any_2xx_passes() {
+        for (status, expected) in
+            [(200, Ok(())), (204, Ok(())), (299, Ok(())), (304, Err("HTTP 304".to_owned()))]
         {
             let server = TestServer::replying([Canned::new(status, "")]).await;
             assert_eq!(post(&server, 0, PATIENT).await, expected);
             assert_eq!(server.requests()[0].json(), json!({"name": "a"}));
+        }
+    }
+
+    #[tokio::test]
+    async fn only_the_hooks_own_answer_counts() {
+        for (status, to, passes) in [
+            (302, "/sign-in", false),
+            (307, "/sign-in", false),
+            (307, "/hook?sign-in", false),
+            (302, "/hook/?token=hunter2", false),
+            (308, "/hook/?token=hunter2", true),
+        ] {
+            let redirect = Canned::new(status, "").header("location", to);
+            let server = TestServer::replying([redirect, Canned::new(200, "")]).await;
+            let refusal = format!(
+                "HTTP {status}, a redirect that is not followed: name the final URL, past any sign-in"
+            );
+            assert_eq!(post(&server, 0, PATIENT).await, if passes { Ok(()) } else { Err(refusal) });
+            assert_eq!(server.requests().len(), 1 + usize::from(passes));
         }
     }
 

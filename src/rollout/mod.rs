@@ -54,6 +54,7 @@ impl Machine for Rollouts {
     const KIND: &'static Kind = &kind::ROLLOUT;
     const MANAGER: &'static str = argo::MANAGER;
     const TAKES_COMMANDS: bool = true;
+    const REVISION: &'static [&'static str] = &["/currentPodHash"];
 
     fn concerns(&self, rollout: &Object) -> bool {
         !rollout.is_being_deleted() || has_finalizer(rollout)

@@ -1,15 +1,13 @@
 //! Where a Rollout stands, from its status.
 
 use super::observe::{as_accepted, workload_key};
-use super::progress::State;
+use super::progress::{Routing, State};
 use super::replica_set::hash_of;
 use super::spec::{Approval, Hold as StepHold, Spec, Step, Strategy};
 use crate::analysis::runs;
 use crate::api::argo::RolloutStatus;
 use crate::model::kind::{ANALYSIS_RUN, EXPERIMENT, REPLICA_SET, ROLLOUT};
-use crate::model::overview::{
-    Group, Hold, MetricLog, Outcome, Overview, Share, Whole, is_answered,
-};
+use crate::model::overview::{Group, Hold, Outcome, Overview, Share, Whole, images, is_answered};
 use crate::model::{Cluster, Object, Unreadable};
 
 pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unreadable> {
@@ -33,7 +31,7 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
         "Paused" if status.waiting_for.is_none() => Outcome::Succeeded,
         _ => Outcome::Underway,
     };
-    let state = State::of(owner).ok().flatten().unwrap_or_default();
+    let state = State::of(owner).ok().flatten().unwrap_or_else(|| upstreams_state(owner));
     // The status is about the spec that was last accepted.
     let accepted = as_accepted(owner, Some(&state)).map(|(_, spec)| spec);
     let Some(spec) = accepted.or(spec) else { return Ok(view) };
@@ -43,6 +41,8 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
 
     let sets = cluster.related(&REPLICA_SET, owner.namespace(), owner.uid())?;
     view.pods = sets.iter().filter_map(|set| group(set, stable, hash)).collect();
+    let current = sets.iter().find(|set| hash_of(set) == hash);
+    view.images = current.map_or_else(|| images(owner), images);
     view.pods.sort_by_key(|group| group.role != "stable");
     let (is_updating, routing) = (stable != hash, &state.traffic.routing);
     let total = spec.routing().and_then(|routing| routing["maxTrafficWeight"].as_u64());
@@ -68,8 +68,26 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
     (view.steps, at) = steps(&spec, &status, &state, hash);
     view.step =
         (status.abort != Some(true)).then_some(if is_updating { at } else { view.steps.len() });
-    view.metrics = metrics(owner, hash, cluster)?;
+    let runs = runs_of(owner, hash, cluster)?;
+    view.news_due = runs.iter().filter_map(runs::next_measurement).min();
+    for log in runs.iter().flat_map(runs::logs) {
+        view.metrics.retain(|earlier| earlier.name != log.name);
+        view.metrics.push(log);
+    }
     Ok(view)
+}
+
+/// The routing that upstream's own fields tell of, while upstream runs the Rollout.
+fn upstreams_state(owner: &Object) -> State {
+    let hash = |pointer: &str| owner.at(pointer).as_str().map(str::to_owned);
+    let mut state = State::default();
+    state.traffic.routing = Routing {
+        stable: hash("/status/blueGreen/activeSelector"),
+        canary: hash("/status/currentPodHash"),
+        weight: owner.count("/status/canary/weights/canary/weight"),
+        ..Routing::default()
+    };
+    state
 }
 
 fn group(set: &Object, stable: &str, current: &str) -> Option<Group> {
@@ -111,11 +129,8 @@ fn name(step: &Step) -> String {
 }
 
 /// Each from the latest run that has it, in this attempt at this revision.
-fn metrics(
-    owner: &Object,
-    hash: &str,
-    cluster: &dyn Cluster,
-) -> Result<Vec<MetricLog>, Unreadable> {
+/// Those of the latest attempt, oldest first.
+fn runs_of(owner: &Object, hash: &str, cluster: &dyn Cluster) -> Result<Vec<Object>, Unreadable> {
     let of_revision = |kind, uid: &str| -> Result<Vec<Object>, Unreadable> {
         let mut owned = cluster.related(kind, owner.namespace(), uid)?;
         owned.retain(|it| uid != owner.uid() || hash_of(it) == hash);
@@ -130,10 +145,5 @@ fn metrics(
     all.sort_by(|a, b| {
         a.text("/metadata/creationTimestamp").cmp(b.text("/metadata/creationTimestamp"))
     });
-    let mut logs: Vec<MetricLog> = Vec::new();
-    for log in all.iter().flat_map(runs::logs) {
-        logs.retain(|earlier| earlier.name != log.name);
-        logs.push(log);
-    }
-    Ok(logs)
+    Ok(all)
 }

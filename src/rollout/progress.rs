@@ -68,6 +68,9 @@ pub struct State {
     pub leaving_since: Option<Time>,
     /// The ReplicaSet that a Rollout of another name is to leave to this one.
     pub inherits: Option<String>,
+    /// The AnalysisRuns during which the canary's side has led to another revision.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub stray: BTreeSet<String>,
 }
 
 impl State {
@@ -102,9 +105,12 @@ pub struct Traffic {
     pub lingering: Option<Lingering>,
     /// Since when traffic has waited for the stable revision to be able to take it back.
     pub retreating_since: Option<Time>,
-    /// Services that an earlier route still lists, for a proxy that fails if one of them is empty.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub still_listed: Vec<String>,
+    /// From when the canary's side leads only to the new revision, for every proxy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub aimed_since: Option<Time>,
+    /// Whether the preview Service had to keep a pod when it was given to this revision.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub preview_is_listed: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -117,6 +123,9 @@ pub struct Lingering {
     #[serde(default)]
     pub canary_weight: u32,
     pub stable_was_repointed: bool,
+    /// Whether a step has changed a route that the proxy had taken.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_gained: bool,
 }
 
 /// Which revision each of the two Services or subsets selects, and how traffic is split between
@@ -132,9 +141,33 @@ pub struct Routing {
     pub routes: Vec<ManagedRoute>,
 }
 
+impl Traffic {
+    /// The experiment's backends to list next. Each has no weight for a drain delay on its way in,
+    /// and on its way out, or Envoy would fail requests.
+    pub fn extras_towards(&self, wanted: &[Extra]) -> Vec<Extra> {
+        let (listed, is_settled) = (&self.routing.extras, self.lingering.is_none());
+        let find =
+            |among: &[Extra], it: &Extra| among.iter().find(|x| x.service == it.service).cloned();
+        let unweighted = |extra: &Extra| Extra { weight: 0, ..extra.clone() };
+        let staying = wanted.iter().map(|extra| match find(listed, extra) {
+            Some(known) if known.weight > 0 || is_settled => extra.clone(),
+            _ => unweighted(extra),
+        });
+        let leaving = listed.iter().filter(|it| find(wanted, it).is_none());
+        staying.chain(leaving.filter(|it| it.weight > 0 || !is_settled).map(unweighted)).collect()
+    }
+}
+
 impl Routing {
     pub fn canary_has_traffic(&self) -> bool {
         self.weight > 0 || !self.routes.is_empty()
+    }
+
+    /// Whether it gives the canary or an experiment anything that `before` did not.
+    pub fn gains_on(&self, before: &Self) -> bool {
+        self.weight > before.weight
+            || self.routes.iter().any(|route| !before.routes.contains(route))
+            || self.extras.iter().any(|extra| extra.weight > 0 && !before.extras.contains(extra))
     }
 
     /// Whether the route is as its author wrote it.
@@ -154,20 +187,22 @@ impl Progress {
         let state = &mut self.state;
         (state.since, state.paused_for, state.abort_cause) = (Some(now), None, None);
         (state.fast_track, state.paused, state.refused_since) = (false, false, None);
+        state.traffic.lingering.iter_mut().for_each(|lingering| lingering.has_gained = false);
         self.aborted_at = None;
     }
 
     /// Goes back to the first step. An abort, and a pause by command, stay.
     pub fn rewind(&mut self) {
+        self.runs.clear();
         self.enter_step(0);
         (self.state.approved, self.state.unanalysed) = (false, false);
-        self.runs.clear();
     }
 
     pub fn enter_step(&mut self, step: usize) {
         (self.step, self.state.step, self.pause, self.experiment) = (step, step, None, None);
         (self.state.stall, self.state.gate_reply) = (None, None);
         self.runs.retain(|role, _| !matches!(role, Role::Step(_)));
+        self.state.stray.retain(|name| self.runs.values().any(|run| run.name == *name));
     }
 }
 

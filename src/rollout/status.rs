@@ -15,7 +15,7 @@ use crate::api::{Condition, Opaque};
 use crate::model::clocks::Placement;
 use crate::model::condition::{condition, dated, waiting_for};
 use crate::model::standing::Standing;
-use crate::model::{Time, argo_hash, fields, stored};
+use crate::model::{Time, Wait, argo_hash, fields, stored};
 
 const INVALID: &str = "InvalidSpec";
 
@@ -24,7 +24,8 @@ pub fn status(observed: &Observed, next: &Next, integer_generation: bool, now: T
     let before: RolloutStatus = owner.decode("status").unwrap_or_default();
     let mut status = match (&observed.scene, &next.decision) {
         (Ok(scene), Some(decision)) => {
-            Report { scene, decision, progress: &decision.progress }.status()
+            Report { scene, decision, progress: &decision.progress, wait: next.wait.as_ref() }
+                .status()
         }
         // All stays, so that a command in it is still there when the spec is corrected.
         _ => before.clone(),
@@ -40,8 +41,11 @@ pub fn status(observed: &Observed, next: &Next, integer_generation: bool, now: T
             (Some("Degraded".to_owned()), Some(format!("{INVALID}: {message}")));
         status.conditions.push(condition(INVALID, "True", INVALID, message));
     }
-    status.conditions =
-        status.conditions.into_iter().map(|c| dated(c, &before.conditions, now)).collect();
+    status.conditions = status
+        .conditions
+        .into_iter()
+        .map(|c| dated(c, &before.conditions, Some(owner.generation()), now))
+        .collect();
     let as_integer = i32::try_from(owner.generation()).ok().filter(|_| integer_generation);
     status.observed_generation = Some(
         as_integer
@@ -76,6 +80,7 @@ struct Report<'a> {
     scene: &'a Scene,
     decision: &'a Decision,
     progress: &'a Progress,
+    wait: Option<&'a Wait>,
 }
 
 /// Upstream leaves out zeros and falses.
@@ -206,6 +211,7 @@ impl Report<'_> {
         let extras: Vec<Value> = routing
             .extras
             .iter()
+            .filter(|extra| extra.weight > 0)
             .map(|extra| side(Some(&extra.service), Some(&extra.hash), extra.weight))
             .collect();
         let weights = json!({
@@ -228,6 +234,10 @@ impl Report<'_> {
         }
     }
 
+    fn is_rejected(&self) -> bool {
+        self.scene.network.editors(self.progress.swapped).is_some_and(|it| it.rejection().is_some())
+    }
+
     fn is_paused_by_hand(&self) -> bool {
         self.scene.spec.paused || self.progress.state.paused
     }
@@ -239,9 +249,11 @@ impl Report<'_> {
     /// The reason and the message, if it is aborted or overdue.
     fn failure(&self) -> Option<(&'static str, String)> {
         let timed_out = || {
+            let cause = self.wait.and_then(|wait| wait.cause.as_ref()).map(|it| format!(" {it}"));
+            let (name, cause) = (self.scene.current.name(), cause.unwrap_or_default());
             (
                 "ProgressDeadlineExceeded",
-                format!("ReplicaSet {:?} has timed out progressing.", self.scene.current.name()),
+                format!("ReplicaSet {name:?} has timed out progressing.{cause}"),
             )
         };
         let aborted = || ("RolloutAborted", abort_message(self.scene, self.progress));
@@ -289,7 +301,7 @@ impl Report<'_> {
                 "old replicas are pending termination",
             ),
             (!self.is_promoted(), "waiting for all steps to complete"),
-            (rerouting, "waiting for traffic to be routed"),
+            (rerouting || self.is_rejected(), "waiting for traffic to be routed"),
         ];
         unfinished.into_iter().find_map(|(applies, message)| applies.then_some(message))
     }

@@ -1,6 +1,6 @@
 //! No router at all: the main Service selects the primary, and tests go to the canary's Service.
 
-use super::{Ability, Backend, Route, Router, Split};
+use super::{Ability, Backend, Listing, Route, Router, Split};
 use crate::model::text::{quoted, regex_literal};
 use crate::model::{Child, Cluster, Latency, Obstacle, Series, Wanted};
 
@@ -17,6 +17,10 @@ impl Router for Kubernetes {
 
     fn find(&self, _: &Route, _: &dyn Cluster) -> Result<Vec<Child>, Obstacle> {
         Ok(Vec::new())
+    }
+
+    fn listing(&self, _: &[Child]) -> Listing {
+        Listing::WithShareOnly
     }
 
     fn render(&self, _: &Route, _: &[Child], _: Split) -> Vec<Wanted> {
@@ -38,7 +42,7 @@ pub(super) fn application_series(route: &Route, side: &Backend) -> Series {
     let (namespace, pods) = (quoted(&route.namespace), quoted(&pods));
     Series {
         requests: "http_request_duration_seconds_count",
-        status_label: "status",
+        errors: r#"status=~"5..""#,
         buckets: "http_request_duration_seconds_bucket",
         latency: Latency::Tail,
         latency_scale: 1000,

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::Route;
 use super::options::known_fields;
 use super::rules::Rule;
+use super::{Route, re2};
 use crate::api::flagger::{RequestMatch, StringMatch};
 use crate::model::text::regex_literal;
 use crate::model::{Labels, Refusal};
@@ -40,6 +40,11 @@ impl Test {
             let cure = "set one of exact, prefix, suffix and regex to a text";
             Refusal::invalid(field, "is not one test", cure)
         })
+    }
+
+    /// Refuses a pattern that would make a proxy drop the whole route.
+    pub fn check(&self, field: &str) -> Result<(), Refusal> {
+        if let Self::Regex(pattern) = self { re2::check(pattern, field) } else { Ok(()) }
     }
 
     /// The one test that stands for both.
@@ -118,6 +123,22 @@ impl Selector {
         Ok(selector)
     }
 
+    /// Gives `check` each test, with its field.
+    pub fn check_each(
+        &self,
+        field: &str,
+        check: impl Fn(&Test, &str) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        for (group, tests) in
+            [("", &self.parts), (".headers", &self.headers), (".queryParams", &self.query)]
+        {
+            tests
+                .iter()
+                .try_for_each(|(name, test)| check(test, &format!("{field}{group}.{name}")))?;
+        }
+        Ok(())
+    }
+
     fn narrowed(&self, by: &RequestMatch, field: &str) -> Result<Self, Refusal> {
         let headers =
             by.headers.iter().map(|(name, test)| (name.to_ascii_lowercase(), Test::of(test)));
@@ -130,6 +151,16 @@ impl Selector {
             ..self.clone()
         })
     }
+}
+
+pub(super) fn header_name(name: &str, field: &str) -> Result<String, Refusal> {
+    let is_token = |b: u8| b.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&b);
+    // Envoy also matches on HTTP/2's own headers, such as `:authority`.
+    let bare = name.strip_prefix(':').unwrap_or(name);
+    if (1..=256).contains(&bare.len()) && bare.bytes().all(is_token) {
+        return Ok(name.to_ascii_lowercase());
+    }
+    Err(Refusal::invalid(field, format!("has {name:?}"), "use the name of an HTTP header"))
 }
 
 fn not_a_map(field: &str) -> Refusal {
@@ -187,7 +218,24 @@ impl Selectors {
                 audience.push(selector.narrowed(by, &field)?);
             }
         }
-        Ok(Self { served, audience })
+        let selectors = Self { served, audience };
+        for (field, selector) in selectors.by_field() {
+            let field = format!("{field}.headers");
+            selector.headers.keys().try_for_each(|name| header_name(name, &field).map(drop))?;
+        }
+        selectors.check_each(Test::check).map(|()| selectors)
+    }
+
+    fn by_field(&self) -> impl Iterator<Item = (String, &Selector)> {
+        let served = self.served.iter().enumerate();
+        let audience =
+            self.audience.iter().enumerate().map(|(at, it)| (at / self.served.len(), it));
+        let served = served.map(|(at, it)| (format!("spec.service.match[{at}]"), it));
+        served.chain(audience.map(|(at, it)| (format!("spec.analysis.match[{at}]"), it)))
+    }
+
+    pub fn check_each(&self, check: fn(&Test, &str) -> Result<(), Refusal>) -> Result<(), Refusal> {
+        self.by_field().try_for_each(|(field, selector)| selector.check_each(&field, check))
     }
 
     /// A request that meets any one is the rule's.

@@ -9,9 +9,11 @@ mod edit;
 mod gateway_api;
 mod istio;
 mod kubernetes;
+mod lineup;
 mod matching;
 mod nginx;
 mod options;
+mod re2;
 mod route;
 mod rules;
 mod split;
@@ -21,9 +23,12 @@ mod traefik;
 
 pub use edit::{Editors, Extra, ManagedRoute, Names, Shift};
 pub use istio::DESTINATION_RULE;
+pub use lineup::{Lineup, Listing};
 pub use route::{Affinity, Backend, Route, Settings};
 pub use split::{Session, Split};
+pub use traefik::must_not_be_empty;
 
+use crate::model::fields::items;
 use crate::model::{Child, Cluster, Obstacle, Refusal, Series, Wanted};
 
 pub trait Router: Sync {
@@ -46,12 +51,15 @@ pub trait Router: Sync {
         Ok(())
     }
 
-    /// The wanted value of each object that it manages. A backend with no share is left out, so
-    /// that its pods and its Service can go.
+    /// The rule of the proxy behind those objects.
+    fn listing(&self, objects: &[Child]) -> Listing;
+
+    /// The wanted value of each object that it manages.
     fn render(&self, route: &Route, objects: &[Child], split: Split) -> Vec<Wanted>;
 
     /// What is left when Penstock stops managing the route: all traffic on its stable side.
     fn hand_back(&self, route: &Route, objects: &[Child]) -> Vec<Wanted> {
+        let route = &Route { listing: Listing::WithShareOnly, ..route.clone() };
         let mut wanted = self.render(route, objects, Split::IDLE);
         wanted.retain(|wanted| wanted.child.key.name == route.name);
         wanted
@@ -80,6 +88,17 @@ pub enum Ability {
     WeightedMatching,
     Mirroring,
     Affinity,
+    /// Saying in a route's status that it is rejected.
+    Reporting,
+}
+
+/// Whether a proxy has reported on an earlier version of a route, and not yet on this one.
+pub fn awaits_report(route: &Child) -> bool {
+    let Some(live) = &route.live else { return false };
+    let parents = live.list("/status/parents").iter().chain([live.at("/status")]);
+    let conditions = parents.flat_map(|it| items(&it["conditions"]));
+    let reported = conditions.filter_map(|it| it["observedGeneration"].as_i64()).max();
+    reported.is_some_and(|generation| generation < live.generation())
 }
 
 static ROUTERS: &[&dyn Router] = &[

@@ -1,4 +1,4 @@
-use super::Session;
+use super::{Listing, Session};
 use crate::api::flagger::{RequestMatch, ServiceSpec};
 use crate::model::{Child, Cluster, Key, Kind, Labels, Unreadable, Weight};
 
@@ -9,9 +9,12 @@ pub struct Route {
     /// The name of the main Service, and of generated routes.
     pub name: String,
     pub port: u16,
+    /// What the Services have besides the spec's port, while that is being changed.
+    pub spare_ports: Vec<u16>,
     pub port_name: String,
     pub stable: Backend,
     pub canary: Backend,
+    pub listing: Listing,
     /// For generated routes.
     pub labels: Labels,
     pub annotations: Labels,

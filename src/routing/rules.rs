@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Affinity, Backend, Route, Session, Split};
+use super::{Affinity, Backend, Listing, Route, Session, Split};
 use crate::model::Weight;
 use crate::model::text::regex_literal;
 
@@ -29,7 +29,23 @@ pub(super) struct Share<'a> {
 impl Route {
     /// The narrowest rule comes first, and the last takes whatever is left.
     pub(super) fn rules(&self, split: Split) -> Vec<Rule<'_>> {
-        let Split::Audience(weight, session) = split else { return self.rules_for_all(split) };
+        let mut rules = match split {
+            Split::Audience(weight, session) => self.rules_for_audience(weight, session),
+            _ => self.rules_for_all(split),
+        };
+        if let (Listing::AroundShare(_), Some(Rule { shares, .. })) =
+            (self.listing, rules.last_mut())
+        {
+            for (place, backend) in [&self.stable, &self.canary].into_iter().enumerate() {
+                if shares.iter().all(|share| share.backend.service != backend.service) {
+                    shares.insert(place, Share { backend, weight: Weight::NONE, cookie: None });
+                }
+            }
+        }
+        rules
+    }
+
+    fn rules_for_audience(&self, weight: Weight, session: Session) -> Vec<Rule<'_>> {
         let mut drawn = self.rule(weight);
         let mut rules = Vec::new();
         if let Some(affinity) = &self.affinity {

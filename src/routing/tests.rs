@@ -62,6 +62,8 @@ fn route(options: Value) -> Route {
         port_name: "http".to_owned(),
         stable: backend("shop-primary"),
         canary: backend("shop-canary"),
+        spare_ports: Vec::new(),
+        listing: Listing::WithShareOnly,
         labels: Labels::new(),
         annotations: Labels::new(),
         matches: Vec::new(),

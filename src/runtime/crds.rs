@@ -86,13 +86,11 @@ impl Crds {
         let version =
             crd.spec.versions.iter().find(|version| version.name == kind.group_version().1);
         let schema = json!(version.map(|version| &version.schema));
-        let has = |field: &str| {
-            !schema["openAPIV3Schema"]["properties"]["status"]["properties"][field].is_null()
-        };
+        let status = &schema["openAPIV3Schema"]["properties"]["status"]["properties"];
         // Each of ours has this field, and none of upstream's.
-        if !has("waitingFor") {
+        if status["waitingFor"].is_null() {
             Err(Unfit::Foreign(name))
-        } else if !has("commandLog") {
+        } else if status["waitingFor"]["properties"]["cause"].is_null() {
             Err(Unfit::Outdated(name))
         } else {
             Ok(())

@@ -83,11 +83,13 @@ impl Metrics {
             Probe::Webhook(_) => "webhook",
             Probe::Metric(_) | Probe::Reading(_) => "metric",
             Probe::Alert(_) => "alert",
+            Probe::Pods(_) => "pods",
         };
         let failed = matches!(
             answer,
             Answer::Delivery(Err(_))
                 | Answer::Reading(Err(_))
+                | Answer::Pods(Err(_))
                 | Answer::Metric(Measurement::BadQuery(_) | Measurement::Unavailable(_))
         );
         let own = &mut self.lock().own;

@@ -6,6 +6,7 @@ mod connect;
 mod console;
 mod crds;
 mod fetch;
+mod inspect;
 mod lease;
 mod metrics;
 mod outage;
@@ -95,6 +96,7 @@ struct Shared {
     outages: Outages,
     writer: Writer,
     prober: Prober,
+    client: Client,
     metrics: Metrics,
     readiness: Readiness,
 }
@@ -117,6 +119,7 @@ impl Shared {
             outages: Outages::default(),
             writer: Writer::new(client.clone()),
             prober: Prober::new(egress).map_err(Error::MakeProber)?,
+            client: client.clone(),
             metrics: Metrics::new(machines.to_vec()),
             readiness: Readiness::new(),
         });
@@ -139,7 +142,10 @@ impl Shared {
 
     async fn probe(&self, probe: &Probe) -> Answer {
         let (_pending, started) = (self.metrics.occupy("penstock_probes_pending"), Instant::now());
-        let answer = self.prober.perform(probe).await;
+        let answer = match probe {
+            Probe::Pods(pods) => Answer::Pods(Box::pin(inspect::inspect(&self.client, pods)).await),
+            _ => self.prober.perform(probe).await,
+        };
         self.metrics.probe(probe, &answer, started.elapsed());
         answer
     }

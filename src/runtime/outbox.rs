@@ -76,9 +76,9 @@ impl Outbox {
 
     pub fn send(&mut self, shared: &Arc<Shared>, owner: &Key, notice: Probe) {
         let (shared, owner) = (shared.clone(), owner.clone());
-        self.push(notice.endpoint().to_string(), async move {
+        self.push(notice.recipient(), async move {
             if let Answer::Delivery(Err(error)) = Box::pin(shared.probe(&notice)).await {
-                tracing::warn!(object = %owner, to = %notice.endpoint(), error, "cannot deliver a notice");
+                tracing::warn!(object = %owner, to = notice.recipient(), error, "cannot deliver a notice");
             }
         });
     }

@@ -9,6 +9,7 @@ use futures::FutureExt;
 use futures::future::OptionFuture;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, sleep};
+use tracing::field::display;
 
 use super::cache::Subscription;
 use super::outbox::Outbox;
@@ -16,7 +17,7 @@ use super::pace::{Allowance, Lane, Turn};
 use super::{Shared, now};
 use crate::engine::{Driver, Effects, Plan, Served, Ticket, WriteError};
 use crate::model::meter::PassReport;
-use crate::model::{Answer, Change, EventType, Key, Object, Time};
+use crate::model::{Answer, Change, Event, EventType, Key, Object, Time};
 
 /// A pass over a fleet reads every node and pod, and each pod's change starts one. Spacing them by
 /// this much for each summary keeps the cost of an update in proportion to the fleet.
@@ -165,8 +166,12 @@ impl Worker {
     }
 
     fn follow_up(&mut self, owner: Object, effects: Effects) -> Option<Time> {
+        let status = effects.status.as_ref().unwrap_or(owner.at("/status"));
+        let (object, revision) = (display(&self.key), self.machine.revision(status));
+        let (phase, waiting_for) =
+            (status["phase"].as_str(), status["waitingFor"]["reason"].as_str());
         if let Some(error) = effects.error {
-            tracing::error!(object = %self.key, "{error}");
+            tracing::error!(object, revision, reason = "PassFailed", "{error}");
         }
         for ticket in effects.cancel {
             self.running.remove(&ticket).inspect(|probe| probe.abort());
@@ -177,9 +182,14 @@ impl Worker {
             self.running.insert(ticket, task);
         }
         for event in effects.events {
+            let Event { reason, message, .. } = &event;
             match event.kind {
-                EventType::Normal => tracing::info!(object = %self.key, "{}", event.message),
-                EventType::Warning => tracing::warn!(object = %self.key, "{}", event.message),
+                EventType::Normal => {
+                    tracing::info!(object, revision, reason, phase, waiting_for, "{message}")
+                }
+                EventType::Warning => {
+                    tracing::warn!(object, revision, reason, phase, waiting_for, "{message}")
+                }
             }
             self.outbox.record(&self.shared, &*self.machine, &owner, &event);
         }

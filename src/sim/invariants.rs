@@ -3,6 +3,8 @@
 
 mod canaries;
 pub mod fleets;
+mod proxies;
+pub mod readiness;
 pub mod rollouts;
 
 use std::collections::BTreeMap;
@@ -42,6 +44,7 @@ pub struct Invariants {
     /// The last count above 0 that a user gave each workload.
     declared: BTreeMap<String, u32>,
     applications: canaries::edits::Applications,
+    envoys: proxies::Envoys,
     pub fleets: fleets::Fleets,
     pub rollouts: rollouts::Rollouts,
     disturbed: Option<Time>,
@@ -203,6 +206,7 @@ impl Invariants {
         if scene.before.is_none() && scene.after.text("/kind") == "Service" {
             self.note_disturbance(scene.now);
         }
+        self.envoys.after_write(scene, self.is_fair(scene))?;
         match scene.owner.text("/kind") {
             "Canary" => {
                 let owner = &proxy::as_bound(scene.owner);

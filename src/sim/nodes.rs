@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::POD_START;
 use super::store::Store;
+use crate::model::trouble::Trouble;
 use crate::model::{Labels, Object, Time, fields};
 
 /// There is no room for more of one workload.
@@ -66,6 +67,20 @@ impl Nodes {
     pub fn ready(&self, workload: &str) -> Vec<&Value> {
         let pods = self.workloads.get(workload).into_iter().flat_map(|fleet| &fleet.pods);
         pods.filter(|pod| pod.ready).map(|pod| pod.template.json()).collect()
+    }
+
+    /// What a list of the pods with these labels would show.
+    pub fn trouble(&self, selector: &Labels) -> Option<Trouble> {
+        let unready = self.pods().filter(|pod| !pod.ready);
+        let chosen =
+            unready.filter(|pod| selects(selector, &pod.template.labels_at("/metadata/labels")));
+        let trouble = |pod: &Pod| {
+            let reason = image(pod.template.json()).contains("crash").then_some("CrashLoopBackOff");
+            let status = json!({"phase": "Running", "containerStatuses": [{"state": {"waiting": {"reason": reason}}}]});
+            let listed = json!({"metadata": {"name": pod.name}, "status": status});
+            Trouble::of_pod(&fields::keeping(&listed, pod.template.json()).into())
+        };
+        chosen.filter_map(trouble).min()
     }
 
     pub fn next_change(&self, now: Time) -> Option<Time> {

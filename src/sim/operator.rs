@@ -7,13 +7,13 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::faults::WriteFault;
-use super::invariants::{Scene, fleets};
+use super::invariants::{Scene, fleets, readiness};
 use super::store::Revised;
 use super::watches::{Read, Watches};
 use super::{Published, Sim, Violation, Written, proxy};
 use crate::api::argo::HASH_LABEL;
 use crate::engine::{Driver, Effects, Served, Ticket, Write, WriteError};
-use crate::model::{Answer, EventType, Object, Time};
+use crate::model::{Answer, EventType, Object, Probe, Time};
 
 /// Two leaders whose caches disagree answer each other's writes. Each answer takes this long.
 const RIVALS_PACE: Duration = Duration::from_millis(500);
@@ -98,6 +98,12 @@ impl Sim {
             || self.operators.iter().any(|operator| operator.watches.blind_since().is_some());
         let is_impeded =
             |owner: &Object| is_hindered || self.unwritten_since.contains_key(owner.uid());
+        let releases = ["Canary", "Rollout", "ExtendedDaemonSet"]
+            .into_iter()
+            .flat_map(|it| self.store.all(it));
+        for release in releases.filter(|it| !is_impeded(it) && !it.is_being_deleted()) {
+            readiness::check(release, &self.store, &self.nodes)?;
+        }
         self.invariants.at_standstill(&self.store, &self.nodes, self.now, is_impeded)
     }
 
@@ -279,7 +285,10 @@ impl Sim {
             if effects.start.is_empty() { None } else { self.measured_pod(owner).cloned() };
         let bound = proxy::as_bound(owner);
         for (ticket, probe) in take(&mut effects.start) {
-            let (answer, delay) = self.outside.answer(&probe, serving.as_ref());
+            let (mut answer, delay) = self.outside.answer(&probe, serving.as_ref());
+            if let Probe::Pods(inspection) = &probe {
+                answer = Answer::Pods(Ok(self.nodes.trouble(&inspection.selector)));
+            }
             self.invariants.note_answer(proxy::target(&bound), &answer, serving.as_ref());
             worker.answers.push((self.now + delay, ticket, answer));
         }

@@ -6,7 +6,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::nodes::image;
-use crate::model::{AlertPost, Answer, Datum, Format, Measurement, Probe, ReadingRequest};
+use crate::model::{
+    AlertPost, Answer, Bucket, Datum, Format, Measurement, Probe, Reading, ReadingRequest, Sample,
+    Time,
+};
 
 const LATENCY: Duration = Duration::from_millis(10);
 
@@ -28,6 +31,8 @@ pub enum Prometheus {
     Working,
     /// Every query finds one series, with this value.
     Value(f64),
+    /// The same, and it is always the same point, as Datadog gives once reports have stopped.
+    LastPoint(f64),
     /// Both sides of a comparison fail 2% of their requests.
     Outage,
     NoTraffic,
@@ -76,8 +81,11 @@ impl Outside {
                 self.queries.push(query.query.clone());
                 (Answer::Metric(self.measure(&query.query, serving)), LATENCY)
             }
+            Probe::Pods(_) => (Answer::Pods(Ok(None)), LATENCY),
             Probe::Reading(request) => {
-                (Answer::Reading(self.read(request, serving).map(Into::into)), LATENCY)
+                let bucket = self.bucket();
+                let reading = self.read(request, serving).map(|it| Reading { bucket, ..it.into() });
+                (Answer::Reading(reading), LATENCY)
             }
         }
     }
@@ -132,6 +140,11 @@ impl Outside {
         })))
     }
 
+    fn bucket(&self) -> Option<Bucket> {
+        let bucket = Bucket { start: Time::from_unix_millis(0), length: Duration::from_secs(20) };
+        matches!(self.prometheus, Prometheus::LastPoint(_)).then_some(bucket)
+    }
+
     fn value_for(&self, query: &str) -> Option<f64> {
         self.values.iter().find(|(sign, _)| query.contains(sign)).map(|(_, value)| *value)
     }
@@ -143,6 +156,11 @@ impl Outside {
             (Prometheus::NoSeries, _) => Measurement::NoSeries,
             _ if query.contains("unscraped") => Measurement::NoSeries,
             (Prometheus::Value(value), _) => Measurement::scalar(value),
+            (Prometheus::LastPoint(value), _) => Measurement::of(vec![Sample {
+                series: String::new(),
+                value,
+                bucket: self.bucket(),
+            }]),
             (Prometheus::NoTraffic, _) | (_, None) => Measurement::NotANumber,
             (_, Some(image)) if query.contains("histogram_quantile") => {
                 Measurement::scalar(if image.contains("slow") { 1000.0 } else { 20.0 })

@@ -35,7 +35,7 @@ pub fn of_kind(store: &Store, kind: &str, name: &str) -> Vec<Rule> {
         return store.find(kind, name).map_or_else(Vec::new, |route| of(store, route));
     }
     let steers = |it: &&Object| it.text(INGRESS_BACKEND).strip_suffix("-canary") == Some(name);
-    store.all(kind).filter(steers).flat_map(|ingress| nginx(ingress, name)).collect()
+    store.all(kind).filter(steers).flat_map(|ingress| nginx(store, ingress, name)).collect()
 }
 
 /// The rules of one route, whoever steers it.
@@ -52,6 +52,13 @@ pub fn of(store: &Store, route: &Object) -> Vec<Rule> {
     }
 }
 
+/// Whether Contour or a gateway says that it serves nothing of a route.
+pub fn is_rejected(route: &Object) -> bool {
+    let parents = route.list("/status/parents").iter().chain([route.at("/status")]);
+    let mut conditions = parents.flat_map(|it| items(&it["conditions"]));
+    conditions.any(|it| it["status"] == "False" && it["observedGeneration"] == route.generation())
+}
+
 /// NGINX pairs Ingresses by host, and ignores a canary that has no partner.
 fn ingress(store: &Store, route: &Object) -> Vec<Rule> {
     let (canaries, plain): (Vec<&Object>, Vec<&Object>) = store
@@ -60,7 +67,7 @@ fn ingress(store: &Store, route: &Object) -> Vec<Rule> {
         .partition(|it| it.annotation("nginx.ingress.kubernetes.io/canary").is_some());
     let Some(main) = plain.first().map(|it| it.text(INGRESS_BACKEND)) else { return Vec::new() };
     let alone = || vec![Rule { backends: vec![(main.to_owned(), 100)], ..Rule::default() }];
-    canaries.first().map_or_else(alone, |canary| nginx(canary, main))
+    canaries.first().map_or_else(alone, |canary| nginx(store, canary, main))
 }
 
 fn text(value: &Value) -> String {
@@ -144,9 +151,15 @@ fn gateway(rule: &Value) -> Rule {
 }
 
 /// A header is looked at first, then a cookie, and then the weight.
-fn nginx(ingress: &Object, main: &str) -> Vec<Rule> {
-    let setting =
-        |name: &str| ingress.annotation(&format!("nginx.ingress.kubernetes.io/canary{name}"));
+fn nginx(store: &Store, ingress: &Object, main: &str) -> Vec<Rule> {
+    // From 1.12 on, one with any other character counts as unset.
+    let setting = |name: &str| {
+        let more = if name == "-by-header-pattern" { r"^$[](){}*+?|&=\" } else { " " };
+        let is_allowed =
+            |c: char| c.is_ascii_alphanumeric() || "-._~/:".contains(c) || more.contains(c);
+        let value = ingress.annotation(&format!("nginx.ingress.kubernetes.io/canary{name}"));
+        value.filter(|value| value.chars().all(is_allowed))
+    };
     let canary = ingress.text(INGRESS_BACKEND);
     let split = |weight: i64| {
         let both = [(main.to_owned(), 100 - weight), (canary.to_owned(), weight)];
@@ -164,6 +177,22 @@ fn nginx(ingress: &Object, main: &str) -> Vec<Rule> {
     let cookie = setting("-by-cookie").map(|name| ("cookie".to_owned(), format!("{name}=always")));
     let matched =
         header.into_iter().chain(cookie).map(|test| Rule { headers: vec![test], ..split(100) });
-    let weight = setting("-weight").and_then(|weight| weight.parse().ok()).unwrap_or(0);
-    matched.chain([split(weight)]).collect()
+    let number =
+        |name: &str| setting(name).and_then(|it| it.parse::<i32>().ok()).map_or(0, i64::from);
+    // A total under 100 is ignored.
+    let weight = (number("-weight") * 100 / number("-weight-total").max(100)).min(100);
+    // Clients that affinity has pinned to the canary stay there, whatever its weight.
+    let is_sticky = |it: &Object| {
+        it.annotation("nginx.ingress.kubernetes.io/affinity").is_some()
+            && it.at("/spec/rules/0/host") == ingress.at("/spec/rules/0/host")
+    };
+    let pins = weight == 0
+        && store.all("Ingress").any(is_sticky)
+        && ingress.annotation("nginx.ingress.kubernetes.io/affinity-canary-behavior")
+            != Some("legacy");
+    let pinned = pins.then(|| Rule {
+        headers: vec![("cookie".to_owned(), "INGRESSCOOKIE".to_owned())],
+        ..split(100)
+    });
+    pinned.into_iter().chain(matched).chain([split(weight)]).collect()
 }

@@ -277,7 +277,8 @@ impl Store {
 }
 
 /// Who last changed each entry of these is tracked.
-const MANAGED: [&[&str]; 3] = [&["spec"], &["metadata", "labels"], &["metadata", "annotations"]];
+const MANAGED: [&[&str]; 4] =
+    [&["spec"], &["data"], &["metadata", "labels"], &["metadata", "annotations"]];
 
 fn part<'a>(object: &'a Value, path: &[&str]) -> &'a Value {
     path.iter().fold(object, |inner, name| &inner[name])

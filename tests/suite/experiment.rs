@@ -26,7 +26,7 @@ fn with_scripted_run(required: bool) -> Sim {
 
 fn report(sim: &mut Sim, run: &str, phase: &str, measurements: u32) {
     assert!(!sim.get("AnalysisRun", run).is_null(), "there is no run {run}");
-    let results = json!([{"name": "errors", "phase": phase, "count": measurements}]);
+    let results = json!([{"name": "errors", "phase": phase, "count": measurements, "successful": measurements}]);
     let status = json!({"phase": phase, "message": "as measured", "metricResults": results});
     sim.patch("AnalysisRun", run, &json!({"status": status}));
 }

@@ -14,6 +14,7 @@ mod layers;
 mod rollout;
 mod routers;
 mod shop;
+mod status;
 mod takeover;
 
 #[global_allocator]

@@ -1,7 +1,8 @@
-//! Steady traffic through Traefik, and what became of each request.
+//! Steady traffic through a proxy, and what became of each request.
 
 use std::{
     collections::BTreeMap,
+    net::SocketAddrV4,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -18,8 +19,8 @@ use tokio::{
 use super::{lock, must};
 use crate::{addresses::TRAEFIK, http, nodes::IMAGE_HEADER, wait};
 
-/// 50 requests a second, however long each takes.
-const PERIOD: Duration = Duration::from_millis(20);
+/// Requests a second, however long each takes.
+const RATE: u32 = 50;
 /// Ends the load of a test that hangs.
 const LONGEST: Duration = Duration::from_secs(15 * 60);
 
@@ -39,7 +40,7 @@ enum Outcome {
     Dropped(Dropped),
 }
 
-/// A request that no pod answered: a transport error, or an answer from Traefik itself.
+/// A request that no pod answered: a transport error, or an answer from the proxy itself.
 #[derive(Clone, Debug)]
 pub struct Dropped {
     /// To compare with the operator's log.
@@ -55,9 +56,18 @@ pub struct Tally {
 }
 
 impl Load {
-    /// Waits until a pod answers for `host`, then starts counting.
+    /// Waits until a pod answers for `host` through Traefik, then starts counting.
     pub async fn start(host: &str, headers: &[(&str, &str)]) -> Result<Self> {
-        let mut request = http::client()?.get(format!("http://{TRAEFIK}/")).header("host", host);
+        Self::through(TRAEFIK, RATE, host, headers).await
+    }
+
+    pub(super) async fn through(
+        proxy: SocketAddrV4,
+        rate: u32,
+        host: &str,
+        headers: &[(&str, &str)],
+    ) -> Result<Self> {
+        let mut request = http::client()?.get(format!("http://{proxy}/")).header("host", host);
         for (name, value) in headers {
             request = request.header(*name, *value);
         }
@@ -66,7 +76,7 @@ impl Load {
 
         let outcomes = Arc::<Mutex<_>>::default();
         let (stop, stopped) = oneshot::channel();
-        let task = tokio::spawn(run(Arc::new(request), Arc::clone(&outcomes), stopped));
+        let task = tokio::spawn(run(Arc::new(request), rate, Arc::clone(&outcomes), stopped));
         Ok(Self { outcomes, stop, task })
     }
 
@@ -106,12 +116,15 @@ impl Load {
 
 async fn run(
     request: Arc<RequestBuilder>,
+    rate: u32,
     outcomes: Arc<Mutex<Vec<Outcome>>>,
     mut stopped: oneshot::Receiver<()>,
 ) {
     let end = Instant::now() + LONGEST;
-    let mut ticks = interval(PERIOD);
-    ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+    let mut ticks = interval(Duration::from_secs(1) / rate);
+    // The timer has whole milliseconds, so skipping would lower a high rate.
+    let late = if rate > RATE { MissedTickBehavior::Burst } else { MissedTickBehavior::Skip };
+    ticks.set_missed_tick_behavior(late);
     // Bounded by the client's timeout.
     let mut in_flight = JoinSet::new();
     while Instant::now() < end {
@@ -138,7 +151,7 @@ async fn exchange(request: &RequestBuilder) -> Result<Outcome> {
     let image = response.headers().get(IMAGE_HEADER).cloned();
     // Reading to the end frees the connection for the next request.
     response.bytes().await?;
-    let image = image.with_context(|| format!("Traefik answered {status}"))?;
+    let image = image.with_context(|| format!("the proxy answered {status}"))?;
     Ok(Outcome::Served { image: image.to_str()?.to_owned(), status: status.as_u16() })
 }
 

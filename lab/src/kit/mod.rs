@@ -4,6 +4,7 @@
 //! dropped by a panic prints what was in it.
 
 mod audit;
+mod edge;
 mod event;
 pub mod kinds;
 mod load;
@@ -22,6 +23,7 @@ mod webhooks;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use audit::{ApiRequest, AuditLog};
+pub use edge::Edge;
 pub use event::Event;
 pub use load::{Dropped, Load, Mark, Tally};
 pub use namespace::Namespace;

@@ -1,11 +1,14 @@
-//! An upstream controller, built elsewhere, running against the lab as its administrator.
+//! An upstream controller or a proxy, built elsewhere, running against the lab as its administrator.
 
 use std::{env, process::Command};
 
 use anyhow::Context;
 
 use super::{must, operator};
-use crate::{process::Daemon, sandbox::RunFolder};
+use crate::{
+    process::{self, Daemon},
+    sandbox::RunFolder,
+};
 
 /// It is killed when dropped, and so leaves its Lease to expire.
 pub struct Upstream {
@@ -21,22 +24,29 @@ impl Upstream {
         arguments: &str,
         environment: &[(&str, &str)],
     ) -> Self {
-        let binary = must(
-            env::var_os(variable)
-                .with_context(|| format!("set {variable} to the path of the controller's binary")),
-        );
-        let folder = must(RunFolder::current());
-        let filled = |word: &str| {
-            word.replace("{kubeconfig}", &folder.kubeconfig().display().to_string())
-                .replace("{port}", &must(operator::free_port()).to_string())
-        };
-        let mut command = Command::new(binary);
-        command
-            .args(arguments.split_whitespace().map(filled))
-            .env_clear()
-            .current_dir(folder.state(""));
-        command.env("KUBECONFIG", folder.kubeconfig()).envs(environment.iter().copied());
-        let log = folder.log(&format!("{}upstream", operator::log_prefix(namespace)));
-        Self { _process: must(Daemon::start("the upstream controller", &mut command, log)) }
+        let (folder, mut command) = command(variable, arguments);
+        command.envs(environment.iter().copied());
+        let name = variable.trim_start_matches("PENSTOCK_LAB_").to_lowercase();
+        let log = folder.log(&format!("{}{name}", operator::log_prefix(namespace)));
+        Self { _process: must(Daemon::start(&name, &mut command, log)) }
     }
+
+    /// The same, to its end.
+    pub async fn run(variable: &str, arguments: &str) {
+        must(process::output(&mut command(variable, arguments).1.into()).await);
+    }
+}
+
+fn command(variable: &str, arguments: &str) -> (RunFolder, Command) {
+    let binary = env::var_os(variable);
+    let binary = must(binary.with_context(|| format!("set {variable} to the path of the program")));
+    let folder = must(RunFolder::current());
+    let filled = |word: &str| {
+        word.replace("{kubeconfig}", &folder.kubeconfig().display().to_string())
+            .replace("{port}", &must(operator::free_port()).to_string())
+    };
+    let mut command = Command::new(binary);
+    command.args(arguments.split_whitespace().map(filled)).current_dir(folder.state(""));
+    command.env_clear().env("KUBECONFIG", folder.kubeconfig());
+    (folder, command)
 }

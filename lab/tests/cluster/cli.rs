@@ -33,7 +33,7 @@ async fn ends(child: Child, code: i32, parts: &[&str]) -> String {
     printed
 }
 
-async fn says(ns: &Namespace, args: &str, code: i32, parts: &[&str]) -> String {
+pub async fn says(ns: &Namespace, args: &str, code: i32, parts: &[&str]) -> String {
     ends(start(ns, args), code, parts).await
 }
 

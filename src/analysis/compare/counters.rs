@@ -6,12 +6,13 @@ use std::time::Duration;
 use regex::Regex;
 
 use super::evidence::{Count, Window};
+use super::witness::{contradiction, witness};
 use crate::api::flagger::{self, Compare};
 use crate::model::text::{quoted, regex_literal};
 use crate::model::time::format_duration;
 use crate::model::{Datum, Refusal, Series};
 
-/// The label that tells the four counts apart.
+/// The label that tells the counts apart.
 pub const PART: &str = "part";
 /// How far back to look for a series' last sample. Without one it is new, and all of it counts.
 const MEMORY: &str = "15m";
@@ -26,6 +27,8 @@ static SELECTOR: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
 pub struct Counters {
     requests: Vec<String>,
     marked: Marked,
+    /// For the user's own `errors`: what must exist for no match to mean no errors.
+    witness: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -46,10 +49,11 @@ fn selectors(series: &Series, metric: &str, filter: &str) -> Vec<String> {
 
 impl Counters {
     pub fn of_errors(series: &Series) -> Self {
-        let errors = format!(",{}=~\"5..\"", series.status_label);
+        let errors = format!(",{}", series.errors);
         Self {
             requests: selectors(series, series.requests, ""),
             marked: Marked::Errors(selectors(series, series.requests, &errors)),
+            witness: None,
         }
     }
 
@@ -61,6 +65,7 @@ impl Counters {
         Self {
             requests: selectors(series, series.buckets, ",le=\"+Inf\""),
             marked: Marked::Successes(selectors(series, series.buckets, &within)),
+            witness: None,
         }
     }
 
@@ -81,15 +86,19 @@ impl Counters {
                 let cure = "name the counter and its labels, with no rate or sum around it";
                 return Err(Refusal::invalid(&field, "is no plain selector", cure));
             }
-            Ok(vec![text.trim().to_owned()])
+            Ok(text.trim().to_owned())
         };
-        Ok(Self {
-            requests: selector("requests", &wire.requests)?,
-            marked: match wire.errors.as_str() {
-                "" => Marked::Successes(selector("successes", &wire.successes)?),
-                errors => Marked::Errors(selector("errors", errors)?),
-            },
-        })
+        let requests = selector("requests", &wire.requests)?;
+        if wire.errors.is_empty() {
+            let marked = Marked::Successes(vec![selector("successes", &wire.successes)?]);
+            return Ok(Self { requests: vec![requests], marked, witness: None });
+        }
+        let errors = selector("errors", &wire.errors)?;
+        if let Some((problem, cure)) = contradiction(&errors, &requests) {
+            return Err(Refusal::invalid(&format!("{field}.errors"), problem, cure));
+        }
+        let witness = Some(witness(&errors, &requests));
+        Ok(Self { requests: vec![requests], marked: Marked::Errors(vec![errors]), witness })
     }
 
     fn count(&self, counts: &Datum, side: &str) -> Result<Count, String> {
@@ -99,6 +108,15 @@ impl Counters {
         };
         let requests = part("requests").unwrap_or(0);
         let errors = match (&self.marked, part("marked")) {
+            (Marked::Errors(_), None)
+                if let Some(witness) =
+                    self.witness.as_ref().filter(|_| requests > 0 && part("witness").is_none()) =>
+            {
+                return Err(format!(
+                    "the {side}'s errors can never be counted, since no series is like {witness}: correct \
+                     the selector, export the counter from 0, or count successes"
+                ));
+            }
             (Marked::Errors(_), errors) => errors.unwrap_or(0).min(requests),
             (Marked::Successes(selectors), None) if requests > 0 => {
                 return Err(format!(
@@ -149,16 +167,20 @@ impl Sides {
             )
         };
         let sides = [("canary", &self.canary), ("primary", &self.primary)];
-        let parts = sides.map(|(side, Counters { requests, marked })| {
+        let parts = sides.map(|(side, Counters { requests, marked, witness })| {
             let (Marked::Errors(marked) | Marked::Successes(marked)) = marked;
-            format!("{} or {}", part(side, "requests", requests), part(side, "marked", marked))
+            let witness = witness.as_ref().map(|it| {
+                format!(r#" or label_replace(count(last_over_time({it}[{MEMORY}])), "{PART}", "{side} witness", "", "")"#)
+            });
+            let counts = [part(side, "requests", requests), part(side, "marked", marked)];
+            counts.join(" or ") + &witness.unwrap_or_default()
         });
         parts.join(" or ")
     }
 
     /// For people, since the query is too long to read.
     pub fn summary(&self) -> String {
-        let side = |Counters { requests, marked }: &Counters| {
+        let side = |Counters { requests, marked, .. }: &Counters| {
             let (Marked::Errors(marked) | Marked::Successes(marked)) = marked;
             let [marked, all] = [marked, requests].map(|it| it.first().map_or("", String::as_str));
             format!("{marked} of {all}")

@@ -6,6 +6,7 @@ mod counters;
 mod evidence;
 #[cfg(test)]
 mod tests;
+mod witness;
 
 use std::time::Duration;
 

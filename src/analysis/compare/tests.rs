@@ -60,7 +60,13 @@ fn rules() -> Rules {
 
 fn round(minute: u32) -> Round {
     let since = Time::from_unix_millis(0);
-    Round { due: since + MINUTE * minute, since, steady_since: Some(since), has_peer: true }
+    Round {
+        alone_since: None,
+        due: since + MINUTE * minute,
+        since,
+        steady_since: Some(since),
+        has_peer: true,
+    }
 }
 
 fn window(canary: [u64; 2], primary: [u64; 2]) -> Window {

@@ -121,6 +121,16 @@ impl<'a> Evaluation<'a> {
             {
                 None
             }
+            // A field that is missing has no text. expr refuses a nil that it knows of beforehand.
+            (
+                Operator::Contains | Operator::StartsWith | Operator::EndsWith | Operator::Matches,
+                Nil | Text(_),
+                Nil | Text(_),
+            ) if a == Nil || b == Nil => {
+                let is_known =
+                    |value: &Datum, node: &Node| *value == Nil && self.has_fixed_type(node);
+                (!is_known(&a, left) && !is_known(&b, right)).then_some(Bool(false))
+            }
             (Operator::Matches, Text(text), Text(pattern)) => {
                 Some(self.matches(text, pattern, at)?)
             }

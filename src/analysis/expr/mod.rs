@@ -2,12 +2,14 @@
 
 mod eval;
 mod functions;
+mod gaps;
 mod lex;
 mod operators;
 mod parse;
 #[cfg(test)]
 mod tests;
 
+pub use self::gaps::Gap;
 use crate::model::{Datum, Time};
 
 /// In characters.
@@ -53,6 +55,10 @@ pub fn holds(condition: &str, result: &Datum, now: Time) -> Result<bool, Error> 
 /// Only its syntax.
 pub fn check(condition: &str) -> Result<(), Error> {
     parse::parse(lex::tokens(condition)?).map(drop)
+}
+
+pub fn asks_about(condition: &str, gap: Gap) -> bool {
+    lex::tokens(condition).and_then(parse::parse).is_ok_and(|tree| gap.is_asked_about(&tree))
 }
 
 pub fn time(expression: &str, now: Time) -> Result<Time, Error> {

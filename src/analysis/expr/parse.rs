@@ -50,14 +50,20 @@ pub fn parse(mut tokens: Vec<(Token, Position)>) -> Result<Tree, Error> {
     }
 }
 
+impl Form {
+    pub fn operands(&self) -> Vec<&Tree> {
+        match self {
+            Self::Literal(_) | Self::Result | Self::Item => Vec::new(),
+            Self::Not(a) => vec![a],
+            Self::Binary(_, a, b) | Self::Member { of: a, key: b, .. } => vec![a, b],
+            Self::Choice(a, b, c) | Self::Slice(a, b, c) => vec![a, b, c],
+            Self::List(all) | Self::Call(_, all) => all.iter().collect(),
+        }
+    }
+}
+
 fn node(at: Position, form: Form) -> Result<Tree, Error> {
-    let below = match &form {
-        Form::Literal(_) | Form::Result | Form::Item => 0,
-        Form::Not(a) => a.height,
-        Form::Binary(_, a, b) | Form::Member { of: a, key: b, .. } => a.height.max(b.height),
-        Form::Choice(a, b, c) | Form::Slice(a, b, c) => a.height.max(b.height).max(c.height),
-        Form::List(all) | Form::Call(_, all) => all.iter().map(|a| a.height).max().unwrap_or(0),
-    };
+    let below = form.operands().iter().map(|operand| operand.height).max().unwrap_or(0);
     if below >= DEEPEST {
         return Err(too_deep(at));
     }

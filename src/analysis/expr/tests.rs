@@ -17,6 +17,13 @@ fn problem(condition: &str, result: &Datum) -> String {
 }
 
 #[test]
+fn a_field_that_is_missing_has_no_text() {
+    let tests = ["contains", "startsWith", "endsWith", "matches"];
+    let conditions = tests.map(|test| format!("result.error {test} 'x'"));
+    assert_all(&Datum::from(&json!({})), false, &conditions.each_ref().map(String::as_str));
+}
+
+#[test]
 fn conditions_on_a_vector() {
     let result = Datum::floats([0.96, 10.0]);
     assert_all(

@@ -8,8 +8,8 @@ use url::Url;
 
 use super::Failure;
 use crate::model::{
-    Datum, Endpoint, Measurement, MetricProvider, MetricQuery, Reading, Refusal, Reply, Retry,
-    Sample, Secret, Time, fields,
+    Bucket, Datum, Endpoint, Measurement, MetricProvider, MetricQuery, Reading, Refusal, Reply,
+    Retry, Sample, Secret, Time, fields,
 };
 
 const ADDRESS: &str = "https://api.datadoghq.com";
@@ -17,6 +17,8 @@ const API_KEY: &str = "DD-API-KEY";
 const APPLICATION_KEY: &str = "DD-APPLICATION-KEY";
 /// A rate limit that lasts longer is reported, so that the canary is not left unchecked in silence.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// A point has to be sent, taken in, and its bucket has to end.
+pub const LAG: Duration = Duration::from_secs(120);
 
 #[derive(Debug)]
 pub struct Datadog;
@@ -42,9 +44,8 @@ impl MetricProvider for Datadog {
         })
     }
 
-    /// A point has to be sent, taken in, and its bucket has to end.
     fn lag(&self) -> Duration {
-        Duration::from_secs(120)
+        LAG
     }
 
     fn url(&self, query: &MetricQuery) -> Url {
@@ -71,9 +72,10 @@ impl MetricProvider for Datadog {
             Ok(body) => body,
             Err(failure) => return failure.into(),
         };
-        let sample = |series: &Value| Sample {
-            series: reply.quote(series["scope"].as_str().unwrap_or_default()),
-            value: newest_whole_point(series, query.now).unwrap_or(f64::NAN),
+        let sample = |series: &Value| {
+            let (bucket, value) = newest_whole_point(series, query.now).unzip();
+            let series = reply.quote(series["scope"].as_str().unwrap_or_default());
+            Sample { series, value: value.unwrap_or(f64::NAN), bucket }
         };
         Measurement::of(fields::items(&body["series"]).iter().map(sample).collect())
     }
@@ -100,8 +102,8 @@ pub fn series_url(server: &Endpoint, query: &str, now: Time, lookback: Duration)
 pub fn series_reading(reply: &Reply<'_>) -> Result<Reading, String> {
     let body = accepted(reply, |body| body["status"] == "ok" || body["series"].is_array());
     let body = body.map_err(|failure| failure.message("Datadog"))?;
-    let mut points = fields::items(&body["series"][0]["pointlist"]).iter().rev();
-    Ok(points.find_map(|point| point[1].as_f64()).map_or(Datum::Nil, Datum::Float).into())
+    let (bucket, value) = points(&body["series"][0]).next().unzip();
+    Ok(Reading { bucket, ..value.map_or(Datum::Nil, Datum::Float).into() })
 }
 
 /// A number, a list of them if the query has groups, or nil.
@@ -133,14 +135,20 @@ fn accepted(reply: &Reply<'_>, is_result: fn(&Value) -> bool) -> Result<Value, F
     }
 }
 
-/// A point is the start of a bucket, in milliseconds, and a value or null. A bucket that is still
-/// filling would make a count look too low.
-fn newest_whole_point(series: &Value, now: Time) -> Option<f64> {
+/// A bucket that is still filling would make a count look too low.
+fn newest_whole_point(series: &Value, now: Time) -> Option<(Bucket, f64)> {
+    points(series).find(|(bucket, _)| bucket.start + bucket.length <= now)
+}
+
+/// Those with a value, newest first. Each is the start of a bucket, in milliseconds, and a value.
+fn points(series: &Value) -> impl Iterator<Item = (Bucket, f64)> {
     // Editions of the API's reference give this in seconds and in milliseconds. The usual rollups
     // are no whole thousands of seconds.
-    let interval = series["interval"].as_f64().unwrap_or_default();
-    let bucket = if interval % 1000.0 == 0.0 { interval } else { interval * 1000.0 };
-    let has_ended = |start: f64| start + bucket <= now.unix_millis() as f64;
-    let points = fields::items(&series["pointlist"]).iter().rev();
-    points.filter(|point| point[0].as_f64().is_some_and(has_ended)).find_map(|it| it[1].as_f64())
+    let interval = series["interval"].as_f64().unwrap_or_default() as u32;
+    let unit = if interval.is_multiple_of(1000) { 1 } else { 1000 };
+    let length = Duration::from_millis(u64::from(interval) * unit);
+    fields::items(&series["pointlist"]).iter().rev().filter_map(move |point| {
+        let start = Time::from_unix_millis(point[0].as_f64()? as i64);
+        Some((Bucket { start, length }, point[1].as_f64()?))
+    })
 }

@@ -43,7 +43,7 @@ impl MetricProvider for Prometheus {
         let result = &body["data"]["result"];
         let sample = |series: &Value| {
             let value = number(&series["value"])?;
-            Some(Sample { series: reply.quote(&labels(&series["metric"])), value })
+            Some(Sample { series: reply.quote(&labels(&series["metric"])), value, bucket: None })
         };
         let measurement = match body["data"]["resultType"].as_str() {
             Some("scalar") => number(result).map(Measurement::scalar),
@@ -76,6 +76,7 @@ pub fn reading(reply: &Reply<'_>) -> Result<Reading, String> {
     Ok(Reading {
         result: result.ok_or("Prometheus metric type not supported")?,
         note: (!warnings.is_empty()).then(|| ("warnings", reply.quote(&warnings.join(", ")))),
+        bucket: None,
     })
 }
 
@@ -100,7 +101,16 @@ fn accepted(reply: &Reply<'_>) -> Result<Value, Failure> {
     if !reply.is_success() || body["status"] != "success" {
         return Err(Failure::Unavailable(reply.summary()));
     }
-    Ok(body)
+    // Prometheus remarks on the query in the same list in which it and Thanos report a lost store.
+    let is_remark = |it: &&str| it.starts_with("PromQL ") || it.ends_with("annotations omitted");
+    let mut warnings = fields::items(&body["warnings"]).iter().filter_map(Value::as_str);
+    let loss = warnings.find(|it| !is_remark(it));
+    match loss.or((body["isPartial"] == true).then_some("isPartial is true")) {
+        Some(loss) => {
+            Err(Failure::Unavailable(format!("its reply is partial: {}", reply.quote(loss))))
+        }
+        None => Ok(body),
+    }
 }
 
 /// A point is a time and a number in quotes, which lets it be NaN or infinite.

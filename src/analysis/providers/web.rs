@@ -5,6 +5,9 @@ use crate::model::{Datum, Reading, Reply};
 
 /// A body that is not JSON is a string.
 pub fn reading(reply: &Reply<'_>, json_path: &str) -> Result<Reading, String> {
+    if reply.is_redirect() {
+        return Err(reply.summary());
+    }
     if !reply.is_success() {
         return Err(format!("received non 2xx response code: {}", reply.status));
     }

@@ -1,9 +1,14 @@
 //! A run's latest measurements, as an overview shows them.
 
+use std::time::Duration;
+
 use super::{Metric, Provider, metrics};
 use crate::api::argo::{AnalysisPhase, AnalysisRunStatus, Measurement};
 use crate::model::overview::{MOST_POINTS, Mark, MetricLog, Point};
 use crate::model::{Object, Time, text};
+
+/// The longest of the providers' default timeouts.
+const SLOW_ANSWER: Duration = Duration::from_secs(30);
 
 /// Secrets' values are masked.
 pub fn logs(run: &Object) -> Vec<MetricLog> {
@@ -25,6 +30,25 @@ pub fn logs(run: &Object) -> Vec<MetricLog> {
         .into_iter()
         .map(log)
         .collect()
+}
+
+/// By when an operator that runs will have taken a measurement. A Job has no such time.
+pub fn next_measurement(run: &Object) -> Option<Time> {
+    let status: AnalysisRunStatus = run.decode("status").ok()?;
+    let started =
+        Time::parse(status.started_at.as_deref()?).filter(|_| !status.phase.is_finished())?;
+    let due = |metric: &Metric| {
+        let result = status.metric_results.iter().find(|result| result.name == metric.name);
+        let last = result.and_then(|result| result.measurements.last());
+        match (last, &metric.provider) {
+            _ if result.is_some_and(|result| result.phase.is_finished()) => None,
+            (_, Provider::Job(_)) => None,
+            (Some(last), _) => Some(Time::parse(last.finished_at.as_deref()?)? + metric.interval?),
+            (None, _) => Some(started + metric.initial_delay),
+        }
+    };
+    let all = run.decode("spec").and_then(|spec| metrics(&spec)).ok()?;
+    Some(all.iter().filter_map(due).min()? + SLOW_ANSWER)
 }
 
 /// A web metric's URL is left out, since it may hold a token.

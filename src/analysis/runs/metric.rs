@@ -87,8 +87,9 @@ fn chosen<'a>(
 impl Metric {
     pub fn read(written: &argo::Metric, arguments: &Arguments) -> Result<Self, Refusal> {
         let field = format!("metrics[{}]", written.name);
-        let metric = argo::Metric::deserialize(arguments.fill(&json!(written), &field)?)
-            .map_err(|error| Refusal::invalid(&field, error, "correct it"))?;
+        let metric = argo::Metric::deserialize(arguments.fill(&json!(written), &field)?).map_err(
+            |error| Refusal::invalid(&field, format!("cannot be read: {error}"), "correct it"),
+        )?;
         let at = |part: &str| format!("{field}.{part}");
         if metric.name.is_empty() {
             return Err(Refusal::invalid(&at("name"), "is empty", "name the metric"));

@@ -1,6 +1,7 @@
 //! The spec of an AnalysisRun: made from templates, and read with its arguments in place.
 
 mod arguments;
+mod coverage;
 mod logs;
 mod merge;
 mod metric;
@@ -9,7 +10,8 @@ pub mod request;
 pub mod series;
 
 pub use arguments::Arguments;
-pub use logs::logs;
+pub use coverage::{has_data, unmeasured};
+pub use logs::{logs, next_measurement};
 pub use merge::run_spec;
 pub use metric::{Metric, metrics};
 pub use provider::Provider;

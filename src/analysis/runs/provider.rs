@@ -20,7 +20,7 @@ pub enum Provider {
     Web(WebMetric),
     Job(JobMetric),
     /// The first says only where the server is.
-    Comparison(PrometheusMetric, Comparison),
+    Comparison(PrometheusMetric, Box<Comparison>),
 }
 
 impl Provider {
@@ -77,7 +77,7 @@ fn comparison(settings: &Value, field: &str) -> Result<Provider, Refusal> {
     let rules = Rules::parse(&wire, decode(&settings["min"], &format!("{field}.min"))?, field)?;
     let sides = Sides::parse(&wire, field, |text, _| Ok(text.to_owned()))?.distinct(field)?;
     let server: Option<_> = decode(&settings["prometheus"], &format!("{field}.prometheus"))?;
-    Ok(Provider::Comparison(server.unwrap_or_default(), Comparison { rules, sides }))
+    Ok(Provider::Comparison(server.unwrap_or_default(), Box::new(Comparison { rules, sides })))
 }
 
 /// Refuses the first of `mistakes` that was made: each is a test, a field, a problem and a cure.

@@ -4,7 +4,7 @@ use super::hooks::{Calls, Gate, Occasion};
 use super::{Advance, Halt};
 use crate::api::flagger::Phase;
 use crate::canary::spec::{HookType, Strategy};
-use crate::canary::state::{ClosedGate, Ending, Position, Run, Stage, Step, Trial};
+use crate::canary::state::{ClosedGate, Ending, Position, Predecessor, Run, Stage, Step, Trial};
 use crate::model::command::Override;
 use crate::model::{Time, Wait, WaitReason};
 use crate::routing::Split;
@@ -49,7 +49,7 @@ impl Advance<'_, '_> {
         let withdrawn =
             withdrawn.or_else(|wait| if self.primary_needs_fix() { Ok(()) } else { Err(wait) });
         if let Some(refusal) = self.subjects.unresolved() {
-            return Err(super::correction(refusal).into());
+            return Err(Wait::for_correction(refusal).into());
         }
         let ready = self.both_ready();
         self.in_time(withdrawn.and(ready))
@@ -79,8 +79,25 @@ impl Advance<'_, '_> {
         self.prepare()?;
         // Requests still on their way to the revision before would be counted against this one.
         self.settled_in_time()?;
+        self.predecessor_is_out_of_reach()?;
         self.say(&format!("Starting canary analysis for {}", self.target()));
         Ok(run.at(Position::PreRollout { due: self.pass.now }))
+    }
+
+    /// Its pods go on answering for a moment after they have left the Service, and a test would pass.
+    fn predecessor_is_out_of_reach(&mut self) -> Result<(), Wait> {
+        let since = match self.state.predecessor {
+            None => return Ok(()),
+            Some(Predecessor::Running) => self.pass.now,
+            Some(Predecessor::Gone { since }) => since.min(self.pass.now + self.spec.drain_delay),
+        };
+        self.state.predecessor = Some(Predecessor::Gone { since });
+        let end = since + self.spec.drain_delay;
+        if self.pass.reached(end) {
+            return Ok(());
+        }
+        self.state.stall = None;
+        Err(Wait::new(WaitReason::Drain, "proxies to stop reaching the revision before").until(end))
     }
 
     fn pre_rollout(&mut self, run: &mut Run, due: Time) -> Result<Stage, Halt> {

@@ -4,8 +4,8 @@ use super::Advance;
 use crate::api::flagger::Phase;
 use crate::canary::observe::Subjects;
 use crate::canary::state::{Ending, Position, Run, Stage, State};
-use crate::model::Pass;
 use crate::model::command::{Override, Rebuff, Verb};
+use crate::model::{Pass, WaitReason};
 
 /// For a suspended Canary that has nothing to stop. An abort would otherwise stay queued, and meet
 /// a later release.
@@ -18,7 +18,7 @@ pub fn refuse_abort(prior: Option<&State>, subjects: &Subjects, pass: &mut Pass<
 }
 
 fn not_taken_up() -> Rebuff {
-    Rebuff::Unheeded("this revision has yet to be taken up".to_owned())
+    Rebuff::Unheeded("the operator to take this revision up".to_owned())
 }
 
 impl Advance<'_, '_> {
@@ -31,6 +31,10 @@ impl Advance<'_, '_> {
         let Some(verb) = self.pass.command_for(&self.state.name_of(revision)) else { return };
         self.pass.reply = Some(match (verb, self.blocker()) {
             (Verb::Abort, _) => self.abort(is_waiting),
+            // That wait ends by itself, and the run that follows it must know.
+            (Verb::Pause | Verb::Resume, Some(wait)) if wait.reason == WaitReason::Route => {
+                self.obey(verb)
+            }
             (_, Some(blocker)) => Err(Rebuff::Unheeded(blocker.message)),
             (_, None) => self.obey(verb),
         });
@@ -72,6 +76,10 @@ impl Advance<'_, '_> {
         let run = match (self.state.stage.clone(), verb) {
             (Stage::Failed { .. }, Verb::Retry) => {
                 self.state.stage = self.begin_attempt(Phase::Failed, false);
+                return Ok(());
+            }
+            (_, Verb::Retry) if super::drift(self.owner, self.subjects, &self.state).is_some() => {
+                self.state.stage = self.begin_attempt(self.state.stage.phase(), false);
                 return Ok(());
             }
             (_, Verb::Retry) => return Err(Rebuff::NotFailed),

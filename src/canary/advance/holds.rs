@@ -1,7 +1,7 @@
 //! What keeps a release from moving on: a suspension, a refused spec, another route, or a pause.
 //! None of them keeps it from being stopped.
 
-use super::{Advance, Halt, correction};
+use super::{Advance, Halt};
 use crate::canary::observe::{Outdated, Subjects};
 use crate::canary::state::{Position, Run, Stage, State, Traffic};
 use crate::model::command::Override;
@@ -9,7 +9,7 @@ use crate::model::{AcceptedSpec, Pass, Wait, WaitReason};
 use crate::routing::Split;
 
 pub fn suspension() -> Wait {
-    Wait::new(WaitReason::Resume, "spec.suspend is true: set it to false to go on")
+    Wait::new(WaitReason::Resume, "spec.suspend to be set to false")
 }
 
 /// Whether a suspension has to give way.
@@ -36,19 +36,28 @@ impl Advance<'_, '_> {
 
     fn accept(&mut self, spec: AcceptedSpec) {
         let (binding, before) = (self.spec.binding(), self.state.accepted.replace(spec));
+        // A rejected edit may simply have been undone.
+        self.state.rejected.take_if(|_| before == self.state.accepted);
         let is_rerouted = self.state.is_routed_otherwise(&binding);
         // A share of the requests that matched one rule is no licence for those of another.
         let has_other_audience = matches!(self.state.traffic.split, Split::Audience(..))
             && before != self.state.accepted
-            && before.is_some_and(|before| {
+            && before.as_ref().is_some_and(|before| {
                 const MATCH: &str = "/spec/analysis/match";
                 before.applied_to(self.owner).list(MATCH) != self.owner.list(MATCH)
             });
+        if let Some(before) = before.filter(|it| Some(it) != self.state.accepted.as_ref()) {
+            self.before_edit(before);
+        }
         if is_rerouted {
+            self.before_taking_route_over();
+        }
+        if is_rerouted || binding.service != self.state.binding.service {
             self.state.former_services.insert(self.state.binding.service.clone());
         }
         if is_rerouted || has_other_audience {
             self.state.traffic = Traffic::idle();
+            self.after_loss();
             if let Stage::Analysing(_) = self.state.stage {
                 self.say(&format!(
                     "The route has changed! Restarting analysis for {}",
@@ -64,7 +73,7 @@ impl Advance<'_, '_> {
     pub(super) fn blocker(&self) -> Option<Wait> {
         match &self.scene.outdated {
             _ if self.is_suspended => Some(suspension()),
-            Some(Outdated::Refused(refusal)) => Some(correction(refusal)),
+            Some(Outdated::Refused(refusal)) => Some(Wait::for_correction(refusal)),
             Some(Outdated::Rerouted) => {
                 Some(Wait::new(WaitReason::Route, "the route that it had before to be put back"))
             }
@@ -102,7 +111,7 @@ impl Advance<'_, '_> {
             return Err(blocker.into());
         }
         if self.pass.reached(since + self.spec.progress_deadline) {
-            return Err(Halt::Overdue(format!("waiting for a correction: {}", blocker.message)));
+            return Err(Halt::Overdue(format!("waiting for {}", blocker.message)));
         }
         self.state.refused_since = Some(since);
         Ok(())

@@ -38,8 +38,11 @@ pub enum Signal {
 }
 
 pub fn waiting_for_gate(kind: HookType, gate: &ClosedGate) -> Wait {
+    // One that was closed under Flagger has given no reply yet.
+    let reply =
+        Some(&gate.reply).filter(|it| !it.is_empty()).map(|it| format!(". Its last reply: {it}"));
     let message =
-        format!("{} webhook {} to approve. Its last reply: {}", kind.name(), gate.hook, gate.reply);
+        format!("{} webhook {} to approve{}", kind.name(), gate.hook, reply.unwrap_or_default());
     Wait::new(WaitReason::Approval, message)
 }
 
@@ -69,7 +72,7 @@ impl<'p> Advance<'_, 'p> {
         let repeat = matches!(occasion, Occasion::Polling(_)).then_some(self.spec.interval);
         match self.pass.ask(Ask { id, probe, repeat })? {
             Answer::Delivery(reply) => Some(reply),
-            Answer::Metric(_) | Answer::Reading(_) => None,
+            Answer::Metric(_) | Answer::Reading(_) | Answer::Pods(_) => None,
         }
     }
 

@@ -6,10 +6,13 @@
 mod analysis;
 mod commands;
 mod demand;
+mod health;
 mod holds;
 mod hooks;
+mod ports;
 mod promotion;
 mod readiness;
+mod rejection;
 mod retraction;
 mod revert;
 mod sizing;
@@ -20,15 +23,17 @@ mod trial;
 
 use std::collections::BTreeSet;
 
+pub use self::health::drift;
 use super::messages::{info, warning};
 use super::observe::{Heir, Observed, Scene, Subjects};
 use super::render::{self, must_revert};
 use super::spec::Spec;
-use super::state::{Sizing, Stage, State, Traffic};
+use super::state::{Ports, Sizing, Stage, State, Traffic};
 use super::status::last_acceptance;
 use crate::analysis::Journal;
 use crate::api::flagger::Phase;
 use crate::model::{Object, Pass, Refusal, Severity, Time, Wait, WaitReason};
+use crate::routing::Lineup;
 
 /// More stages than any real pass goes through.
 const MOST_STAGES: usize = 32;
@@ -92,13 +97,12 @@ fn announce(observed: &Observed, refusal: &Refusal, pass: &mut Pass<'_>) {
     }
 }
 
-fn correction(refusal: &Refusal) -> Wait {
-    Wait::new(WaitReason::Correction, refusal.to_string())
-}
-
 fn refuse(observed: &Observed, refusal: &Refusal, pass: &mut Pass<'_>) -> Next {
     announce(observed, refusal, pass);
-    Next { refusal: Some(refusal.clone()), ..frozen(observed, Some(correction(refusal)), pass.now) }
+    Next {
+        refusal: Some(refusal.clone()),
+        ..frozen(observed, Some(Wait::for_correction(refusal)), pass.now)
+    }
 }
 
 fn suspend(observed: &Observed, pass: &mut Pass<'_>) -> Next {
@@ -152,6 +156,12 @@ fn first_state(spec: &Spec, subjects: &Subjects) -> State {
         previous: None,
         copies: BTreeSet::new(),
         former_services: BTreeSet::new(),
+        lineup: Lineup::default(),
+        fallback: None,
+        rejected: None,
+        predecessor: None,
+        imprint: None,
+        ports: Ports::default(),
     }
 }
 
@@ -195,8 +205,11 @@ impl Advance<'_, '_> {
         }
         self.take_command();
         let wait = self.go_through_stages();
-        let wait = self.pass.wait_to_show(wait);
+        let wait = self.pass.wait_to_show(wait).map(|wait| self.diagnosed(wait));
+        self.keep_imprint();
         let parking = self.size_target(woken);
+        self.track_lineup();
+        let port = self.move_port();
         self.pass_bounds_on();
         self.report_ended_releases();
         self.state.spend_inheritance(self.subjects.unstamped.is_none());
@@ -204,7 +217,8 @@ impl Advance<'_, '_> {
         if !matches!(self.state.stage, Stage::Analysing(_)) {
             (self.state.refused_since, self.state.primary_short_since) = (None, None);
         }
-        let wait = self.pass.with_write_failure(wait.or(parking).or_else(|| self.blocker()));
+        let wait =
+            self.pass.with_write_failure(wait.or(port).or(parking).or_else(|| self.blocker()));
         let refusal = self.scene.refusal().cloned();
         Next { state: Some(self.state), wait, refusal, is_frozen: false }
     }

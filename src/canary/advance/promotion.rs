@@ -1,5 +1,7 @@
 //! Moving an approved revision into the primary, and the traffic after it.
 
+use serde_json::json;
+
 use super::{Advance, Halt};
 use crate::canary::spec::Strategy;
 use crate::canary::state::{Ending, Promotion, Stage};
@@ -26,9 +28,13 @@ impl Advance<'_, '_> {
     /// Whether an update of the primary drops requests that the router could send elsewhere.
     pub(super) fn primary_drops_requests(&self) -> bool {
         let stops_abruptly = |it: &Workload| it.count() > 0 && traps::stops_abruptly(&it.object);
+        let port = json!(self.spec.service.target_port);
+        let drops = |it: &Workload| {
+            stops_abruptly(it) || it.own_port(&port, &self.subjects.target).is_some()
+        };
         self.spec.router.can(Ability::Weights)
             && (self.primary_has_a_gap()
-                || self.subjects.primary_workload.as_ref().is_some_and(stops_abruptly))
+                || self.subjects.primary_workload.as_ref().is_some_and(drops))
     }
 
     /// A canary that is too small for all the traffic would drop more than the update does.
@@ -132,7 +138,7 @@ impl Advance<'_, '_> {
         }
         // If the canary is not ready either, traffic is no better off there.
         let _ = self.shift(self.all_it_can_route());
-        let message = format!("the primary to recover, or a new revision. It failed on: {cause}");
+        let message = format!("the primary to recover, or a new revision. Cause: {cause}");
         Err(Wait::new(WaitReason::PrimaryPods, message).into())
     }
 }

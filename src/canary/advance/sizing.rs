@@ -6,7 +6,7 @@ use super::Advance;
 use crate::canary::Canaries;
 use crate::canary::messages::warning;
 use crate::canary::scaler::ScalerKind;
-use crate::canary::state::{Parking, Request, Resize, Stage};
+use crate::canary::state::{Parking, Predecessor, Request, Resize, Stage};
 use crate::engine::Machine;
 use crate::model::time::backoff;
 use crate::model::{Child, Object, Wait, WaitReason};
@@ -196,6 +196,9 @@ impl Advance<'_, '_> {
             size
         };
         let ongoing = self.state.sizing.request.filter(|request| request.count == count);
+        if count == 0 && size > 0 && ongoing.is_none() {
+            self.state.predecessor = Some(Predecessor::Gone { since: self.pass.now });
+        }
         let request = Request { count, generation: self.subjects.target.object.generation() };
         self.state.sizing.request = (count != size).then(|| ongoing.unwrap_or(request));
         wait

@@ -6,7 +6,7 @@ use crate::analysis::Journal;
 use crate::api::flagger::Phase;
 use crate::canary::messages;
 use crate::canary::spec::HookType;
-use crate::canary::state::{ClosedGate, Ending, Position, Run, Stage, State};
+use crate::canary::state::{ClosedGate, Ending, Position, Predecessor, Run, Stage, State};
 use crate::model::{Severity, Time};
 use crate::routing::Split;
 
@@ -14,6 +14,9 @@ impl Advance<'_, '_> {
     /// Keeps `promoted` true to the primary when that changed outside a promotion.
     pub(super) fn account_for_primary(&mut self) {
         let is_ready = self.primary_ready().is_ok();
+        // What someone has put there is not replaced by what it had before.
+        let held = self.subjects.primary_revision().filter(|_| self.subjects.edit.is_some());
+        self.state.previous.take_if(|previous| held.is_some_and(|held| held != previous.revision));
         let is_changing =
             self.state.stage.has_touched_primary() || self.state.restoring().is_some();
         match self.subjects.primary_revision() {
@@ -120,6 +123,9 @@ impl Advance<'_, '_> {
             .iter()
             .any(|(id, old)| checksums.get(id).is_some_and(|new| new != old));
         self.state.sizing.stale_pods |= edited && self.subjects.target.size() > 0;
+        if self.subjects.target.size() > 0 {
+            self.state.predecessor = Some(Predecessor::Running);
+        }
         self.state.configs = checksums.clone();
         self.state.applied = self.subjects.revision.clone();
     }
@@ -144,11 +150,13 @@ impl Advance<'_, '_> {
         // No deadline: the target is still serving, and a new revision reaches the primary at once.
         self.primary_holds_applied()?;
         self.primary_ready()?;
+        self.before_taking_route_over();
         self.set_split(Split::IDLE);
         Ok(Stage::Switching)
     }
 
     pub(super) fn switch(&mut self) -> Result<Stage, Halt> {
+        self.state.rejected.as_ref().and(self.blocker()).map_or(Ok(()), Err)?;
         self.drained()?;
         self.say(&format!("Initialization done! {}", self.canary()));
         let kind = self.owner.text("/spec/targetRef/kind");
@@ -205,6 +213,14 @@ impl Advance<'_, '_> {
             self.drained()?;
         }
         self.route_placed()?;
+        if let Some(drift) = super::drift(self.owner, self.subjects, &self.state) {
+            if self.owner.text("/status/waitingFor/reason") != "Drift" {
+                self.warn(&format!("Waiting for {drift}"));
+            }
+            return Err(drift.into());
+        }
+        // What is wrong with the spec may be why, and then says more.
+        self.primary_runs().map_err(|wait| self.blocker().unwrap_or(wait))?;
         Err(Halt::AtRest)
     }
 
@@ -214,6 +230,7 @@ impl Advance<'_, '_> {
         self.warn(&format!("Canary failed! Scaling down {}", self.canary()));
         let cause =
             if detail.is_empty() { reason.to_owned() } else { format!("{reason}: {detail}") };
+        let cause = self.with_trouble(&cause);
         self.alert(Severity::Error, &messages::capitalised(&cause));
         self.owe_report(Phase::Failed);
         self.roll_back(Some(cause))
@@ -222,6 +239,7 @@ impl Advance<'_, '_> {
     pub(super) fn overdue(&mut self, missing: String) -> Stage {
         match self.state.stage {
             Stage::Promoting { ending, .. } if self.primary_holds_applied().is_ok() => {
+                let missing = self.with_trouble(&missing);
                 self.warn(&format!(
                     "Promotion of {} failed, primary not ready: {missing}",
                     self.target()

@@ -27,7 +27,7 @@ pub fn resume(
     let split = step
         .zip(spec.strategy.as_ref())
         .map_or(Split::IDLE, |(step, strategy)| step.split(spec, strategy, Session(now)));
-    let (ending, cause) = (Ending::Analysed, "Flagger had failed it".to_owned());
+    let (ending, cause) = (Ending::Analysed, "it had failed under Flagger".to_owned());
 
     let (stage, applied, promoted, split) = match status.phase.as_str() {
         "" | "Initializing" if held == latest || !left.is_serving => {
@@ -41,10 +41,7 @@ pub fn resume(
                 .next()
                 .filter(|_| status.phase == "WaitingPromotion");
             let hold = gate.map(|gate| {
-                Hold::Promotion(ClosedGate {
-                    hook: gate.name.clone(),
-                    reply: "no, to Flagger".to_owned(),
-                })
+                Hold::Promotion(ClosedGate { hook: gate.name.clone(), reply: String::new() })
             });
             let trial = |step| {
                 Position::OnTrial(Trial { step, since: None, due: None, reached: true, hold })

@@ -7,7 +7,7 @@ use crate::canary::{Canaries, render};
 use crate::engine::Machine;
 use crate::model::clocks::{LONGEST_RETREAT, Placement};
 use crate::model::{Child, Wait, WaitReason, Weight};
-use crate::routing::{Ability, Route, Split};
+use crate::routing::{Ability, Lineup, Listing, Route, Split};
 
 pub struct Shares {
     pub primary: Weight,
@@ -30,6 +30,9 @@ impl Advance<'_, '_> {
         if self.subjects.target.size() == 0 {
             self.set_split(Split::IDLE);
         }
+        if self.state.traffic.is_idle() {
+            self.after_loss();
+        }
         let misrouted = self.misrouted();
         if self.state.traffic.placement != Placement::Moving {
             misrouted.iter().for_each(|child| self.name_the_rival(child));
@@ -40,6 +43,20 @@ impl Advance<'_, '_> {
             misrouted.is_empty() && rejection.is_none(),
             self.spec.drain_delay,
             self.pass.now,
+        );
+        self.account_for_rejection();
+    }
+
+    pub(super) fn track_lineup(&mut self) {
+        let Listing::AroundShare(_) = self.scene.network.route.listing else {
+            return self.state.lineup = Lineup::default();
+        };
+        let wanted = render::final_routes(self.scene, &self.state);
+        self.state.lineup.track(
+            &self.scene.network.route,
+            &wanted,
+            self.spec.drain_delay,
+            self.pass,
         );
     }
 
@@ -70,6 +87,7 @@ impl Advance<'_, '_> {
     pub(super) fn set_split(&mut self, split: Split) {
         if self.state.traffic.split != split || matches!(self.state.stage, Stage::Adopting) {
             (self.state.traffic, self.pass.retreat) = (Traffic { split, ..Traffic::idle() }, None);
+            self.after_loss();
             let in_place = self.misrouted().is_empty() && self.rejection().is_none();
             self.state.traffic.placement.track(in_place, self.spec.drain_delay, self.pass.now);
         }
@@ -95,14 +113,27 @@ impl Advance<'_, '_> {
     pub(super) fn shift(&mut self, split: Split) -> Result<(), Wait> {
         let current = self.state.traffic.split;
         let (before, after) = (self.shares(current), self.shares(split));
-        if after.canary > before.canary || split.weight() > current.weight() {
+        let gains = after.canary > before.canary || split.weight() > current.weight();
+        if gains {
+            if self.was_rejected(split) || self.rejection().is_some() {
+                return Err(self.for_acceptance());
+            }
             let known =
                 !matches!(split, Split::Audience(..)) || self.spec.audience.matches.is_empty();
             self.expect_share(if known { after.canary } else { Weight::NONE });
-            self.canary_ready()?;
+            // What goes to a primary with no pod is lost, or reaches the canary anyway.
+            let is_only_side = self.scene.network.route.stable.ready_endpoints == 0
+                && current.weight() > Weight::NONE
+                && split == Split::Everyone(Weight::ALL);
+            if !is_only_side {
+                self.canary_ready()?;
+            }
         }
         if after.primary > before.primary {
             self.primary_carries(after.primary)?;
+        }
+        if gains || current == Split::Mirrored && split != current && split != Split::IDLE {
+            self.before_gain();
         }
         self.set_split(split);
         Ok(())
@@ -149,15 +180,22 @@ impl Advance<'_, '_> {
         }
     }
 
+    fn for_acceptance(&self) -> Wait {
+        let earlier = || self.state.rejected.as_ref().map(|rejected| rejected.report.clone());
+        let report = self.rejection().or_else(earlier).unwrap_or_default();
+        Wait::new(WaitReason::Route, format!("the router to accept the route. {report}"))
+    }
+
     pub(super) fn route_placed(&self) -> Result<(), Wait> {
         if self.state.traffic.placement.is_placed() {
             return Ok(());
         }
-        if let Some(rejection) = self.rejection() {
-            return Err(Wait::new(
-                WaitReason::Route,
-                format!("the router to accept the route: {rejection}"),
-            ));
+        if self.rejection().is_some() {
+            return Err(self.for_acceptance());
+        }
+        if !self.state.lineup.is_empty() {
+            let message = "proxies to hear of the Services that enter or leave the route";
+            return Err(Wait::new(WaitReason::Route, message));
         }
         let objects: Vec<String> =
             self.misrouted().iter().map(|child| child.key.to_string()).collect();
@@ -174,7 +212,7 @@ impl Advance<'_, '_> {
         self.route_placed()?;
         match self.state.traffic.placement.settles_at(self.spec.drain_delay) {
             Some(time) if !self.pass.reached(time) => {
-                Err(Wait::new(WaitReason::Drain, "proxies to stop following the route before")
+                Err(Wait::new(WaitReason::Drain, "proxies to stop following the earlier route")
                     .until(time))
             }
             _ => Ok(()),

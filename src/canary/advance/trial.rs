@@ -5,7 +5,9 @@ use super::{Advance, Halt};
 use crate::analysis::{Outcome, Round, judge_all};
 use crate::api::flagger::Phase;
 use crate::canary::spec::{HookType, Spec, Strategy};
-use crate::canary::state::{ClosedGate, Ending, Hold, Position, Run, Stage, Step, Traffic, Trial};
+use crate::canary::state::{
+    ClosedGate, Ending, Hold, Position, Predecessor, Run, Stage, Step, Traffic, Trial,
+};
 use crate::model::{Time, Wait, WaitReason, Weight};
 use crate::routing::{Ability, Session, Split};
 
@@ -62,6 +64,7 @@ impl Advance<'_, '_> {
 
     fn split_for(&self, strategy: &Strategy, run: &Run, step: Step) -> Split {
         let split = step.split(self.spec, strategy, Session(run.since));
+        let split = if self.was_rejected(split) { self.state.traffic.split } else { split };
         let has_live_traffic = matches!(step, Step::Weight(_));
         if has_live_traffic || self.primary_is_broken() {
             self.unless_primary_is_down(split)
@@ -112,6 +115,10 @@ impl Advance<'_, '_> {
         let round = Round {
             due,
             since,
+            alone_since: match self.state.predecessor {
+                Some(Predecessor::Gone { since }) => Some(since.min(due)),
+                Some(Predecessor::Running) | None => None,
+            },
             steady_since: placement.steady_since(),
             has_peer: self.shares(split).primary > Weight::NONE,
         };

@@ -7,6 +7,7 @@ mod alerts;
 mod checks;
 mod companions;
 mod copies;
+mod drift;
 mod network;
 mod review;
 mod rivals;
@@ -16,6 +17,7 @@ mod takeover;
 use serde_json::json;
 
 pub use self::copies::Copies;
+pub use self::drift::Edit;
 pub use self::network::{Network, gitops_opt_out};
 pub use self::review::review;
 pub use self::rivals::Heir;
@@ -122,6 +124,9 @@ impl Reader<'_> {
         let asked = Obstacle::once_loaded(self.scene())?
             .and_then(|scene| scene.fault().cloned().map_or(Ok(scene), Err));
         let Some(prior) = self.prior else { return Ok(asked?) };
+        let rejected = prior.rejected.as_ref();
+        let rejected = rejected.filter(|it| it.spec == AcceptedSpec::of(self.owner).digest());
+        let asked = asked.and_then(|scene| rejected.map_or(Ok(scene), |it| Err(it.refusal())));
         let outdated = match &asked {
             Ok(scene) if !prior.is_routed_otherwise(&scene.spec.binding()) => return Ok(asked?),
             Ok(_) => Outdated::Rerouted,

@@ -6,9 +6,10 @@ use super::Reader;
 use crate::api::argo::MANAGED_BY;
 use crate::api::flagger::Metadata;
 use crate::canary::spec::Spec;
+use crate::canary::state::{Ports, Stage};
 use crate::model::kind::{ENDPOINT_SLICE, SERVICE};
 use crate::model::{Child, Key, Labels, Obstacle, Refusal, ready_endpoints};
-use crate::routing::{Backend, Route};
+use crate::routing::{Backend, Listing, Route};
 
 /// These stop Flux from pointing a Service or route back at the parked target.
 pub fn gitops_opt_out() -> Labels {
@@ -30,8 +31,9 @@ pub struct Network {
 
 impl Reader<'_> {
     pub(super) fn network(&self, spec: &Spec) -> Result<Network, Obstacle> {
-        let route = self.route(spec)?;
+        let mut route = self.route(spec)?;
         let found = Obstacle::once_loaded(spec.router.find(&route, self.cluster))?;
+        route.listing = spec.router.listing(found.as_deref().unwrap_or_default());
         let fault = found.clone().and_then(|objects| spec.router.check(&route, &objects)).err();
         let router_objects = found.unwrap_or_default();
         let [apex, primary, canary] = self.services(&route.name)?;
@@ -67,13 +69,22 @@ impl Reader<'_> {
         let Metadata { labels, mut annotations } =
             spec.service.options.apex.clone().unwrap_or_default();
         annotations.extend(gitops_opt_out());
+        let prior = self.prior.filter(|prior| {
+            spec.kind.has_pods()
+                && !matches!(prior.stage, Stage::Adopting)
+                && !prior.is_routed_otherwise(&spec.binding())
+        });
+        let Ports { routed, former, .. } = prior.map(|prior| prior.ports).unwrap_or_default();
+        let spare_ports = routed.into_iter().chain(former).filter(|it| *it != spec.service.port);
         Ok(Route {
             namespace: namespace.to_owned(),
             name: spec.service.name.clone(),
-            port: spec.service.port,
+            port: routed.unwrap_or(spec.service.port),
+            spare_ports: spare_ports.collect(),
             port_name: spec.service.port_name.clone().unwrap_or_else(|| "http".to_owned()),
             stable: backend(spec.service.primary(), spec.primary())?,
             canary: backend(spec.service.canary(), spec.target.clone())?,
+            listing: Listing::WithShareOnly,
             labels,
             matches: spec.audience.matches.clone(),
             affinity: spec.audience.affinity.clone(),

@@ -67,12 +67,11 @@ fn finer_than_buckets(metric: &Metric) -> Option<Refusal> {
         (Origin::Compared(_, Counted::SlowerThan { .. }), _) => {
             "no comparison can be made".to_owned()
         }
-        (Origin::Builtin(Builtin::Duration), Some(edge)) if limit < 5000.0 => {
-            format!("a steady {}ms can fail it", edge + 10.0)
-        }
-        (Origin::Builtin(Builtin::Duration), Some(_)) => "nothing can fail it".to_owned(),
-        (Origin::Builtin(Builtin::Duration), None) => {
-            "the fastest service reads as 99ms".to_owned()
+        (Origin::Builtin(Builtin::Duration), edge) => {
+            format!(
+                "a steady {}ms cannot be shown to meet it",
+                edge.map_or(0.0, |edge| edge + 1.0).max(1.0).min(limit)
+            )
         }
         _ => return None,
     };

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::alerts::Recipients;
 use super::companions::Configs;
-use super::{Copies, Leftovers, Network, Reader};
+use super::{Copies, Edit, Leftovers, Network, Reader};
 use crate::analysis::Criterion;
 use crate::canary::config::Config;
 use crate::canary::render::REVISION;
@@ -42,8 +42,9 @@ pub struct Subjects {
     pub checks: Result<Vec<Criterion>, Refusal>,
     pub recipients: Recipients,
     pub leftovers: Option<Leftovers>,
-    /// The revision of a primary that Flagger made, until that is written on it.
+    /// The revision of a primary that Flagger made or someone edited, until that is written on it.
     pub unstamped: Option<Revision>,
+    pub edit: Option<Edit>,
 }
 
 impl Subjects {
@@ -144,6 +145,7 @@ impl Reader<'_> {
             stuck_pods: Vec::new(),
             leftovers: None,
             unstamped: None,
+            edit: None,
         };
         if let Some(other) = self.other_controller(&subjects.primary) {
             let (key, cure) = (&subjects.primary.key, "delete that, or rename the target");
@@ -171,6 +173,13 @@ impl Reader<'_> {
         subjects.unstamped = found.or(inherited).filter(|held| {
             subjects.primary.live.is_some() && subjects.stamp().as_ref() != Some(held)
         });
+        let stamp = subjects.stamp().filter(|_| subjects.unstamped.is_none());
+        if let Some((held, edit)) =
+            stamp.zip(self.prior).and_then(|(it, prior)| subjects.as_edited(it, prior))
+        {
+            subjects.unstamped = Some(held).filter(|held| subjects.stamp().as_ref() != Some(held));
+            subjects.edit = edit;
+        }
         if let (Some(refusal), None) = (subjects.unresolved(), self.prior) {
             return Err(refusal.clone().into());
         }

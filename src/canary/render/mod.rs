@@ -5,6 +5,7 @@ mod copies;
 mod owners;
 mod primary;
 mod revert;
+mod routes;
 mod scaler;
 mod services;
 mod template;
@@ -14,10 +15,12 @@ use serde_json::{Value, json};
 pub use self::copies::to_remember;
 use self::owners::Owners;
 pub use self::revert::{holds_deletion, is_restored, keeps_application, must_revert};
+use self::routes::split_routes;
+pub use self::routes::{final_routes, is_leaving_route, routes};
 pub use self::template::{ROLL, for_target};
 use super::Canaries;
 use super::advance::Next;
-use super::observe::{Observed, Outdated, Scene, Subjects};
+use super::observe::{Observed, Scene, Subjects};
 use super::state::{Previous, Promotion, Stage, State};
 use crate::engine::Machine;
 use crate::model::{Child, Labels, Object, Order, Wanted, fields, tracking};
@@ -47,6 +50,9 @@ pub fn render(observed: &Observed, next: &Next) -> Vec<Wanted> {
             Stage::Reverting { step } => revert::children(scene, state, step),
             _ => children(scene, state, &owners.controller),
         };
+        if !next.is_frozen {
+            wanted = wanted.into_iter().map(|it| routes::staged(scene, state, it)).collect();
+        }
         wanted = owners.assign(wanted);
         let stuck = scene.subjects.stuck_pods.iter().filter(|_| !next.is_frozen);
         wanted.extend(stuck.map(Child::deleted_as_seen));
@@ -72,7 +78,9 @@ fn children(scene: &Scene, state: &State, controller: &Value) -> Vec<Wanted> {
     if subjects.target.kind.has_pods() {
         wanted.extend(services::backends(scene, subjects).into_iter().map(Wanted::urgent));
         wanted.extend(routed.then(|| services::apex(scene, subjects)));
-        wanted.extend(former_services(scene, &subjects.primary_selector()));
+        wanted.extend(
+            former_services(scene, &subjects.primary_selector()).into_iter().filter(|_| routed),
+        );
         wanted.extend(stamp.or_else(|| primary::workload(subjects, state, source)));
     } else {
         let canary = || primary::service(&scene.network.canary, subjects, Source::Target);
@@ -119,29 +127,11 @@ fn is_approved(subjects: &Subjects, state: &State) -> bool {
     *approved == subjects.revision
 }
 
-/// Whether the route is to be put back now, to make way for another.
-pub fn is_leaving_route(scene: &Scene, state: &State) -> bool {
-    matches!(scene.outdated, Some(Outdated::Rerouted)) && state.can_leave_route()
-}
-
-pub fn routes(scene: &Scene, state: &State) -> Vec<Wanted> {
-    // The main Service goes on selecting the primary. A target that is a Service may not.
-    if is_leaving_route(scene, state) && scene.spec.kind.has_pods() {
-        return revert::route(scene);
-    }
-    split_routes(scene, state)
-}
-
-fn split_routes(scene: &Scene, state: &State) -> Vec<Wanted> {
-    let network = &scene.network;
-    scene.spec.router.render(&network.route, &network.router_objects, state.traffic.split)
-}
-
 /// The objects that do not yet send traffic where the state says.
 pub fn misrouted(scene: &Scene, state: &State) -> Vec<Child> {
     let subjects = &scene.subjects;
     let wanted = if state.stage.has_handed_back() {
-        revert::routes(scene)
+        revert::routes(scene, state)
     } else {
         // Only its selector routes. The rest of the main Service must not hold up a release.
         let apex = subjects

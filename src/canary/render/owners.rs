@@ -74,7 +74,7 @@ impl<'a> Owners<'a> {
         let (scene, state) = (self.scene, self.state);
         let routes = match state.stage {
             Stage::Reverting { .. } if state.stage.has_handed_back() => {
-                super::revert::routes(scene)
+                super::revert::routes(scene, state)
             }
             _ if super::is_leaving_route(scene, state) => super::routes(scene, state),
             _ => Vec::new(),

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{former_services, scaler, selecting, template};
+use super::routes::as_its_author_wrote_it;
+use super::{former_services, scaler, selecting, services, template};
 use crate::canary::advance::Next;
 use crate::canary::config;
 use crate::canary::observe::{Heir, Observed, Scene, Subjects, gitops_opt_out};
@@ -68,7 +69,7 @@ pub fn children(scene: &Scene, state: &State, step: Reversion) -> Vec<Wanted> {
         _ => super::target(subjects, state),
     });
     if state.stage.has_handed_back() {
-        wanted.extend(routes(scene));
+        wanted.extend(routes(scene, state));
     } else {
         wanted.extend(super::routes(scene, state));
         let selector = subjects.primary_selector();
@@ -78,6 +79,12 @@ pub fn children(scene: &Scene, state: &State, step: Reversion) -> Vec<Wanted> {
     }
     // The rest of the application may be going too.
     wanted.retain(|wanted| wanted.child.live.is_some());
+    // Traffic has no other way off the revision that is about to be replaced.
+    let needs_primary = matches!(step, Reversion::Withdrawing) && !state.traffic.is_idle();
+    if needs_primary && scene.spec.kind.has_pods() && scene.network.primary.live.is_none() {
+        let [primary, _] = services::backends(scene, subjects);
+        wanted.push(primary);
+    }
     wanted
 }
 
@@ -89,19 +96,21 @@ pub fn configs_in_use(scene: &Scene) -> Vec<Key> {
 
 /// Each main Service selecting the target again, and the route pointing at that Service alone.
 /// Users' ingresses refer to both by name, so both outlive the Canary.
-pub fn routes(scene: &Scene) -> Vec<Wanted> {
+pub fn routes(scene: &Scene, state: &State) -> Vec<Wanted> {
     let Scene { network, subjects, .. } = scene;
     let selector = subjects.target.selector();
     let opt_ins: Value = gitops_opt_out().into_keys().map(|key| (key, Value::Null)).collect();
     let apex = Some(&network.apex).filter(|it| scene.spec.kind.has_pods() && it.live.is_some());
     let services = apex.map(|apex| selecting(apex, &selector)).into_iter();
     let services = services.chain(former_services(scene, &selector));
+    // Until then the main Service leads to a primary that may have no pod.
+    let is_repointed = apex.is_none_or(|apex| selecting(apex, &selector).change().is_none());
     let services = services.map(|it| it.also(&json!({"metadata": {"annotations": opt_ins}})));
-    services.chain(route(scene)).collect()
+    services.chain(route(scene, state).into_iter().filter(|_| is_repointed)).collect()
 }
 
 /// The route as it is left to the user. One that the user has deleted stays deleted.
-pub fn route(scene: &Scene) -> Vec<Wanted> {
+pub fn route(scene: &Scene, state: &State) -> Vec<Wanted> {
     let (network, target) = (&scene.network, &scene.subjects.target);
     let service = if target.kind.has_pods() { &network.route.name } else { target.object.name() };
     let stable = Backend {
@@ -112,7 +121,8 @@ pub fn route(scene: &Scene) -> Vec<Wanted> {
     let mut route = Route { stable, affinity: None, ..network.route.clone() };
     let opt_outs = gitops_opt_out();
     route.annotations.retain(|key, _| !opt_outs.contains_key(key));
-    let mut wanted = scene.spec.router.hand_back(&route, &network.router_objects);
+    let ours = || scene.spec.router.hand_back(&route, &network.router_objects);
+    let mut wanted = as_its_author_wrote_it(scene, state).unwrap_or_else(ours);
     wanted.retain(|wanted| wanted.child.live.is_some());
     wanted
 }

@@ -63,7 +63,7 @@ fn service(
     annotations.extend(gitops_opt_out());
     let mut spec = json!({
         "selector": fields::exactly(&json!(pods.selector), child.at("/spec/selector")),
-        "ports": ports(scene, child, pods.workload),
+        "ports": ports(scene, subjects, child, pods.workload),
     });
     if options.traffic_distribution.is_some() || was_ours(child, &["f:trafficDistribution"]) {
         spec["trafficDistribution"] =
@@ -86,12 +86,14 @@ fn was_ours(child: &Child, path: &[&str]) -> bool {
     ours.any(|set| !path.iter().fold(&set["f:spec"], |inner, name| &inner[name]).is_null())
 }
 
-fn ports(scene: &Scene, child: &Child, workload: &Workload) -> Vec<Value> {
+fn ports(scene: &Scene, subjects: &Subjects, child: &Child, workload: &Workload) -> Vec<Value> {
     let spec = &scene.spec.service;
     let live = |number: &Value| {
         fields::items(child.at("/spec/ports")).iter().find(|port| port["port"] == *number)
     };
-    let mut main = json!({"name": scene.network.route.port_name, "port": spec.port, "protocol": "TCP", "targetPort": spec.target_port});
+    let target_port = json!(spec.target_port);
+    let target_port = workload.own_port(&target_port, &subjects.target).unwrap_or(&target_port);
+    let mut main = json!({"name": scene.network.route.port_name, "port": spec.port, "protocol": "TCP", "targetPort": target_port});
     let port_key = format!(r#"k:{{"port":{},"protocol":"TCP"}}"#, spec.port);
     if spec.options.app_protocol.is_some()
         || was_ours(child, &["f:ports", &port_key, "f:appProtocol"])
@@ -99,7 +101,16 @@ fn ports(scene: &Scene, child: &Child, workload: &Workload) -> Vec<Value> {
         main["appProtocol"] =
             json!(spec.options.app_protocol.as_ref().filter(|name| !name.is_empty()));
     }
-    let others = if spec.options.port_discovery { discovered(workload, &main) } else { Vec::new() };
+    let mut others =
+        if spec.options.port_discovery { discovered(workload, &main) } else { Vec::new() };
+    for spare in scene.network.route.spare_ports.iter().filter_map(|port| live(&json!(port))) {
+        let name = spare["name"].as_str().unwrap_or("former");
+        if main["name"] == name {
+            main["name"] = json!(format!("{name:.57}-{}", spec.port));
+        }
+        others.retain(|other| other["port"] != spare["port"] && other["name"] != name);
+        others.push(fields::keeping(&json!({"name": name}), spare));
+    }
     // Proxies match endpoints by port name, so renaming a port in use drops requests.
     if let (None, Some(name)) = (&spec.port_name, live(&main["port"]).map(|port| &port["name"])) {
         let usable = others.is_empty()

@@ -6,7 +6,7 @@ use super::copyable;
 use crate::canary::config;
 use crate::canary::observe::Subjects;
 use crate::canary::workload::Workload;
-use crate::model::{Labels, fields};
+use crate::model::{Labels, Revision, fields};
 
 /// It makes a change of configuration alone roll the primary's pods.
 pub const ROLL: &str = "flagger-id";
@@ -16,7 +16,11 @@ pub fn for_primary(subjects: &Subjects) -> Value {
     (labels, annotations) = (copyable(labels), copyable(annotations));
     labels.extend(subjects.renamed_selector());
     labels.extend(subjects.primary_selector());
-    annotations.insert(ROLL.to_owned(), subjects.revision.to_string());
+    // Pods that have started on an edited copy must roll even for the revision that they had.
+    let edited =
+        subjects.primary_revision().filter(Revision::is_edited).map(|it| format!("-after-{it}"));
+    annotations
+        .insert(ROLL.to_owned(), format!("{}{}", subjects.revision, edited.unwrap_or_default()));
     respread(&mut pod, subjects, &subjects.target.selector(), &labels);
     config::each_reference(&mut pod, &mut |reference| {
         let mut configs = subjects.configs.iter();

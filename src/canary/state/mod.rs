@@ -4,16 +4,22 @@
 //! This format lives in users' clusters. A change needs a new [`VERSION`] and a migration.
 
 mod copies;
+mod imprint;
 mod inheritance;
+mod ports;
 mod previous;
+mod rejection;
 mod sizing;
 mod traffic;
 
 use std::collections::BTreeSet;
 
 pub use copies::CopyName;
+pub use imprint::Imprint;
 pub use inheritance::{Alias, Inheritance};
+pub use ports::Ports;
 pub use previous::Previous;
+pub use rejection::{Fallback, Rejected};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use sizing::{Demand, Parking, Request, Resize, Sizing};
@@ -25,6 +31,7 @@ use crate::api::flagger::Phase;
 use crate::model::clocks::Stall;
 use crate::model::command::Override;
 use crate::model::{AcceptedSpec, Labels, Refusal, Revision, Time, Weight, stored};
+use crate::routing::Lineup;
 
 /// Version 1 lacks some of the fields that have a default, and opens as it is.
 const VERSION: u64 = 2;
@@ -68,6 +75,26 @@ pub struct State {
     /// The main Service's name under each earlier route. Clients may still use those.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub former_services: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "Lineup::is_empty")]
+    pub lineup: Lineup,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<Fallback>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rejected: Option<Rejected>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub predecessor: Option<Predecessor>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imprint: Option<Imprint>,
+    #[serde(default)]
+    pub ports: Ports,
+}
+
+/// The revision that the canary's Service led to before this one.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "name")]
+pub enum Predecessor {
+    Running,
+    Gone { since: Time },
 }
 
 /// The objects that the state is about.
@@ -232,7 +259,7 @@ impl State {
         match self.stage {
             Stage::Failed { .. } | Stage::Stranded { .. } | Stage::Retracting { .. } => true,
             Stage::Confirming { .. } | Stage::Analysing(_) if self.traffic.is_withdrawing() => true,
-            _ => self.traffic.placement.is_disturbed(),
+            _ => self.traffic.placement.is_disturbed() || self.rejected.is_some(),
         }
     }
 

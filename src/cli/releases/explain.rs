@@ -49,6 +49,11 @@ pub fn explain(flags: &Flags) -> Exit {
 }
 
 fn next(view: &Overview, now: Time) -> String {
+    if let Some(late) = view.lateness(now).map(span_of) {
+        return format!(
+            "That is {late} overdue: check that the operator runs, and serves this namespace."
+        );
+    }
     let wait = match (&view.outcome, &view.waiting_for) {
         (Outcome::Refused(_), _) => {
             return "No release goes forward until that is corrected.".to_owned();
@@ -79,7 +84,9 @@ fn next(view: &Overview, now: Time) -> String {
         (_, Some(end)) => format!("It goes on as soon as that is so, and stops waiting at {end}."),
         ("Approval", None) => format!("No deadline. Once it is approved, {then}."),
         ("Checks", None) => format!("If the checks pass, {then}."),
-        ("Pause" | "Resume" | "Correction", None) => "Nothing, until someone acts.".to_owned(),
+        ("Pause" | "Resume" | "Correction" | "Drift", None) => {
+            "Nothing, until someone acts.".to_owned()
+        }
         (_, None) => "It goes on as soon as that is so.".to_owned(),
     }
 }
@@ -104,6 +111,9 @@ fn commands(view: &Overview, target: &Target) -> Vec<Suggestion> {
             Some(suggest("kubectl annotate", &format!(" --overwrite {key}=false"), "to go on"))
         }
         (_, Some(Hold::Pause), _) => Some(suggest("penstock resume", "", "to go on")),
+        (Outcome::Drifted(_), ..) => {
+            Some(suggest("penstock retry", "", "to release this revision again"))
+        }
         (Outcome::Failed(_), ..) if view.step.is_none() => {
             Some(suggest("penstock retry", "", "to try this revision again"))
         }
@@ -119,10 +129,10 @@ fn commands(view: &Overview, target: &Target) -> Vec<Suggestion> {
         _ => None,
     };
     let is_under_way = match view.outcome {
-        Outcome::Underway => true,
+        Outcome::Underway => !["Initialized", "Succeeded"].contains(&&*view.phase),
         Outcome::Refused(_) => view.step.is_some(),
         Outcome::Failed(_) => view.step.is_some(),
-        Outcome::Unseen | Outcome::Succeeded => false,
+        Outcome::Unseen | Outcome::Succeeded | Outcome::Drifted(_) => false,
     };
     let can_abort = is_under_way && (is_on_trial || view.has_fallback);
     onward
@@ -138,6 +148,9 @@ impl Explanation {
             |title: &str, line: Vec<Span>| rows.push(vec![vec![Tone::Strong.on(title)], line]);
         if let Some((step, at)) = step_of(view).zip(view.step.and_then(|at| view.steps.get(at))) {
             add("Step", vec![format!("{step}: {at}").into()]);
+        }
+        if !view.images.is_empty() {
+            add("Images", vec![view.images.join(", ").into()]);
         }
         match (&view.outcome, &view.waiting_for) {
             (Outcome::Failed(cause) | Outcome::Refused(cause), _) => {

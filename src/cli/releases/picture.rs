@@ -25,6 +25,9 @@ pub fn picture(screen: &Screen, name: &str, view: &Overview, now: Option<Time>) 
         let count = tone.on(format!("{}/{} ready", group.ready, group.wanted));
         vec![vec![group.role.into()], vec![count], vec![group.images.join(", ").into()]]
     });
+    let is_shown = view.pods.iter().any(|group| group.images == view.images);
+    let images = Some(view.images.join(", ")).filter(|images| !images.is_empty() && !is_shown);
+    section("Images", images.into_iter().map(|images| vec![vec![images.into()]]).collect());
     section("Pods", pods.collect());
     let metrics = view
         .metrics
@@ -43,7 +46,7 @@ pub fn picture(screen: &Screen, name: &str, view: &Overview, now: Option<Time>) 
 pub fn tone_of(view: &Overview) -> Tone {
     match view.outcome {
         Outcome::Succeeded => Tone::Good,
-        Outcome::Failed(_) | Outcome::Refused(_) => Tone::Bad,
+        Outcome::Failed(_) | Outcome::Refused(_) | Outcome::Drifted(_) => Tone::Bad,
         Outcome::Unseen | Outcome::Underway => Tone::Busy,
     }
 }
@@ -51,6 +54,7 @@ pub fn tone_of(view: &Overview) -> Tone {
 pub fn phase_of(view: &Overview) -> &str {
     match view.outcome {
         Outcome::Refused(_) => "Refused",
+        Outcome::Drifted(_) => "Drifted",
         _ if view.phase.is_empty() => "New",
         _ => &view.phase,
     }
@@ -71,6 +75,16 @@ pub fn headline(name: &str, view: &Overview) -> Vec<Span> {
 pub fn news(view: &Overview, now: Option<Time>) -> (&'static str, Option<String>) {
     match (&view.outcome, &view.waiting_for) {
         (Outcome::Failed(cause) | Outcome::Refused(cause), _) => ("Cause", Some(cause.clone())),
+        (_, Some(wait)) if let Some(late) = now.and_then(|now| view.lateness(now)) => {
+            let late = span_of(late);
+            (
+                "Overdue",
+                Some(format!(
+                    "{late} overdue, so check that the operator runs. It waits for {}",
+                    wait.message
+                )),
+            )
+        }
         (_, Some(wait)) => {
             let end = wait.until.as_deref().and_then(Time::parse).map(|end| match now {
                 Some(now) => format!("up to {} ", span_of(end.since(now))),

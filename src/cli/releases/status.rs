@@ -29,7 +29,7 @@ pub struct Flags {
     #[arg(long, short)]
     watch: bool,
     /// Wait for the result of the revision that was last applied. The exit code is 0 if it is
-    /// promoted, 1 if it fails, is refused or is replaced, and 3 at the timeout
+    /// promoted, 1 if it fails, is refused, is replaced or has drifted, and 3 at the timeout
     #[arg(long)]
     wait: bool,
     /// How long to wait [default: for ever]
@@ -164,6 +164,9 @@ impl Vigil {
                 view.revision
             ))),
             Outcome::Failed(cause) => Some(Err(format!("revision {revision} failed: {cause}"))),
+            Outcome::Drifted(cause) => {
+                Some(Err(format!("revision {revision} has drifted: {cause}")))
+            }
             Outcome::Succeeded => Some(Ok(())),
             _ => None,
         }

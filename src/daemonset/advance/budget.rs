@@ -140,8 +140,14 @@ impl Advance<'_, '_> {
                 fleet.contested
             );
             return Some(Wait::new(WaitReason::Correction, message));
-        } else {
+        } else if fleet.size > 0 || self.record.trial().is_some() {
             return None;
+        } else if active.fits_any(&self.scene.sites) {
+            "a node that fits it to be ready and schedulable".to_owned()
+        } else {
+            let message =
+                "a node that fits spec.selector, its nodeSelector, affinity and tolerations";
+            return Some(Wait::new(WaitReason::Nodes, message));
         };
         if let [first, ..] = &self.work.unresponsive[..] {
             let count = self.work.unresponsive.len();

@@ -90,6 +90,8 @@ impl<'a> Advance<'a, '_> {
     }
 
     pub(super) fn fail(&mut self, trial: Trial, reason: String) -> Wait {
+        let trouble = self.trouble_with(&self.scene.latest).map(|it| format!(". {it}"));
+        let reason = reason + &trouble.unwrap_or_default();
         let (canary, active) = (&trial.replica_set, &self.record.active);
         let message =
             format!("Canary {canary} failed, and its nodes go back to {active}: {reason}");
@@ -140,7 +142,7 @@ impl<'a> Advance<'a, '_> {
             }
             if is_checked {
                 let checks = self.scene.checks.as_ref();
-                checks.map_err(|refusal| Wait::new(WaitReason::Correction, refusal.to_string()))?;
+                checks.map_err(Wait::for_correction)?;
                 self.pass_gate(strategy, HookType::ConfirmRollout, trial)?;
             }
             (trial.confirmed, trial.nodes, trial.since) = (true, earlier, self.pass.now);

@@ -101,7 +101,13 @@ impl Advance<'_, '_> {
                 owner.generation()
             )
         };
-        let round = Round { due, since, steady_since: Some(since), has_peer: true };
+        let round = Round {
+            due,
+            since,
+            alone_since: Some(since),
+            steady_since: Some(since),
+            has_peer: true,
+        };
         let canary = format!("{}.{}", owner.name(), owner.namespace());
         judge_all(checks, (0..).map(id), round, &mut self.record.metrics, &canary, self.pass)
     }

@@ -68,8 +68,7 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
     {
         pass.events.push(Event::new(EventType::Warning, "InvalidSpec", &message));
     }
-    let correction =
-        refusal.as_ref().map(|refusal| Wait::new(WaitReason::Correction, refusal.to_string()));
+    let correction = refusal.as_ref().map(Wait::for_correction);
     let Ok(scene) = &observed.scene else {
         return Next { decision: None, refusal, wait: correction };
     };
@@ -87,6 +86,8 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
     let rolling = advance.spend(&fleet, active);
     let spent = advance.spent_revisions();
     advance.keep_blueprints();
+    let trial = trial.map(|wait| advance.diagnosed(wait, &scene.latest));
+    let rolling = rolling.map(|wait| advance.diagnosed(wait, active));
     let Advance { record, paused, work, .. } = advance;
     // A failure is the last word only once its nodes have been restored.
     let waits = if record.failure().is_some() { [rolling, trial] } else { [trial, rolling] };
@@ -145,6 +146,22 @@ impl Advance<'_, '_> {
             }
         }
         spent
+    }
+
+    /// What is wrong with a revision's pods, if anything is.
+    fn trouble_with(&self, revision: &Revision) -> Option<String> {
+        let pods = self.scene.sites.iter().flat_map(|site| &site.pods);
+        pods.filter(|pod| revision.made(pod))
+            .find_map(|pod| pod.trouble.as_ref())
+            .map(ToString::to_string)
+    }
+
+    fn diagnosed(&self, wait: Wait, revision: &Revision) -> Wait {
+        let is_about_pods = matches!(
+            wait.reason,
+            WaitReason::CanaryPods | WaitReason::PrimaryPods | WaitReason::Pause
+        );
+        Wait { cause: is_about_pods.then(|| self.trouble_with(revision)).flatten(), ..wait }
     }
 
     fn say(&mut self, kind: EventType, reason: &'static str, message: &str) {

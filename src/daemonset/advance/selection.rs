@@ -56,14 +56,14 @@ impl Advance<'_, '_> {
         let message = format!(
             "spec.strategy.canary.replicas asks for {wanted} nodes, and {found} ready ones fit: lower it, or widen its nodeSelector"
         );
-        if found < wanted && !scene.owner.text("/status/waitingFor/message").starts_with(&message) {
+        if found < wanted && !scene.owner.text("/status/waitingFor/message").contains(&message) {
             self.pass.complaints.push(Event::new(
                 EventType::Warning,
                 "TooFewCanaryNodes",
                 &message,
             ));
         }
-        Err(Wait::new(WaitReason::Correction, message))
+        Err(Wait::new(WaitReason::Correction, format!("a correction, since {message}")))
     }
 }
 

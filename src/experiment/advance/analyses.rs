@@ -1,6 +1,6 @@
 //! The run of each analysis, and its verdict. A verdict, once stored, stands.
 
-use crate::analysis::runs::metrics;
+use crate::analysis::runs::{has_data, metrics};
 use crate::api::argo::{AnalysisPhase, AnalysisRunStatus, ExperimentRun};
 use crate::experiment::observe::{Observed, Setup, named};
 use crate::model::Object;
@@ -61,7 +61,10 @@ fn worst_so_far(run: &Object) -> Option<AnalysisPhase> {
         Some(result) if matches!(result.phase, AnalysisPhase::Failed | AnalysisPhase::Error) => {
             result.phase
         }
-        Some(result) if result.tally.count > 0 && result.phase != AnalysisPhase::Inconclusive => {
+        Some(result)
+            if (result.tally.successful > 0 || result.measurements.iter().any(has_data))
+                && result.phase != AnalysisPhase::Inconclusive =>
+        {
             AnalysisPhase::Successful
         }
         _ => AnalysisPhase::Inconclusive,

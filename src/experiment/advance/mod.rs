@@ -48,7 +48,7 @@ pub fn advance(observed: &Observed, drain_delay: Duration, pass: &mut Pass<'_>) 
         wind_down(observed, &mut next, drain_delay, pass);
     }
     if let Some(failure) = pass.write_failure {
-        next.wait = Some(Wait::new(WaitReason::Write, failure));
+        next.wait = Some(Wait::for_write(failure));
     }
     events::announce(observed, &next, pass);
     next
@@ -64,7 +64,7 @@ fn run(observed: &Observed, next: &mut Next, pass: &mut Pass<'_>) {
     }
     next.message = observed.refusal().map(ToString::to_string);
     let Some(setup) = observed.usable_setup() else {
-        next.wait = next.message.as_ref().map(|refusal| Wait::new(WaitReason::Correction, refusal));
+        next.wait = observed.refusal().map(Wait::for_correction);
         return;
     };
     let shortage = templates::shortage(setup, &next.templates);
@@ -103,7 +103,10 @@ fn ending(
         return Ok(Some("Required AnalysisRuns completed".to_owned()));
     }
     let Some((start, duration)) = next.available_at.zip(setup.spec.duration) else {
-        return Err(Wait::new(WaitReason::Resume, "spec.terminate, as there is no duration"));
+        return Err(Wait::new(
+            WaitReason::Resume,
+            "spec.terminate to be set, as there is no duration",
+        ));
     };
     // A run gets the whole duration, however long the API server took to accept it.
     if let Some(missing) = setup.missing_runs.first() {

@@ -63,7 +63,7 @@ pub enum Rebuff {
     Overruled,
     #[error("the revision is now {0}: look at it, and give the command again")]
     OtherRevision(String),
-    #[error("the object is not being acted on: {0}")]
+    #[error("the object is not being acted on, and waits for {0}")]
     Unheeded(String),
     #[error("no release is under way: apply a new revision to start one")]
     NoRelease,

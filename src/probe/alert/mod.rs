@@ -3,11 +3,17 @@ mod tests;
 
 use std::time::Duration;
 
+use super::clients::Redirects;
 use super::http::{Http, Limits};
 use crate::model::{AlertPost, Reply, Retry};
 
 /// Slack and Discord send the whole message back.
-const LIMITS: Limits = Limits { timeout: Duration::from_secs(5), retries: 4, body_bytes: 1 << 16 };
+const LIMITS: Limits = Limits {
+    timeout: Duration::from_secs(5),
+    retries: 4,
+    body_bytes: 1 << 16,
+    redirects: Redirects::SameRequest,
+};
 
 pub async fn post(http: &Http, AlertPost { alert, to }: &AlertPost) -> Result<(), String> {
     let service = to.service;

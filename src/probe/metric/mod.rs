@@ -3,6 +3,7 @@ mod tests;
 
 use std::time::Duration;
 
+use super::clients::Redirects;
 use super::http::{Http, Limits};
 use crate::model::{Measurement, MetricQuery};
 
@@ -15,6 +16,7 @@ pub async fn measure(http: &Http, query: &MetricQuery) -> Measurement {
         timeout: Duration::from_secs(5),
         retries: provider.retries(),
         body_bytes: LARGEST_RESULT,
+        redirects: Redirects::Any,
     };
     let url = provider.url(query);
     let get = |client: &reqwest::Client| client.get(url.clone());

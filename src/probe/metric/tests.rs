@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::analysis::providers;
-use crate::model::{Cluster, Endpoint, Key, Kind, Object, Sample, Secret, Time, Unreadable};
+use crate::model::{
+    Bucket, Cluster, Endpoint, Key, Kind, Object, Sample, Secret, Time, Unreadable,
+};
 use crate::probe::test_server::{Canned, TestServer};
 
 const NOW: i64 = 1_800_000_000_000;
@@ -38,8 +40,11 @@ async fn ask(provider: &str, mut server: Endpoint, keys: &[(&str, &str)]) -> Mea
 }
 
 fn values(samples: &[(&str, f64)]) -> Measurement {
-    let sample =
-        |(series, value): &(&str, f64)| Sample { series: series.to_string(), value: *value };
+    let sample = |(series, value): &(&str, f64)| Sample {
+        series: series.to_string(),
+        value: *value,
+        bucket: None,
+    };
     Measurement::Values(samples.iter().map(sample).collect())
 }
 
@@ -95,6 +100,26 @@ async fn prometheus_tells_a_bad_query_from_an_outage() {
 }
 
 #[tokio::test]
+async fn a_partial_reply_is_an_outage_and_a_remark_on_the_query_is_not() {
+    for (field, value, is_whole) in [
+        (
+            "warnings",
+            json!(["receive series from Addr: 10.0.0.1:10901: connection refused"]),
+            false,
+        ),
+        ("isPartial", json!(true), false),
+        ("warnings", json!(["PromQL info: metric might not be a counter"]), true),
+    ] {
+        let data = json!({"resultType": "scalar", "result": [1, "1"]});
+        let body = json!({"status": "success", "data": data, field: value});
+        match prometheus(Canned::new(200, &body.to_string())).await {
+            Measurement::Unavailable(why) => assert!(!is_whole && why.contains("is partial")),
+            other => assert_eq!((is_whole, other), (true, Measurement::scalar(1.0))),
+        }
+    }
+}
+
+#[tokio::test]
 async fn prometheus_gets_credentials_and_headers_and_cannot_echo_them() {
     for (keys, sent, echo) in [
         (&[("token", "t0ken\n"), ("username", "unused")][..], "Bearer t0ken", "t0ken"),
@@ -146,6 +171,19 @@ fn host(scope: &str, points: [Option<f64>; 3]) -> Value {
     json!({"scope": scope, "interval": 20, "pointlist": points})
 }
 
+/// Each with its scope, its value and how many seconds ago its bucket began.
+fn points(points: &[(&str, f64, i64)]) -> Measurement {
+    let sample = |(series, value, ago): &(&str, f64, i64)| Sample {
+        series: series.to_string(),
+        value: *value,
+        bucket: Some(Bucket {
+            start: Time::from_unix_millis(NOW - ago * 1000),
+            length: Duration::from_secs(20),
+        }),
+    };
+    Measurement::Values(points.iter().map(sample).collect())
+}
+
 async fn datadog(replies: impl Into<Vec<Canned>>) -> (Measurement, TestServer) {
     let server = TestServer::replying(replies).await;
     (ask("datadog", server.endpoint(""), &DATADOG_KEYS).await, server)
@@ -156,7 +194,7 @@ async fn datadog_gives_the_newest_whole_point_of_each_series() {
     let hosts =
         [host("host:a", [1.0, 2.0, 3.0].map(Some)), host("host:b", [Some(4.0), None, None])];
     let (measurement, server) = datadog([series(json!(hosts))]).await;
-    assert_eq!(measurement, values(&[("host:a", 2.0), ("host:b", 4.0)]));
+    assert_eq!(measurement, points(&[("host:a", 2.0, 30), ("host:b", 4.0, 50)]));
     let request = &server.requests()[0];
     assert_eq!(request.uri, "/api/v1/query?from=1799999400&to=1800000000&query=a%2Bb%26c");
     assert_eq!(request.headers["dd-api-key"], "0123456789abcdef");
@@ -164,7 +202,7 @@ async fn datadog_gives_the_newest_whole_point_of_each_series() {
 
     let mut in_millis = hosts[0].clone();
     in_millis["interval"] = json!(20_000);
-    assert_eq!(datadog([series(json!([in_millis]))]).await.0, values(&[("host:a", 2.0)]));
+    assert_eq!(datadog([series(json!([in_millis]))]).await.0, points(&[("host:a", 2.0, 30)]));
 
     assert_eq!(datadog([series(json!([]))]).await.0, Measurement::NoSeries);
     let filling = series(json!([host("*", [None, None, Some(0.0)])]));
@@ -193,7 +231,7 @@ async fn datadog_errors_are_told_apart_and_not_retried() {
 async fn datadog_is_asked_again_when_its_rate_limit_soon_resets() {
     let limited = |reset| Canned::new(429, "slow down").header("x-ratelimit-reset", reset);
     let answer = series(json!([host("*", [Some(1.0); 3])]));
-    assert_eq!(datadog([limited("0"), answer.clone()]).await.0, values(&[("*", 1.0)]));
+    assert_eq!(datadog([limited("0"), answer.clone()]).await.0, points(&[("*", 1.0, 30)]));
     let expected = Measurement::Unavailable("HTTP 429: slow down".to_owned());
     assert_eq!(datadog([limited("3000"), answer]).await.0, expected);
 }

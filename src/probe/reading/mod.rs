@@ -1,14 +1,21 @@
 #[cfg(test)]
 mod tests;
 
+use super::clients::Redirects;
 use super::http::{Http, Limits};
 use super::metric::{LARGEST_RESULT, TOO_LARGE};
 use crate::analysis::providers;
-use crate::model::{Method, Reading, ReadingRequest, Retry};
+use crate::model::{Format, Method, Reading, ReadingRequest, Retry};
 
 /// One attempt, since a run counts its errors and tries again by itself.
 pub async fn take(http: &Http, request: &ReadingRequest) -> Result<Reading, String> {
-    let limits = Limits { timeout: request.timeout, retries: 0, body_bytes: LARGEST_RESULT };
+    let redirects = match (&request.format, request.method) {
+        (Format::Web { .. }, Method::Get) => Redirects::SamePage,
+        (Format::Web { .. }, _) => Redirects::SameRequest,
+        _ => Redirects::Any,
+    };
+    let limits =
+        Limits { timeout: request.timeout, retries: 0, body_bytes: LARGEST_RESULT, redirects };
     let build = |client: &reqwest::Client| {
         let url = request.url.clone();
         let body = request.body.clone().unwrap_or_default();

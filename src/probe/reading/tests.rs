@@ -110,6 +110,14 @@ async fn plain_text_is_a_string_and_a_bad_status_is_an_error() {
     assert_eq!(web(settings).await.unwrap_err(), "received non 2xx response code: 500");
 }
 
+#[tokio::test]
+async fn a_sign_in_page_is_not_the_web_providers_answer() {
+    let redirect = Canned::new(302, "").header("location", "/sign-in");
+    let server = TestServer::replying([redirect, Canned::new(200, "true")]).await;
+    let error = web(json!({"url": server.url("/health")})).await.unwrap_err();
+    assert!(error.contains("a redirect that is not followed"), "{error}");
+}
+
 async fn from_datadog(server: &TestServer, settings: Value) -> Result<String, String> {
     let server = datadog::server(Some(&server.url("")), "0123456789abcdef", "fedcba9876543210");
     result(request::datadog(&typed(settings), &server.unwrap(), now()).unwrap()).await

@@ -6,7 +6,7 @@ mod services;
 
 pub use self::rules::AbandonedRules;
 pub use self::services::AbandonedServices;
-use super::observe::as_accepted;
+use super::observe::{as_accepted, has_seen};
 use super::progress::State;
 use crate::model::Object;
 
@@ -25,5 +25,12 @@ fn uses(rollout: &Object, object: &Object, places: &[&str]) -> bool {
     let names = |rollout: &Object| places.iter().any(|at| rollout.text(at) == object.name());
     let named_before = || as_accepted(rollout, state().as_ref()).is_some_and(|(it, _)| names(&it));
     (!rollout.is_being_deleted() || state().is_some_and(selects))
-        && (names(rollout) || named_before())
+        && (names(rollout) || named_before() || is_unsettled(rollout))
+}
+
+/// Whether its spec has yet to be accepted, so that a name may be missing only by a typo.
+fn is_unsettled(rollout: &Object) -> bool {
+    let is_refused =
+        rollout.list("/status/conditions").iter().any(|it| it["type"] == "InvalidSpec");
+    is_refused || !has_seen(rollout, "observedGeneration", rollout)
 }

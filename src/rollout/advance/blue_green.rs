@@ -7,6 +7,9 @@ use crate::rollout::spec::{Approval, BlueGreen, Role};
 impl Advance<'_, '_> {
     /// Makes one move, if it can.
     pub(super) fn blue_green(&mut self, strategy: &BlueGreen) -> Result<(), Halt> {
+        if self.routing().canary != self.current() {
+            self.progress.state.traffic.preview_is_listed = self.scene.preview_is_listed;
+        }
         let switches = !self.progress.is_aborted()
             && (self.has_cut_over()
                 || self.is_cleared()
@@ -38,9 +41,7 @@ impl Advance<'_, '_> {
 
     /// A route from an earlier strategy may list the preview Service, and fail if it is empty.
     fn can_be_previewed(&self) -> bool {
-        let listed = &self.progress.state.traffic.still_listed;
-        let [_, preview] = &self.spec.common.services;
-        let needs_pods = preview.as_ref().is_some_and(|(_, name)| listed.contains(name));
+        let needs_pods = self.progress.state.traffic.preview_is_listed;
         let has_pods = self.scene.current.available() > 0 && self.goal(&self.scene.current) > 0;
         !self.is_deferred() && (has_pods || !needs_pods || !self.is_updating())
     }

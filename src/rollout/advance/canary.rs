@@ -47,6 +47,9 @@ impl Advance<'_, '_> {
         let Some(step) = canary.steps.get(self.progress.step) else {
             self.unless_held()?;
             self.has_pods(self.spec.replicas).and(routed).and(unopposed)?;
+            if in_background && self.spec.replicas > 0 {
+                self.background_has_measured()?;
+            }
             self.finish(canary);
             return Ok(());
         };
@@ -55,6 +58,7 @@ impl Advance<'_, '_> {
             let size = self.goal(&self.scene.current);
             self.has_pods(canary.threshold.of(size)).and(routed).and(self.is_at_goal())?;
         }
+        self.has_something_to_test()?;
         let passed = match &step.hold {
             None => true,
             Some(Hold::Pause(duration)) => {
@@ -70,6 +74,12 @@ impl Advance<'_, '_> {
             self.unless_held()?;
             if step.hold.is_some() {
                 unopposed?;
+            }
+            let total = Some(self.scene.network.total());
+            let next = canary.steps.get(self.progress.step + 1);
+            let gives_all = next.is_none_or(|next| next.weight == total);
+            if gives_all && in_background && self.goal(&self.scene.current) > 0 {
+                self.background_has_measured()?;
             }
             self.complete_step();
         }
@@ -119,6 +129,10 @@ impl Advance<'_, '_> {
 
     fn pass_gate(&mut self, hook: &Hook, interval: std::time::Duration) -> Result<(), Halt> {
         self.unless_held()?;
+        // A gate may run tests. One before the first pod can only be an approval.
+        if self.goal(&self.scene.current) > 0 {
+            self.canary_side_is_aimed().map_err(Halt::Stalled)?;
+        }
         let (hash, state) = (&self.scene.current.hash, &mut self.progress.state);
         let id = format!(
             "gate {} of {hash} from {:?} at {}",
@@ -200,8 +214,8 @@ impl Advance<'_, '_> {
             if routing.canary == self.current() { 1 } else { canary.threshold.of(size).max(1) };
         let exposed = self.is_updating()
             && !self.progress.is_aborted()
-            && size > 0
-            && current.available() >= needed
+            && (size > 0 && current.available() >= needed
+                || size == 0 && self.is_at_analysis_step())
             && !self.scene.network.services(self.progress.swapped)[1]
                 .is_some_and(Service::is_missing);
         let settled = self.stand_in().or(self.progress.stable.clone());
@@ -224,9 +238,9 @@ impl Advance<'_, '_> {
         Routing {
             stable,
             canary: self.current(),
-            weight: if self.spec.is_basic() { 0 } else { self.step_weight(canary) },
+            weight: if self.spec.is_basic() || size == 0 { 0 } else { self.step_weight(canary) },
             extras: self.experiment_backends(),
-            routes: if self.progress.step < canary.steps.len() {
+            routes: if self.progress.step < canary.steps.len() && size > 0 {
                 managed_routes(self.steps_so_far(canary))
             } else {
                 Vec::new()

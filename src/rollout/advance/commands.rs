@@ -73,10 +73,13 @@ impl Advance<'_, '_> {
         let step = canary.steps.get(self.progress.step);
         let background = self.progress.runs.get(&Role::Background);
         let is_unsure = background.is_some_and(|run| run.status == "Inconclusive");
+        let is_checking = self.scene.owner.text("/status/waitingFor/reason") == "Checks";
         match step {
-            Some(step) if !step.sets_anything() || self.is_waiting() => self.complete_step(),
+            Some(step) if !step.sets_anything() || self.is_waiting() || is_checking => {
+                self.complete_step()
+            }
             // With no step left, only the background analysis can be in the way.
-            None if is_unsure || self.has_news(Role::Background) => {
+            None if is_unsure || is_checking || self.has_news(Role::Background) => {
                 self.progress.promote_full = true
             }
             _ if is_unsure => {}

@@ -94,7 +94,6 @@ impl Advance<'_, '_> {
         match &scene.basis {
             Basis::Rerouted { spec, .. } => {
                 self.has_no_other_pods()?;
-                self.note_listed_services();
                 self.progress.state.accepted = Some(spec.clone());
                 self.progress.state.leaving_since = None;
                 self.progress.state.since = Some(self.pass.now);
@@ -125,7 +124,12 @@ impl Advance<'_, '_> {
         let routing = &self.progress.state.traffic.routing;
         let is_elsewhere = |side: &Option<String>| side.is_some() && *side != kept;
         if !routing.is_plain() || is_elsewhere(&routing.stable) || is_elsewhere(&routing.canary) {
-            return steered.and(Err(self.draining()));
+            let is_due = self.is_overdue();
+            let until_due = |wait: Wait| match wait.reason {
+                WaitReason::PrimaryPods if !is_due => wait.until(self.due()),
+                _ => wait,
+            };
+            return steered.map_err(until_due).and(Err(self.draining()));
         }
         self.placed()?;
         if self.progress.swapped {
@@ -149,13 +153,6 @@ impl Advance<'_, '_> {
                 format!("{} to be scaled to 0, once the stable pods replace it", set.name());
             Err(Wait::new(WaitReason::CanaryPods, message))
         })
-    }
-
-    fn note_listed_services(&mut self) {
-        if self.scene.network.editors(false).is_some_and(|editors| editors.needs_endpoints()) {
-            let names = self.spec.common.services.iter().flatten().map(|(_, name)| name.clone());
-            self.progress.state.traffic.still_listed = names.collect();
-        }
     }
 
     /// Whether a deletion now would leave a route shifted, or a Deployment without its pods.

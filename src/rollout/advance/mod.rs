@@ -3,6 +3,7 @@
 //! Commands and a new revision are looked at first, then the strategy moves as far as it can.
 //! Sizes come last, from one function, so they hold in every phase.
 
+mod aim;
 mod blue_green;
 mod canary;
 mod commands;
@@ -28,7 +29,9 @@ use super::progress::{Pause, PauseReason, Progress};
 use super::spec::{Spec, Strategy};
 use super::timing::Outcome;
 use crate::model::clocks::Stall;
-use crate::model::{AcceptedSpec, Event, EventType, Object, Pass, Refusal, Time, Wait, WaitReason};
+use crate::model::{
+    AcceptedSpec, Event, EventType, Object, Pass, Refusal, Time, Wait, WaitReason, trouble,
+};
 
 /// A bound on the moves of one pass, besides one for each step.
 const MOST_MOVES: usize = 8;
@@ -61,8 +64,7 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
     {
         pass.events.push(Event::new(EventType::Warning, "InvalidSpec", &message));
     }
-    let correction =
-        refusal.as_ref().map(|refusal| Wait::new(WaitReason::Correction, refusal.to_string()));
+    let correction = refusal.as_ref().map(Wait::for_correction);
     let Ok(scene) = &observed.scene else {
         return Next { decision: None, refusal, wait: correction };
     };
@@ -106,6 +108,7 @@ impl Advance<'_, '_> {
         self.track_routes();
         self.note_leaving();
         self.take_command();
+        self.abort_if_rejected();
         self.note_spec();
         let (wait, timed_out) = match self.is_withdrawn {
             true => (self.leave().err(), false),
@@ -115,7 +118,7 @@ impl Advance<'_, '_> {
             Basis::Deleted => wait.is_some(),
             _ => self.needs_finalizer(),
         };
-        let wait = self.pass.wait_to_show(wait);
+        let wait = self.pass.wait_to_show(wait).map(|wait| self.diagnosed(wait));
         self.close_pause();
         self.time_pass();
         let mut sizes = self.sizes();
@@ -215,6 +218,18 @@ impl Advance<'_, '_> {
         (None, false)
     }
 
+    fn diagnosed(&mut self, wait: Wait) -> Wait {
+        let set = match wait.reason {
+            WaitReason::CanaryPods => Some(&self.scene.current),
+            WaitReason::PrimaryPods => self.scene.set(self.progress.stable.as_deref()),
+            _ => None,
+        };
+        match set.and_then(|set| set.child.live.as_ref()) {
+            Some(set) => trouble::diagnose(wait, set, &self.scene.owner, self.pass),
+            None => wait,
+        }
+    }
+
     /// That of the revision before. Later ones count, or flapping pods could go on for ever.
     fn discount_first_drain(&mut self, end: Option<Time>) {
         let state = &mut self.progress.state;
@@ -249,7 +264,7 @@ impl Advance<'_, '_> {
             true if self.progress.state.paused => Err(Halt::Waiting(Wait::for_resume())),
             true => Err(Halt::Waiting(Wait::new(
                 WaitReason::Resume,
-                "spec.paused is true: promote, or set it to false",
+                "a promote, or for spec.paused to be set to false",
             ))),
             false => Ok(()),
         }
@@ -278,6 +293,15 @@ impl Advance<'_, '_> {
     }
 
     fn abort(&mut self, cause: Option<String>) {
+        let owner = &self.scene.owner;
+        let trouble = trouble::last_cause(owner)
+            .filter(|_| owner.text("/status/waitingFor/reason") == "CanaryPods");
+        let cause = match (cause, trouble) {
+            (Some(cause), Some(trouble)) => {
+                Some(format!("{}. {trouble}", cause.trim_end_matches('.')))
+            }
+            (cause, trouble) => cause.or(trouble.map(str::to_owned)),
+        };
         self.progress.enter_step(0);
         self.progress.state.paused = false;
         (self.progress.aborted_at, self.progress.promote_full) =

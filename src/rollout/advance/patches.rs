@@ -9,7 +9,7 @@ use serde_json::json;
 use super::Advance;
 use super::takeover::found_state;
 use crate::model::{EventType, Time, argo_hash};
-use crate::rollout::observe::Scene;
+use crate::rollout::observe::{Scene, has_seen};
 use crate::rollout::progress::{Pause, PauseReason, Progress};
 use crate::rollout::replica_set::ReplicaSet;
 use crate::rollout::spec::Role;
@@ -61,10 +61,9 @@ impl Advance<'_, '_> {
         self.warn_of_subscriptions();
         if status.current_pod_hash != self.current() {
             self.begin_update();
-            // With no update before it, an abort that came along with the template is for that.
-            let was_at_rest =
-                status.stable_rs.is_some() && status.stable_rs == status.current_pod_hash;
-            if was_at_rest && status.abort == Some(true) && self.is_updating() {
+            // An abort that has just come may be for either template, and stopping is the safe guess.
+            let is_fresh = status.abort == Some(true) && status.aborted_at.is_none();
+            if is_fresh && self.is_updating() {
                 self.abort(None);
             }
             return;
@@ -169,11 +168,7 @@ impl Advance<'_, '_> {
     fn warn_of_subscriptions(&mut self) {
         let owner = &self.scene.owner;
         let keys = owner.labels_at("/metadata/annotations").into_keys();
-        let changed = {
-            let seen = owner.at("/status/observedGeneration");
-            self.scene.state.is_none()
-                || seen.as_i64().or_else(|| seen.as_str()?.parse().ok()) != Some(owner.generation())
-        };
+        let changed = self.scene.state.is_none() || !has_seen(owner, "observedGeneration", owner);
         if let Some(key) = keys
             .into_iter()
             .find(|key| changed && key.starts_with("notifications.argoproj.io/subscribe"))

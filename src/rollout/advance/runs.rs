@@ -74,8 +74,12 @@ impl Advance<'_, '_> {
 
     /// Starts an analysis if need be. True if it passed, and false if it has aborted the update.
     pub(super) fn analysed(&mut self, role: Role) -> Result<bool, Halt> {
+        if self.progress.runs.get(&role).is_some_and(|run| run.status == "Successful") {
+            self.discard_if_stray(role);
+        }
         if !self.progress.runs.contains_key(&role) {
             self.unless_held()?;
+            self.is_aimed(role).map_err(Halt::Stalled)?;
         }
         let suffix = match role {
             Role::Step(index) => format!("-{index}"),
@@ -176,7 +180,7 @@ impl Advance<'_, '_> {
         }
     }
 
-    /// The running experiment's weighted Services, each once all its pods are available.
+    /// The running experiment's weighted Services. Each has weight once its pods are available.
     pub(super) fn experiment_backends(&self) -> Vec<Extra> {
         let live = self
             .progress
@@ -197,21 +201,16 @@ impl Advance<'_, '_> {
                 .iter()
                 .find(|status| status["name"] == *template.name)?;
             let service = status["serviceName"].as_str()?;
-            let has_it = self
-                .progress
-                .state
-                .traffic
-                .routing
-                .extras
-                .iter()
-                .any(|extra| extra.service == service);
+            let has_it =
+                self.routing().extras.iter().any(|it| it.service == service && it.weight > 0);
             let needed = if has_it { 1 } else { template.replicas.unwrap_or(1).max(1) };
-            (status["availableReplicas"].as_i64()? >= needed.into()).then_some(())?;
+            let is_up = status["availableReplicas"].as_i64() >= Some(needed.into());
             let hash = status["podTemplateHash"].as_str()?.to_owned();
+            let weight = template.weight?.try_into().ok()?;
             Some(Extra {
                 service: service.to_owned(),
                 hash,
-                weight: template.weight?.try_into().ok()?,
+                weight: if is_up { weight } else { 0 },
             })
         });
         backends.collect()

@@ -85,6 +85,7 @@ impl Advance<'_, '_> {
             Scale::Weight(weight) => at_least(self.pods_for(weight)),
             Scale::MatchTraffic => at_least(self.pods_for(weight)),
         };
+        let new = if new == 0 && self.check_needs_a_pod() { replicas.min(1) } else { new };
         let routing = &self.progress.state.traffic.routing;
         let new = if self.stable_is_dead() { new.max(self.pods_for(routing.weight)) } else { new };
         let given_away = if routing.canary == self.current() && canary.dynamic_stable {

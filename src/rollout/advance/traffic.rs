@@ -4,13 +4,13 @@ use super::Advance;
 use crate::model::clocks::Placement;
 use crate::model::{EventType, Wait, WaitReason};
 use crate::rollout::observe::Service;
-use crate::rollout::progress::Routing;
+use crate::rollout::progress::{Routing, Traffic};
 use crate::rollout::replica_set::ReplicaSet;
 use crate::rollout::{has_finalizer, render};
 
 /// The side of a route: which of the two Services or subsets.
 pub(super) const STABLE: usize = 0;
-const CANARY: usize = 1;
+pub(super) const CANARY: usize = 1;
 
 impl Advance<'_, '_> {
     pub(super) fn routing(&self) -> &Routing {
@@ -42,14 +42,32 @@ impl Advance<'_, '_> {
         editors.rejection().filter(|_| !self.scene.basis.is_leaving())
     }
 
+    /// Some proxies serve nothing of a route that they reject, so the step that led to one is taken
+    /// back at once.
+    pub(super) fn abort_if_rejected(&mut self) {
+        let Traffic { routing, lingering, .. } = &self.progress.state.traffic;
+        let is_suspect =
+            lingering.as_ref().is_some_and(|it| it.has_gained) || !routing.routes.is_empty();
+        if is_suspect
+            && self.is_updating()
+            && !self.progress.is_aborted()
+            && let Some(rejection) = self.rejection()
+        {
+            self.abort(Some(rejection));
+        }
+    }
+
     /// Changes the routing with no questions asked.
     pub(super) fn reroute(&mut self, next: Routing) {
         let before = self.routing().clone();
+        let next =
+            Routing { extras: self.progress.state.traffic.extras_towards(&next.extras), ..next };
         if before == next {
             return;
         }
         self.announce(&before, &next);
         let shares = self.shares(&before);
+        let has_gained = next.gains_on(&before) && self.rejection().is_none();
         let traffic = &mut self.progress.state.traffic;
         let lingering = traffic.lingering.get_or_insert_default();
         for (hash, share) in shares {
@@ -59,6 +77,8 @@ impl Advance<'_, '_> {
         lingering.canary_had_traffic |= before.canary_has_traffic();
         lingering.canary_weight = lingering.canary_weight.max(before.weight);
         lingering.stable_was_repointed |= before.stable != next.stable;
+        lingering.has_gained |= has_gained;
+        traffic.aimed_since.take_if(|_| before.canary != next.canary);
         (traffic.routing, traffic.placement) = (next, Placement::Moving);
         self.track_routes();
     }
@@ -108,6 +128,7 @@ impl Advance<'_, '_> {
         if let Some(rejection) = self.rejection() {
             self.mention(EventType::Warning, "TrafficRoutingError", &rejection);
         }
+        self.track_aim();
         stable.and(canary).and(self.placed())
     }
 
@@ -117,13 +138,13 @@ impl Advance<'_, '_> {
         }
         let message = self.rejection().map_or_else(
             || format!("{} to take the new routing", self.misrouted().join(" and ")),
-            |rejection| format!("the router to accept the route: {rejection}"),
+            |rejection| format!("the router to accept the route. {rejection}"),
         );
         Err(Wait::new(WaitReason::Route, message))
     }
 
     pub(super) fn draining(&self) -> Wait {
-        let wait = Wait::new(WaitReason::Drain, "proxies to stop following the route before");
+        let wait = Wait::new(WaitReason::Drain, "proxies to stop following the earlier route");
         let settles = self.progress.state.traffic.placement.settles_at(self.scene.drain_delay);
         self.placed().err().unwrap_or(Wait { until: settles, ..wait })
     }

@@ -15,6 +15,7 @@ pub use self::basis::{Basis, as_accepted};
 pub use self::network::{Network, Service};
 pub use self::rename::{Inheritance, OWNERS, heir};
 pub use self::review::review;
+pub use self::revisions::has_seen;
 pub use self::template::{SCALED_DOWN_BY, Source, workload_key};
 use super::progress::State;
 use super::replica_set::ReplicaSet;
@@ -22,6 +23,7 @@ use super::spec::Spec;
 use crate::api::argo::RolloutStatus;
 use crate::model::kind::{ANALYSIS_RUN, EXPERIMENT, POD, REPLICA_SET};
 use crate::model::{Cluster, Object, Obstacle, Refusal, Time};
+use crate::routing;
 
 pub struct Observed {
     pub owner: Object,
@@ -47,6 +49,8 @@ pub struct Scene {
     pub others: Vec<ReplicaSet>,
     pub collisions: Option<u32>,
     pub network: Network,
+    /// Whether a route lists the preview Service, for a proxy that fails if that is empty.
+    pub preview_is_listed: bool,
     pub recipes: Result<Recipes, Refusal>,
     pub inheritance: Option<Inheritance>,
     /// Whether the Deployment that `workloadRef` names has to get its pods back on deletion.
@@ -154,7 +158,13 @@ impl<'a> Reader<'a> {
                 pods.extend(cluster.related(&POD, namespace, live.uid())?);
             }
         }
+        let preview = spec.common.services[1].as_ref();
+        // Read only in an update, so that a Rollout at rest watches no route of others.
+        let preview = preview.filter(|_| spec.canary().is_none() && stable.is_some());
+        let is_listed =
+            preview.map(|(_, name)| routing::must_not_be_empty(cluster, namespace, name));
         Ok(Scene {
+            preview_is_listed: is_listed.transpose()?.unwrap_or_default(),
             runs: cluster.related(&ANALYSIS_RUN, namespace, owner.uid())?,
             experiments: cluster.related(&EXPERIMENT, namespace, owner.uid())?,
             recipes: Obstacle::once_loaded(recipes)?,

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Source, rename};
 use crate::api::argo::HASH_LABEL;
 use crate::model::kind::{ENDPOINT_SLICE, SERVICE};
-use crate::model::{Child, Cluster, Key, Object, Obstacle, Refusal, ready_pods};
+use crate::model::{Child, Cluster, Key, Object, Obstacle, Refusal, ready_endpoints, ready_pods};
 use crate::rollout::MANAGED_BY;
 use crate::rollout::replica_set::ReplicaSet;
 use crate::rollout::spec::{Scale, Spec, Step, parts, step_field};
@@ -42,6 +42,11 @@ impl Service {
         let count =
             ready_pods(&self.slices).into_iter().filter(|pod| pod.starts_with(&prefix)).count();
         count.try_into().unwrap_or(u32::MAX)
+    }
+
+    /// Whether it would find any others.
+    pub fn leads_beyond(&self, set: &ReplicaSet) -> bool {
+        ready_endpoints(&self.slices) > self.endpoints_of(set)
     }
 }
 

@@ -67,6 +67,11 @@ pub fn find(
     .into())
 }
 
+/// Whether a field of a Rollout's status has an object's generation, as a number or as text.
+pub fn has_seen(rollout: &Object, field: &str, object: &Object) -> bool {
+    rollout.at("/status")[field].to_string().trim_matches('"') == object.generation().to_string()
+}
+
 /// The one that the status names, if that status is about this very template. Admission may have
 /// rewritten a ReplicaSet that also has the hash of an older upstream.
 fn vouched_for(
@@ -75,14 +80,11 @@ fn vouched_for(
     status: &RolloutStatus,
     sets: &[ReplicaSet],
 ) -> Option<usize> {
-    let has_seen = |field: &str, object: &Object| {
-        owner.at("/status")[field].to_string().trim_matches('"') == object.generation().to_string()
-    };
-    let is_current = has_seen("observedGeneration", owner)
+    let is_current = has_seen(owner, "observedGeneration", owner)
         && source
             .workload
             .as_ref()
-            .is_none_or(|workload| has_seen("workloadObservedGeneration", workload))
+            .is_none_or(|workload| has_seen(owner, "workloadObservedGeneration", workload))
         && status.conditions.iter().all(|condition| condition.kind != "InvalidSpec");
     let (position, newest) =
         sets.iter().enumerate().max_by_key(|(_, set)| set.revision()).filter(|_| is_current)?;

@@ -5,10 +5,11 @@ pub(super) mod rollout;
 use serde_json::{Value, json};
 
 use super::claims::{Claims, put, put_all, unless_empty};
+use super::lineup::Layout;
 use super::matching::{Selector, Selectors, Test};
 use super::options::{duration, given};
 use super::rules::{LiveRules, Share, model_entry};
-use super::{Ability, Backend, Route, Router, Split};
+use super::{Ability, Backend, Listing, Route, Router, Split};
 use crate::model::fields::items;
 use crate::model::text::{excerpt, quoted};
 use crate::model::{Child, Cluster, Kind, Latency, Obstacle, Order, Refusal, Series, Wanted};
@@ -16,6 +17,9 @@ use crate::model::{Child, Cluster, Kind, Latency, Obstacle, Order, Refusal, Seri
 pub struct Contour;
 
 static KINDS: [Kind; 1] = [Kind::new("projectcontour.io/v1", "HTTPProxy", "httpproxies")];
+
+static LAYOUT: Layout =
+    Layout { lists: &["routes"], backends: "services", service: |_, entry| serving(entry) };
 
 /// Contour reads these before `spec.ingressClassName`, so they give one route a class of its own.
 const CLASS_ANNOTATIONS: [&str; 2] =
@@ -47,7 +51,7 @@ impl Router for Contour {
     }
 
     fn abilities(&self) -> &'static [Ability] {
-        &[Ability::Weights, Ability::Matching, Ability::WeightedMatching]
+        &[Ability::Weights, Ability::Matching, Ability::WeightedMatching, Ability::Reporting]
     }
 
     fn fields(&self) -> &'static [&'static str] {
@@ -57,6 +61,10 @@ impl Router for Contour {
     fn find(&self, route: &Route, cluster: &dyn Cluster) -> Result<Vec<Child>, Obstacle> {
         Options::parse(route)?;
         Ok(vec![route.find(cluster, &KINDS, &route.name)?])
+    }
+
+    fn listing(&self, _: &[Child]) -> Listing {
+        Listing::AroundShare(&LAYOUT)
     }
 
     fn render(&self, route: &Route, objects: &[Child], split: Split) -> Vec<Wanted> {
@@ -72,7 +80,7 @@ impl Router for Contour {
         let cluster = format!("{}_{}_{}", route.namespace, side.service, route.port);
         Series {
             requests: "envoy_cluster_upstream_rq",
-            status_label: "envoy_response_code",
+            errors: r#"envoy_response_code=~"5..""#,
             buckets: "envoy_cluster_upstream_rq_time_bucket",
             latency: Latency::Tail,
             latency_scale: 1,
@@ -88,10 +96,13 @@ fn rejection(proxy: &Child) -> Option<String> {
             && condition["status"] == "False"
             && condition["observedGeneration"] == live.generation()
     })?;
-    // An orphan is sound, and only waits for a root proxy to include it.
+    // An orphan only waits for a root proxy to include it, and a missing Service is passed over.
+    let is_fatal = |error: &&Value| {
+        error["type"] != "Orphaned" && error["reason"] != "ServiceUnresolvedReference"
+    };
     let cause = match items(&verdict["errors"]) {
         [] => Some(verdict).filter(|verdict| verdict["reason"] != "Orphaned"),
-        errors => errors.iter().find(|error| error["type"] != "Orphaned"),
+        errors => errors.iter().find(is_fatal),
     }?;
     let message = excerpt(cause["message"].as_str().unwrap_or_default(), 400);
     Some(format!("Contour rejects {}: {message}", proxy.key))
@@ -152,15 +163,19 @@ impl Options {
 }
 
 fn proxy(route: &Route, options: &Options, child: &Child, split: Split) -> Wanted {
-    let served: Vec<Value> = options.selectors.served.iter().map(conditions).collect();
+    let served = options.selectors.served.iter();
+    let served: Vec<Value> =
+        served.flat_map(|it| [None, Some(root())].map(|all| conditions(it, all))).collect();
     let live = LiveRules::new(items(child.at("/spec/routes")), |entry| {
         let services = items(&entry["services"]);
         services.iter().any(|service| route.is_served_by(serving(service)))
-            || !services.is_empty() && served.contains(&entry["conditions"])
+            || !services.is_empty() && served.contains(&unless_empty(&entry["conditions"]))
     });
     let mut claims = Claims::on(child);
     let model = claims.overlay(live.model(), &options.policies);
     let listed = items(&model["services"]);
+    // Included under /api, a route with this prefix serves /api/, and one without it /api too.
+    let all_paths = Some(root()).filter(|root| items(&model["conditions"]).contains(root));
     let mut routes = Vec::new();
     for rule in route.rules(split) {
         let mirrors = listed.iter().filter(|service| service["mirror"] == true).cloned();
@@ -168,7 +183,13 @@ fn proxy(route: &Route, options: &Options, child: &Child, split: Split) -> Wante
             rule.shares.iter().map(|share| service(route, share, listed)).chain(mirrors).collect();
         // All conditions of a route must hold, so each alternative is a route of its own.
         routes.extend(options.selectors.of(&rule).iter().map(|selector| {
-            put_all(&model, &[("conditions", conditions(selector)), ("services", services.clone())])
+            put_all(
+                &model,
+                &[
+                    ("conditions", conditions(selector, all_paths.clone())),
+                    ("services", services.clone()),
+                ],
+            )
         }));
     }
     let own_class = CLASS_ANNOTATIONS.iter().find_map(|key| route.annotations.get(*key));
@@ -201,14 +222,17 @@ fn service(route: &Route, share: &Share<'_>, listed: &[Value]) -> Value {
     put_all(model, &ours)
 }
 
-/// One test to a condition: Contour rejects a route with two paths.
-fn conditions(selector: &Selector) -> Value {
-    let path = match selector.parts.get("uri") {
-        None => json!({"prefix": "/"}),
-        Some(Test::Prefix(path)) => json!({"prefix": path}),
-        Some(Test::Exact(path)) => json!({"exact": path}),
-        Some(other) => json!({"regex": other.pattern()}),
-    };
+fn root() -> Value {
+    json!({"prefix": "/"})
+}
+
+/// One test to a condition: Contour rejects a route with two paths. Null for no test at all.
+fn conditions(selector: &Selector, all_paths: Option<Value>) -> Value {
+    let path = selector.parts.get("uri").map(|test| match test {
+        Test::Prefix(path) => json!({"prefix": path}),
+        Test::Exact(path) => json!({"exact": path}),
+        other => json!({"regex": other.pattern()}),
+    });
     let named = |name: &String, test: &Test| match test {
         Test::Exact(text) => json!({"name": name, "exact": text}),
         other => json!({"name": name, "regex": other.pattern()}),
@@ -217,5 +241,5 @@ fn conditions(selector: &Selector) -> Value {
     let query =
         selector.query.iter().map(|(name, test)| json!({"queryParameter": named(name, test)}));
     // Contour reads an exact path as a prefix unless it is the last condition.
-    headers.chain(query).chain([path]).collect()
+    unless_empty(Value::from_iter(headers.chain(query).chain(path.or(all_paths))))
 }

@@ -24,7 +24,7 @@ pub struct Shift<'a> {
     pub controller: &'a Value,
 }
 
-/// A backend of an experiment.
+/// A backend of an experiment. One with no weight is on its way into the route, or out of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Extra {
     pub service: String,

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::context::decode;
 use super::{ManagedRoute, Shift};
 use crate::model::Refusal;
-use crate::routing::matching::{Selector, Test};
+use crate::routing::matching::{Selector, Test, header_name};
 
 pub struct Step {
     pub name: String,
@@ -128,18 +128,11 @@ impl MirrorMatch {
     }
 }
 
-fn header_name(name: &str, field: &str) -> Result<String, Refusal> {
-    let is_token = |b: u8| b.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&b);
-    if (1..=256).contains(&name.len()) && name.bytes().all(is_token) {
-        return Ok(name.to_ascii_lowercase());
-    }
-    Err(Refusal::invalid(field, format!("has {name:?}"), "use the name of an HTTP header"))
-}
-
 /// An empty test would match every request, which nobody means by it.
 fn test(wire: &Value, field: &str) -> Result<Test, Refusal> {
     if wire.as_object().is_some_and(|tests| tests.is_empty()) {
         return Err(Refusal::invalid(field, "is empty", "set one of exact, prefix and regex"));
     }
-    Test::parse(wire, field)
+    let test = Test::parse(wire, field)?;
+    test.check(field).map(|()| test)
 }

@@ -13,10 +13,11 @@ use serde_json::{Value, json};
 use self::filters::{Filters, with_cookie, without_cookie};
 use super::claims::{Claims, put, put_all, unless_empty};
 use super::kubernetes::application_series;
+use super::lineup::Layout;
 use super::matching::{Selector, Selectors, Test};
 use super::options::{duration, given, known_fields};
 use super::rules::{LiveRules, Share, model_entry};
-use super::{Ability, Backend, Route, Router, Session, Split};
+use super::{Ability, Backend, Listing, Route, Router, Session, Split};
 use crate::model::fields::{self, items};
 use crate::model::text::excerpt;
 use crate::model::{Child, Cluster, Kind, Obstacle, Order, Refusal, Series, Time, Wanted, Weight};
@@ -32,6 +33,13 @@ const NEW: Kind = route_kind("gateway.networking.k8s.io/v1", "HTTPRoute", "httpr
 const OLD: Kind = route_kind("gateway.networking.k8s.io/v1beta1", "HTTPRoute", "httproutes");
 
 const MAX_RULES: usize = 16;
+const TRAEFIK: &str = "traefik.io/gateway-controller";
+
+static LAYOUT: Layout = Layout {
+    lists: &["rules"],
+    backends: "backendRefs",
+    service: |route, entry| service_in(&route.namespace, entry),
+};
 
 /// Indexed by namespace, for Rollouts that select their routes by label.
 const fn route_kind(version: &'static str, name: &'static str, plural: &'static str) -> Kind {
@@ -50,8 +58,8 @@ impl Router for GatewayApi {
     }
 
     fn abilities(&self) -> &'static [Ability] {
-        use Ability::{Affinity, Matching, Mirroring, WeightedMatching, Weights};
-        &[Weights, Matching, WeightedMatching, Mirroring, Affinity]
+        use Ability::{Affinity, Matching, Mirroring, Reporting, WeightedMatching, Weights};
+        &[Weights, Matching, WeightedMatching, Mirroring, Affinity, Reporting]
     }
 
     fn fields(&self) -> &'static [&'static str] {
@@ -79,6 +87,15 @@ impl Router for GatewayApi {
             check_size(route, &options, child)?;
             check_gateway(route, child)
         })
+    }
+
+    /// Most gateways are Envoy. Traefik calls a Service with no endpoints an unresolved reference.
+    fn listing(&self, objects: &[Child]) -> Listing {
+        let mut parents = objects.iter().flat_map(|it| items(it.at("/status/parents"))).peekable();
+        match parents.peek().is_some() && parents.all(|it| it["controllerName"] == TRAEFIK) {
+            true => Listing::WithShareOnly,
+            false => Listing::AroundShare(&LAYOUT),
+        }
     }
 
     fn render(&self, route: &Route, objects: &[Child], split: Split) -> Vec<Wanted> {
@@ -177,6 +194,15 @@ fn check_match(selector: &Selector, field: &str, filters: &Filters) -> Result<()
         let cure = format!("set exact to one of {}", METHODS.join(", "));
         return Err(Refusal::unsupported(&format!("{field}.method"), "is not one method", &cure));
     }
+    if let Some(Test::Exact(path) | Test::Prefix(path)) = selector.parts.get("uri")
+        && !path.starts_with('/')
+    {
+        return Err(Refusal::invalid(
+            &format!("{field}.uri"),
+            format!("is {path:?}"),
+            "start it with /",
+        ));
+    }
     if filters.rewrites_prefix()
         && !matches!(selector.parts.get("uri"), None | Some(Test::Prefix(_)))
     {
@@ -191,7 +217,7 @@ fn check_match(selector: &Selector, field: &str, filters: &Filters) -> Result<()
 fn check_gateway(route: &Route, child: &Child) -> Result<(), Refusal> {
     let mut parents = items(child.at("/status/parents")).iter();
     let is_traefik = parents.any(|parent| {
-        parent["controllerName"] == "traefik.io/gateway-controller"
+        parent["controllerName"] == TRAEFIK
             && route
                 .options
                 .gateway_refs

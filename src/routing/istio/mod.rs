@@ -10,10 +10,11 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::claims::{Claims, put, put_all, unless_empty};
+use super::lineup::Layout;
 use super::matching::{Selector, Selectors, Test};
 use super::options::{duration, given, known_fields};
 use super::rules::{LiveRules, Rule, model_entry};
-use super::{Ability, Backend, Route, Router, Split};
+use super::{Ability, Backend, Listing, Route, Router, Split, re2};
 use crate::api::flagger::{HeaderChanges, Retries, ServiceSpec};
 use crate::model::fields::items;
 use crate::model::text::quoted;
@@ -34,6 +35,12 @@ static RULES: [Kind; 2] = [
     Kind::new("networking.istio.io/v1beta1", "DestinationRule", "destinationrules"),
 ];
 pub const DESTINATION_RULE: &Kind = &RULES[0];
+
+static LAYOUT: Layout = Layout {
+    lists: &["http", "tcp"],
+    backends: "route",
+    service: |route, entry| service_of(route, &entry["destination"]),
+};
 
 const MESH: &str = "mesh";
 const TCP_MATCH: &[&str] = &["port", "gateways", "sourceLabels", "sourceNamespace"];
@@ -80,8 +87,8 @@ impl Router for Istio {
     }
 
     fn abilities(&self) -> &'static [Ability] {
-        use Ability::{Affinity, Matching, Mirroring, WeightedMatching, Weights};
-        &[Weights, Matching, WeightedMatching, Mirroring, Affinity]
+        use Ability::{Affinity, Matching, Mirroring, Reporting, WeightedMatching, Weights};
+        &[Weights, Matching, WeightedMatching, Mirroring, Affinity, Reporting]
     }
 
     fn fields(&self) -> &'static [&'static str] {
@@ -122,6 +129,11 @@ impl Router for Istio {
         Ok(objects)
     }
 
+    /// A gateway knows only the Services in its routes under `PILOT_FILTER_GATEWAY_CLUSTER_CONFIG`.
+    fn listing(&self, _: &[Child]) -> Listing {
+        Listing::AroundShare(&LAYOUT)
+    }
+
     fn render(&self, route: &Route, objects: &[Child], split: Split) -> Vec<Wanted> {
         let (Ok(options), [service, rules @ ..]) = (Options::parse(route), objects) else {
             return Vec::new();
@@ -152,7 +164,8 @@ impl Router for Istio {
         };
         Series {
             requests: "istio_requests_total",
-            status_label: "response_code",
+            // A sidecar records 0 for a request that was given up, as at the route's timeout.
+            errors: r#"response_code=~"5..|0""#,
             buckets: "istio_request_duration_milliseconds_bucket",
             latency: Latency::Tail,
             latency_scale: 1,
@@ -196,6 +209,7 @@ impl Options {
             check_tcp(route, &policies)?;
         }
         let selectors = Selectors::parse(route, if tcp { TCP_MATCH } else { HTTP_MATCH })?;
+        selectors.check_each(check_test)?;
         Ok(Self { tcp, selectors, policies })
     }
 
@@ -212,6 +226,10 @@ impl Options {
                 || !entries.is_empty() && rule["match"] == served
         })
     }
+}
+
+fn check_test(test: &Test, field: &str) -> Result<(), Refusal> {
+    string_match(test)["regex"].as_str().map_or(Ok(()), |pattern| re2::check_length(pattern, field))
 }
 
 fn check_hosts(spec: &ServiceSpec) -> Result<(), Refusal> {
@@ -352,7 +370,8 @@ fn rule(route: &Route, rule: &Rule<'_>, selectors: &[Selector], model: &Value) -
 fn destination(route: &Route, backend: &Backend) -> Value {
     // A gateway cannot choose among several ports. In the mesh, each request keeps its own.
     let ServiceSpec { port_discovery, delegation, gateways, .. } = &route.options;
-    if *port_discovery && (*delegation || gateways.first().is_some_and(|name| name != MESH)) {
+    let has_several = *port_discovery || !route.spare_ports.is_empty();
+    if has_several && (*delegation || gateways.first().is_some_and(|name| name != MESH)) {
         json!({"host": backend.service, "port": {"number": route.port}})
     } else {
         json!({"host": backend.service})

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::selection::Selection;
 use super::subsets::{SubsetNames, Subsets};
-use super::{SERVICES, managed};
+use super::{SERVICES, check_test, managed};
 use crate::model::fields::{exactly, items};
 use crate::model::{Child, Obstacle, Order, Refusal, Wanted};
 use crate::routing::claims::put;
@@ -220,7 +220,7 @@ impl Mesh {
         let listed = items(&route["route"]);
         let mut room = sides.room(listed, self.total);
         let mut extras = Vec::new();
-        for extra in shift.extras.iter().filter(|extra| extra.weight > 0) {
+        for extra in shift.extras {
             let weight = extra.weight.min(room);
             room -= weight;
             // Istio reads a short name in the namespace of the VirtualService.
@@ -236,7 +236,7 @@ impl Mesh {
 
     fn virtual_service(&self, service: &VirtualService, shift: &Shift<'_>) -> Wanted {
         let steps = Step::wanted(shift, &self.managed);
-        let extras = shift.extras.iter().filter(|extra| extra.weight > 0);
+        let extras = shift.extras.iter();
         let mut added: BTreeSet<String> = extras.map(|it| service_item(&it.service)).collect();
         let mut spec = serde_json::Map::new();
         for protocol in PROTOCOLS {
@@ -277,6 +277,9 @@ impl Editor for Mesh {
     }
 
     fn check_step(&self, step: &Step, field: &str) -> Result<(), Refusal> {
+        step.selectors
+            .iter()
+            .try_for_each(|it| it.check_each(&format!("{field}.match"), check_test))?;
         let mut reachable = step.selectors.is_empty();
         for service in &self.services {
             for route in service.routes.iter().filter(|route| route.protocol == "http") {

@@ -1,12 +1,13 @@
 //! The NGINX ingress controller: a second Ingress beside the user's, steered by annotations.
 
 pub(super) mod rollout;
+mod steering;
 
 use serde_json::{Value, json};
 
 use super::claims::{Claims, put, put_all, unless_empty};
 use super::matching::Test;
-use super::{Ability, Backend, Route, Router, Split};
+use super::{Ability, Backend, Listing, Route, Router, Split};
 use crate::model::fields::items;
 use crate::model::text::quoted;
 use crate::model::tracking::copyable;
@@ -62,6 +63,11 @@ impl Router for Nginx {
         Ok(())
     }
 
+    /// The second Ingress names its one Service for good.
+    fn listing(&self, _: &[Child]) -> Listing {
+        Listing::WithShareOnly
+    }
+
     /// The user's Ingress was never touched. A second one beside it would steer any other that
     /// comes to serve the same host.
     fn hand_back(&self, _: &Route, objects: &[Child]) -> Vec<Wanted> {
@@ -74,7 +80,8 @@ impl Router for Nginx {
         if self.check(route, objects).is_err() {
             return self.hand_back(route, objects);
         }
-        let steering = format!("{}/canary", route.settings.ingress_annotations_prefix);
+        let prefix = &route.settings.ingress_annotations_prefix;
+        let steering = format!("{prefix}/canary");
         let copied = |pointer: &str| -> Labels {
             let all = source.live.iter().flat_map(|live| live.labels_at(pointer));
             copyable(
@@ -89,11 +96,13 @@ impl Router for Nginx {
         // NGINX applies the weight to the requests that do not match.
         let (weight, tests) = match split {
             Split::Audience(..) => (Weight::NONE, audience),
-            _ => (split.weight(), Vec::new()),
+            _ => (split.weight(), Labels::new()),
         };
         let switches = [("", "true".to_owned()), ("-weight", weight.to_string())];
-        let ours = switches.into_iter().chain(tests);
+        let ours =
+            switches.map(|(suffix, value)| (suffix.to_owned(), value)).into_iter().chain(tests);
         annotations.extend(ours.map(|(suffix, value)| (format!("{steering}{suffix}"), value)));
+        annotations.extend(steering::unpinning(source, prefix).filter(|_| split == Split::IDLE));
 
         let backends = backends(source, &route.name, &route.canary.service);
         vec![canary_ingress(source, copy, &steering, &labels, &annotations, &backends)]
@@ -107,7 +116,7 @@ impl Router for Nginx {
         let matcher = |label| format!("{label}={namespace},ingress={ingress},canary{is}\"\"");
         Series {
             requests: "nginx_ingress_controller_requests",
-            status_label: "status",
+            errors: r#"status=~"5..""#,
             buckets: "nginx_ingress_controller_response_duration_seconds_bucket",
             latency: Latency::Mean {
                 sum: "nginx_ingress_controller_response_duration_seconds_sum",
@@ -156,12 +165,11 @@ fn backends(source: &Child, main: &str, canary: &str) -> [(&'static str, Value);
 
 /// The annotations that pick the audience, less their prefix. NGINX has room for one header and
 /// one cookie, either of which is enough.
-fn audience(route: &Route) -> Result<Vec<(&'static str, String)>, Refusal> {
-    let mut annotations = Vec::new();
+fn audience(route: &Route) -> Result<Labels, Refusal> {
+    let mut annotations = Labels::new();
     for (index, rule) in route.matches.iter().enumerate() {
-        let refusal = |problem: &str, cure: &str| {
-            Refusal::unsupported(&format!("spec.analysis.match[{index}]"), problem, cure)
-        };
+        let field = format!("spec.analysis.match[{index}]");
+        let refusal = |problem: &str, cure: &str| Refusal::unsupported(&field, problem, cure);
         let alone = rule.headers.len() == 1
             && rule.query_params.is_empty()
             && rule.source_labels.is_empty();
@@ -179,11 +187,12 @@ fn audience(route: &Route) -> Result<Vec<(&'static str, String)>, Refusal> {
             (false, Test::Exact(value)) => vec![header, ("-by-header-value", value)],
             (false, other) => vec![header, ("-by-header-pattern", other.pattern())],
         };
-        if more.iter().any(|(key, _)| annotations.iter().any(|(taken, _)| taken == key)) {
+        if more.iter().any(|(key, _)| annotations.contains_key(*key)) {
             let problem = "tests a second header or cookie, which NGINX cannot do";
             return Err(refusal(problem, "keep one header and one cookie"));
         }
-        annotations.extend(more);
+        annotations.extend(more.into_iter().map(|(key, value)| (key.to_owned(), value)));
+        steering::make_acceptable(&mut annotations, "", &field)?;
     }
     Ok(annotations)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{KINDS, backends, canary_ingress};
+use super::{KINDS, backends, canary_ingress, steering};
 use crate::model::{Child, Labels, Obstacle, Order, Refusal, Wanted};
 use crate::routing::edit::context::{Context, Services, decode};
 use crate::routing::edit::{Editor, Shift};
@@ -31,8 +31,8 @@ struct Ingresses {
     /// Each of the user's, if it is usable, with ours.
     pairs: Vec<(Option<Child>, Child)>,
     services: Services,
-    /// What the names of the annotations that steer traffic start with.
-    steering: String,
+    /// What the names of NGINX's annotations start with.
+    prefix: String,
     annotations: Labels,
     total: u32,
 }
@@ -59,9 +59,10 @@ pub fn observe(options: &Value, context: &Context<'_>) -> Result<Box<dyn Editor>
     let prefixed = options.additional_ingress_annotations.into_iter().map(|(key, value)| {
         (if key.starts_with(prefix) { key } else { format!("{prefix}/{key}") }, value)
     });
-    let annotations = prefixed.chain(options.canary_ingress_annotations).collect();
-    let steering = format!("{prefix}/canary");
-    Ok(Box::new(Ingresses { pairs, services, steering, annotations, total: context.total }))
+    let mut annotations = prefixed.chain(options.canary_ingress_annotations).collect();
+    steering::make_acceptable(&mut annotations, &format!("{prefix}/canary"), &context.field)?;
+    let prefix = prefix.to_owned();
+    Ok(Box::new(Ingresses { pairs, services, prefix, annotations, total: context.total }))
 }
 
 fn source(
@@ -104,7 +105,9 @@ impl Editor for Ingresses {
     }
 
     fn render(&self, shift: &Shift<'_>) -> Vec<Wanted> {
-        let Self { steering, services, total, .. } = self;
+        let Self { prefix, services, .. } = self;
+        let steering = &format!("{prefix}/canary");
+        let (weight, total) = steering::scaled(shift.weight, self.total);
         let render = |(source, copy): &(Option<Child>, Child)| {
             let Some(source) = source else { return removed(copy) };
             let class = source.at("/metadata/annotations")[CLASS].as_str();
@@ -112,10 +115,11 @@ impl Editor for Ingresses {
                 class.map(|class| (CLASS.to_owned(), class.to_owned())).into_iter().collect();
             annotations.extend(self.annotations.clone());
             annotations.insert(steering.clone(), "true".to_owned());
-            annotations.insert(format!("{steering}-weight"), shift.weight.min(*total).to_string());
-            if *total != 100 {
+            annotations.insert(format!("{steering}-weight"), weight.to_string());
+            if total != 100 {
                 annotations.insert(format!("{steering}-weight-total"), total.to_string());
             }
+            annotations.extend(steering::unpinning(source, prefix).filter(|_| weight == 0));
             let backends = backends(source, &services.stable, &services.canary);
             canary_ingress(source, copy, steering, &Labels::new(), &annotations, &backends)
                 .created_for(shift.controller)

@@ -5,19 +5,37 @@ pub(super) mod rollout;
 use serde_json::{Value, json};
 
 use super::claims::{Claims, put};
-use super::{Ability, Backend, Route, Router, Split};
+use super::route::first_served;
+use super::{Ability, Backend, Listing, Route, Router, Split};
 use crate::model::text::{quoted, regex_literal};
 use crate::model::{
-    Child, Cluster, Kind, Latency, Obstacle, Order, Refusal, Series, Wanted, Weight, fields,
+    Child, Cluster, Kind, Latency, Object, Obstacle, Order, Refusal, Series, Unreadable, Wanted,
+    Weight, fields,
 };
 
 pub struct Traefik;
 
 /// Traefik 3 serves only the first, and Traefik before 2.10 only the second.
 static KINDS: [Kind; 2] = [
-    Kind::new("traefik.io/v1alpha1", "TraefikService", "traefikservices"),
-    Kind::new("traefik.containo.us/v1alpha1", "TraefikService", "traefikservices"),
+    Kind::new("traefik.io/v1alpha1", "TraefikService", "traefikservices").listed(),
+    Kind::new("traefik.containo.us/v1alpha1", "TraefikService", "traefikservices").listed(),
 ];
+
+/// Whether any TraefikService lists a Service, and so fails every request while that has no pod.
+pub fn must_not_be_empty(
+    cluster: &dyn Cluster,
+    namespace: &str,
+    service: &str,
+) -> Result<bool, Unreadable> {
+    let lists_it = |route: &Object| {
+        route.list("/spec/weighted/services").iter().any(|entry| entry["name"] == service)
+    };
+    match first_served(&KINDS, |kind| cluster.related(kind, namespace, namespace)) {
+        Ok(routes) => Ok(routes.iter().any(lists_it)),
+        Err(Unreadable::Loading) => Err(Unreadable::Loading),
+        Err(_) => Ok(false),
+    }
+}
 
 impl Router for Traefik {
     fn name(&self) -> &'static str {
@@ -36,6 +54,10 @@ impl Router for Traefik {
         objects.iter().try_for_each(is_weighted)
     }
 
+    fn listing(&self, _: &[Child]) -> Listing {
+        Listing::WithShareOnly
+    }
+
     fn render(&self, route: &Route, objects: &[Child], split: Split) -> Vec<Wanted> {
         let render = |service: &Child| {
             let services = backends(
@@ -50,12 +72,16 @@ impl Router for Traefik {
     }
 
     fn series(&self, route: &Route, side: &Backend) -> Series {
-        let service = regex_literal(&format!("{}-{}", route.namespace, side.service));
-        let pattern =
-            quoted(&format!("{service}-({}|{})@kubernetescrd", route.port, route.port_name));
+        let (namespace, service) = (&route.namespace, &side.service);
+        let port = format!("({}|{})", route.port, route.port_name);
+        // Traefik's usual names never have two hyphens in a row. The second form is `safeNaming`'s.
+        let words = namespace.split('-').chain(service.split('-')).filter(|word| !word.is_empty());
+        let usual = regex_literal(&words.collect::<Vec<_>>().join("-"));
+        let safe = regex_literal(&format!("{namespace}_{service}"));
+        let pattern = quoted(&format!("({usual}-{port}|.+_{safe}_{port})@kubernetescrd"));
         Series {
             requests: "traefik_service_request_duration_seconds_count",
-            status_label: "code",
+            errors: r#"code=~"5..""#,
             buckets: "traefik_service_request_duration_seconds_bucket",
             latency: Latency::Tail,
             latency_scale: 1000,

@@ -80,6 +80,7 @@ impl Invariants {
                 earnings.note_status(owner);
                 history.only_a_checked_revision_is_stable(scene)
             }
+            "AnalysisRun" if is_fair && scene.before.is_none() => check_is_aimed(scene),
             "ReplicaSet" if is_fair => {
                 earnings.check_growth(scene)?;
                 if !is_basic(owner) {
@@ -91,6 +92,24 @@ impl Invariants {
             _ => Ok(()),
         }
     }
+}
+
+/// A run must not start while the Service that leads to the new revision selects another.
+fn check_is_aimed(scene: &Scene<'_>) -> Result<(), Violation> {
+    let (run, strategy) = (scene.after, scene.owner.at("/spec/strategy"));
+    let service = match run.text("/metadata/labels/rollout-type") {
+        "PrePromotion" => &strategy["blueGreen"]["previewService"],
+        "PostPromotion" => &strategy["blueGreen"]["activeService"],
+        _ => &strategy["canary"]["canaryService"],
+    };
+    let set = service.as_str().and_then(|name| selected(scene.store, scene.owner, name));
+    let is_other = |set: &&Object| run.at("/metadata/labels")[HASH_LABEL] != traffic::hash(set);
+    // A background run starts in the pass that points the Service.
+    let is_judged =
+        run.text("/metadata/labels/rollout-type") != "Background" && !is_refused(scene.owner);
+    ensure(!is_judged || set.filter(is_other).is_none(), 5, || {
+        format!("{} began while Service {service} led to another revision", run.name())
+    })
 }
 
 /// In each rule that splits between just the Rollout's two sides.
@@ -161,6 +180,17 @@ impl History {
                 && run.at("/spec/terminate") != true
         });
         let (passed, skipped) = (passed.count(), std::mem::take(&mut self.user_skipped));
+        let has_measured = |run: &Object| {
+            run.at("/metadata/labels")[HASH_LABEL] == stable
+                && run.at("/metadata/labels/rollout-type") == "Background"
+                && run.list("/status/metricResults").iter().any(|it| it["count"].as_u64() > Some(0))
+        };
+        let is_unwatched =
+            strategy["canary"]["analysis"].is_null() || after.at("/spec/replicas") == 0;
+        let is_measured = is_unwatched || scene.store.all("AnalysisRun").any(has_measured);
+        ensure(before.is_empty() || skipped || is_measured, 5, || {
+            format!("{stable} was promoted before its background analysis had measured anything")
+        })?;
         ensure(before.is_empty() || skipped || passed >= asked, 4, || {
             format!("{stable} was promoted after {passed} of {asked} analyses")
         })

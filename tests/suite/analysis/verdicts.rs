@@ -71,13 +71,51 @@ fn no_data_is_an_error_that_says_so_unless_the_condition_guards_against_it() {
 }
 
 #[test]
-fn a_nan_that_passes_unguarded_is_warned_of() {
-    for (condition, warned) in [("result[0] < 0.9", true), ("!isNaN(result[0]) && false", false)] {
+fn no_data_passes_only_where_the_condition_asks_about_it() {
+    let (nan, none) = (Prometheus::NoTraffic, Prometheus::NoSeries);
+    for (provider, condition, phase, words) in [
+        (nan, "result[0] > 0.05", "Error", "ask about that with isNaN"),
+        (nan, "!isNaN(result[0]) && result[0] > 0.05", "Successful", ""),
+        (nan, "len(result) > 0 && result[0] > 0.05", "Error", "isNaN"),
+        (none, "any(result, # > 0.05)", "Error", "len(result) == 0 or default(result, 0)"),
+        (none, "sum(result) > 5", "Error", "no data is no pass"),
+        (none, "mean(result) > 5", "Error", "no data is no pass"),
+        (none, "len(filter(result, # > 5)) > 0", "Error", "no data is no pass"),
+        (none, "len(result) > 0 && sum(result) > 5", "Successful", ""),
+    ] {
         let mut sim = measuring(json!({"successCondition": "", "failureCondition": condition}));
-        sim.set_prometheus(Prometheus::NoTraffic);
-        assert_eq!(after(&mut sim, 1)["phase"], "Successful");
-        assert_eq!(reasons(&sim).contains(&"MetricPassedOnNaN"), warned);
+        sim.set_prometheus(provider);
+        assert_ends(&after(&mut sim, 60), phase, words);
     }
+}
+
+#[test]
+fn a_point_is_judged_once_and_a_canary_that_stops_reporting_does_not_pass() {
+    for (value, counted) in [(1.0, "successful"), (0.0, "failed")] {
+        let changes = json!({"interval": "10s", "count": 5, "failureLimit": 1});
+        let mut sim = measuring(changes);
+        sim.set_prometheus(Prometheus::LastPoint(value));
+        assert_eq!(after(&mut sim, 100)["phase"], "Running");
+        let status = after(&mut sim, 600);
+        assert_ends(&status, "Error", "");
+        assert_eq!(status["metricResults"][0][counted], 1);
+    }
+}
+
+#[test]
+fn failures_on_no_data_that_stay_within_their_limit_are_no_success() {
+    let mut sim = measuring(json!({"interval": "10s", "count": 2, "failureLimit": 2}));
+    sim.set_prometheus(Prometheus::NoTraffic);
+    assert_ends(&after(&mut sim, 30), "Inconclusive", "nothing having been measured");
+}
+
+#[test]
+fn a_run_that_is_terminated_before_it_has_measured_is_no_success() {
+    let mut sim = measuring(json!({"interval": "10s"}));
+    sim.set_prometheus(Prometheus::Down);
+    after(&mut sim, 15);
+    sim.patch("AnalysisRun", "run", &json!({"spec": {"terminate": true}}));
+    assert_eq!(after(&mut sim, 0)["metricResults"][0]["phase"], "Inconclusive");
 }
 
 #[test]

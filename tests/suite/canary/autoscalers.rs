@@ -185,7 +185,7 @@ fn a_missing_autoscaler_is_named() {
     );
     shop.pass(1);
     assert!(shop.waiting_for().starts_with(
-        "spec.autoscalerRef.name names HorizontalPodAutoscaler x.default, which does not exist"
+        "a correction, since spec.autoscalerRef.name names HorizontalPodAutoscaler x.default, which does not exist"
     ));
 }
 

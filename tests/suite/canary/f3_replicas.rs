@@ -132,8 +132,9 @@ fn f3_scaling_the_primary_by_hand_stands_through_a_release() {
         shop.scale("shop-primary", count);
         shop.deploy("shop:2");
         assert_eq!(shop.replicas("shop"), u64::from(count.max(1)));
-        shop.rests_as("Succeeded", "shop:2");
-        assert_eq!(shop.replicas("shop-primary"), u64::from(count));
+        shop.pass(HOUR);
+        assert_eq!((shop.phase(), shop.primary_image()), ("Succeeded".into(), "shop:2".into()));
+        assert_eq!((shop.replicas("shop-primary"), shop.replicas("shop")), (count.into(), 0));
     }
 }
 

@@ -60,7 +60,7 @@ fn a_query_names_the_service_and_never_reaches_back_before_the_first_step() {
     let mut shop = Shop::at_weight(spec, "shop:2", 20);
     assert!(
         shop.queries()[0]
-            .contains(r#"{service=~"default-web-canary-(80|http)@kubernetescrd"}[20s]"#),
+            .contains(r#"{service=~"(default-web-canary-(80|http)|.+_default_web-canary_(80|http))@kubernetescrd"}[20s]"#),
         "{}",
         shop.queries()[0]
     );

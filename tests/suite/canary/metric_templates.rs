@@ -1,5 +1,6 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use penstock::sim::Prometheus;
 use serde_json::{Value, json};
 
 use crate::shop::*;
@@ -156,6 +157,37 @@ fn no_data_fails_unless_the_metric_opts_out() {
     strict.rests_as("Failed", "shop:1");
     let expected = "errors: no such series at http://prometheus:9090. Query: unscraped";
     assert_eq!(strict.warned(expected), 3);
+}
+
+#[test]
+fn a_point_is_judged_once() {
+    for (value, counted) in [(100.0, "no new point"), (0.0, "good 0.00 < 99")] {
+        let mut shop = Shop::applied(templated());
+        add_template(&mut shop, json!({}));
+        shop.until_phase("Initialized");
+        shop.pass(HOUR);
+        shop.set_prometheus(Prometheus::LastPoint(value));
+        shop.deploy("shop:2");
+        shop.rests_as("Failed", "shop:1");
+        assert_eq!(shop.warned(counted), if value > 0.0 { 3 } else { 1 });
+        assert!(!shop.history("canaryWeight").contains(&json!(30)));
+    }
+}
+
+#[test]
+fn a_query_that_still_sees_the_revision_before_passes_nothing() {
+    let mut spec = templated();
+    spec["analysis"]["metrics"][0]["interval"] = json!("5m");
+    let mut shop = Shop::applied(spec);
+    add_template(&mut shop, json!({}));
+    shop.until_phase("Initialized");
+    shop.deploy("shop:2");
+    shop.until_share(20);
+    shop.deploy("shop:3");
+    shop.pass(4 * MINUTE);
+    assert!(shop.waiting_for().contains("still takes in the revision before"));
+    assert_eq!((shop.canary_share(), &shop.status()["failedChecks"]), (10, &json!(0)));
+    shop.rests_as("Succeeded", "shop:3");
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod alerts;
 mod autoscalers;
 mod bad_input;
 mod configs;
+mod drift;
 mod f1_traffic_gate;
 mod f2_route_repair;
 mod f3_replicas;

@@ -6,6 +6,7 @@ use crate::shop::*;
 #[test]
 fn a_good_revision_is_promoted_step_by_step() {
     let mut shop = Shop::initialized(json!({}));
+    shop.pass(MINUTE);
     let began = shop.elapsed();
     shop.deploy("shop:2");
     shop.until_phase("Succeeded");
@@ -147,7 +148,10 @@ fn a_ready_threshold_lets_a_release_go_on_with_fewer_pods_but_never_with_none() 
     shop.limit_ready_pods("shop", Some(0));
     shop.deploy("shop:2");
     shop.pass(MINUTE);
-    assert_eq!(shop.waiting_for(), "pods of shop: 0 of the 1 needed are ready");
+    assert_eq!(
+        shop.waiting_for(),
+        "pods of shop: 0 of the 1 needed are ready. Pod shop-3 with image shop:2 runs, and is not ready"
+    );
     shop.limit_ready_pods("shop", Some(1));
     shop.rests_as("Succeeded", "shop:2");
 }
@@ -158,7 +162,7 @@ fn an_unready_primary_holds_the_release_unless_its_threshold_allows() {
     shop.limit_ready_pods("shop-primary", Some(1));
     shop.deploy("shop:2");
     shop.pass(5 * MINUTE);
-    assert_eq!(shop.waiting_for(), "pods of shop-primary: 1 of the 2 needed are ready");
+    assert!(shop.waiting_for().starts_with("pods of shop-primary: 1 of the 2 needed are ready"));
     shop.edit(json!({"analysis": {"primaryReadyThreshold": 50}}));
     shop.until_share(20);
 }

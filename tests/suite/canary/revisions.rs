@@ -45,7 +45,10 @@ fn a_fix_during_initialization_goes_straight_to_the_primary() {
     let mut shop = Shop::applied(json!({}));
     shop.deploy("shop:1-crash");
     shop.pass(HOUR);
-    assert_eq!(shop.waiting_for(), "pods of shop-primary: 0 of the 2 needed are ready");
+    assert_eq!(
+        shop.waiting_for(),
+        "pods of shop-primary: 0 of the 2 needed are ready. Pod shop-primary-1 with image shop:1-crash is in CrashLoopBackOff"
+    );
     shop.deploy("shop:2");
     shop.rests_as("Initialized", "shop:2");
 }

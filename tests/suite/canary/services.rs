@@ -91,3 +91,26 @@ fn metadata_follows_the_spec_and_leaves_everybody_elses() {
     );
     assert!(shop.get("TraefikService", "shop")["metadata"]["annotations"]["note"].is_null());
 }
+
+#[test]
+fn the_primary_is_reached_on_its_own_port_until_a_revision_that_moves_it_is_promoted() {
+    let listening = |image: &str, port: u16| {
+        let mut patch = running(image);
+        patch["spec"]["template"]["spec"]["containers"][0]["ports"] =
+            json!([{"containerPort": port}]);
+        patch
+    };
+    let targets = |shop: &Shop| {
+        ["shop", "shop-primary", "shop-canary"]
+            .map(|name| shop.get("Service", name)["spec"]["ports"][0]["targetPort"].take())
+    };
+    let mut shop = Shop::applied(json!({}));
+    shop.patch("Deployment", "shop", &listening("shop:1", 8080));
+    shop.until_phase("Initialized");
+    shop.patch("Deployment", "shop", &listening("shop:2", 9090));
+    shop.edit(json!({"service": {"targetPort": 9090}}));
+    shop.until_share(100);
+    assert_eq!(targets(&shop), [8080, 8080, 9090]);
+    shop.rests_as("Succeeded", "shop:2");
+    assert_eq!(targets(&shop), [9090; 3]);
+}

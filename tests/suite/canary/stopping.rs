@@ -178,6 +178,7 @@ fn a_fix_does_not_wait_for_the_primary_that_it_is_to_mend() {
     let has_fix = |sim: &Sim| sim.get("Deployment", "shop-primary").to_string().contains("shop:2");
     for (ready, patience) in [(0, 0), (1, MINUTE)] {
         let mut shop = Shop::initialized(json!({}));
+        shop.pass(MINUTE);
         shop.limit_ready_pods("shop-primary", Some(ready));
         shop.deploy("shop:2");
         shop.pass(patience + 3);

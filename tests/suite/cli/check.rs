@@ -156,7 +156,7 @@ fn each_trap_is_a_warning() {
             shop,
             ["max: 300", "max: 500"],
             "max: 500",
-            "Canary/shop: spec.analysis.metrics[1].thresholdRange.max is 500ms, where none of Traefik's default buckets ends, so a steady 310ms can fail it",
+            "Canary/shop: spec.analysis.metrics[1].thresholdRange.max is 500ms, where none of Traefik's default buckets ends, so a steady 301ms cannot be shown to meet it",
         ),
         (
             shop,
@@ -192,7 +192,7 @@ fn each_trap_is_a_warning() {
             TEMPLATE,
             ["successCondition: result[0] <", "failureCondition: result[0] >"],
             "- name: errors",
-            "AnalysisTemplate/errors: metrics[errors] passes on NaN",
+            "AnalysisTemplate/errors: metrics[errors] says nothing of NaN",
         ),
     ] {
         finds(source, edit, at, &format!("warning: {expected}"));

@@ -85,7 +85,7 @@ fn a_selector_for_pods_empties_no_node() {
     let mut agent = Agent::running(3, json!({}));
     agent.edit(json!({"selector": {"matchLabels": {"app": "agent"}}}));
     agent.rests_with(&[("agent:1", 3)]);
-    assert!(agent.waiting_for().starts_with("spec.selector now matches no node that has a pod"));
+    assert!(agent.waiting_for().contains("since spec.selector now matches no node that has a pod"));
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn a_template_that_fits_no_node_empties_none() {
         agent.deploy("agent:2");
         agent.edit(spec);
         agent.rests_with(&[("agent:1", 3)]);
-        assert!(agent.waiting_for().starts_with("spec.template fits no node"));
+        assert!(agent.waiting_for().contains("since spec.template fits no node"));
     }
 }
 
@@ -133,7 +133,7 @@ fn too_few_canary_nodes_hold_the_release_until_there_are_enough() {
     assert!(
         agent
             .waiting_for()
-            .starts_with("spec.strategy.canary.replicas asks for 3 nodes, and 2 ready ones fit")
+            .contains("since spec.strategy.canary.replicas asks for 3 nodes, and 2 ready ones fit")
     );
     assert_eq!((agent.said("TooFewCanaryNodes").len(), agent.deletions(0).len()), (1, 0));
     agent.add_node(2);
@@ -147,5 +147,5 @@ fn a_record_from_a_newer_version_is_left_as_it_is() {
     agent.deploy("agent:2");
     agent.rests_with(&[("agent:1", 2)]);
     assert_eq!(agent.status()["record"]["version"], 99);
-    assert!(agent.waiting_for().starts_with("status.record was written by a newer Penstock"));
+    assert!(agent.waiting_for().contains("since status.record was written by a newer Penstock"));
 }

@@ -46,10 +46,9 @@ fn a_bad_image_takes_down_no_more_than_the_budget_and_a_good_one_ends_that() {
         let mut agent = rolling(9, json!({"maxUnavailable": 2}));
         agent.deploy(image);
         agent.rests_with(&[("agent:1", 7), (image, 2)]);
-        assert_eq!(
-            agent.waiting_for(),
-            "7 of 9 nodes to be updated, with 2 unavailable and 2 allowed"
-        );
+        let wait = agent.waiting_for();
+        assert!(wait.starts_with("7 of 9 nodes to be updated, with 2 unavailable and 2 allowed"));
+        assert_eq!(wait.contains(&format!("with image {image} is in")), image != "agent:unready");
         let status = agent.status();
         assert_eq!([&status["current"], &status["available"], &status["upToDate"]], [9, 7, 2]);
         assert_eq!(deletions_for(&mut agent, "agent:1"), [0, 0]);

@@ -214,7 +214,9 @@ impl Subject for Shop {
                 // A route that has been put back is the user's to break.
                 action(rival.said.clone(), move |it: &mut Self| {
                     let metadata = it.get("TraefikService", "shop")["metadata"].take();
-                    metadata["annotations"].to_string().contains("fluxcd").then(|| (rival.act)(it));
+                    let is_kept = metadata["annotations"].to_string().contains("fluxcd")
+                        && it.status()["state"]["binding"]["provider"] == "traefik";
+                    is_kept.then(|| (rival.act)(it));
                 })
             }
             8 => {

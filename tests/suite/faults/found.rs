@@ -245,3 +245,33 @@ fn an_abort_in_the_status_holds_for_a_template_that_has_not_been_seen_yet() {
     app.pass(600);
     assert_eq!((app.traffic("shop:1"), &app.status()["abort"]), (100, &json!(true)));
 }
+
+#[test]
+fn a_service_that_is_renamed_during_adoption_still_follows_the_primary() {
+    let mut shop = Shop::applied(json!({}));
+    let service = json!({"spec": {"selector": {"app": "shop"}, "ports": [{"port": 80}]}});
+    shop.patch("Service", "shop", &service);
+    shop.pass(0);
+    shop.edit(json!({"service": {"name": "web"}}));
+    shop.rests_as("Initialized", "shop:1");
+    assert_eq!(shop.get("Service", "shop")["spec"]["selector"]["app"], "shop-primary");
+}
+
+#[test]
+fn a_deletion_does_not_hang_on_a_primary_whose_service_is_gone() {
+    let mut shop = Shop::at_weight(json!({}), "shop:2", 10);
+    shop.stop_operator_for(Duration::from_secs(5));
+    shop.delete("Service", "shop-primary");
+    shop.delete("Canary", "shop");
+    shop.pass(3600);
+    assert!(shop.list("Canary").is_empty());
+    assert_eq!(image_of(&shop.get("Deployment", "shop")), "shop:1");
+}
+
+#[test]
+fn an_abort_that_arrives_with_another_template_is_not_lost() {
+    let mut app = App::at_forty("traefik");
+    app.push("shop:3");
+    app.command(json!({"abort": true}));
+    app.rests_as("Degraded", &[("shop:1", 5)]);
+}

@@ -224,6 +224,24 @@ const MUTATIONS: &[Mutation] = &[
             "is_lasting: is_needed && false &&",
         ]],
     },
+    Mutation {
+        name: "11: a backend joins a route of Envoy's with its weight",
+        caught_by: "canaries",
+        edits: &[[
+            "routing/lineup.rs",
+            "if goal.weighted().any(is_new) &&",
+            "if false && goal.weighted().any(is_new) &&",
+        ]],
+    },
+    Mutation {
+        name: "12: a Canary at rest is Ready whatever its pods are like",
+        caught_by: "canaries",
+        edits: &[[
+            "canary/status.rs",
+            "stage.is_some_and(Stage::is_at_rest) && is_whole",
+            "stage.is_some_and(Stage::is_at_rest) && true | is_whole",
+        ]],
+    },
 ];
 
 fn source(file: &str) -> String {

@@ -97,6 +97,9 @@ fn a_background_run_starts_at_its_step_can_abort_a_pause_and_ends_with_the_updat
     app.promote();
     app.pass(MINUTE);
     app.promote();
+    app.pass(5 * MINUTE);
+    assert!(text(&app.status()["waitingFor"]["message"]).contains("smoke has no result yet"));
+    app.say("promote");
     app.rests_as("Healthy", &[("shop:2", 4)]);
     assert_eq!(app.list("AnalysisRun")[0]["spec"]["terminate"], true);
 }

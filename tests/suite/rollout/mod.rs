@@ -1,5 +1,6 @@
 //! Rollouts in the simulator, which also checks the invariants after every write.
 
+mod aim;
 mod analysis;
 mod bad_input;
 mod blue_green;

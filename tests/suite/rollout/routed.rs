@@ -232,7 +232,7 @@ fn header_routes_and_experiment_weights_come_with_pods_and_go_before_them() {
     app.edit(json!({"template": {"spec": {"containers": containers}}}));
     app.pass(3);
     assert!(app.get("VirtualService", "shop")["spec"].to_string().contains("x-beta"));
-    assert_eq!(weights(&app).len(), 2);
+    assert_eq!(weights(&app), [100, 0, 0]);
     app.pass(MINUTE);
     assert_eq!(weights(&app), [70, 0, 30]);
     app.pass(10 * MINUTE);

@@ -1,12 +1,15 @@
 //! What every router must do. A new one joins the list at the end.
 
+use penstock::sim::Sim;
+
 use super::*;
 
-fn the_first_render_leaves_the_canary_out(router: Router) {
+fn the_first_render_follows_the_proxys_rule_for_an_idle_canary(router: Router) {
     let mut shop = router.initialized(json!({}));
+    let listed = if ENVOYS.iter().any(|it| it.kind == router.kind) { 2 } else { 1 };
     assert_eq!(
         (shop.share("shop", "shop-primary"), shop.rules("shop")[0].backends.len()),
-        (100, 1)
+        (100, listed)
     );
     let metadata = &router.route(&shop)["metadata"];
     assert_eq!(metadata["ownerReferences"][0]["kind"], "Canary");
@@ -100,6 +103,25 @@ fn a_renamed_service_leaves_the_old_one_serving(router: Router) {
     assert_eq!(selectors.collect::<Vec<_>>(), [json!({"app": "shop"}), json!({"app": "shop"})]);
 }
 
+fn a_route_moves_to_another_port_only_while_the_services_have_both(router: Router) {
+    let mut shop = router.at_share(json!({}), "shop:2", 10);
+    let ports = |sim: &Sim, name: &str| -> Vec<Value> {
+        let ports = sim.get("Service", name)["spec"]["ports"].take();
+        ports.as_array().unwrap().iter().map(|it| it["port"].clone()).collect()
+    };
+    let spec = router.route(&shop)["spec"].to_string();
+    shop.edit(json!({"service": {"port": 81}}));
+    shop.pass(14);
+    assert_eq!(router.route(&shop)["spec"].to_string(), spec);
+    shop.pass(14);
+    for name in ["shop", "shop-primary", "shop-canary"] {
+        assert_eq!(ports(&shop, name), [81, 80]);
+    }
+    shop.rests_as("Succeeded", "shop:2");
+    assert_eq!(ports(&shop, "shop-primary"), [81]);
+    assert!(router.kind == "Ingress" || !router.route(&shop)["spec"].to_string().contains(":80,"));
+}
+
 fn deletion_in_the_foreground_hands_the_application_back(router: Router) {
     let mut shop = router.at_share(json!({}), "shop:2", 20);
     shop.delete_in_foreground("Canary", "shop");
@@ -148,7 +170,7 @@ macro_rules! conformance {
         mod $module {
             conformance!(
                 @$router
-                the_first_render_leaves_the_canary_out
+                the_first_render_follows_the_proxys_rule_for_an_idle_canary
                 each_step_is_one_write
                 a_bad_revision_is_rolled_back
                 blue_green_moves_all_traffic_at_once
@@ -158,6 +180,7 @@ macro_rules! conformance {
                 an_abort_works_under_a_refused_spec
                 the_route_is_put_back_before_another_takes_its_place
                 a_renamed_service_leaves_the_old_one_serving
+                a_route_moves_to_another_port_only_while_the_services_have_both
                 deletion_in_the_foreground_hands_the_application_back
                 foreign_fields_are_kept_and_cause_no_write
             );

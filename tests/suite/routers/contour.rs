@@ -10,9 +10,12 @@ fn options_are_written_and_go_when_the_spec_drops_them() {
     let service =
         json!({"match": [{"uri": {"prefix": "/api"}}], "timeout": "15s", "retries": retries});
     let mut shop = CONTOUR.initialized(json!({"service": service}));
-    let linkerd =
-        json!({"name": "l5d-dst-override", "value": "shop-primary.default.svc.cluster.local:80"});
-    let services = json!([{"name": "shop-primary", "port": 80, "weight": 100, "requestHeadersPolicy": {"set": [linkerd]}}]);
+    let service = |name: &str, weight: u32| {
+        let host = format!("{name}.default.svc.cluster.local:80");
+        let linkerd = json!({"name": "l5d-dst-override", "value": host});
+        json!({"name": name, "port": 80, "weight": weight, "requestHeadersPolicy": {"set": [linkerd]}})
+    };
+    let services = json!([service("shop-primary", 100), service("shop-canary", 0)]);
     assert_eq!(
         routes(&shop),
         json!([{
@@ -24,7 +27,22 @@ fn options_are_written_and_go_when_the_spec_drops_them() {
     );
     shop.edit(json!({"service": {"match": null, "timeout": null, "retries": null}}));
     shop.pass(0);
-    assert_eq!(routes(&shop), json!([{"conditions": [{"prefix": "/"}], "services": services}]));
+    assert_eq!(routes(&shop), json!([{"services": services}]));
+}
+
+/// Included under `/api`, a route with the prefix `/` would serve only `/api/`.
+#[test]
+fn a_route_has_the_prefix_of_all_paths_only_if_its_author_gave_it() {
+    for conditions in [Value::Null, json!([{"prefix": "/"}])] {
+        let mut shop = CONTOUR.applied(json!({}));
+        let own = json!({"conditions": conditions, "services": [{"name": "shop", "port": 80}]});
+        CONTOUR.change(&mut shop, json!({"spec": {"routes": [own]}}));
+        shop.rests_as("Initialized", "shop:1");
+        assert_eq!(
+            (&routes(&shop)[0]["conditions"], &routes(&shop)[1]),
+            (&conditions, &Value::Null)
+        );
+    }
 }
 
 #[test]
@@ -51,26 +69,26 @@ fn an_existing_proxy_keeps_what_the_canary_does_not_specify() {
             [&route["timeoutPolicy"]["response"], &route["services"][0]["protocol"]],
             ["1h", "h2c"]
         );
-        assert_eq!((&route["enableWebsockets"], &route["services"][1]), (&json!(true), &mirror));
+        let last = route["services"].as_array().unwrap().last().unwrap();
+        assert_eq!((&route["enableWebsockets"], last), (&json!(true), &mirror));
     }
 }
 
 #[test]
-fn each_alternative_is_a_route_with_one_prefix_and_tests_keep_their_meaning() {
+fn each_alternative_is_a_route_and_tests_keep_their_meaning() {
     let matches = json!([
         {"headers": {"User-Agent": {"prefix": "App/1.0"}, "x-team": {"suffix": "(qa)"}}},
         {"headers": {"x-a": {"regex": "a|b"}, "x-b": {"exact": ""}}, "queryParams": {"beta": {"exact": "1"}}},
     ]);
     let routes = routes(&CONTOUR.at_share(iterations(json!({"match": matches})), "shop:2", 100));
     let header = |name: &str, regex: &str| json!({"header": {"name": name, "regex": regex}});
-    let (root, beta) =
-        (json!({"prefix": "/"}), json!({"queryParameter": {"name": "beta", "exact": "1"}}));
+    let beta = json!({"queryParameter": {"name": "beta", "exact": "1"}});
     assert_eq!(
         [0, 1, 2].map(|index| routes[index]["conditions"].clone()),
         [
-            json!([header("user-agent", r"^App/1\.0.*"), header("x-team", r".*\(qa\)$"), root]),
-            json!([header("x-a", "a|b"), header("x-b", "^$"), beta, root]),
-            json!([root]),
+            json!([header("user-agent", r"^App/1\.0.*"), header("x-team", r".*\(qa\)$")]),
+            json!([header("x-a", "a|b"), header("x-b", "^$"), beta]),
+            Value::Null,
         ]
     );
 }

@@ -5,7 +5,10 @@ fn spec(shop: &Shop) -> Value {
 }
 
 fn to_primary() -> Value {
-    json!([{"destination": {"host": "shop-primary"}, "weight": 100}])
+    json!([
+        {"destination": {"host": "shop-primary"}, "weight": 100},
+        {"destination": {"host": "shop-canary"}, "weight": 0},
+    ])
 }
 
 #[test]
@@ -99,6 +102,8 @@ fn the_builtin_metrics_count_sidecars_and_waypoints() {
     let shop = ISTIO.at_share(json!({}), "shop:2", 20);
     let filter = r#"{reporter=~"destination|waypoint",destination_workload_namespace="default",destination_workload="shop"}"#;
     assert!(shop.queries().iter().all(|query| query.contains(filter)), "{:?}", shop.queries());
+    // A sidecar records 0 for a request that the client's proxy has timed out.
+    assert!(shop.queries()[0].contains(r#"response_code=~"5..|0""#));
 }
 
 #[test]

@@ -2,9 +2,11 @@
 
 mod conformance;
 mod contour;
+mod envoy;
 mod gateway_api;
 mod istio;
 mod nginx;
+mod rejection;
 mod strategies;
 
 use penstock::sim::Rule;
@@ -26,6 +28,7 @@ const GATEWAY_BETA: Router = Router { provider: "gatewayapi:v1beta1", ..GATEWAY 
 const ISTIO: Router = Router { provider: "istio", kind: "VirtualService", object: "shop" };
 const NGINX: Router = Router { provider: "nginx", kind: "Ingress", object: "front-canary" };
 const TRAEFIK: Router = Router { provider: "traefik", kind: "TraefikService", object: "shop" };
+const ENVOYS: [Router; 3] = [CONTOUR, GATEWAY, ISTIO];
 
 fn ingress_path(path: &str, service: &str) -> Value {
     let backend = json!({"service": {"name": service, "port": {"number": 80}}});

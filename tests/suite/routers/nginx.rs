@@ -1,4 +1,5 @@
 use super::*;
+use crate::rollout::{App, Manifests, paused_at};
 
 const PREFIX: &str = "nginx.ingress.kubernetes.io/";
 
@@ -58,6 +59,43 @@ fn an_ab_test_takes_a_header_and_a_cookie() {
 }
 
 #[test]
+fn a_value_that_nginx_would_blank_is_written_as_a_pattern() {
+    let matches = json!([{"headers": {"x-user": {"exact": "a@b.c;d,e"}}}]);
+    let shop = NGINX.at_share(iterations(json!({"match": matches})), "shop:2", 100);
+    assert_eq!(settings(&shop)["canary-by-header-pattern"], r"^a\x40b\.c\x3bd\x2ce$");
+    assert_eq!(settings(&shop)["canary-by-header-value"], Value::Null);
+}
+
+#[test]
+fn clients_that_affinity_has_pinned_leave_with_a_rollback() {
+    let sticky = json!({"metadata": {"annotations": {format!("{PREFIX}affinity"): "cookie"}}});
+    let mut shop = NGINX.initialized(json!({}));
+    shop.patch("Ingress", "front", &sticky);
+    shop.deploy("shop:2");
+    shop.until_share(10);
+    assert_eq!(settings(&shop)["affinity-canary-behavior"], Value::Null);
+    shop.abort();
+    assert_eq!(shop.canary_share(), 0);
+
+    let mut app = App::at_forty("nginx");
+    app.patch("Ingress", "route-a", &sticky);
+    app.say("abort");
+    app.pass(0);
+    assert_eq!(app.traffic("shop:2"), 0);
+}
+
+#[test]
+fn a_rollouts_total_under_100_keeps_its_proportion() {
+    let routing = json!({"nginx": {"stableIngress": "route-a"}, "maxTrafficWeight": 10});
+    let canary =
+        json!({"trafficRouting": routing, "dynamicStableScale": true, "steps": paused_at(&[9])});
+    let mut app = App::of(Manifests::stepped("nginx"));
+    app.edit(json!({"replicas": 10, "strategy": {"canary": canary}}));
+    app.release("shop:2");
+    assert_eq!((app.traffic("shop:2"), app.size("shop:1")), (90, 1));
+}
+
+#[test]
 fn the_builtin_metrics_count_the_canarys_requests_on_the_users_ingress() {
     let shop = NGINX.at_share(json!({}), "shop:2", 20);
     assert!(shop.queries()[0].contains(r#"{namespace="default",ingress="front",canary!=""}"#));
@@ -80,6 +118,8 @@ fn what_nginx_cannot_express_is_refused() {
             "match[1] tests a second header",
         ),
         (json!([{"headers": {"cookie": {"regex": "a"}}}]), "match[0] tests the text of a cookie"),
+        (json!([{"headers": {"a": {"regex": "b{1,2}"}}}]), "which NGINX would ignore"),
+        (json!([{"headers": {"cookie": {"exact": "a@b"}}}]), "which NGINX would ignore"),
     ] {
         NGINX.refuses(iterations(json!({"match": matches})), words);
     }

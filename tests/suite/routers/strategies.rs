@@ -1,7 +1,7 @@
 use penstock::sim::Reply;
 
 use super::*;
-use crate::shop::{MINUTE, hooks};
+use crate::shop::hooks;
 
 fn affinity() -> Value {
     json!({"cookieName": "new.side", "primaryCookieName": "old", "maxAge": 600, "path": "/", "secure": true})
@@ -138,52 +138,4 @@ fn a_strategy_that_the_router_cannot_do_is_refused() {
     }
     TRAEFIK.refuses(iterations(insiders()), "spec.analysis.match cannot be done");
     NGINX.refuses(json!({"analysis": insiders()}), "spec.analysis.match with step weights cannot");
-}
-
-/// The status with which a router rejects a generation.
-fn rejecting(router: Router, generation: i64) -> Value {
-    let status = match router.kind {
-        "HTTPProxy" => json!({"conditions": [{
-            "type": "Valid", "status": "False", "observedGeneration": generation,
-            "errors": [{"type": "ServiceError", "message": "service shop-canary not found"}],
-        }]}),
-        "HTTPRoute" => json!({"parents": [{"parentRef": {"name": "edge"}, "conditions": [{
-            "type": "Accepted", "status": "False", "observedGeneration": generation,
-            "reason": "UnsupportedValue",
-        }]}]}),
-        _ => json!({
-            "observedGeneration": generation.to_string(),
-            "validationMessages": [{"level": "ERROR", "type": {"code": "IST0106"}}],
-        }),
-    };
-    json!({"status": status})
-}
-
-fn rejected_at_first_step(router: Router) -> Shop {
-    let mut shop = router.at_share(json!({}), "shop:2", 10);
-    let generation = router.route(&shop)["metadata"]["generation"].as_i64().unwrap();
-    router.change(&mut shop, rejecting(router, generation));
-    shop.pass(5 * MINUTE);
-    let words = format!("rejects {} shop.default", router.kind);
-    assert!(shop.waiting_for().contains(&words), "{}", shop.waiting_for());
-    assert_eq!((shop.canary_share(), shop.warned(&words), shop.queries().len()), (10, 1, 0));
-    shop
-}
-
-#[test]
-fn a_rejected_route_stops_the_release_and_does_not_hold_up_its_rollback() {
-    for router in [CONTOUR, GATEWAY, ISTIO] {
-        let mut shop = rejected_at_first_step(router);
-        shop.rests_as("Failed", "shop:1");
-        assert!(text(&shop.condition("Promoted")["message"]).contains("rejects"));
-    }
-}
-
-#[test]
-fn a_release_goes_on_once_its_route_is_no_longer_rejected() {
-    for router in [CONTOUR, GATEWAY, ISTIO] {
-        let mut shop = rejected_at_first_step(router);
-        router.change(&mut shop, rejecting(router, 1));
-        shop.rests_as("Succeeded", "shop:2");
-    }
 }

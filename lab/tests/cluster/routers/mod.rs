@@ -50,9 +50,16 @@ async fn release_and_roll_back(
     route.values("/spec")
 }
 
-/// Whether the canary's Service is named, in each of some specs.
+/// Whether the canary's Service can get a request, in each of some specs.
 fn with_canary(specs: &[Value]) -> Vec<bool> {
-    specs.iter().map(|spec| spec.to_string().contains("shop-canary")).collect()
+    fn leads_there(part: &Value) -> bool {
+        match part {
+            Value::Object(fields) => part["weight"] != 0 && fields.values().any(leads_there),
+            Value::Array(items) => items.iter().any(leads_there),
+            _ => part == "shop-canary",
+        }
+    }
+    specs.iter().map(leads_there).collect()
 }
 
 /// Every feature of an analysis at once.

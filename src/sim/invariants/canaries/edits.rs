@@ -29,6 +29,8 @@ struct Application {
     is_aborted: bool,
     /// Whether a user has scaled the primary to zero.
     is_stopped: bool,
+    /// The same for the target, while no operator could undo that.
+    is_emptied: bool,
     /// Whether the target has been deleted, and no operator has yet been able to see its successor.
     has_new_target: bool,
     /// The canary side's share after the operator's last write, and the image that it was given to.
@@ -52,6 +54,9 @@ impl Applications {
         if let Some(it) = self.0.get_mut(name).filter(|_| patch.is_null()) {
             it.has_new_target |= it.canary.text("/spec/targetRef/kind") == kind;
         }
+        if let Some(it) = self.0.get_mut(name) {
+            it.is_emptied |= patch["spec"]["replicas"] == 0;
+        }
         if let Some(it) = name.strip_suffix("-primary").and_then(|target| self.0.get_mut(target)) {
             it.is_stopped |= patch["spec"]["replicas"] == 0;
         }
@@ -65,6 +70,7 @@ impl Applications {
             promoted: None,
             is_aborted: false,
             is_stopped: false,
+            is_emptied: false,
             has_new_target: false,
             share: 0,
             earned_by: None,
@@ -147,7 +153,10 @@ impl Invariants {
             let most = scaler.map_or(u32::MAX, |scaler| scaler.count("/spec/maxReplicas"));
             let declared =
                 self.declared.get(target).map(|count| most.min(*count)).filter(|_| !is_impeded);
-            it.keeps_its_pods(store, if is_meant { 0 } else { declared.unwrap_or(1) })?;
+            let target = store.find(it.canary.text("/spec/targetRef/kind"), target);
+            it.is_emptied &= is_impeded && target.is_some_and(|it| nodes::size(it) == 0);
+            let fewest = if is_meant || it.is_emptied { 0 } else { declared.unwrap_or(1) };
+            it.keeps_its_pods(store, fewest, is_impeded)?;
         }
         Ok(())
     }
@@ -184,7 +193,12 @@ impl Application {
             .then(|| format!("{running} has {share}% that it has not earned"))
     }
 
-    fn keeps_its_pods(&mut self, store: &Store, declared: u32) -> Result<(), Violation> {
+    fn keeps_its_pods(
+        &mut self,
+        store: &Store,
+        declared: u32,
+        is_impeded: bool,
+    ) -> Result<(), Violation> {
         let pods = |service: &str| {
             proxy::workload(store, service)
                 .and_then(|name| store.workload(name))
@@ -211,6 +225,10 @@ impl Application {
             ensure(left >= declared.min(*before), 10, || {
                 format!("{kind} {name} led to {before} pods, and now to {left}")
             })?;
+        }
+        // Pods that a Service has only until the operator can repair it are not owed.
+        for (entrance, pods) in now.iter_mut().filter(|_| is_impeded) {
+            *pods = self.entrances.get(entrance).map_or(1, |before| *before.min(pods));
         }
         self.entrances = now;
         Ok(())

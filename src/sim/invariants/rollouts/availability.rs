@@ -87,7 +87,11 @@ impl Availability {
                 let added = u32::from(set.annotation("penstock.dev/restart-surge").is_some());
                 u32::from(ready(scene, set) + added < nodes::size(set))
             }
-            "ReplicaSet" if scene.after.json().is_null() || !is_basic(rollout) => 0,
+            "ReplicaSet"
+                if scene.after.json().is_null() || !is_basic(rollout) || !serves(&before) =>
+            {
+                0
+            }
             "ReplicaSet" | "Deployment" => {
                 ready(scene, before).saturating_sub(ready(scene, scene.after))
             }

@@ -104,6 +104,7 @@ pub fn any(dice: &mut Dice) -> Action<Shop> {
             json!({"analysis": {"stepWeight": 20, "iterations": null, "match": null, "mirror": null}}),
             json!({"analysis": {"match": null, "sessionAffinity": null}}),
             json!({"autoscalerRef": null}),
+            json!({"service": {"port": 81}}),
         ])),
         8 | 9 => {
             let provider = dice.pick(&["traefik", "contour", "istio", "kubernetes"]);

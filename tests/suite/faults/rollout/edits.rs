@@ -136,7 +136,9 @@ pub fn stop(app: &mut App, how: Stop) -> Outcome {
     }
     match how {
         Stop::Revert => revert(app),
-        Stop::Abort if app.elapsed().as_secs().is_multiple_of(2) => app.say("abort"),
+        Stop::Abort if app.elapsed().as_secs().is_multiple_of(2) => {
+            app.give("Rollout", name, "abort", "latest");
+        }
         Stop::Abort => {
             app.patch("Rollout", name, &json!({"status": {"abort": true, "promoteFull": null}}))
         }

@@ -1,0 +1,47 @@
+//! Lists one workload's pods, to say why they are not ready. Nothing of them is kept.
+
+use std::time::Duration;
+
+use kube::api::ListParams;
+use kube::{Api, Client};
+use tokio::time::timeout;
+
+use super::raw::Raw;
+use crate::model::kind::{EVENT, POD};
+use crate::model::trouble::{Inspection, Trouble};
+use crate::model::{Kind, Object};
+
+const DEADLINE: Duration = Duration::from_secs(15);
+const PAGE: u32 = 100;
+
+pub async fn inspect(client: &Client, inspection: &Inspection) -> Result<Option<Trouble>, String> {
+    let found = timeout(DEADLINE, find(client, inspection)).await;
+    found.map_err(|elapsed| elapsed.to_string())?.map_err(|error| error.to_string())
+}
+
+async fn find(client: &Client, inspection: &Inspection) -> kube::Result<Option<Trouble>> {
+    let api =
+        |kind: &Kind| Api::<Raw>::namespaced_with(client.clone(), &inspection.namespace, kind);
+    let labels: Vec<String> =
+        inspection.selector.iter().map(|(key, it)| format!("{key}={it}")).collect();
+    let (mut params, mut worst) =
+        (ListParams::default().labels(&labels.join(",")).limit(PAGE), None);
+    loop {
+        let page = api(&POD).list(&params).await?;
+        let troubles =
+            page.items.iter().filter_map(|pod| Trouble::of_pod(&Object::parse(&pod.json)));
+        worst = troubles.chain(worst).min();
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() || matches!(worst, Some(Trouble::Stuck { .. })) {
+            break;
+        }
+    }
+    let Some(uid) = inspection.reports_by_events.as_ref().filter(|_| worst.is_none()) else {
+        return Ok(worst);
+    };
+    let fields = format!("involvedObject.uid={uid},reason=FailedCreate");
+    let events = api(&EVENT).list(&ListParams::default().fields(&fields).limit(PAGE)).await?;
+    let events = events.items.iter().map(|event| Object::parse(&event.json));
+    let latest = events.max_by(|a, b| a.text("/lastTimestamp").cmp(b.text("/lastTimestamp")));
+    Ok(latest.map(|event| Trouble::of_creation(event.text("/message"))))
+}
