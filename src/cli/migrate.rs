@@ -97,7 +97,9 @@ fn refusal(Rehearsal { before, after, events, .. }: &Rehearsal) -> Option<&str> 
         .iter()
         .find(|event| event.reason.ends_with("NotBuilt") || event.reason == "InternalError");
     match after.text("/status/waitingFor/reason") {
-        "Correction" => Some(after.text("/status/waitingFor/message")),
+        "Correction" => Some(
+            after.text("/status/waitingFor/message").trim_start_matches("a correction, since "),
+        ),
         _ if phase(after) == "Error" && phase(before) != "Error" => {
             Some(after.text("/status/message"))
         }

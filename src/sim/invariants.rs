@@ -261,7 +261,12 @@ impl History {
     ) -> Result<(), Violation> {
         let (workload, size) = (scene.after.name(), nodes::size(scene.after));
         let has_served = scene.nodes.has_served(workload);
-        if !has_served || scene.before.is_none_or(|before| size >= nodes::size(before)) {
+        // To take away the pod that a restart has added is no loss.
+        let own = |it: &Object| {
+            nodes::size(it)
+                .saturating_sub(it.annotation("penstock.dev/restart-surge").is_some().into())
+        };
+        if !has_served || scene.before.is_none_or(|before| size >= own(before)) {
             return Ok(());
         }
         // A rival that keeps changing the route cannot be waited out.

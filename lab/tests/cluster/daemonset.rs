@@ -215,7 +215,7 @@ async fn a_canary_is_judged_on_real_metrics_and_held_by_a_gate() {
     let analysis = json!({
         "interval": "1s",
         "threshold": 2,
-        "metrics": [{"name": "errors", "templateRef": {"name": "pods"}, "thresholdRange": {"max": 0}}],
+        "metrics": [{"name": "errors", "templateRef": {"name": "pods"}, "interval": "1s", "thresholdRange": {"max": 0}}],
         "webhooks": [{"name": "promote", "type": "confirm-promotion", "url": hooks.url("/promote")}],
     });
     let fleet = Fleet::with(json!({"rollout": false}), "judged", 4).await;

@@ -190,7 +190,11 @@ async fn a_release_outlives_the_api_server_and_none_is_promoted_without_promethe
         shop.operator.renews_or_restarts().await;
     }
     // The watches of Traefik and of Kubernetes' own controllers are still backing off.
-    canary.until_said("the API server was away").await;
+    let is_held = async || {
+        let events = [canary.events(CANARY, "shop").await, routed.events(ROLLOUT, "shop").await];
+        events.iter().flatten().any(|event| event.message.contains("the API server was away"))
+    };
+    canary.wait_for("a write to be held", is_held).await;
     let is_promoted = async || canary.get(CANARY, "shop").await["status"]["phase"] == "Succeeded";
     canary.wait_within(Duration::from_secs(180), "the release to go on", is_promoted).await;
     tokio::join!(canary.rests_as("Succeeded"), rollout::rests(&routed, "Healthy"));

@@ -133,6 +133,7 @@ fn differences(
         (_, Value::Null) if [json!(0), json!({}), json!([])].contains(simulated) => {}
         _ if path.ends_with(".metrics.query")
             && without_windows(simulated) == without_windows(real) => {}
+        _ if up_to_pod(simulated).is_some_and(|it| Some(it) == up_to_pod(real)) => {}
         _ if simulated == real || is_time(simulated) && is_time(real) => {}
         _ => found.push(format!(
             "{path}: {:.300} is simulated, {:.300} is real",
@@ -142,9 +143,15 @@ fn differences(
     }
 }
 
-/// A query's window is the time since the last change of weight.
+/// Which pod is named, and how its last run ended, is a matter of timing.
+fn up_to_pod(message: &Value) -> Option<&str> {
+    let (before, pod) = message.as_str()?.split_once(". Pod ")?;
+    pod.contains("is in CrashLoopBackOff").then_some(before)
+}
+
+/// A query's window is the time since the last change of weight. Its length moves the cut at the end.
 fn without_windows(query: &Value) -> Vec<&str> {
-    query.as_str().unwrap().split(['[', ']']).step_by(2).collect()
+    query.as_str().unwrap().split(['[', ']']).step_by(2).filter(|it| !it.ends_with('…')).collect()
 }
 
 #[tokio::test]

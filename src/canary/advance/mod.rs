@@ -63,10 +63,10 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
     let heir = observed.heir.as_ref().filter(|_| must_revert(observed));
     if let (Some(Heir::Awaited(heir)), true) = (heir, pass.aborts.is_empty()) {
         let message = format!("Canary {heir} to take over. Delete it to hand the application back");
-        return frozen(observed, Some(Wait::new(WaitReason::Resume, message)), pass.now);
+        return frozen(observed, Some(Wait::new(WaitReason::Resume, message)), pass);
     }
     if owner.is_being_deleted() && !must_revert(observed) {
-        return frozen(observed, None, pass.now);
+        return frozen(observed, None, pass);
     }
     let is_suspended = if owner.is_being_deleted() { heir.is_some() } else { is_suspended };
     if is_suspended && !holds::must_stop(observed.prior.as_ref(), subjects, pass) {
@@ -101,7 +101,7 @@ fn refuse(observed: &Observed, refusal: &Refusal, pass: &mut Pass<'_>) -> Next {
     announce(observed, refusal, pass);
     Next {
         refusal: Some(refusal.clone()),
-        ..frozen(observed, Some(Wait::for_correction(refusal)), pass.now)
+        ..frozen(observed, Some(Wait::for_correction(refusal)), pass)
     }
 }
 
@@ -112,12 +112,12 @@ fn suspend(observed: &Observed, pass: &mut Pass<'_>) -> Next {
         pass.events
             .push(info(&format!("skipping canary run as object is suspended {name}.{namespace}")));
     }
-    frozen(observed, Some(holds::suspension()), pass.now)
+    frozen(observed, Some(holds::suspension()), pass)
 }
 
 /// Stops the clocks. Even now a dead canary leaves the route, since some proxies fail every request
 /// while it is there.
-fn frozen(observed: &Observed, wait: Option<Wait>, now: Time) -> Next {
+fn frozen(observed: &Observed, wait: Option<Wait>, pass: &mut Pass<'_>) -> Next {
     let mut state = observed.prior.clone();
     state.iter_mut().for_each(State::pause);
     if let (Ok(scene), Some(state)) = (&observed.scene, &mut state) {
@@ -125,8 +125,9 @@ fn frozen(observed: &Observed, wait: Option<Wait>, now: Time) -> Next {
         if state.traffic.is_withdrawing()
             && render::routes(scene, state).iter().all(|route| route.change().is_none())
         {
-            state.traffic.placement.track(true, scene.spec.drain_delay, now);
+            state.traffic.placement.track(true, scene.spec.drain_delay, pass.now);
         }
+        traffic::track_lineup(scene, state, pass);
     }
     let refusal = observed.scene.as_ref().ok().and_then(Scene::refusal).cloned();
     Next { state, wait, refusal, is_frozen: true }
@@ -208,7 +209,7 @@ impl Advance<'_, '_> {
         let wait = self.pass.wait_to_show(wait).map(|wait| self.diagnosed(wait));
         self.keep_imprint();
         let parking = self.size_target(woken);
-        self.track_lineup();
+        traffic::track_lineup(self.scene, &mut self.state, self.pass);
         let port = self.move_port();
         self.pass_bounds_on();
         self.report_ended_releases();

@@ -209,8 +209,10 @@ impl Advance<'_, '_> {
             return Ok(self.roll_back(None));
         }
         self.withdraw()?;
+        // What is wrong with the spec may be why, and then says more.
+        let runs = self.primary_runs().map_err(|wait| self.blocker().unwrap_or(wait));
         if self.subjects.target.size() > 0 {
-            self.drained()?;
+            self.drained().map_err(|wait| runs.clone().err().unwrap_or(wait))?;
         }
         self.route_placed()?;
         if let Some(drift) = super::drift(self.owner, self.subjects, &self.state) {
@@ -219,8 +221,7 @@ impl Advance<'_, '_> {
             }
             return Err(drift.into());
         }
-        // What is wrong with the spec may be why, and then says more.
-        self.primary_runs().map_err(|wait| self.blocker().unwrap_or(wait))?;
+        runs?;
         Err(Halt::AtRest)
     }
 

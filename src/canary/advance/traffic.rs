@@ -2,11 +2,12 @@
 
 use super::{Advance, Halt};
 use crate::canary::messages::warning;
-use crate::canary::state::{Stage, Traffic};
+use crate::canary::observe::Scene;
+use crate::canary::state::{Stage, State, Traffic};
 use crate::canary::{Canaries, render};
 use crate::engine::Machine;
 use crate::model::clocks::{LONGEST_RETREAT, Placement};
-use crate::model::{Child, Wait, WaitReason, Weight};
+use crate::model::{Child, Pass, Wait, WaitReason, Weight};
 use crate::routing::{Ability, Lineup, Listing, Route, Split};
 
 pub struct Shares {
@@ -19,6 +20,13 @@ pub fn spare_a_dead_canary(traffic: &mut Traffic, route: &Route) {
     if route.canary.ready_endpoints == 0 && !traffic.is_idle() {
         *traffic = Traffic::idle();
     }
+}
+
+pub fn track_lineup(scene: &Scene, state: &mut State, pass: &mut Pass<'_>) {
+    let route = &scene.network.route;
+    let Listing::AroundShare(_) = route.listing else { return state.lineup = Lineup::default() };
+    let wanted = render::final_routes(scene, state);
+    state.lineup.track(route, &wanted, scene.spec.drain_delay, pass);
 }
 
 impl Advance<'_, '_> {
@@ -45,19 +53,6 @@ impl Advance<'_, '_> {
             self.pass.now,
         );
         self.account_for_rejection();
-    }
-
-    pub(super) fn track_lineup(&mut self) {
-        let Listing::AroundShare(_) = self.scene.network.route.listing else {
-            return self.state.lineup = Lineup::default();
-        };
-        let wanted = render::final_routes(self.scene, &self.state);
-        self.state.lineup.track(
-            &self.scene.network.route,
-            &wanted,
-            self.spec.drain_delay,
-            self.pass,
-        );
     }
 
     fn misrouted(&self) -> Vec<Child> {

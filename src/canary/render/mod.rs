@@ -50,9 +50,7 @@ pub fn render(observed: &Observed, next: &Next) -> Vec<Wanted> {
             Stage::Reverting { step } => revert::children(scene, state, step),
             _ => children(scene, state, &owners.controller),
         };
-        if !next.is_frozen {
-            wanted = wanted.into_iter().map(|it| routes::staged(scene, state, it)).collect();
-        }
+        wanted = wanted.into_iter().map(|it| routes::staged(scene, state, it)).collect();
         wanted = owners.assign(wanted);
         let stuck = scene.subjects.stuck_pods.iter().filter(|_| !next.is_frozen);
         wanted.extend(stuck.map(Child::deleted_as_seen));

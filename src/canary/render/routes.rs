@@ -63,7 +63,7 @@ pub(super) fn staged(scene: &Scene, state: &State, wanted: Wanted) -> Wanted {
         _ if service == route.stable.service => route.stable.ready_endpoints > 0,
         // A target that is itself a Service leads to whichever revision is the newest.
         _ if !scene.spec.kind.has_pods() => matches!(state.stage, Stage::Switching),
-        _ => route.stable.ready_endpoints > 0,
+        _ => route.stable.ready_endpoints > 0 || state.traffic.is_idle(),
     };
     state.lineup.stage(route, wanted, may_serve)
 }

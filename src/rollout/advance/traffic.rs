@@ -311,6 +311,7 @@ impl Advance<'_, '_> {
         self.routing().canary == self.current()
             && self.is_updating()
             && !self.progress.is_aborted()
+            && !self.is_withdrawn
             && self.reachable(STABLE, self.behind_stable_side()) > 0
     }
 
@@ -338,8 +339,11 @@ impl Advance<'_, '_> {
         let total = self.scene.network.total();
         let stable = self.behind_stable_side();
         let (ready, needed) = (self.reachable(STABLE, stable), self.pods_for(total - goal));
+        let has_no_route = self.scene.network.editors(false).is_some_and(|it| it.is_empty());
         let outcome = match self.lacking(stable, ready, needed) {
             _ if ready >= needed => Ok(()),
+            // A route that is made again must not give a stopped revision its share back.
+            _ if ready > 0 && self.progress.is_aborted() && has_no_route => Ok(()),
             wait if ready == 0 => self.is_out_of_patience(wait.clone()).and(Err(wait)),
             wait if self.can_step_down_slowly() => Err(wait),
             wait => self.is_out_of_patience(wait),

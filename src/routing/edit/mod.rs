@@ -177,6 +177,11 @@ impl Editors {
         })
     }
 
+    /// Whether every route is missing, or cannot be steered.
+    pub fn is_empty(&self) -> bool {
+        self.editors.is_empty()
+    }
+
     /// Whether a listed Service without endpoints breaks the whole route, whatever its weight.
     pub fn needs_endpoints(&self) -> bool {
         self.editors.iter().any(|editor| editor.needs_endpoints())

@@ -275,3 +275,21 @@ fn an_abort_that_arrives_with_another_template_is_not_lost() {
     app.command(json!({"abort": true}));
     app.rests_as("Degraded", &[("shop:1", 5)]);
 }
+
+#[test]
+fn a_deleted_rollout_does_not_wait_for_ever_for_a_stable_revision_that_is_short_of_pods() {
+    let mut app = App::at_forty("istio");
+    app.limit("shop:1", Some(1));
+    app.delete("Rollout", "shop");
+    app.pass(120);
+    assert!(app.rollout().is_null());
+}
+
+#[test]
+fn a_primary_that_is_short_of_pods_is_named_before_a_drain() {
+    let mut shop = Shop::initialized(json!({}));
+    shop.edit(json!({"provider": "istio"}));
+    shop.scale("shop", 3);
+    shop.pass(1);
+    assert_eq!(shop.condition("Ready")["status"], "False");
+}

@@ -191,12 +191,12 @@ async fn it_replaces_upstreams_crds_is_upgraded_and_leaves_the_users_objects_beh
 }
 
 #[tokio::test]
-async fn a_crd_that_would_drop_the_replies_to_commands_is_named_and_waited_for() {
+async fn a_crd_that_would_drop_part_of_the_status_is_named_and_waited_for() {
     if !has_own_cluster(&[]) {
         return;
     }
     let ns = Namespace::new("outdated").await;
-    let field = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/commandLog";
+    let field = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/waitingFor/properties/cause";
     let patch = json!([{"op": "remove", "path": field}]);
     run(&format!("kubectl patch crd canaries.flagger.app --type json -p {patch}")).unwrap();
     let mut operator = ns.idle_operator(json!({"apis": only("canary")})).await;

@@ -15,7 +15,7 @@ async fn upstreams_series_follow_releases_and_go_with_their_objects() {
     let mut agent = agent(&shop, json!({"validationMode": "manual"}));
     agent["metadata"]["labels"] = json!({"name": "clash", "a.b/c": "d"});
     shop.apply(&agent).await;
-    let metric = json!({"name": "answer", "query": "vector(42)", "thresholdRange": {"max": 50}});
+    let metric = json!({"name": "answer", "query": "vector(42)", "interval": "1s", "thresholdRange": {"max": 50}});
     shop.initialize(abrupt_pods(), &[json!({"analysis": {"metrics": [metric]}})]).await;
     for (kind, name) in [(ROLLOUT, "ro"), (EDS, "agent")] {
         stands(&shop, kind, name, "Ready").await;

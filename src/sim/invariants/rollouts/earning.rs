@@ -137,7 +137,13 @@ pub fn check_release(scene: &Scene<'_>) -> Result<(), Violation> {
     };
     let stable = rollout.text("/status/stableRS");
     let on_trial = sets(scene.store, rollout).find(|set| {
-        !stable.is_empty() && hash(set) != stable && !scene.nodes.ready(set.name()).is_empty()
+        // One that was stable before has passed its trial, and is only being kept for a while.
+        let is_kept = set.annotation("scale-down-deadline").is_some()
+            && hash(set) != rollout.text("/status/currentPodHash");
+        !stable.is_empty()
+            && hash(set) != stable
+            && !is_kept
+            && !scene.nodes.ready(set.name()).is_empty()
     });
     ensure(on_trial.is_none(), 9, || {
         format!(
