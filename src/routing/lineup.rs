@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::Route;
 use super::claims::put;
 use crate::model::fields::{exactly, items};
-use crate::model::{Child, Order, Pass, Time, Wanted};
+use crate::model::{Order, Pass, Time, Wanted};
 
 /// A proxy's rule for a backend that has no share.
 #[derive(Clone, Copy, Debug)]
@@ -123,11 +123,18 @@ impl Lineup {
 }
 
 impl Route {
+    /// Whether the live route sends the canary requests, or copies of them, that `idle` does not.
     /// False for a proxy that needs no staging.
-    pub fn gives_canary_weight(&self, object: &Child) -> bool {
+    pub fn reaches_canary_unlike(&self, idle: &Wanted) -> bool {
         let Listing::AroundShare(layout) = self.listing else { return false };
-        let live = Side::new(self, layout, object.at("/spec"), &Value::Null);
-        live.weighted().any(|seat| service_of(&seat) == self.canary.service)
+        let side = |spec: &Value| Side::new(self, layout, spec, &Value::Null);
+        let (live, canary) = (side(idle.child.at("/spec")), &self.canary.service);
+        let mirrors = |side: &Side<'_>| {
+            let copies = side.own_rules().flat_map(|rule| [&rule["mirror"], &rule["filters"]]);
+            copies.filter(|it| it.to_string().contains(canary)).count()
+        };
+        live.weighted().any(|seat| service_of(&seat) == canary)
+            || mirrors(&live) > mirrors(&side(&idle.spec()))
     }
 }
 

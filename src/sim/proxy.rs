@@ -104,6 +104,11 @@ pub fn workload<'a>(store: &'a Store, service: &str) -> Option<&'a str> {
 /// and the main Service do, a workload counts with the greater share: any client may take either.
 pub fn shares(store: &Store, canary: &Object) -> BTreeMap<String, u32> {
     let mut rules = rules(store, canary);
+    // A route that an earlier Canary left on a target that is a Service is one more direct client.
+    let is_direct = |rule: &Rule| rule.backends.iter().all(|(it, _)| it == target(canary));
+    if canary.text("/spec/targetRef/kind") == "Service" && !rules.iter().all(is_direct) {
+        rules.retain(|rule| !is_direct(rule));
+    }
     let is_unrouted = rules.is_empty();
     for main in main_services(store, canary) {
         if is_unrouted || workload(store, &main) == Some(target(canary)) {

@@ -21,6 +21,8 @@ use crate::{addresses::TRAEFIK, http, nodes::IMAGE_HEADER, wait};
 
 /// Requests a second, however long each takes.
 const RATE: u32 = 50;
+/// Catching up after a busy moment must not trip Envoy's circuit breaker, which allows 1,024.
+const MOST_IN_FLIGHT: usize = 500;
 /// Ends the load of a test that hangs.
 const LONGEST: Duration = Duration::from_secs(15 * 60);
 
@@ -125,7 +127,6 @@ async fn run(
     // The timer has whole milliseconds, so skipping would lower a high rate.
     let late = if rate > RATE { MissedTickBehavior::Burst } else { MissedTickBehavior::Skip };
     ticks.set_missed_tick_behavior(late);
-    // Bounded by the client's timeout.
     let mut in_flight = JoinSet::new();
     while Instant::now() < end {
         tokio::select! {
@@ -140,6 +141,9 @@ async fn run(
             lock(&outcomes).push(outcome);
         });
         while in_flight.try_join_next().is_some() {}
+        if in_flight.len() >= MOST_IN_FLIGHT {
+            in_flight.join_next().await;
+        }
     }
     in_flight.join_all().await;
 }

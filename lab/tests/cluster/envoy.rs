@@ -173,10 +173,7 @@ async fn contour_gets_back_the_last_route_that_it_took() {
     // A rewrite that its author added needs a prefix, which only Contour knows.
     let mut taken = shop.get(HTTP_PROXY, "shop").await["spec"].take();
     let rewrite = json!({"replacePrefix": [{"replacement": "/v1"}]});
-    merge(
-        &mut taken["routes"][0],
-        &json!({"conditions": [{"prefix": "/"}], "pathRewritePolicy": rewrite}),
-    );
+    taken["routes"][0]["pathRewritePolicy"] = rewrite;
     shop.patch(HTTP_PROXY, "shop", json!({"spec": taken})).await;
     let edit = json!({"service": {"match": [{"uri": {"exact": "/"}}]}});
     shop.apply(&canary("shop", &[base, edit])).await;

@@ -53,9 +53,9 @@ pub(super) fn staged(scene: &Scene, state: &State, wanted: Wanted) -> Wanted {
     }
     let is_handed_back = state.stage.has_handed_back();
     // The canary's share goes to the primary at once, since the main Service has yet to join.
-    let is_early = is_leaving_route(scene, state) && route.gives_canary_weight(&wanted.child);
-    let mut idle = is_early.then(|| split_routes(scene, state)).into_iter().flatten();
-    let wanted = idle.find(|it| it.child.key == wanted.child.key).unwrap_or(wanted);
+    let idle = is_leaving_route(scene, state).then(|| split_routes(scene, state));
+    let is_due = |it: &Wanted| it.child.key == wanted.child.key && route.reaches_canary_unlike(it);
+    let wanted = idle.into_iter().flatten().find(is_due).unwrap_or(wanted);
     let may_serve = |service: &str| match service {
         _ if service == route.canary.service => {
             route.canary.ready_endpoints > 0 && (is_handed_back || !state.traffic.is_idle())

@@ -70,3 +70,14 @@ fn a_gateway_that_is_traefik_gets_no_empty_backend() {
     GATEWAY.change(&mut shop, json!({"status": {"parents": [parent]}}));
     assert_eq!(shop.rules("shop")[0].backends, [("shop-primary".to_owned(), 100)]);
 }
+
+#[test]
+fn mirroring_ends_at_once_when_its_route_is_left() {
+    for router in [GATEWAY, ISTIO] {
+        let mut shop = router.at_share(json!({"analysis": {"mirror": true}}), "shop:2", 100);
+        shop.edit(json!({"service": {"name": "web"}}));
+        shop.pass(0);
+        assert_eq!(shop.canary_share(), 0);
+        shop.rests_as("Succeeded", "shop:2");
+    }
+}
