@@ -109,6 +109,11 @@ fn differences(
     match (simulated, real) {
         // The simulator keeps of these only what the operator reads, which the owner's status shows.
         _ if ["Pod.status", "ReplicaSet.status"].contains(&path) => {}
+        // A template, as text, with whatever defaults it had.
+        (Value::String(ours), Value::String(theirs)) if path.ends_with(".previous.primary") => {
+            let [ours, theirs] = [ours, theirs].map(|it| serde_json::from_str(it).unwrap());
+            differences(&ours, &theirs, path, false, found);
+        }
         (Value::Object(ours), Value::Object(theirs)) => {
             let added = theirs
                 .keys()
