@@ -20,3 +20,4 @@ mod rollout;
 mod routing;
 mod runtime;
 pub mod sim;
+mod turns;

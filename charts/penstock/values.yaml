@@ -29,7 +29,7 @@ shardSelector: ""
 instanceId: ""
 # Refuse references to templates, alert providers, routes and Secrets in other namespaces.
 noCrossNamespaceRefs: false
-# Address ranges that webhooks, metrics and alerts may reach. The narrowest decides, and
+# Address ranges that the URLs in manifests may reach. The narrowest decides, and loopback and
 # link-local addresses are denied already.
 egress:
   allow: []

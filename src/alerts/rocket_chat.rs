@@ -22,7 +22,7 @@ impl ChatService for RocketChat {
         }))
     }
 
-    fn accepted(&self, reply: &Reply<'_>) -> bool {
+    fn accepted(&self, reply: &Reply) -> bool {
         reply.is_success() && reply.json()["success"] != false
     }
 }

@@ -39,11 +39,11 @@ impl ChatService for Slack {
     }
 
     /// A webhook fails by its status. The Web API fails with a 200.
-    fn accepted(&self, reply: &Reply<'_>) -> bool {
+    fn accepted(&self, reply: &Reply) -> bool {
         reply.is_success() && reply.json()["ok"] != false
     }
 
-    fn retry(&self, reply: &Reply<'_>) -> Retry {
+    fn retry(&self, reply: &Reply) -> Retry {
         match reply.json()["error"].as_str() {
             Some("ratelimited" | "rate_limited" | "service_unavailable") => {
                 reply.seconds("retry-after").map_or(Retry::WithBackoff, Retry::After)

@@ -37,11 +37,11 @@ impl ChatService for Teams {
         })
     }
 
-    fn accepted(&self, reply: &Reply<'_>) -> bool {
+    fn accepted(&self, reply: &Reply) -> bool {
         reply.is_success() && !reply.contains(FAILURE) && !reply.contains("delivery failed")
     }
 
-    fn retry(&self, reply: &Reply<'_>) -> Retry {
+    fn retry(&self, reply: &Reply) -> Retry {
         if ["429", "5"].iter().any(|status| reply.contains(&format!("{FAILURE}{status}"))) {
             return Retry::WithBackoff;
         }

@@ -12,7 +12,7 @@ use super::providers::JsonPath;
 use super::{expr, tags, template};
 use crate::model::time::parse_duration;
 use crate::model::{
-    Datum, Endpoint, Labels, Object, PodTemplate, Selector, Time, argo_hash, quantity,
+    Budget, Datum, Endpoint, Labels, Object, PodTemplate, Selector, Time, argo_hash, quantity,
 };
 
 const ODD: [&str; 22] = [
@@ -57,8 +57,9 @@ const PARSERS: [Parser; 9] = [
         ],
         parse: |text| {
             let now = Time::from_unix_millis(1_800_000_000_000);
-            expr::time(text, now).is_ok()
-                | expr::holds(text, &Datum::floats([1.0, f64::NAN, -3.5]), now).is_ok()
+            expr::time(text, now, &Budget::default()).is_ok()
+                | expr::holds(text, &Datum::floats([1.0, f64::NAN, -3.5]), now, &Budget::default())
+                    .is_ok()
         },
     },
     Parser {
@@ -71,6 +72,8 @@ const PARSERS: [Parser; 9] = [
             let scope = template::Scope {
                 values: &[("name", "shop"), ("interval", "1m")],
                 variables: &variables,
+                is_shared: text.len().is_multiple_of(2),
+                budget: &Budget::default(),
             };
             template::render(text, &scope).inspect(|query| assert!(query.len() <= 1 << 17)).is_ok()
         },
@@ -78,17 +81,16 @@ const PARSERS: [Parser; 9] = [
     Parser {
         samples: &["{$.a.b[0]}", "{.a['b'][*].c}", "{$.a.b[-1]}", "{$..c}", "{.a.b[?(@.c==1)].c}"],
         parse: |text| {
-            JsonPath::parse(text)
-                .map(|path| _ = path.first(&json!({"a": {"b": [{"c": 1}, [2], null]}})))
-                .is_ok()
+            let document = Datum::from(&json!({"a": {"b": [{"c": 1}, [2], null]}}));
+            JsonPath::parse(text).map(|path| _ = path.first(&document, &Budget::default())).is_ok()
         },
     },
     Parser {
         samples: &["a {{ args.x }} b {{args.x}}"],
         parse: |text| {
             let value = "v".repeat(5000);
-            tags::fill(text, "field", |_| Some(&value), "cure")
-                .inspect(|filled| assert!(filled.len() <= (1 << 20) + text.len()))
+            tags::fill(text, "field", |_| Some(&value), "cure", &Budget::default())
+                .inspect(|filled| assert!(filled.len() <= 3 << 20))
                 .is_ok()
         },
     },

@@ -13,9 +13,11 @@ mod journal;
 mod limits;
 pub mod metric;
 mod outcome;
+mod pattern;
 pub mod providers;
 pub mod resolve;
 pub mod runs;
+mod sharing;
 pub mod tags;
 pub mod template;
 

@@ -8,14 +8,15 @@ use super::compare::{Comparison, Counters, Sides};
 use super::metric::{Counted, Metric, Origin};
 use super::providers::{self, Prometheus};
 use super::template::{self, Scope};
-use super::{Check, Criterion, Source};
+use super::{Check, Criterion, Source, sharing};
 use crate::api::flagger::{
     CrossNamespaceRef, MetricTemplateProvider, MetricTemplateSpec, SecretRef,
 };
 use crate::model::kind::METRIC_TEMPLATE;
 use crate::model::values::endpoint;
 use crate::model::{
-    Cluster, Endpoint, Key, Kind, MetricProvider, Obstacle, Refusal, Secret, Series,
+    Budget, Cluster, Endpoint, Key, Kind, MetricProvider, Object, Obstacle, Refusal, Secret,
+    Series, budget,
 };
 
 /// An object that a spec names.
@@ -39,10 +40,13 @@ pub struct Resolver<'a> {
     pub cluster: &'a dyn Cluster,
     /// That of the object whose spec it is.
     pub namespace: &'a str,
+    pub budget: &'a Budget,
 }
 
 /// What a metric is about.
 pub struct Subject<'a> {
+    /// The operator's namespace.
+    pub home: &'a str,
     /// For builtin metrics and inline queries.
     pub server: &'a Endpoint,
     /// The canary's and the primary's. None if no router counts their requests.
@@ -54,21 +58,39 @@ pub struct Subject<'a> {
 }
 
 impl Resolver<'_> {
-    /// The address and the spec of the object.
+    /// The object that `field` names, for a copy of its spec.
+    pub fn object(&self, key: &Key, field: &str) -> Result<Object, Obstacle> {
+        self.budget.check().map_err(|lack| lack.at(field))?;
+        let object = self.cluster.get(key)?.ok_or_else(|| Refusal::absent(field, key))?;
+        self.budget.scan(budget::size(object.json())).map_err(|lack| lack.at(field))?;
+        self.budget.copy_of(object.at("/spec")).map_err(|lack| lack.at(field))?;
+        Ok(object)
+    }
+
+    /// The address and the spec of the object. One in another namespace that `has_credentials`
+    /// must be shared by its owner, or be at `home` with the operator.
     pub fn follow<T: DeserializeOwned>(
         &self,
         kind: &'static Kind,
         reference: &Reference,
+        home: &str,
+        has_credentials: fn(&T) -> bool,
     ) -> Result<(Key, T), Obstacle> {
-        let key = Key::new(
-            kind,
-            reference.namespace.as_deref().unwrap_or(self.namespace),
-            &reference.name,
-        );
-        let object = self.cluster.get(&key)?;
-        let object = object.ok_or_else(|| Refusal::absent(&reference.field, &key))?;
-        let spec = object.decode("spec").map_err(|refusal| refusal.within(&key))?;
+        let Reference { field, name, namespace } = reference;
+        let key = Key::new(kind, namespace.as_deref().unwrap_or(self.namespace), name);
+        let object = self.object(&key, field)?;
+        let spec = object.decode("spec");
+        // Its mistakes are not told either, since they quote it.
+        if spec.as_ref().ok().is_none_or(has_credentials) {
+            sharing::check(&key, &object, self.namespace, home, field)?;
+        }
+        let spec = spec.map_err(|refusal| refusal.within(&key))?;
         Ok((key, spec))
+    }
+
+    /// Pays for the copies of an endpoint that its requests take.
+    pub fn afford(&self, endpoint: Endpoint, field: &str) -> Result<Endpoint, Refusal> {
+        self.budget.text(endpoint.size()).map(|()| endpoint).map_err(|lack| lack.at(field))
     }
 
     /// A Secret lives beside the object that names it, so a spec cannot choose whose it reads.
@@ -78,42 +100,56 @@ impl Resolver<'_> {
         field: &str,
         reference: &SecretRef,
     ) -> Result<Secret, Obstacle> {
-        Secret::read(self.cluster, &holder.namespace, &reference.name, &format!("{holder} {field}"))
+        Secret::read(
+            self.cluster,
+            &holder.namespace,
+            &reference.name,
+            &format!("{holder} {field}"),
+            self.budget,
+        )
     }
 
     pub fn check(&self, metric: &Metric, subject: &Subject<'_>) -> Result<Criterion, Obstacle> {
         let name = metric.name.clone();
+        let own_server = || self.afford(subject.server.clone(), &metric.field);
         let source = match &metric.origin {
             Origin::Compared(rules, counted) => {
                 let mut rules = (**rules).clone();
                 rules.deadline = rules.deadline.or(subject.deadline);
-                let comparison = Comparison { rules, sides: sides(metric, counted, subject)? };
-                return Ok(Criterion::Comparison {
-                    name,
-                    comparison,
-                    server: subject.server.clone(),
-                });
+                let comparison =
+                    Comparison { rules, sides: sides(metric, counted, subject, self.budget)? };
+                return Ok(Criterion::Comparison { name, comparison, server: own_server()? });
             }
             Origin::Builtin(builtin) => Source::Builtin {
                 builtin: *builtin,
                 series: series(metric, subject)?[0].clone(),
-                server: subject.server.clone(),
+                server: own_server()?,
             },
             Origin::Inline(text) => Source::Query {
                 provider: &Prometheus,
-                server: subject.server.clone(),
-                query: query(metric, subject, text, &format!("{}.query", metric.field))?,
+                server: own_server()?,
+                query: query(
+                    metric,
+                    subject,
+                    text,
+                    &format!("{}.query", metric.field),
+                    false,
+                    self.budget,
+                )?,
             },
             Origin::Template(reference) => {
                 let (key, wire): (_, MetricTemplateSpec) =
-                    self.follow(&METRIC_TEMPLATE, reference)?;
+                    self.follow(&METRIC_TEMPLATE, reference, subject.home, has_credentials)?;
                 let provider =
                     providers::named(&wire.provider.kind, &format!("{key} spec.provider.type"))?;
-                Source::Query {
-                    provider,
-                    server: self.server(&key, &wire.provider, provider)?,
-                    query: query(metric, subject, &wire.query, &format!("{key} spec.query"))?,
-                }
+                let (field, is_shared) = (
+                    format!("{key} spec.query"),
+                    key.namespace != self.namespace && has_credentials(&wire),
+                );
+                let query = query(metric, subject, &wire.query, &field, is_shared, self.budget)?;
+                let server =
+                    self.afford(self.server(&key, &wire.provider, provider)?, &reference.field)?;
+                Source::Query { provider, server, query }
             }
         };
         let Metric { window, limits, on_no_data, .. } = *metric;
@@ -151,6 +187,13 @@ impl Resolver<'_> {
     }
 }
 
+fn has_credentials(MetricTemplateSpec { provider, .. }: &MetricTemplateSpec) -> bool {
+    let address = provider.address.as_deref().and_then(|it| Endpoint::parse(it).ok());
+    provider.secret_ref.is_some()
+        || !provider.headers.is_empty()
+        || address.is_some_and(|it| it.has_credentials())
+}
+
 fn series<'a>(metric: &Metric, subject: &'a Subject<'_>) -> Result<&'a [Series; 2], Refusal> {
     subject.series.as_ref().ok_or_else(|| {
         let problem = format!("is {}, which needs a router", metric.name);
@@ -159,7 +202,12 @@ fn series<'a>(metric: &Metric, subject: &'a Subject<'_>) -> Result<&'a [Series; 
     })
 }
 
-fn sides(metric: &Metric, counted: &Counted, subject: &Subject<'_>) -> Result<Sides, Refusal> {
+fn sides(
+    metric: &Metric,
+    counted: &Counted,
+    subject: &Subject<'_>,
+    budget: &Budget,
+) -> Result<Sides, Refusal> {
     let field = format!("{}.compare", metric.field);
     let [canary, primary] = match counted {
         Counted::Errors => series(metric, subject)?.each_ref().map(Counters::of_errors),
@@ -167,8 +215,9 @@ fn sides(metric: &Metric, counted: &Counted, subject: &Subject<'_>) -> Result<Si
             series(metric, subject)?.each_ref().map(|side| Counters::of_latency(side, *millis))
         }
         Counted::Own(wire) => {
-            let own =
-                Sides::parse(wire, &field, |text, field| query(metric, subject, text, field))?;
+            let own = Sides::parse(wire, &field, budget, |text, field| {
+                query(metric, subject, text, field, false, budget)
+            })?;
             [own.canary, own.primary]
         }
     };
@@ -180,10 +229,15 @@ fn query(
     subject: &Subject<'_>,
     text: &str,
     field: &str,
+    is_shared: bool,
+    budget: &Budget,
 ) -> Result<String, Refusal> {
     let values = [subject.values, &[("interval", metric.interval.as_str())]].concat();
     let cure = format!("correct it, or {}.templateVariables", metric.field);
-    match template::render(text, &Scope { values: &values, variables: &metric.variables }) {
+    match template::render(
+        text,
+        &Scope { values: &values, variables: &metric.variables, is_shared, budget },
+    ) {
         Ok(query) if query.is_empty() => Err(Refusal::invalid(field, "is empty", &cure)),
         Ok(query) => Ok(query),
         Err(error) => Err(Refusal::invalid(field, format!("does not render {error}"), &cure)),

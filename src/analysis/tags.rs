@@ -1,9 +1,6 @@
 //! Argo's `{{name}}` tags, which stand for a value and hold no logic.
 
-use crate::model::Refusal;
-
-/// Bounds what repeating a long value can make of one text.
-const LONGEST_TEXT: usize = 1 << 20;
+use crate::model::{Budget, Refusal};
 
 /// `text` with each tag replaced by its value. `cure` is the advice for a tag that has none.
 pub fn fill<'v>(
@@ -11,7 +8,10 @@ pub fn fill<'v>(
     field: &str,
     value_of: impl Fn(&str) -> Option<&'v String>,
     cure: &str,
+    budget: &Budget,
 ) -> Result<String, Refusal> {
+    let pay = |text: &str| budget.text(text.len()).map_err(|lack| lack.at(field));
+    pay(text)?;
     let (mut filled, mut rest) = (String::new(), text);
     while let Some((before, opened)) = rest.split_once("{{") {
         let (tag, after) = opened
@@ -20,10 +20,8 @@ pub fn fill<'v>(
         let value = value_of(tag.trim()).ok_or_else(|| {
             Refusal::invalid(field, format!("failed to resolve {{{{{tag}}}}}"), cure)
         })?;
+        pay(value)?;
         filled.extend([before, value]);
-        if filled.len() > LONGEST_TEXT {
-            return Err(Refusal::invalid(field, "is over 1 MiB once filled in", "shorten it"));
-        }
         rest = after;
     }
     Ok(filled + rest)
@@ -35,7 +33,7 @@ mod tests {
 
     fn filled(text: &str, value: &str) -> Result<String, Refusal> {
         let value = value.to_owned();
-        fill(text, "args[0]", |name| (name == "a").then_some(&value), "use a")
+        fill(text, "args[0]", |name| (name == "a").then_some(&value), "use a", &Budget::default())
     }
 
     #[test]
@@ -45,8 +43,8 @@ mod tests {
 
     #[test]
     fn a_long_value_cannot_be_repeated_without_bound() {
-        let half = "x".repeat(LONGEST_TEXT / 2);
-        assert_eq!(filled("{{a}}{{a}}", &half).unwrap().len(), LONGEST_TEXT);
-        assert!(filled("{{a}}{{a}}{{a}}", &half).is_err());
+        let half = "x".repeat(1 << 19);
+        assert_eq!(filled("{{a}}{{a}}", &half).unwrap().len(), 1 << 20);
+        assert!(filled(&"{{a}}".repeat(7), &half).is_err());
     }
 }

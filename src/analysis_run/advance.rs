@@ -12,6 +12,10 @@ use crate::model::{Event, EventType, Pass, Time};
 const AFTER_ERROR: Duration = Duration::from_secs(10);
 /// Times are stored in whole seconds, so anything shorter would be no pause at all.
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
+/// For the measurements that a run keeps, and as much for its queries. etcd takes 1.5 MiB in all.
+const ROOM_IN_STATUS: usize = 384 << 10;
+/// Of a measurement's times and names.
+const BYTES_OF_MEASUREMENT: usize = 150;
 
 pub enum Next {
     Measured(AnalysisRunStatus),
@@ -69,7 +73,9 @@ fn proceed(
     status.started_at = Some(started.to_string());
     let terminated = observed.run.at("/spec/terminate") == true;
 
-    let mut results: Vec<MetricResult> = tasks.iter().map(|task| stored(status, task)).collect();
+    let room = ROOM_IN_STATUS / tasks.len().max(1);
+    let mut results: Vec<MetricResult> =
+        tasks.iter().map(|task| stored(status, task, room)).collect();
     for (task, result) in tasks.iter().zip(&mut results) {
         if !result.phase.is_finished() {
             let taken = match result.measurements.last().filter(|last| !last.phase.is_finished()) {
@@ -107,22 +113,35 @@ fn proceed(
         (Running, held.find_map(|measurement| measurement.message.clone()))
     };
     results.retain(|result| !result.measurements.is_empty());
+    results.iter_mut().for_each(|result| keep_within(room, result));
     status.metric_results = results;
     verdict
 }
 
-fn stored(status: &AnalysisRunStatus, task: &Task) -> MetricResult {
+/// Drops the oldest measurements. Verdicts rest on the counts, which stay.
+fn keep_within(room: usize, result: &mut MetricResult) {
+    let mut used = 0;
+    let fits = |it: &&Measurement| {
+        used += BYTES_OF_MEASUREMENT
+            + it.value.iter().chain(&it.message).map(String::len).sum::<usize>();
+        used <= room
+    };
+    let kept = result.measurements.iter().rev().take_while(fits).count().max(1);
+    result.measurements.drain(..result.measurements.len().saturating_sub(kept));
+}
+
+fn stored(status: &AnalysisRunStatus, task: &Task, room: usize) -> MetricResult {
     let Metric { name, provider, dry_run, .. } = &task.metric;
     let known = status.metric_results.iter().find(|result| result.name == *name);
+    let resolved = |query: &str| {
+        let start = &query[..query.floor_char_boundary(room)];
+        [("ResolvedPrometheusQuery".to_owned(), start.to_owned())].into()
+    };
     let result = known.cloned().unwrap_or_else(|| MetricResult {
         name: name.clone(),
         metadata: match provider {
-            Provider::Prometheus(prometheus) => {
-                Some([("ResolvedPrometheusQuery".to_owned(), prometheus.query.clone())].into())
-            }
-            Provider::Comparison(_, comparison) => {
-                Some([("ResolvedPrometheusQuery".to_owned(), comparison.sides.summary())].into())
-            }
+            Provider::Prometheus(prometheus) => Some(resolved(&prometheus.query)),
+            Provider::Comparison(_, comparison) => Some(resolved(&comparison.sides.summary())),
             _ => None,
         },
         ..MetricResult::default()
@@ -162,7 +181,7 @@ fn begin(
             let again = pass.now.whole_seconds() + pause(Running);
             compare::measure(observed, task, result, [started, due, again], pass)
         }
-        _ => measure::over_http(task, result, number, due, pass),
+        _ => measure::over_http(task, result, number, due, &observed.budget, pass),
     }
 }
 

@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use super::measure::{judge, unheeded_gap};
 use super::observe::Task;
 use crate::analysis::expr;
+use crate::analysis::runs::conditions::{phase, unheeded_gap};
 use crate::analysis::runs::{Arguments, Metric, Provider};
 use crate::api::argo::{self, AnalysisPhase, AnalysisTemplateSpec};
-use crate::model::{Datum, Object, Refusal, Time};
+use crate::model::{Budget, Datum, Object, Refusal, Time};
 
 /// Of an AnalysisTemplate, a ClusterAnalysisTemplate or an AnalysisRun.
 pub fn review(object: &Object) -> Vec<Refusal> {
@@ -20,14 +20,18 @@ pub fn review(object: &Object) -> Vec<Refusal> {
         arg.value.get_or_insert_with(|| format!("{number}"));
     }
     let Ok(arguments) = Arguments::masked(&spec.args) else { return Vec::new() };
-    let each = |written: &argo::Metric| match Metric::read(written, &arguments) {
-        Ok(metric) => traps(metric),
-        Err(refusal) if rests_on_an_argument(written, &refusal) => {
-            Metric::read(&with_any_times(written), &arguments).map(traps).unwrap_or_default()
-        }
-        Err(refusal) => vec![refusal],
-    };
-    spec.metrics.iter().flat_map(each).collect()
+    let (budget, mut found) = (&Budget::default(), Vec::new());
+    for written in spec.metrics.iter().take_while(|_| budget.check().is_ok()) {
+        found.extend(match Metric::read(written, &arguments, budget) {
+            Ok(metric) => traps(metric, budget),
+            Err(refusal) if budget.check().is_ok() && rests_on_an_argument(written, &refusal) => {
+                let metric = Metric::read(&with_any_times(written), &arguments, budget);
+                metric.map(|it| traps(it, budget)).unwrap_or_default()
+            }
+            Err(refusal) => vec![refusal],
+        });
+    }
+    found
 }
 
 /// No number fits as a duration, and that must not hide the metric's other faults.
@@ -48,7 +52,7 @@ fn rests_on_an_argument(written: &argo::Metric, refusal: &Refusal) -> bool {
     open.any(|(name, _)| message.contains(name.as_str())) && !message.contains("failed to resolve")
 }
 
-fn traps(metric: Metric) -> Vec<Refusal> {
+fn traps(metric: Metric, budget: &Budget) -> Vec<Refusal> {
     let field = metric.field.clone();
     let conditions = [
         ("successCondition", &metric.success_condition),
@@ -77,9 +81,10 @@ fn traps(metric: Metric) -> Vec<Refusal> {
         return found;
     }
     let task = Task { revealed: metric.clone(), metric, secrets: Vec::new(), server: Ok(None) };
+    let (conditions, trial) = (task.conditions(Time::from_unix_millis(0)), budget.clone());
     let passes = |result: &Datum| {
-        judge(&task, result, Time::from_unix_millis(0)) == Ok(AnalysisPhase::Successful)
-            && unheeded_gap(&task, result).is_some()
+        phase(&conditions, result, &trial) == Ok(AnalysisPhase::Successful)
+            && unheeded_gap(&conditions, result).is_some()
     };
     if [Datum::Float(f64::NAN), Datum::floats([f64::NAN])].iter().any(passes) {
         let problem = "says nothing of NaN, so a ratio with no traffic ends it in an error";

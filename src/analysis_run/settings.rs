@@ -2,7 +2,7 @@
 
 use crate::analysis::providers::datadog;
 use crate::api::argo::DatadogSecret;
-use crate::model::{Cluster, Endpoint, Obstacle, Refusal, Secret};
+use crate::model::{Budget, Cluster, Endpoint, Obstacle, Refusal, Secret};
 
 #[derive(Default)]
 pub struct AnalysisRuns {
@@ -12,6 +12,8 @@ pub struct AnalysisRuns {
     pub prometheus: Option<Endpoint>,
     /// For metrics that name no Secret.
     pub datadog: Option<Endpoint>,
+    /// Whether only runs in its own namespace may use that.
+    pub keeps_keys_to_itself: bool,
 }
 
 impl AnalysisRuns {
@@ -22,12 +24,15 @@ impl AnalysisRuns {
     ) -> Result<Self, String> {
         const PROMETHEUS: &str = "ARGO_ROLLOUTS_PROMETHEUS_ADDRESS";
         let variable = |name| variable(name).filter(|value| !value.is_empty());
-        let prometheus = variable(PROMETHEUS).map(|address| Endpoint::parse(&address)).transpose();
+        let prometheus =
+            variable(PROMETHEUS).map(|address| Endpoint::parse_trusted(&address)).transpose();
         let datadog = variable("DD_API_KEY").zip(variable("DD_APP_KEY")).map(|(api, app)| {
             datadog::server(variable("DD_ADDRESS").as_deref(), api.trim(), app.trim())
+                .map(Endpoint::trusted)
         });
         Ok(Self {
             namespace,
+            keeps_keys_to_itself: false,
             prometheus: prometheus.map_err(|why| format!("{PROMETHEUS} is not a URL: {why}"))?,
             datadog: datadog.transpose().map_err(|why| {
                 format!("DD_ADDRESS, DD_API_KEY or DD_APP_KEY is unusable: {why}")
@@ -40,14 +45,20 @@ impl AnalysisRuns {
         secret: &DatadogSecret,
         run_namespace: &str,
         cluster: &dyn Cluster,
+        budget: &Budget,
     ) -> Result<Endpoint, Obstacle> {
         let name = match (secret.name.as_str(), &self.datadog) {
+            ("", Some(_)) if self.keeps_keys_to_itself && run_namespace != self.namespace => {
+                let problem = "is missing, and under --no-cross-namespace-refs the operator's DD_API_KEY is not shared";
+                let cure = "name a Secret of this namespace, with namespaced: true";
+                return Err(Refusal::forbidden("secretRef", problem, cure).into());
+            }
             ("", Some(server)) => return Ok(server.clone()),
             ("", None) => "datadog",
             (name, _) => name,
         };
         let namespace = if secret.namespaced { run_namespace } else { &self.namespace };
-        let secret = Secret::read(cluster, namespace, name, "secretRef")?;
+        let secret = Secret::read(cluster, namespace, name, "secretRef", budget)?;
         let (api, app) = (secret.required("api-key")?, secret.required("app-key")?);
         let server = datadog::server(secret.optional("address")?.as_deref(), &api, &app);
         let unusable = |why| -> Refusal {

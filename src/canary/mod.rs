@@ -25,7 +25,7 @@ use serde_json::Value;
 use self::advance::Next;
 pub use self::notify::Notify;
 use self::observe::Observed;
-pub use self::observe::review;
+pub use self::observe::{QUERY_VALUES, review};
 pub use self::overview::overview;
 use crate::engine::Machine;
 use crate::model::meter::Exporter;
@@ -36,6 +36,8 @@ use crate::routing;
 /// The machine, with the settings that all Canaries share.
 #[derive(Clone, Debug)]
 pub struct Canaries {
+    /// The operator's own, whose templates and alert providers are there for all.
+    pub namespace: String,
     /// The router of Canaries that name none.
     pub mesh_provider: String,
     pub metrics_server: Endpoint,

@@ -11,6 +11,8 @@ pub struct Controller {
     /// The kind that stands for its API.
     pub kind: &'static str,
     pub lease: &'static str,
+    /// Where its own manifests and guides install it.
+    pub namespaces: &'static [&'static str],
     /// The last part of its image's repository.
     image: &'static str,
 }
@@ -22,6 +24,14 @@ pub static CONTROLLERS: [Controller; 3] = [
         name: "Flagger",
         kind: "Canary",
         lease: "flagger-leader-election",
+        namespaces: &[
+            "kube-system",
+            "flagger-system",
+            "istio-system",
+            "ingress-nginx",
+            "projectcontour",
+            "traefik",
+        ],
         image: "flagger",
     },
     Controller {
@@ -30,6 +40,7 @@ pub static CONTROLLERS: [Controller; 3] = [
         name: "Argo Rollouts",
         kind: "Rollout",
         lease: "argo-rollouts-controller-lock",
+        namespaces: &["argo-rollouts"],
         image: "argo-rollouts",
     },
     Controller {
@@ -38,6 +49,8 @@ pub static CONTROLLERS: [Controller; 3] = [
         name: "ExtendedDaemonSet",
         kind: "ExtendedDaemonSet",
         lease: "extendeddaemonset-lock",
+        // By default it serves only its own namespace.
+        namespaces: &[],
         image: "extendeddaemonset",
     },
 ];

@@ -1,5 +1,6 @@
 //! `penstock migrate`: what a take-over would do, and the commands for it.
 
+use std::collections::BTreeSet;
 use std::error::Error;
 use std::io::{self, Write};
 
@@ -174,6 +175,24 @@ fn commands(survey: &Survey) -> Vec<String> {
         "  penstock crds --apis {} | kubectl apply --server-side --force-conflicts -f -",
         names.join(",")
     ));
+    // A Lease anywhere else holds only its own namespace.
+    let homes = |it: &Controller| {
+        survey
+            .controllers
+            .iter()
+            .filter(|found| it.runs_in(found))
+            .map(Object::namespace)
+            .collect::<Vec<_>>()
+    };
+    let is_unusual =
+        used.iter().any(|it| homes(it).iter().any(|home| !it.namespaces.contains(home)));
+    let all: BTreeSet<&str> = used.iter().flat_map(|it| homes(it)).collect();
+    if is_unusual {
+        let all = Vec::from_iter(all).join(",");
+        lines.push(format!(
+            "  # To be safe from upstream coming back, add --upstream-leases={all} to extraArgs."
+        ));
+    }
     lines.push(format!(
         "  helm install penstock charts/penstock -n penstock --create-namespace --set crds.install=false{} -f YOUR-VALUES.yaml",
         unused.collect::<String>()

@@ -53,7 +53,7 @@ impl NotifyFlags {
     pub fn resolve(self, environment: impl Fn(&str) -> Option<String>) -> Result<Notify, Error> {
         let url = |value: Option<String>, flag: &'static str, variable: &'static str| {
             let url = given(environment(variable)).or(given(value));
-            let parsed = url.map(|url| Endpoint::parse(&url)).transpose();
+            let parsed = url.map(|url| Endpoint::parse_trusted(&url)).transpose();
             parsed.map_err(|why| Error::Url(flag, variable, why))
         };
         let (channel, username) = (given(self.slack_channel), self.slack_user);

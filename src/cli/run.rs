@@ -18,7 +18,7 @@ use crate::analysis_run::AnalysisRuns;
 use crate::canary::Canaries;
 use crate::daemonset::DaemonSets;
 use crate::engine::Served;
-use crate::machines::Machines;
+use crate::machines::{Machines, USUAL_NAMESPACE};
 use crate::model::Endpoint;
 use crate::model::egress::Egress;
 use crate::model::time::parse_duration;
@@ -27,7 +27,7 @@ use crate::routing;
 use crate::runtime::{self, Connection};
 
 /// Where Argo Rollouts is usually installed, for an operator that runs outside the cluster.
-const USUAL_NAMESPACE: &str = "argo-rollouts";
+const ARGOS_NAMESPACE: &str = "argo-rollouts";
 
 #[derive(Args)]
 #[command(args_override_self = true)]
@@ -36,7 +36,7 @@ pub struct Flags {
     #[arg(long, value_name = "NAME", default_value = "istio")]
     mesh_provider: String,
     /// The Prometheus for builtin metrics
-    #[arg(long, value_name = "URL", default_value = "http://prometheus:9090", value_parser = Endpoint::parse)]
+    #[arg(long, value_name = "URL", default_value = "http://prometheus:9090", value_parser = Endpoint::parse_trusted)]
     metrics_server: Endpoint,
     /// The labels by which a target may select its pods, in order of preference
     #[arg(long, value_name = "LABELS", default_value = "app,name,app.kubernetes.io/name")]
@@ -64,7 +64,7 @@ pub struct Flags {
     readiness_conditions: bool,
     #[command(flatten)]
     generation: GenerationFlag,
-    /// Address ranges that webhooks, metrics and alerts may not reach, besides link-local ones
+    /// Address ranges that the URLs in manifests may not reach, besides loopback and link-local ones
     #[arg(long, value_name = "CIDRS", value_delimiter = ',', value_parser = range)]
     egress_deny: Vec<IpNet>,
     /// Exceptions to those. The narrowest range decides
@@ -154,13 +154,20 @@ impl Flags {
             egress: Egress::new(&self.egress_allow, &self.egress_deny),
             writes_a_second: self.write_rate,
         };
+        let namespace = own_namespace().unwrap_or_else(|| USUAL_NAMESPACE.to_owned());
+        let runs = AnalysisRuns::configured(
+            own_namespace().unwrap_or_else(|| ARGOS_NAMESPACE.to_owned()),
+            |name| env::var(name).ok(),
+        )?;
         let machines = Machines {
             daemon_sets: DaemonSets {
+                namespace: namespace.clone(),
                 metrics_server: self.metrics_server.clone(),
                 reports_readiness,
                 validates_by_hand: self.eds_validation_mode == "manual",
             },
             canaries: Canaries {
+                namespace,
                 mesh_provider: self.mesh_provider,
                 metrics_server: self.metrics_server,
                 selector_labels: list(&self.selector_labels),
@@ -179,10 +186,7 @@ impl Flags {
                 reports_readiness,
                 integer_generation: self.generation.is_integer(),
             },
-            runs: AnalysisRuns::configured(
-                own_namespace().unwrap_or_else(|| USUAL_NAMESPACE.to_owned()),
-                |name| env::var(name).ok(),
-            )?,
+            runs: AnalysisRuns { keeps_keys_to_itself: self.share.no_cross_namespace_refs, ..runs },
             instance_id: self.share.instance_id(),
             scope,
         };

@@ -13,7 +13,7 @@ use crate::api::Api;
 use crate::engine::Scope;
 use crate::model::time::parse_duration;
 use crate::model::{Kind, Selector, text};
-use crate::runtime::{Election, Rival};
+use crate::runtime::{Election, Reach, Rival};
 
 #[derive(Args)]
 #[command(next_help_heading = "Scope and leader election")]
@@ -27,9 +27,9 @@ pub struct ShareFlags {
     /// Serve only the operator's own namespace, unless --namespace names another
     #[arg(long, value_name = "BOOL", default_value = "false", default_missing_value = "true", num_args = 0..=1, value_parser = switch, action = clap::ArgAction::Set)]
     namespaced: bool,
-    /// Refuse references to templates, alert providers, routes and Secrets in other namespaces
+    /// Refuse references to templates, alert providers, routes and keys in other namespaces
     #[arg(long, value_name = "BOOL", default_value = "false", default_missing_value = "true", num_args = 0..=1, value_parser = switch, action = clap::ArgAction::Set)]
-    no_cross_namespace_refs: bool,
+    pub no_cross_namespace_refs: bool,
     /// Serve only objects whose labels match, such as 'shard=a' or '!shard'
     #[arg(long, value_name = "SELECTOR")]
     shard_selector: Option<String>,
@@ -37,8 +37,9 @@ pub struct ShareFlags {
     #[arg(long, value_name = "ID")]
     instance_id: Option<String>,
     /// The namespaces in which a Lease held by an upstream controller keeps its API from being
-    /// served: all, none, or a list
-    #[arg(long, value_name = "NAMES", default_value = "all")]
+    /// served: all, none, or a list. With standard, those that upstream is usually installed in and
+    /// the operator's own, and elsewhere a Lease holds only its own namespace
+    #[arg(long, value_name = "NAMES", default_value = "standard")]
     upstream_leases: String,
     /// Act only while holding a Lease, so that several replicas can run [default: true]
     #[arg(long, alias = "enable-leader-election", value_name = "BOOL", default_missing_value = "true", num_args = 0..=1, value_parser = switch, action = clap::ArgAction::Set)]
@@ -110,13 +111,16 @@ impl ShareFlags {
         let instance = self.instance_id().filter(|_| controller.api == Api::Rollout);
         let lease =
             instance.map_or(controller.lease.to_owned(), |id| format!("{}-{id}", controller.lease));
-        let names = self
-            .upstream_leases
-            .split(',')
-            .map(str::trim)
-            .filter(|name| !["all", ""].contains(name));
-        let is_watched = self.upstream_leases != "none" && lease != self.leader_election_id;
-        is_watched.then(|| Rival { lease, namespaces: names.map(str::to_owned).collect() })
+        let reach = match self.upstream_leases.trim() {
+            "none" => return None,
+            "all" | "" => Reach::Anywhere,
+            "standard" => {
+                let usual = controller.namespaces.iter().map(|name| (*name).to_owned());
+                Reach::Standard(usual.chain(own_namespace()).collect())
+            }
+            names => Reach::Only(names.split(',').map(|name| name.trim().to_owned()).collect()),
+        };
+        (lease != self.leader_election_id).then_some(Rival { lease, reach })
     }
 
     pub fn election(&self) -> Result<Option<Election>, Error> {

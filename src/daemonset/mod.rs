@@ -23,7 +23,7 @@ use serde_json::Value;
 use self::advance::Next;
 pub use self::names::DAEMON_SET;
 use self::observe::Observed;
-pub use self::observe::review;
+pub use self::observe::{QUERY_VALUES, review};
 pub use self::overview::overview;
 use self::record::Update;
 pub use self::setting::{Settings, review as review_setting};
@@ -33,6 +33,8 @@ use crate::model::standing;
 use crate::model::{Cluster, Endpoint, Kind, Object, Pass, Time, Wanted};
 
 pub struct DaemonSets {
+    /// The operator's own, whose templates are there for all.
+    pub namespace: String,
     /// For a metric's inline query.
     pub metrics_server: Endpoint,
     /// Whether a status has the conditions Ready, Reconciling and Stalled.

@@ -16,7 +16,10 @@ use crate::analysis::metric::Metric;
 use crate::analysis::resolve::{Resolver, Subject};
 use crate::model::kind::POD_TEMPLATE;
 use crate::model::summary::{Life, Node, Pod};
-use crate::model::{Child, Cluster, Key, Object, Obstacle, Refusal};
+use crate::model::{Budget, Child, Cluster, Key, Object, Obstacle, Refusal};
+
+/// What a query may name, besides `interval` and `variables`.
+pub const QUERY_VALUES: [&str; 5] = ["name", "namespace", "target", "nodes", "pods"];
 
 pub struct Observed {
     pub owner: Object,
@@ -98,9 +101,13 @@ fn stand_in(
 /// All that would be refused in its manifest, and its traps.
 pub fn review(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Vec<Refusal> {
     match scene(machine, owner, cluster) {
-        Ok(Scene { spec, checks, .. }) => {
+        Ok(Scene { spec, .. }) => {
+            let checks = checks(machine, owner, &spec, None, &[], cluster).into_iter();
             let metrics = spec.canary.iter().flat_map(|canary| &canary.analysis.metrics);
-            checks.err().into_iter().chain(metrics.flat_map(Metric::traps)).collect()
+            checks
+                .filter_map(|it| it.err()?.refusal())
+                .chain(metrics.flat_map(Metric::traps))
+                .collect()
         }
         Err(obstacle) => obstacle.refusal().into_iter().collect(),
     }
@@ -126,14 +133,9 @@ fn scene(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Result<
     check_reach(&latest, active, &sites)?;
     let settings = setting::judge(owner.namespace(), cluster)?.into_values().flatten();
     Ok(Scene {
-        checks: Obstacle::once_loaded(checks(
-            machine,
-            owner,
-            &spec,
-            record.as_ref(),
-            &sites,
-            cluster,
-        ))?,
+        checks: Obstacle::once_loaded(
+            checks(machine, owner, &spec, record.as_ref(), &sites, cluster).into_iter().collect(),
+        )?,
         settings: settings.filter(|setting| setting.daemon_set == owner.name()).collect(),
         pod_template: cluster.child(Key::new(&POD_TEMPLATE, owner.namespace(), owner.name()))?,
         owner: owner.clone(),
@@ -235,7 +237,7 @@ fn checks(
     record: Option<&Record>,
     sites: &[Site],
     cluster: &dyn Cluster,
-) -> Result<Vec<Criterion>, Obstacle> {
+) -> Vec<Result<Criterion, Obstacle>> {
     let metrics = spec.canary.as_ref().map_or(&[][..], |canary| &canary.analysis.metrics);
     let trial = record.and_then(Record::trial).filter(|_| !metrics.is_empty());
     let tried = || {
@@ -247,15 +249,16 @@ fn checks(
     let any_of = |names: Vec<&str>| names.join("|").replace('.', "[.]");
     let nodes = any_of(tried().map(|site| site.node.name.as_str()).collect());
     let pods = any_of(tried().flat_map(|site| &site.pods).map(|pod| pod.name.as_str()).collect());
-    let values = [
-        ("name", owner.name()),
-        ("namespace", owner.namespace()),
-        ("target", owner.name()),
-        ("nodes", &nodes),
-        ("pods", &pods),
-    ];
-    let subject =
-        Subject { server: &machine.metrics_server, series: None, deadline: None, values: &values };
-    let resolver = Resolver { cluster, namespace: owner.namespace() };
+    let values: [&str; QUERY_VALUES.len()] =
+        [owner.name(), owner.namespace(), owner.name(), &nodes, &pods];
+    let values: Vec<_> = QUERY_VALUES.into_iter().zip(values).collect();
+    let subject = Subject {
+        home: &machine.namespace,
+        server: &machine.metrics_server,
+        series: None,
+        deadline: None,
+        values: &values,
+    };
+    let resolver = Resolver { cluster, namespace: owner.namespace(), budget: &Budget::default() };
     metrics.iter().map(|metric| resolver.check(metric, &subject)).collect()
 }

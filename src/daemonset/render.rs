@@ -10,7 +10,7 @@ use super::revision::Revision;
 use super::{fit, names, status};
 use crate::model::summary::{Node, Pod};
 use crate::model::tracking::copyable;
-use crate::model::{Child, Key, Order, Wanted, fields, text};
+use crate::model::{Budget, Child, Key, Order, Wanted, fields, text};
 
 /// These are commands, or records of the ExtendedDaemonSet itself.
 const NEVER_COPIED: [&str; 2] = ["extendeddaemonset.datadoghq.com/", "penstock.dev/"];
@@ -28,9 +28,12 @@ pub fn render(scene: &Scene, decision: &Decision) -> Vec<Wanted> {
                 .with(Order::Grow, json!({"metadata": {"annotations": gone}})),
         );
     }
-    wanted.extend(work.create.iter().filter_map(|(node, is_canary)| {
+    let pods = work.create.iter().filter_map(|(node, is_canary)| {
         pod(scene, node, if *is_canary { &scene.latest } else { active }, *is_canary)
-    }));
+    });
+    // Large pods are made a few at a time. Each starts the pass that makes more.
+    let budget = Budget::default();
+    wanted.extend(pods.take_while(|pod| budget.bytes(pod.size()).is_ok()));
     wanted.extend(work.relabel.iter().map(|(pod, is_canary)| {
         child(pod).with(
             Order::Grow,

@@ -127,8 +127,15 @@ impl Driver {
         let Pass { asks, mut events, mut complaints, mut notices, measured, wake, .. } = pass;
         complaints.retain(|complaint| self.may_complain(&complaint.message, now));
         events.extend(complaints.iter().cloned());
-        notices
-            .extend(events.iter().flat_map(|e| machine.forward(&observed, &next, e, time_of_day)));
+        let mut size = 0;
+        let forwarded =
+            events.iter().flat_map(|e| machine.forward(&observed, &next, e, time_of_day));
+        // The first that does not fit goes along, so that the host says that some were dropped.
+        notices.extend(forwarded.take_while(|notice| {
+            let had_room = size <= Probe::ROOM_FOR_NOTICES;
+            size += notice.size();
+            had_room
+        }));
         let complaints = complaints.into_iter().map(|complaint| complaint.message).collect();
         let children = children.into_iter().map(|wanted| wanted.child.key).collect();
         plan.decided = Some(Decided {

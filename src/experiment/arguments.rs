@@ -8,7 +8,10 @@ use serde_json::{Value, json};
 use super::spec::Template;
 use crate::analysis::tags;
 use crate::api::argo::Argument;
-use crate::model::{Refusal, Time};
+use crate::model::{Budget, Refusal, Time};
+
+const CURE: &str = "use one of experiment.availableAt, experiment.finishedAt with a duration, \
+    templates.NAME.podTemplateHash and templates.NAME.replicaset.name";
 
 pub struct Facts(BTreeMap<String, String>);
 
@@ -31,14 +34,17 @@ impl Facts {
         Self(facts)
     }
 
-    pub fn fill(&self, argument: &Argument, analysis: &str) -> Result<Value, Refusal> {
+    pub fn fill(
+        &self,
+        argument: &Argument,
+        analysis: &str,
+        budget: &Budget,
+    ) -> Result<Value, Refusal> {
         let field = format!("{analysis}.args[{}]", argument.name);
-        let value = argument.value.as_deref().map(|text| self.fill_text(text, &field));
+        let value = argument
+            .value
+            .as_deref()
+            .map(|text| tags::fill(text, &field, |tag| self.0.get(tag), CURE, budget));
         Ok(json!(Argument { value: value.transpose()?, ..argument.clone() }))
-    }
-
-    fn fill_text(&self, text: &str, field: &str) -> Result<String, Refusal> {
-        let known: Vec<_> = self.0.keys().map(String::as_str).collect();
-        tags::fill(text, field, |tag| self.0.get(tag), &format!("use one of {}", known.join(", ")))
     }
 }

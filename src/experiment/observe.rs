@@ -7,10 +7,13 @@ use serde_json::Value;
 
 use super::arguments::Facts;
 use super::spec::{Spec, Template};
+use crate::analysis::resolve::Resolver;
 use crate::analysis::runs::run_spec;
 use crate::api::argo::{AnalysisPhase, ExperimentStatus, HASH_LABEL};
 use crate::model::kind::{ANALYSIS_RUN, REPLICA_SET, SERVICE};
-use crate::model::{Child, Cluster, Key, Kind, Object, Obstacle, Refusal, Time, fields};
+use crate::model::{
+    Budget, Child, Cluster, Key, Kind, Object, Obstacle, Refusal, Time, budget, fields,
+};
 
 pub struct Observed {
     pub owner: Object,
@@ -161,7 +164,7 @@ impl Reader<'_> {
         let available_at = self.before.available_at.as_deref().and_then(Time::parse);
         let available_at = available_at.unwrap_or(Time::from_unix_millis(0));
         let facts = Facts::new(groups.iter().map(|g| &g.template), available_at, spec.duration);
-        let mut missing = Vec::new();
+        let (mut missing, budget) = (Vec::new(), &Budget::default());
         for (index, analysis) in spec.written.analyses.iter().enumerate() {
             let entry = self.before.analysis_runs.iter().find(|entry| entry.name == analysis.name);
             if entry.is_some_and(|entry| {
@@ -170,10 +173,11 @@ impl Reader<'_> {
                 continue;
             }
             let field = format!("spec.analyses[{index}]");
-            let args = analysis.args.iter().map(|argument| facts.fill(argument, &field));
+            let metadata = budget::size(self.owner.at("/spec/analysisRunMetadata"));
+            budget.text(metadata).map_err(|lack| lack.at(&field))?;
+            let args = analysis.args.iter().map(|argument| facts.fill(argument, &field, budget));
             let spec = run_spec(
-                self.cluster,
-                self.owner.namespace(),
+                &Resolver { cluster: self.cluster, namespace: self.owner.namespace(), budget },
                 &field,
                 slice::from_ref(&analysis.template),
                 &args.collect::<Result<Vec<_>, _>>()?,

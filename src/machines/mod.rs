@@ -18,6 +18,9 @@ use crate::model::Selector;
 use crate::model::kind::{ANALYSIS_RUN, EXPERIMENT};
 use crate::rollout::{AbandonedRules, AbandonedServices, Rollouts};
 
+/// The operator's own, where nothing tells.
+pub const USUAL_NAMESPACE: &str = "penstock";
+
 pub struct Machines {
     pub canaries: Canaries,
     pub rollouts: Rollouts,

@@ -34,7 +34,10 @@ impl Machines {
 /// The rest depends on the metric that uses it.
 fn metric_template(object: &Object) -> Result<(), Refusal> {
     providers::named(object.text("/spec/provider/type"), "spec.provider.type")?;
-    template::check(object.text("/spec/query")).map_err(|error| {
+    let mut values = [&canary::QUERY_VALUES[..], &daemonset::QUERY_VALUES, &["interval"]].concat();
+    values.sort_unstable();
+    values.dedup();
+    template::check(object.text("/spec/query"), &values).map_err(|error| {
         Refusal::invalid("spec.query", format!("does not render {error}"), "correct it")
     })
 }

@@ -2,7 +2,7 @@
 
 use serde::de::IgnoredAny;
 use serde_json::json;
-use serde_saphyr::Spanned;
+use serde_saphyr::{Error, Spanned};
 
 use super::tree::{Part, Tree};
 use super::{Finding, Level};
@@ -17,6 +17,8 @@ pub struct Document {
     /// As the API server would hold it: with no nulls and no status, and in some namespace.
     pub object: Object,
     pub(super) root: Part,
+    /// The line and the path of each.
+    pub(super) repeated_keys: Vec<(u64, String)>,
 }
 
 /// Whatever is not a Kubernetes object, such as a chart's values, is left out.
@@ -35,13 +37,14 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Finding> {
     let source = with_separators(&source);
     let options = serde_saphyr::options! {
         with_snippet: false,
+        duplicate_keys: serde_saphyr::options::DuplicateKeyPolicy::PassThrough,
         legacy_octal_numbers: true,
         // A commit such as 1234e567 is no number.
         non_finite_float_policy: serde_saphyr::options::NonFiniteFloatPolicy::AsString,
         budget: serde_saphyr::budget! {
-            max_documents: 20_000,
-            max_nodes: 1_000_000,
-            max_events: 2_000_000,
+            max_documents: 100_000,
+            max_nodes: 3_000_000,
+            max_events: 6_000_000,
             max_total_scalar_bytes: 2 * LARGEST_FILE,
             enforce_alias_anchor_ratio: false,
         },
@@ -52,7 +55,7 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Finding> {
             let line = error.location().map(|location| location.line()).filter(|line| *line > 0);
             let text =
                 line.and_then(|line| source.lines().nth(line as usize - 1)).unwrap_or_default();
-            failure(line, explain(&error.to_string(), text))
+            failure(line, explain(&error, text))
         })?;
     let mut documents = Vec::new();
     roots.into_iter().for_each(|root| gather(file, root.into(), &mut documents));
@@ -73,26 +76,29 @@ fn with_separators(source: &str) -> String {
     format!("[{}]", values.join(","))
 }
 
-fn explain(error: &str, line: &str) -> String {
-    let cure = match error.to_lowercase() {
+fn explain(error: &Error, line: &str) -> String {
+    let cure = match error {
         _ if line.contains("{{") => "render the template first, or quote the value",
-        error if error.contains("budget") || error.contains("limit") => {
-            "it is too large, too deep, or its aliases expand too far"
-        }
+        Error::Budget { .. }
+        | Error::AliasReplayLimitExceeded { .. }
+        | Error::AliasExpansionLimitExceeded { .. }
+        | Error::AliasReplayStackDepthExceeded { .. }
+        | Error::AliasError { .. } => "it is too large, too deep, or its aliases expand too far",
+        _ if error.to_string().starts_with("recursion limit") => "it is too deep",
         _ => "correct it",
     };
-    // The rest of that one is advice for the parser's callers.
-    let error = error.split(", set DuplicateKeyPolicy").next().unwrap_or(error);
-    format!("it is not valid YAML ({}): {cure}", text::excerpt(error, 300))
+    format!("it is not valid YAML ({}): {cure}", text::excerpt(&error.to_string(), 300))
 }
 
-fn gather(file: &str, root: Part, documents: &mut Vec<Document>) {
+fn gather(file: &str, mut root: Part, documents: &mut Vec<Document>) {
     let items =
         root.get("items").filter(|_| root.text("kind").is_some_and(|kind| kind.ends_with("List")));
     if let Tree::List(items) = &items.unwrap_or(&root).tree {
         return items.iter().for_each(|item| gather(file, item.clone(), documents));
     }
     if root.get("kind").or(root.get("apiVersion")).is_some() {
+        let mut repeated_keys = Vec::new();
+        root.drop_repeated_keys(&String::new, &mut repeated_keys);
         let written = fields::without_nulls(root.value());
         let usual = json!({"metadata": {"namespace": "default"}});
         let served = json!({"status": null, "metadata": {"uid": "", "deletionTimestamp": null}});
@@ -101,6 +107,7 @@ fn gather(file: &str, root: Part, documents: &mut Vec<Document>) {
             file: file.to_owned(),
             object: fields::without_nulls(object).into(),
             root,
+            repeated_keys,
         });
     }
 }

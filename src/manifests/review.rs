@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::schema::Schemas;
-use super::{Document, Neighbours};
+use super::{Document, Index, Neighbours};
 use crate::machines::Machines;
 use crate::model::Refusal;
 
@@ -47,12 +47,19 @@ impl Finding {
 /// The number of objects that are Penstock's, and what was found, in the order of the files.
 pub fn review(documents: &[Document], machines: &Machines) -> (usize, Vec<Finding>) {
     let (schemas, mut findings, mut count) = (Schemas::new(), Vec::new(), 0);
+    let index = Index::of(documents);
     for document in documents {
+        findings.extend(document.repeated_keys.iter().map(|(line, path)| {
+            let message = format!(
+                "{path} is a duplicate key, and only this last one counts: remove one, or put --- between two objects"
+            );
+            Finding::in_object(document, *line, Level::Warning, &message)
+        }));
         let Some(flaws) = schemas.check(&document.root) else { continue };
         count += 1;
         // The operator would never see an object that the API server refuses.
         if flaws.iter().all(|flaw| flaw.level != Level::Error) {
-            let neighbours = Neighbours::of(document, documents);
+            let neighbours = Neighbours::of(document, &index);
             let refusals = machines.review(&document.object, &neighbours);
             findings.extend(refusals.iter().map(|refusal| locate(refusal, &neighbours)));
         }
@@ -69,12 +76,16 @@ pub fn review(documents: &[Document], machines: &Machines) -> (usize, Vec<Findin
 
 fn locate(refusal: &Refusal, neighbours: &Neighbours<'_>) -> Finding {
     let (level, message) = match refusal.reason() {
-        "Trap" => (Level::Warning, refusal.to_string()),
+        // The files cannot tell which namespace is the operator's, whose objects need no consent.
+        "Trap" | "Forbidden" => (Level::Warning, refusal.to_string()),
         "NotFound" => {
             let message = refusal.to_string();
             let cut = message.split_once("does not exist").map(|(start, _)| start);
-            let note = |start: &str| {
-                format!("{start}is not in these files, so what rests on it was not checked")
+            let note = |start: &str| match neighbours.ambiguity(start) {
+                Some(why) => format!("{start}{why}, to have what rests on it checked"),
+                None => {
+                    format!("{start}is not in these files, so what rests on it was not checked")
+                }
             };
             (Level::Note, cut.map_or_else(|| message.clone(), note))
         }

@@ -1,5 +1,8 @@
 //! What the API server would refuse or drop, by the schema of the CRD.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use k8s_openapi::api::core::v1::PodTemplateSpec;
 use regex::Regex;
 use schemars::generate::SchemaSettings;
@@ -13,7 +16,11 @@ use crate::model::fields;
 pub struct Schemas {
     crds: Vec<Value>,
     pod_template: Value,
+    patterns: Patterns,
 }
+
+/// Each is compiled when it is first needed.
+type Patterns = RefCell<HashMap<String, Option<Regex>>>;
 
 pub struct Flaw {
     pub line: u64,
@@ -26,6 +33,7 @@ impl Schemas {
         let inlining = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
         Self {
             crds: Api::ALL.into_iter().flat_map(|api| crds::of(api, false)).collect(),
+            patterns: Patterns::default(),
             pod_template: json!(
                 inlining.into_generator().into_root_schema_for::<PodTemplateSpec>()
             ),
@@ -43,7 +51,7 @@ impl Schemas {
         let candidates: Vec<&Value> = self.crds.iter().filter(is_near).collect();
         let kinds = candidates.iter().filter_map(|crd| crd["spec"]["names"]["kind"].as_str());
         let meant = nearest(kind, kinds).filter(|meant| *meant == kind || group.is_some());
-        let mut walk = Walk { flaws: Vec::new(), level: Level::Error };
+        let mut walk = Walk { flaws: Vec::new(), level: Level::Error, patterns: &self.patterns };
         let line = |name: &str| root.get(name).map_or(root.line, |part| part.line);
         if (kind.is_empty() || !kind.is_ascii()) && group.is_some() && !candidates.is_empty() {
             let problem = match kind {
@@ -85,12 +93,13 @@ fn nearest<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> Optio
         .min_by_key(|name| distance(name))
 }
 
-struct Walk {
+struct Walk<'a> {
+    patterns: &'a Patterns,
     flaws: Vec<Flaw>,
     level: Level,
 }
 
-impl Walk {
+impl Walk<'_> {
     fn note(&mut self, line: u64, message: String) {
         self.flaws.push(Flaw { line, level: self.level, message });
     }
@@ -184,14 +193,19 @@ impl Walk {
         let choices: Vec<&str> =
             fields::items(&schema["enum"]).iter().filter_map(Value::as_str).collect();
         let text = value.as_str().unwrap_or_default();
-        let pattern = schema["pattern"].as_str().and_then(|pattern| Regex::new(pattern).ok());
+        let misses = |pattern: &str| {
+            let mut known = self.patterns.borrow_mut();
+            let compiled =
+                known.entry(pattern.to_owned()).or_insert_with(|| Regex::new(pattern).ok());
+            compiled.as_ref().is_some_and(|it| !it.is_match(text))
+        };
         let cure = if !choices.is_empty() && !choices.contains(&text) {
             let named = choices.into_iter().filter(|choice| !choice.is_empty());
             match nearest(text, named.clone()) {
                 Some(meant) => format!("did you mean {meant}?"),
                 None => format!("use one of {}", named.collect::<Vec<_>>().join(", ")),
             }
-        } else if pattern.is_some_and(|pattern| !pattern.is_match(text)) {
+        } else if schema["pattern"].as_str().is_some_and(misses) {
             "use a number and a unit, such as 30s".to_owned()
         } else if value
             .as_f64()

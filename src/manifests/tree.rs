@@ -1,5 +1,6 @@
 //! A YAML value that knows the line of each of its parts.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
@@ -27,6 +28,40 @@ impl Part {
             Tree::List(items) => items.iter().map(Self::value).collect(),
             Tree::Map(entries) => {
                 entries.iter().map(|(key, part)| (key.clone(), part.value())).collect()
+            }
+        }
+    }
+
+    /// Keeps the last of each key, as kubectl does, and notes the line and the path of each such.
+    pub fn drop_repeated_keys(
+        &mut self,
+        path: &dyn Fn() -> String,
+        found: &mut Vec<(u64, String)>,
+    ) {
+        match &mut self.tree {
+            Tree::Scalar(_) => {}
+            Tree::List(items) => {
+                for (index, item) in items.iter_mut().enumerate() {
+                    item.drop_repeated_keys(&|| format!("{}[{index}]", path()), found);
+                }
+            }
+            Tree::Map(entries) => {
+                let (mut seen, mut repeated) = (HashSet::new(), HashSet::new());
+                entries.reverse();
+                repeated.extend(
+                    entries
+                        .extract_if(.., |(key, _)| !seen.insert(key.clone()))
+                        .map(|(key, _)| key),
+                );
+                entries.reverse();
+                for (key, part) in entries {
+                    let path =
+                        || format!("{}.{key:.100}", path()).trim_start_matches('.').to_owned();
+                    if repeated.contains(key) {
+                        found.push((part.line, path()));
+                    }
+                    part.drop_repeated_keys(&path, found);
+                }
             }
         }
     }

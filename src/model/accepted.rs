@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Object, fields, text};
+use super::{Object, budget, fields, text};
 
 /// A spec less its pod template, which the revisions themselves keep.
 ///
@@ -28,7 +28,7 @@ impl AcceptedSpec {
 
     /// `owner` as it would be with this spec, and with the template that it has now.
     pub fn applied_to(&self, owner: &Object) -> Object {
-        let mut spec: Value = serde_json::from_str(&self.0).unwrap_or_default();
+        let mut spec = budget::parse_stored(&self.0);
         if let Some(template) = owner.at("/spec").get("template") {
             fields::overlay(&mut spec, fields::under("template", template.clone()));
         }

@@ -25,11 +25,11 @@ pub trait ChatService: Sync + fmt::Debug {
     /// The message, in a form in which the service takes none of the alert's text for markup.
     fn payload(&self, alert: &Alert, to: &Recipient) -> Value;
 
-    fn accepted(&self, reply: &Reply<'_>) -> bool {
+    fn accepted(&self, reply: &Reply) -> bool {
         reply.is_success()
     }
 
-    fn retry(&self, reply: &Reply<'_>) -> Retry {
+    fn retry(&self, reply: &Reply) -> Retry {
         reply.retry()
     }
 }

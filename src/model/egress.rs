@@ -4,9 +4,15 @@ use core::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 
-/// Link-local ranges, and the clouds' metadata services that lie outside them.
-const DENIED: [&str; 4] =
-    ["169.254.0.0/16", "fe80::/10", "fd00:ec2::254/128", "100.100.100.200/32"];
+/// Loopback and link-local ranges, and the clouds' metadata services that lie outside them.
+const DENIED: [&str; 6] = [
+    "127.0.0.0/8",
+    "::1/128",
+    "169.254.0.0/16",
+    "fe80::/10",
+    "fd00:ec2::254/128",
+    "100.100.100.200/32",
+];
 
 /// The narrowest range that holds an address decides. What is in none is allowed.
 #[derive(Clone, Debug)]
@@ -44,6 +50,11 @@ impl Egress {
         Self { rules: builtin.chain(given).collect() }
     }
 
+    /// Whether a flag denies any range.
+    pub fn has_own_denials(&self) -> bool {
+        self.rules.iter().skip(DENIED.len()).any(|(_, ruling)| *ruling == Ruling::Deny)
+    }
+
     pub fn check(&self, address: IpAddr) -> Result<(), Denied> {
         let reached = reached_by(address);
         let rules = self.rules.iter().filter(|(range, _)| range.contains(&reached));
@@ -78,8 +89,14 @@ mod tests {
     }
 
     #[test]
-    fn by_default_link_local_is_denied_however_it_is_written() {
+    fn by_default_loopback_and_link_local_are_denied_however_they_are_written() {
         for address in [
+            "127.0.0.1",
+            "127.8.9.1",
+            "::1",
+            "::ffff:127.0.0.1",
+            "0.0.0.0",
+            "::",
             "169.254.169.254",
             "169.254.0.1",
             "::ffff:169.254.169.254",
@@ -91,16 +108,9 @@ mod tests {
         ] {
             assert!(!allows(&[], &[], address), "{address}");
         }
-        for address in [
-            "127.0.0.1",
-            "::1",
-            "10.1.2.3",
-            "172.16.0.1",
-            "192.168.0.1",
-            "fd00::1",
-            "169.255.0.1",
-            "203.0.113.7",
-        ] {
+        for address in
+            ["10.1.2.3", "172.16.0.1", "192.168.0.1", "fd00::1", "169.255.0.1", "203.0.113.7"]
+        {
             assert!(allows(&[], &[], address), "{address}");
         }
     }
@@ -123,10 +133,5 @@ mod tests {
     fn on_a_tie_a_flag_beats_the_default_and_deny_beats_allow() {
         assert!(allows(&["169.254.0.0/16"], &[], "169.254.1.1"));
         assert!(!allows(&["10.0.0.0/8"], &["10.0.0.0/8"], "10.0.0.1"));
-    }
-
-    #[test]
-    fn the_unspecified_address_is_loopback() {
-        assert!(!allows(&[], &["127.0.0.0/8"], "0.0.0.0") && !allows(&[], &["::1/128"], "::"));
     }
 }

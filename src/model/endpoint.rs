@@ -6,12 +6,17 @@ use url::Url;
 
 use super::text;
 
+/// Of a URL, and of all headers together. Servers take no more.
+const LONGEST: usize = 64 << 10;
+
 /// An HTTP address, and what it takes to be let in. It prints as its origin alone, because tokens
 /// live in all the rest.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Endpoint {
     url: Url,
     pub verify_tls: bool,
+    /// Whether it comes from the operator's own settings, which no tenant can write.
+    is_trusted: bool,
     headers: Vec<(String, String)>,
     proxy: Option<Box<Endpoint>>,
     /// Credentials that no header holds as they are.
@@ -20,10 +25,14 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub fn parse(text: &str) -> Result<Self, String> {
+        if text.len() > LONGEST {
+            return Err("it is over 64 KiB".to_owned());
+        }
         match Url::parse(text.trim()) {
             Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Self {
                 url,
                 verify_tls: true,
+                is_trusted: false,
                 headers: Vec::new(),
                 proxy: None,
                 encoded: Vec::new(),
@@ -31,6 +40,34 @@ impl Endpoint {
             Ok(_) => Err("it does not start with http:// or https://".to_owned()),
             Err(error) => Err(error.to_string()),
         }
+    }
+
+    /// For a flag or an environment variable.
+    pub fn parse_trusted(text: &str) -> Result<Self, String> {
+        Self::parse(text).map(Self::trusted)
+    }
+
+    pub fn trusted(self) -> Self {
+        Self { is_trusted: true, ..self }
+    }
+
+    pub fn is_trusted(&self) -> bool {
+        self.is_trusted
+    }
+
+    pub fn has_credentials(&self) -> bool {
+        !self.secrets().is_empty()
+    }
+
+    /// The length of all its texts.
+    pub fn size(&self) -> usize {
+        let encoded: usize = self.encoded.iter().map(String::len).sum();
+        let proxy = self.proxy().map_or(0, Self::size);
+        self.url.as_str().len() + self.size_of_headers() + encoded + proxy
+    }
+
+    fn size_of_headers(&self) -> usize {
+        self.headers.iter().map(|(name, value)| name.len() + value.len() + ": \r\n".len()).sum()
     }
 
     pub fn verifying_tls(self, verify_tls: bool) -> Self {
@@ -47,12 +84,15 @@ impl Endpoint {
         if name.is_empty() || !name.bytes().all(in_name) {
             return Err(BadHeader::Name);
         }
+        if name.len().saturating_mul(values.len()) > LONGEST {
+            return Err(BadHeader::Length);
+        }
         if values.iter().any(|value| value.contains(char::is_control)) {
             return Err(BadHeader::Value);
         }
         self.headers.retain(|(known, _)| !known.eq_ignore_ascii_case(name));
         self.headers.extend(values.iter().map(|value| (name.to_owned(), (*value).to_owned())));
-        Ok(self)
+        if self.size_of_headers() > LONGEST { Err(BadHeader::Length) } else { Ok(self) }
     }
 
     pub fn with_bearer(self, token: &str) -> Result<Self, BadHeader> {
@@ -136,6 +176,8 @@ pub enum BadHeader {
     Name,
     #[error("has a line break or another control character")]
     Value,
+    #[error("makes the headers longer than 64 KiB")]
+    Length,
 }
 
 impl fmt::Display for Endpoint {

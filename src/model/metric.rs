@@ -1,11 +1,15 @@
 //! Queries to a metric provider, and their results.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
 use url::Url;
 
 use super::{Endpoint, Refusal, Reply, Retry, Secret, Time};
+
+/// Of a longer result, this many are kept from each end.
+const KEPT_AT_EACH_END: usize = 128;
 
 /// The API of one kind of metrics server. It does no I/O.
 pub trait MetricProvider: Sync + fmt::Debug {
@@ -36,11 +40,11 @@ pub trait MetricProvider: Sync + fmt::Debug {
         0
     }
 
-    fn retry(&self, reply: &Reply<'_>) -> Retry {
+    fn retry(&self, reply: &Reply) -> Retry {
         reply.retry()
     }
 
-    fn read(&self, query: &MetricQuery, reply: &Reply<'_>) -> Measurement;
+    fn read(&self, query: &MetricQuery, reply: &Reply) -> Measurement;
 }
 
 impl PartialEq for dyn MetricProvider {
@@ -98,7 +102,47 @@ impl Measurement {
         }
     }
 
+    /// Of many series, keeps those on which a verdict can rest: the first, the lowest, the highest,
+    /// and some with no number. `name` is asked only for those.
+    pub fn of_series<S>(found: Vec<(S, f64, Option<Bucket>)>, name: impl Fn(&S) -> String) -> Self {
+        let (mut ranked, unnumbered): (Vec<usize>, Vec<usize>) =
+            (0..found.len()).partition(|index| !found[*index].1.is_nan());
+        ranked.sort_by(|a, b| found[*a].1.total_cmp(&found[*b].1));
+        if ranked.len() > 2 * KEPT_AT_EACH_END {
+            ranked.drain(KEPT_AT_EACH_END..ranked.len() - KEPT_AT_EACH_END);
+        }
+        let unnumbered = unnumbered.into_iter().take(KEPT_AT_EACH_END);
+        let kept: BTreeSet<usize> = ranked.into_iter().chain(unnumbered).chain([0]).collect();
+        let sample = |(series, value, bucket): &(S, f64, Option<Bucket>)| Sample {
+            series: name(series),
+            value: *value,
+            bucket: *bucket,
+        };
+        Self::of(kept.into_iter().filter_map(|index| found.get(index)).map(sample).collect())
+    }
+
     pub fn scalar(value: f64) -> Self {
         Self::of(vec![Sample { series: String::new(), value, bucket: None }])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn of_many_series_the_first_the_extremes_and_a_gap_are_kept() {
+        let value = |n: u32| match n {
+            0 => 5000.5,
+            7777 => f64::NAN,
+            _ => f64::from(n * 7919 % 10_007),
+        };
+        let found = (0..10_007).map(|n| (n, value(n), None)).collect();
+        let Measurement::Values(kept) = Measurement::of_series(found, u32::to_string) else {
+            panic!("no values")
+        };
+        let has = |value: f64| kept.iter().any(|it| it.value == value);
+        assert!(kept.len() < 300 && kept[0].value == 5000.5 && has(1.0) && has(10_006.0));
+        assert!(kept.iter().any(|it| it.series == "7777"));
     }
 }

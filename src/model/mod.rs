@@ -3,6 +3,7 @@
 mod accepted;
 mod alert;
 pub mod argo_hash;
+pub mod budget;
 pub mod clocks;
 mod cluster;
 pub mod command;
@@ -45,6 +46,7 @@ mod weight;
 
 pub use accepted::AcceptedSpec;
 pub use alert::{Alert, AlertPost, ChatService, Recipient};
+pub use budget::Budget;
 pub use cluster::{Cluster, Unreadable};
 pub use datum::Datum;
 pub use endpoint::Endpoint;
@@ -55,7 +57,7 @@ pub use object::{Key, Object};
 pub use pass::{Answers, Ask, Pass};
 pub use pods::{Pods, ready_endpoints, ready_pods};
 pub use probe::{Answer, Probe, WebhookCall};
-pub use reading::{Format, Method, Reading, ReadingRequest};
+pub use reading::{Condition, Conditions, Format, Judged, Method, Reading, ReadingRequest, Ruling};
 pub use refusal::{Obstacle, Refusal};
 pub use reply::{Reply, Retry};
 pub use revision::Revision;

@@ -6,7 +6,15 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::budget::size_once_parsed;
 use super::{Kind, Labels, Refusal};
+
+/// In bytes of memory. A VirtualService with 2,000 routes fits.
+const LARGEST: usize = 16 << 20;
+/// In place of a field that would pass that.
+pub(super) const TOO_LARGE: &str = "too large to be read";
+/// No text this short can take that much.
+const SURELY_SMALL: usize = 64 << 10;
 
 /// The address of one object.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -41,21 +49,32 @@ impl From<Value> for Object {
 }
 
 impl Object {
-    /// Never fails: a field that cannot be parsed becomes the text of the error, so that the rest
-    /// stays readable and typed decoding names the field.
+    /// Never fails: a field that cannot be parsed, or is too large, becomes the text of the error,
+    /// so that the rest stays readable and typed decoding names the field.
     pub fn parse(json: &str) -> Self {
-        fn salvage(json: &str, levels: u8) -> Value {
-            serde_json::from_str(json).unwrap_or_else(|error| {
-                match serde_json::from_str::<BTreeMap<String, &RawValue>>(json) {
-                    Ok(fields) if levels > 0 => fields
-                        .into_iter()
-                        .map(|(name, raw)| (name, salvage(raw.get(), levels - 1)))
-                        .collect(),
-                    _ => Value::String(error.to_string()),
+        fn salvage(json: &str, levels: u8, room: &mut usize) -> Value {
+            let size = size_once_parsed(json.as_bytes());
+            let error = match (size <= *room).then(|| serde_json::from_str(json)) {
+                Some(Ok(value)) => {
+                    *room -= size;
+                    return value;
                 }
-            })
+                Some(Err(error)) => error.to_string(),
+                None => TOO_LARGE.to_owned(),
+            };
+            let fields =
+                (levels > 0).then(|| serde_json::from_str::<BTreeMap<String, &RawValue>>(json));
+            let Some(Ok(fields)) = fields else { return Value::String(error) };
+            // The smallest first, so that only those at fault are lost.
+            let mut fields = Vec::from_iter(fields);
+            fields.sort_by_key(|(_, raw)| raw.get().len());
+            fields
+                .into_iter()
+                .map(|(name, raw)| (name, salvage(raw.get(), levels - 1, room)))
+                .collect()
         }
-        salvage(json, 2).into()
+        let usual = (json.len() <= SURELY_SMALL).then(|| serde_json::from_str::<Value>(json).ok());
+        usual.flatten().unwrap_or_else(|| salvage(json, 2, &mut { LARGEST })).into()
     }
 
     pub fn json(&self) -> &Value {
@@ -214,5 +233,14 @@ mod tests {
         assert_eq!(object.name(), "a");
         let refusal = object.decode::<BTreeMap<String, Vec<Value>>>("spec").unwrap_err();
         assert!(refusal.to_string().starts_with("spec.x cannot be read"), "{refusal}");
+    }
+
+    #[test]
+    fn so_does_one_that_would_take_a_hundred_times_its_length() {
+        let dense = [r#"{"":0}"#; 150_000].join(",");
+        let object = Object::parse(&format!(
+            r#"{{"metadata":{{"name":"a"}},"spec":{{"x":[{dense}],"y":[1]}}}}"#
+        ));
+        assert_eq!((object.name(), object.at("/spec")), ("a", &json!({"x": TOO_LARGE, "y": [1]})));
     }
 }

@@ -5,25 +5,43 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::trouble::{Inspection, Trouble};
-use super::{AlertPost, Endpoint, Measurement, MetricQuery, Reading, ReadingRequest};
+use super::{
+    AlertPost, Conditions, Endpoint, Judged, Measurement, MetricQuery, Reading, ReadingRequest,
+    budget,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Probe {
     Webhook(WebhookCall),
     Metric(MetricQuery),
     Reading(ReadingRequest),
+    Judged(ReadingRequest, Conditions),
     Alert(AlertPost),
     /// The only one that goes to the API server.
     Pods(Inspection),
 }
 
 impl Probe {
+    /// In bytes, for all the notices of one object that are on their way.
+    pub const ROOM_FOR_NOTICES: usize = 8 << 20;
+
+    /// About how many bytes a notice takes.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Webhook(call) => call.endpoint.size() + budget::size(&call.payload),
+            Self::Alert(post) => {
+                post.to.address.size() + post.alert.body().map(str::len).sum::<usize>()
+            }
+            _ => 0,
+        }
+    }
+
     /// Who is asked, without credentials.
     pub fn recipient(&self) -> String {
         match self {
             Self::Webhook(call) => call.endpoint.to_string(),
             Self::Metric(query) => query.server.to_string(),
-            Self::Reading(request) => request.server.to_string(),
+            Self::Reading(request) | Self::Judged(request, _) => request.server.to_string(),
             Self::Alert(post) => post.to.address.to_string(),
             Self::Pods(_) => "the API server".to_owned(),
         }
@@ -36,6 +54,7 @@ pub enum Answer {
     Delivery(Result<(), String>),
     Metric(Measurement),
     Reading(Result<Reading, String>),
+    Judged(Result<Judged, String>),
     Pods(Result<Option<Trouble>, String>),
 }
 

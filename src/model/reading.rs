@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::{Bucket, Datum, Endpoint};
+use super::{Bucket, Datum, Endpoint, Time};
+use crate::api::argo::AnalysisPhase;
 
 /// It prints as its server alone, since the rest may hold Secrets' values.
 #[derive(Clone, PartialEq)]
@@ -44,6 +45,45 @@ pub struct Reading {
     /// What else the provider said, under upstream's key for it.
     pub note: Option<(&'static str, String)>,
     pub bucket: Option<Bucket>,
+}
+
+/// What a result is judged by, as soon as it arrives, so that no pass holds it or works on it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Conditions {
+    pub success: Option<Condition>,
+    pub failure: Option<Condition>,
+    /// A web server's empty list is its answer, and with no condition so is its status.
+    pub is_of_web: bool,
+    pub now: Time,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Condition {
+    /// With Secrets' values in place.
+    pub revealed: String,
+    pub shown: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Judged {
+    pub ruling: Ruling,
+    pub note: Option<(&'static str, String)>,
+    /// For a point with a date: that, and the ruling on no data, in case the point is an old one.
+    pub dated: Option<(Bucket, Ruling)>,
+}
+
+/// Its texts are short, and may still hold Secrets' values.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ruling {
+    pub value: String,
+    pub phase: AnalysisPhase,
+    pub message: String,
+}
+
+impl fmt::Debug for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.shown.fmt(f)
+    }
 }
 
 impl From<Datum> for Reading {

@@ -15,7 +15,7 @@ impl Refusal {
     fn new(reason: &'static str, field: &str, problem: impl fmt::Display, cure: &str) -> Self {
         // The problem quotes the user's value, whose length must not push the cure out.
         let problem = text::excerpt(&problem.to_string(), 400);
-        Self { reason, message: format!("{field} {problem}: {cure}") }
+        Self { reason, message: format!("{field:.1000} {problem}: {cure}") }
     }
 
     pub fn invalid(field: &str, problem: impl fmt::Display, cure: &str) -> Self {
@@ -28,6 +28,10 @@ impl Refusal {
 
     pub fn missing(field: &str, problem: impl fmt::Display, cure: &str) -> Self {
         Self::new("NotFound", field, problem, cure)
+    }
+
+    pub fn forbidden(field: &str, problem: impl fmt::Display, cure: &str) -> Self {
+        Self::new("Forbidden", field, problem, cure)
     }
 
     /// Valid, and unlikely to be what was meant. Only a review of manifests reports it.
@@ -65,6 +69,16 @@ impl Refusal {
     /// For a part of what `field` refers to.
     pub fn under(self, field: &str) -> Self {
         Self { message: format!("{field}: {}", self.message), ..self }
+    }
+
+    /// Whether it only says that something else is not there.
+    pub fn is_absence(&self) -> bool {
+        self.reason == "NotFound"
+    }
+
+    /// The first mistake, or else the first absence, which may end by itself and must hide nothing.
+    pub fn gravest(all: impl IntoIterator<Item = Self>) -> Option<Self> {
+        all.into_iter().min_by_key(Self::is_absence)
     }
 
     /// The `reason` of the condition that reports it.
@@ -116,14 +130,12 @@ impl From<Unreadable> for Obstacle {
                 "is not served by this cluster",
                 &format!("install the CRD {}", kind.crd_name()),
             )),
-            Unreadable::Confined { what, flag } => Self::Refused(Refusal::new(
-                "Forbidden",
+            Unreadable::Confined { what, flag } => Self::Refused(Refusal::forbidden(
                 &what,
                 format!("is referred to, but under {flag} another namespace cannot be read"),
                 "copy it to this namespace, or run the operator without that flag",
             )),
-            Unreadable::Forbidden(kind) => Self::Refused(Refusal::new(
-                "Forbidden",
+            Unreadable::Forbidden(kind) => Self::Refused(Refusal::forbidden(
                 &kind.to_string(),
                 "may not be read by the operator",
                 &format!("grant its ServiceAccount get, list and watch on {}", kind.plural),

@@ -3,14 +3,16 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Endpoint, text};
+use super::{Endpoint, budget, text};
 
 /// More of a reply than this never shows, whatever is hidden in it.
 const LONGEST_QUOTE: usize = 4096;
+/// In bytes of memory. The densest 1 MiB that Prometheus can send fits.
+const LARGEST_JSON: usize = 40 << 20;
 
 /// An HTTP reply. Its words reach a message only through [`Reply::quote`].
-pub struct Reply<'a> {
-    pub from: &'a Endpoint,
+pub struct Reply {
+    pub from: Endpoint,
     pub status: u16,
     /// By lower-case name.
     pub headers: BTreeMap<String, String>,
@@ -26,7 +28,7 @@ pub enum Retry {
     After(Duration),
 }
 
-impl Reply<'_> {
+impl Reply {
     pub fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
     }
@@ -35,8 +37,11 @@ impl Reply<'_> {
         (300..400).contains(&self.status) && self.headers.contains_key("location")
     }
 
-    /// Null if the body is not JSON.
+    /// Null if the body is not JSON, or has more parts than any API's.
     pub fn json(&self) -> Value {
+        if budget::size_once_parsed(&self.body) > LARGEST_JSON {
+            return Value::Null;
+        }
         serde_json::from_slice(&self.body).unwrap_or_default()
     }
 

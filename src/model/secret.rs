@@ -2,7 +2,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::kind::SECRET;
-use super::{Cluster, Key, Object, Obstacle, Refusal};
+use super::{Budget, Cluster, Key, Object, Obstacle, Refusal, budget};
 
 /// Credentials from a Secret. It has no `Debug`, and its refusals name keys but never values.
 pub struct Secret {
@@ -17,9 +17,12 @@ impl Secret {
         namespace: &str,
         name: &str,
         field: &str,
+        budget: &Budget,
     ) -> Result<Self, Obstacle> {
         let key = Key::new(&SECRET, namespace, name);
+        budget.check().map_err(|lack| lack.at(field))?;
         let object = cluster.get(&key)?.ok_or_else(|| Refusal::absent(field, &key))?;
+        budget.scan(budget::size(object.at("/data"))).map_err(|lack| lack.at(field))?;
         Ok(Self { key, object })
     }
 

@@ -1,6 +1,7 @@
 //! Handling of text that comes from outside.
 
-use std::collections::HashSet;
+use std::array;
+use std::collections::{BTreeMap, HashMap};
 
 use sha2::{Digest, Sha256};
 
@@ -34,16 +35,33 @@ pub fn number(value: f64) -> String {
 pub fn redact(text: &str, secrets: &[String], whole: &[&str]) -> String {
     let chars: Vec<char> = text.chars().collect();
     let mut hidden = vec![false; chars.len()];
-    let mut hide = |secret: &str, run: usize| {
+    // Secrets may be many and long, so it is the text's runs that are kept, each with whether it tells.
+    let padded =
+        |run: &[char]| -> [Option<char>; TELLING_RUN] { array::from_fn(|at| run.get(at).copied()) };
+    let mut runs: BTreeMap<usize, HashMap<_, bool>> = BTreeMap::new();
+    for secret in secrets.iter().filter(|secret| !secret.is_empty()) {
         let secret: Vec<char> = secret.chars().collect();
-        let run = run.min(secret.len()).max(1);
-        let parts: HashSet<&[char]> = secret.windows(run).collect();
-        for (start, _) in chars.windows(run).enumerate().filter(|(_, it)| parts.contains(it)) {
-            hidden[start..start + run].fill(true);
+        let length = TELLING_RUN.min(secret.len());
+        let known = runs
+            .entry(length)
+            .or_insert_with(|| chars.windows(length).map(|it| (padded(it), false)).collect());
+        for run in secret.windows(length) {
+            known.entry(padded(run)).and_modify(|tells| *tells = true);
         }
-    };
-    secrets.iter().for_each(|secret| hide(secret, TELLING_RUN));
-    whole.iter().for_each(|secret| hide(secret, usize::MAX));
+    }
+    for (length, known) in runs {
+        let found = chars
+            .windows(length)
+            .enumerate()
+            .filter(|(_, it)| known.get(&padded(it)) == Some(&true));
+        found.for_each(|(start, _)| hidden[start..start + length].fill(true));
+    }
+    for secret in whole.iter().filter(|secret| !secret.is_empty()) {
+        for (at, _) in text.match_indices(secret) {
+            let start = text[..at].chars().count();
+            hidden[start..start + secret.chars().count()].fill(true);
+        }
+    }
 
     let mut shown = String::new();
     for (index, c) in chars.iter().enumerate() {

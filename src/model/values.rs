@@ -5,16 +5,19 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::object::TOO_LARGE;
 use super::time::parse_duration;
-use super::{Endpoint, Refusal, Weight};
+use super::{Endpoint, Refusal, Weight, budget};
 
 /// Each of these costs a request or a regular expression at every check.
 const COSTLY_LISTS: [&str; 6] =
     ["metrics", "webhooks", "alerts", "analyses", "dryRun", "measurementRetention"];
-const LONGEST_COSTLY_LIST: usize = 100;
+pub const LONGEST_COSTLY_LIST: usize = 100;
 const LONGEST_LIST: usize = 1000;
+/// In bytes of memory. A pass holds several copies of a spec.
+const LARGEST_SPEC: usize = 4 << 20;
 
-/// Refuses a spec with a list far longer than any in real use. Pod templates are only carried.
+/// Refuses a spec that is far larger than any in real use, or has such a list outside its pods.
 pub fn check_lengths(spec: &Value, field: &str) -> Result<(), Refusal> {
     fn overlong(value: &Value, name: &str) -> Option<(String, usize, usize)> {
         let within =
@@ -33,13 +36,16 @@ pub fn check_lengths(spec: &Value, field: &str) -> Result<(), Refusal> {
             _ => None,
         }
     }
-    overlong(spec, "").map_or(Ok(()), |(path, length, most)| {
-        Err(Refusal::invalid(
-            &format!("{field}{path}"),
-            format!("has {length} entries"),
-            &format!("keep it to {most}"),
-        ))
-    })
+    if let Some((path, length, most)) = overlong(spec, "") {
+        let (field, cure) = (format!("{field}{path}"), format!("keep it to {most}"));
+        return Err(Refusal::invalid(&field, format!("has {length} entries"), &cure));
+    }
+    let was_cut = spec.as_object().is_some_and(|fields| fields.values().any(|it| it == TOO_LARGE));
+    if was_cut || budget::size(spec) > LARGEST_SPEC {
+        let cure = "keep it to some 5,000 maps and 1 MiB of text";
+        return Err(Refusal::invalid(field, "takes over 4 MiB once parsed", cure));
+    }
+    Ok(())
 }
 
 /// Gives a value its type, naming the part of it that does not fit.

@@ -135,6 +135,11 @@ impl Wanted {
         self
     }
 
+    /// About how many bytes it takes.
+    pub fn size(&self) -> usize {
+        super::budget::size(&self.fields)
+    }
+
     pub fn urgent(self) -> Self {
         Self { is_urgent: true, ..self }
     }

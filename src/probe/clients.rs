@@ -1,8 +1,9 @@
 //! One HTTP client for each way of connecting, kept because making one reads the CA certificates.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use reqwest::header::HeaderValue;
 use reqwest::redirect::Policy;
 use reqwest::{Client, Proxy, StatusCode};
 use url::Url;
@@ -45,12 +46,23 @@ impl Redirects {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Manner {
+pub struct Manner {
     redirects: Redirects,
     verify_tls: bool,
-    proxy: Option<Url>,
-    /// A redirect would carry the headers, API keys among them, to whoever it names.
+    way: Way,
+    is_trusted: bool,
+    /// A redirect would carry the headers, API keys among them, to whoever it names. And through a
+    /// proxy, to a name that the guard has not looked up.
     stays_at_origin: bool,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Way {
+    Direct,
+    /// One that a manifest or a flag names.
+    Proxy(Url),
+    /// That of `HTTPS_PROXY` or its like, with its credentials.
+    OwnProxy(String, Option<HeaderValue>),
 }
 
 impl Clients {
@@ -62,27 +74,34 @@ impl Clients {
         let usual = Manner {
             redirects: Redirects::Any,
             verify_tls: true,
-            proxy: None,
+            way: Way::Direct,
+            is_trusted: true,
             stays_at_origin: false,
         };
         Ok(Self { made: Mutex::new([(usual.clone(), usual.client(&guard)?)].into()), guard })
     }
 
-    pub fn get(&self, endpoint: &Endpoint, redirects: Redirects) -> Result<Client, reqwest::Error> {
-        let manner = Manner {
-            redirects,
-            verify_tls: endpoint.verify_tls,
-            proxy: endpoint.proxy().map(|proxy| proxy.url().clone()),
-            stays_at_origin: !endpoint.headers().is_empty(),
-        };
-        let mut clients = self.made.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(client) = clients.get(&manner) {
-            return Ok(client.clone());
-        }
+    pub fn manner(&self, endpoint: &Endpoint, redirects: Redirects) -> Manner {
+        let (way, is_trusted) = (self.guard.way(endpoint), endpoint.is_trusted());
+        let stays_at_origin = !endpoint.headers().is_empty() || way != Way::Direct && !is_trusted;
+        Manner { redirects, verify_tls: endpoint.verify_tls, way, is_trusted, stays_at_origin }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, HashMap<Manner, Client>> {
+        self.made.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn known(&self, manner: &Manner) -> Option<Client> {
+        self.lock().get(manner).cloned()
+    }
+
+    /// It takes tens of milliseconds.
+    pub fn make(&self, manner: Manner) -> Result<Client, reqwest::Error> {
+        let client = self.known(&manner).map_or_else(|| manner.client(&self.guard), Ok)?;
+        let mut clients = self.lock();
         if clients.len() >= MOST_CLIENTS {
-            clients.clear();
+            clients.retain(|it, _| it.is_trusted || !matches!(it.way, Way::Proxy(_)));
         }
-        let client = manner.client(&self.guard)?;
         clients.insert(manner, client.clone());
         Ok(client)
     }
@@ -90,7 +109,7 @@ impl Clients {
 
 impl Manner {
     fn client(&self, guard: &Guard) -> Result<Client, reqwest::Error> {
-        let (Self { redirects: followed, stays_at_origin, .. }, on_redirect) =
+        let (Self { redirects: followed, stays_at_origin, is_trusted, .. }, on_redirect) =
             (self.clone(), guard.clone());
         let redirects = Policy::custom(move |attempt| {
             if !attempt
@@ -102,10 +121,11 @@ impl Manner {
             }
             let leaves = attempt.previous().iter().any(|it| it.origin() != attempt.url().origin());
             if stays_at_origin && leaves {
-                return attempt
-                    .error("redirected to another server, which may not see the headers");
+                return attempt.error(
+                    "redirected to another server, which is not followed with headers or a proxy",
+                );
             }
-            if let Err(denied) = on_redirect.check(attempt.url()) {
+            if !is_trusted && let Err(denied) = on_redirect.check(attempt.url()) {
                 return attempt.error(denied);
             }
             Policy::limited(MOST_REDIRECTS).redirect(attempt)
@@ -113,13 +133,23 @@ impl Manner {
         let mut builder = Client::builder()
             .user_agent(concat!("penstock/", env!("CARGO_PKG_VERSION")))
             .tls_danger_accept_invalid_certs(!self.verify_tls)
-            .dns_resolver(guard.clone())
             .redirect(redirects)
             // It would pass on the token in the URL.
             .referer(false);
-        if let Some(proxy) = &self.proxy {
-            builder = builder.proxy(Proxy::all(proxy.clone())?);
+        // Through a proxy, the only name that is looked up here is the proxy's.
+        if !is_trusted && !matches!(self.way, Way::OwnProxy(..)) {
+            builder = builder.dns_resolver(guard.clone());
         }
+        builder = match &self.way {
+            Way::Proxy(url) => builder.proxy(Proxy::all(url.clone())?),
+            // Each of its redirects may need the proxy or not, which reqwest knows.
+            _ if is_trusted => builder,
+            Way::Direct => builder.no_proxy(),
+            Way::OwnProxy(url, None) => builder.proxy(Proxy::all(url)?),
+            Way::OwnProxy(url, Some(key)) => {
+                builder.proxy(Proxy::all(url)?.custom_http_auth(key.clone()))
+            }
+        };
         builder.build()
     }
 }

@@ -6,13 +6,16 @@ mod guard;
 mod http;
 mod metric;
 mod reading;
+mod shares;
 #[cfg(test)]
 mod test_server;
 mod webhook;
 
 use self::http::Http;
+pub use self::http::MARK;
+use crate::analysis::runs::conditions;
 use crate::model::egress::Egress;
-use crate::model::{Answer, Probe};
+use crate::model::{Answer, Budget, Probe};
 
 pub struct Prober {
     http: Http,
@@ -23,11 +26,23 @@ impl Prober {
         Ok(Self { http: Http::guarded(egress)? })
     }
 
-    pub async fn perform(&self, probe: &Probe) -> Answer {
+    /// For an object in `namespace`.
+    pub async fn perform(&self, namespace: &str, probe: &Probe) -> Answer {
+        shares::NAMESPACE.scope(namespace.to_owned(), self.answer(probe)).await
+    }
+
+    async fn answer(&self, probe: &Probe) -> Answer {
         match probe {
             Probe::Webhook(call) => Answer::Delivery(webhook::call(&self.http, call).await),
             Probe::Metric(query) => Answer::Metric(metric::measure(&self.http, query).await),
-            Probe::Reading(request) => Answer::Reading(reading::take(&self.http, request).await),
+            Probe::Reading(request) => {
+                Answer::Reading(reading::take(&self.http, request, |it, _| it).await)
+            }
+            Probe::Judged(request, by) => {
+                let by = by.clone();
+                let judge = move |reading, budget: &Budget| conditions::judge(&by, reading, budget);
+                Answer::Judged(reading::take(&self.http, request, judge).await)
+            }
             Probe::Alert(post) => Answer::Delivery(alert::post(&self.http, post).await),
             Probe::Pods(_) => Answer::Pods(Err("there is no cluster to ask".to_owned())),
         }

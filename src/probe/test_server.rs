@@ -53,7 +53,12 @@ pub struct TestServer {
 impl TestServer {
     /// Gives the replies in turn and then repeats the last. With none, it never answers.
     pub async fn replying(replies: impl Into<Vec<Canned>>) -> Self {
-        Self::start(replies.into(), None).await
+        Self::at("127.0.0.1", replies).await
+    }
+
+    /// The same at another loopback address.
+    pub async fn at(address: &str, replies: impl Into<Vec<Canned>>) -> Self {
+        Self::start(address, replies.into(), None).await
     }
 
     /// The same over TLS, with a certificate that is right for its address but that nobody trusts.
@@ -66,11 +71,11 @@ impl TestServer {
             .unwrap()
             .with_no_client_auth()
             .with_single_cert(chain, PrivateKeyDer::from_pem_slice(pem).unwrap());
-        Self::start(replies.into(), Some(Arc::new(config.unwrap()).into())).await
+        Self::start("127.0.0.1", replies.into(), Some(Arc::new(config.unwrap()).into())).await
     }
 
-    async fn start(replies: Vec<Canned>, tls: Option<TlsAcceptor>) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    async fn start(address: &str, replies: Vec<Canned>, tls: Option<TlsAcceptor>) -> Self {
+        let listener = TcpListener::bind((address, 0)).await.unwrap();
         let scheme = if tls.is_some() { "https" } else { "http" };
         let origin = format!("{scheme}://{}", listener.local_addr().unwrap());
         let server = Self { origin, received: Arc::default(), connections: Arc::default() };

@@ -94,6 +94,13 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn a_server_cannot_have_itself_called_ever_sooner() {
+        let server = TestServer::replying([Canned::new(503, "").header("retry-after", "0")]).await;
+        let calls = tokio::time::timeout(Duration::from_secs(1), post(&server, u32::MAX, PATIENT));
+        assert!(calls.await.is_err() && server.requests().len() <= 3);
+    }
+
+    #[tokio::test]
     async fn a_silent_server_times_out() {
         let server = TestServer::replying([]).await;
         assert_eq!(

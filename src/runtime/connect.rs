@@ -1,5 +1,7 @@
 //! Finding the cluster.
 
+use std::env;
+use std::net::IpAddr;
 use std::path::PathBuf;
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -36,6 +38,17 @@ impl Connection {
             None => Config::infer().await.map_err(|error| Error::Find(error.into()))?,
         };
         config.cluster_url = self.server.unwrap_or(config.cluster_url);
+        // As in kubectl, the environment's proxy is not for this machine. kube cannot tell it from a
+        // kubeconfig's, but for its value.
+        let is_of_environment = |proxy: &mut hyper::Uri| {
+            ["HTTPS_PROXY", "https_proxy"].iter().any(|name| {
+                env::var(name).is_ok_and(|it| it.parse().ok().as_ref() == Some(&*proxy))
+            })
+        };
+        let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
+        if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|it| it.is_loopback()) {
+            config.proxy_url.take_if(is_of_environment);
+        }
         // kube would repeat a write for minutes. The next pass, on fresh facts, is the retry.
         config.default_retry = false;
         Client::try_from(config).map_err(|error| Error::MakeClient(error.into()))

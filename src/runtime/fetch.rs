@@ -20,6 +20,12 @@ pub async fn keep_fetching(kind: &'static Kind, client: kube::Client, shared: Ar
     let mut failures: u32 = 0;
     loop {
         let key = shared.cache.next_to_fetch(kind).await;
+        // The API server may answer a path that is no name with an error, and the pause after that
+        // would hold up every namespace.
+        if ![&key.namespace, &key.name].into_iter().all(|it| could_be_a_name(it)) {
+            shared.cache.fetched(&key, None);
+            continue;
+        }
         let api: Api<Raw> = Api::namespaced_with(client.clone(), &key.namespace, kind);
         let reply = timeout(DEADLINE, api.get_opt(&key.name)).await;
         shared.metrics.read(kind, "get", matches!(reply, Ok(Ok(_))));
@@ -27,11 +33,6 @@ pub async fn keep_fetching(kind: &'static Kind, client: kube::Client, shared: Ar
             Ok(Ok(found)) => {
                 failures = 0;
                 shared.cache.fetched(&key, found);
-                continue;
-            }
-            // No object can have a name that is no valid path.
-            Ok(Err(kube::Error::BuildRequest(_))) => {
-                shared.cache.fetched(&key, None);
                 continue;
             }
             Ok(Err(error)) => error.to_string(),
@@ -42,4 +43,10 @@ pub async fn keep_fetching(kind: &'static Kind, client: kube::Client, shared: Ar
         failures = failures.saturating_add(1);
         shared.cache.fetch_again(&key);
     }
+}
+
+fn could_be_a_name(text: &str) -> bool {
+    text.len() <= 253
+        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-.".contains(&b))
 }

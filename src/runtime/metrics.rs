@@ -81,7 +81,7 @@ impl Metrics {
     pub fn probe(&self, probe: &Probe, answer: &Answer, took: Duration) {
         let kind = match probe {
             Probe::Webhook(_) => "webhook",
-            Probe::Metric(_) | Probe::Reading(_) => "metric",
+            Probe::Metric(_) | Probe::Reading(_) | Probe::Judged(..) => "metric",
             Probe::Alert(_) => "alert",
             Probe::Pods(_) => "pods",
         };
@@ -89,6 +89,7 @@ impl Metrics {
             answer,
             Answer::Delivery(Err(_))
                 | Answer::Reading(Err(_))
+                | Answer::Judged(Err(_))
                 | Answer::Pods(Err(_))
                 | Answer::Metric(Measurement::BadQuery(_) | Measurement::Unavailable(_))
         );

@@ -45,13 +45,14 @@ use self::outage::Outages;
 use self::pace::{Pace, Turn};
 use self::raw::Raw;
 use self::readiness::Readiness;
-pub use self::rival::Rival;
+pub use self::rival::{Reach, Rival};
 pub use self::survey::{Survey, survey};
 use self::writer::Writer;
 use crate::engine::{Served, Write, WriteError};
 use crate::model::egress::Egress;
 use crate::model::{Answer, Kind, Probe, Time};
 use crate::probe::Prober;
+use crate::turns::Turns;
 
 pub struct Options {
     pub connection: Connection,
@@ -91,7 +92,7 @@ struct Shared {
     cache: Cache,
     crds: Crds,
     /// Passes queue here, and not in the runtime, where they would keep all I/O waiting.
-    planner: tokio::sync::Mutex<()>,
+    planner: Turns,
     pace: Pace,
     outages: Outages,
     writer: Writer,
@@ -114,7 +115,7 @@ impl Shared {
         let shared = Arc::new(Self {
             cache,
             crds: Crds::watch(client.clone()),
-            planner: Default::default(),
+            planner: Turns::new(1, 1),
             pace: Pace::new(writes_a_second),
             outages: Outages::default(),
             writer: Writer::new(client.clone()),
@@ -140,11 +141,11 @@ impl Shared {
         result
     }
 
-    async fn probe(&self, probe: &Probe) -> Answer {
+    async fn probe(&self, namespace: &str, probe: &Probe) -> Answer {
         let (_pending, started) = (self.metrics.occupy("penstock_probes_pending"), Instant::now());
         let answer = match probe {
             Probe::Pods(pods) => Answer::Pods(Box::pin(inspect::inspect(&self.client, pods)).await),
-            _ => self.prober.perform(probe).await,
+            _ => self.prober.perform(namespace, probe).await,
         };
         self.metrics.probe(probe, &answer, started.elapsed());
         answer

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use serde_json::json;
+use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 
 use super::pace::Lane;
@@ -20,6 +21,7 @@ const LONGEST_QUEUE: usize = 64;
 #[derive(Default)]
 pub struct Outbox {
     queues: HashMap<String, Queue>,
+    room: Option<Arc<Semaphore>>,
 }
 
 #[derive(Default)]
@@ -66,7 +68,7 @@ impl Outbox {
             Write { key: Key::new(&EVENT, owner.namespace(), &name), change: Change::Create(body) };
         let shared = shared.clone();
         self.push("the API server".to_owned(), async move {
-            let turn = shared.pace.turn(Lane::Ordinary).await;
+            let turn = shared.pace.turn(Lane::Ordinary, &write.key.namespace).await;
             let error = Box::pin(shared.write(&write, manager, &turn)).await.err();
             if let Some(error) = error {
                 tracing::warn!(event = %write.key, ?error, "cannot record an event");
@@ -75,9 +77,16 @@ impl Outbox {
     }
 
     pub fn send(&mut self, shared: &Arc<Shared>, owner: &Key, notice: Probe) {
+        let room =
+            self.room.get_or_insert_with(|| Semaphore::new(Probe::ROOM_FOR_NOTICES).into()).clone();
+        let Ok(place) = room.try_acquire_many_owned(notice.size().try_into().unwrap_or(u32::MAX))
+        else {
+            return tracing::warn!(object = %owner, "dropping a message: too much is waiting");
+        };
         let (shared, owner) = (shared.clone(), owner.clone());
         self.push(notice.recipient(), async move {
-            if let Answer::Delivery(Err(error)) = Box::pin(shared.probe(&notice)).await {
+            let _place = place;
+            if let Answer::Delivery(Err(error)) = Box::pin(shared.probe(&owner.namespace, &notice)).await {
                 tracing::warn!(object = %owner, to = notice.recipient(), error, "cannot deliver a notice");
             }
         });

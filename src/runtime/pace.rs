@@ -1,14 +1,16 @@
 //! How fast writes go out, and which go first.
 
+use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until};
 
-/// For each lane.
-const MOST_IN_FLIGHT: usize = 32;
+use crate::turns::{self, Turns};
+
+/// For each lane. A namespace may have half.
+const MOST_IN_FLIGHT: usize = 64;
 /// How far ahead of its rate an allowance may be spent.
 const CREDIT: Duration = Duration::from_secs(1);
 
@@ -38,50 +40,72 @@ impl Allowance {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Lane {
     Ordinary,
-    /// It never waits for the rate. The other lane makes up for what it takes.
+    /// It never waits for the rate. Its own namespace's other writes make up for what it takes.
     Urgent,
 }
 
 pub struct Pace {
     cost_of_a_write: Duration,
-    allowance: Mutex<Allowance>,
-    ordinary: Semaphore,
-    urgent: Semaphore,
+    allowances: Mutex<Allowances>,
+    ordinary: Turns,
+    urgent: Turns,
+}
+
+struct Allowances {
+    /// For ordinary writes.
+    of_all: Allowance,
+    /// For both lanes, of the namespaces that have spent some.
+    of_each: HashMap<String, Allowance>,
 }
 
 /// The right to have one write in flight.
 pub struct Turn<'a> {
     pace: &'a Pace,
     lane: Lane,
-    _permit: Option<SemaphorePermit<'a>>,
+    namespace: String,
+    _held: turns::Turn,
 }
 
 impl Pace {
     pub fn new(writes_a_second: NonZeroU32) -> Self {
         Self {
             cost_of_a_write: Duration::from_secs(1) / writes_a_second.get(),
-            allowance: Mutex::new(Allowance::new()),
-            ordinary: Semaphore::new(MOST_IN_FLIGHT),
-            urgent: Semaphore::new(MOST_IN_FLIGHT),
+            allowances: Mutex::new(Allowances {
+                of_all: Allowance::new(),
+                of_each: HashMap::new(),
+            }),
+            ordinary: Turns::new(MOST_IN_FLIGHT, MOST_IN_FLIGHT / 2),
+            urgent: Turns::new(MOST_IN_FLIGHT, MOST_IN_FLIGHT / 2),
         }
     }
 
-    /// First come, first served within a lane.
-    pub async fn turn(&self, lane: Lane) -> Turn<'_> {
-        let permits = if lane == Lane::Urgent { &self.urgent } else { &self.ordinary };
-        Turn { pace: self, lane, _permit: permits.acquire().await.ok() }
+    pub async fn turn(&self, lane: Lane, namespace: &str) -> Turn<'_> {
+        let turns = if lane == Lane::Urgent { &self.urgent } else { &self.ordinary };
+        Turn {
+            pace: self,
+            lane,
+            namespace: namespace.to_owned(),
+            _held: turns.take(namespace).await,
+        }
     }
 }
 
 impl Turn<'_> {
     pub async fn until_next_write(&self) {
-        let recovered = {
-            let mut allowance = self.pace.allowance.lock().unwrap_or_else(PoisonError::into_inner);
+        let lock = || self.pace.allowances.lock().unwrap_or_else(PoisonError::into_inner);
+        let spend = |allowance: &mut Allowance| {
             allowance.spend(self.pace.cost_of_a_write);
             allowance.recovered()
         };
+        let own = {
+            let (of_each, now) = (&mut lock().of_each, Instant::now());
+            of_each.retain(|_, allowance| allowance.0 > now);
+            spend(of_each.entry(self.namespace.clone()).or_insert_with(Allowance::new))
+        };
         if self.lane == Lane::Ordinary {
-            recovered.await;
+            let shared = spend(&mut lock().of_all);
+            own.await;
+            shared.await;
         }
     }
 }
@@ -94,9 +118,13 @@ mod tests {
 
     /// The virtual milliseconds after which each of so many writes may go.
     async fn waits(pace: &Pace, lane: Lane, count: usize) -> Vec<u128> {
+        waits_in(pace, lane, "shop", count).await
+    }
+
+    async fn waits_in(pace: &Pace, lane: Lane, namespace: &str, count: usize) -> Vec<u128> {
         let began = Instant::now();
         let write = async |_| {
-            pace.turn(lane).await.until_next_write().await;
+            pace.turn(lane, namespace).await.until_next_write().await;
             began.elapsed().as_millis()
         };
         join_all((0..count).map(write)).await
@@ -114,5 +142,16 @@ mod tests {
         let (ordinary, urgent) =
             tokio::join!(waits(&pace, Lane::Ordinary, 100), waits(&pace, Lane::Urgent, 50));
         assert_eq!((urgent[49], ordinary[99]), (0, 14_000));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn another_namespace_neither_queues_behind_them_nor_pays() {
+        let pace = Pace::new(100.try_into().unwrap());
+        let (.., other) = tokio::join!(
+            waits(&pace, Lane::Ordinary, 10_000),
+            waits(&pace, Lane::Urgent, 10_000),
+            waits_in(&pace, Lane::Ordinary, "other", 10),
+        );
+        assert!(other[9] <= 500, "{other:?}");
     }
 }

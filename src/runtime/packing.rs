@@ -6,10 +6,15 @@ use std::collections::VecDeque;
 use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
 
 use crate::model::Object;
+use crate::model::budget::size_once_parsed;
 
 const LONGEST_SAMPLE: usize = 32 << 10;
 /// One write leads to several passes in a row, which read the same objects.
 const MOST_KEPT_PARSED: usize = 32;
+/// In bytes of memory. A larger object is parsed at each reading.
+const LARGEST_KEPT_PARSED: usize = 1 << 20;
+/// No text this short takes that much.
+const SURELY_SMALL: usize = 6 << 10;
 
 /// For the objects of one kind.
 pub struct Packer {
@@ -23,6 +28,7 @@ pub struct Packer {
 pub struct Packed {
     serial: u64,
     bytes: Box<[u8]>,
+    is_small: bool,
 }
 
 impl Packer {
@@ -36,8 +42,11 @@ impl Packer {
         // A copy, since shrinking the buffer in place would leave its tail unused.
         let bytes = compress_prepend_size_with_dict(json.as_bytes(), sample).as_slice().into();
         self.packed += 1;
-        parsed.into_iter().for_each(|object| self.keep(self.packed, object));
-        Packed { serial: self.packed, bytes }
+        let is_small =
+            json.len() <= SURELY_SMALL || size_once_parsed(json.as_bytes()) <= LARGEST_KEPT_PARSED;
+        let packed = Packed { serial: self.packed, bytes, is_small };
+        parsed.into_iter().for_each(|object| self.keep(&packed, object));
+        packed
     }
 
     pub fn unpack(&self, packed: &Packed) -> Option<Object> {
@@ -50,7 +59,7 @@ impl Packer {
                 Object::parse(str::from_utf8(&text).ok()?)
             }
         };
-        self.keep(packed.serial, object.clone());
+        self.keep(packed, object.clone());
         Some(object)
     }
 
@@ -64,10 +73,12 @@ impl Packer {
         parsed.remove(position).map(|(_, object)| object)
     }
 
-    fn keep(&self, serial: u64, object: Object) {
-        let mut parsed = self.parsed.borrow_mut();
-        parsed.truncate(MOST_KEPT_PARSED - 1);
-        parsed.push_front((serial, object));
+    fn keep(&self, packed: &Packed, object: Object) {
+        if packed.is_small {
+            let mut parsed = self.parsed.borrow_mut();
+            parsed.truncate(MOST_KEPT_PARSED - 1);
+            parsed.push_front((packed.serial, object));
+        }
     }
 }
 

@@ -14,6 +14,7 @@ use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 
 use super::{Shared, metrics};
+use crate::probe::MARK;
 
 const LONGEST_CONNECTION: Duration = Duration::from_secs(30);
 
@@ -34,9 +35,18 @@ pub async fn serve(listener: TcpListener, shared: Arc<Shared>) {
         };
         let shared = shared.clone();
         let service = service_fn(move |request| {
-            let (path, shared) = (request.uri().path().to_owned(), shared.clone());
-            // A scrape of thousands of objects would keep every pass waiting.
-            tokio::task::spawn_blocking(move || respond(&path, &shared))
+            let path =
+                (!request.headers().contains_key(MARK)).then(|| request.uri().path().to_owned());
+            let shared = shared.clone();
+            async move {
+                match path {
+                    // A scrape of thousands of objects would keep every pass waiting.
+                    Some(path) if path.contains("metrics") => {
+                        tokio::task::spawn_blocking(move || respond(Some(&path), &shared)).await
+                    }
+                    path => Ok(respond(path.as_deref(), &shared)),
+                }
+            }
         });
         let connection =
             http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
@@ -44,18 +54,24 @@ pub async fn serve(listener: TcpListener, shared: Arc<Shared>) {
     }
 }
 
-fn respond(path: &str, shared: &Shared) -> Response<String> {
+/// With no path, to a request that an operator has made for a manifest.
+fn respond(path: Option<&str>, shared: &Shared) -> Response<String> {
     const PLAIN: &str = "text/plain; charset=utf-8";
     const PROMETHEUS: &str = "text/plain; version=0.0.4; charset=utf-8";
-    let (status, content_type, body) = match (path.trim_end_matches('/'), shared.readiness.report())
-    {
-        ("/healthz", _) => (StatusCode::OK, PLAIN, "ok\n".to_owned()),
-        ("/readyz", (true, report)) => (StatusCode::OK, PLAIN, report),
-        ("/readyz", (false, report)) => (StatusCode::SERVICE_UNAVAILABLE, PLAIN, report),
-        // The second is where ExtendedDaemonSet has its series.
-        ("/metrics" | "/ksmetrics", _) => (StatusCode::OK, PROMETHEUS, metrics::scrape(shared)),
-        _ => (StatusCode::NOT_FOUND, PLAIN, "try /healthz, /readyz or /metrics\n".to_owned()),
-    };
+    let (status, content_type, body) =
+        match (path.map(|it| it.trim_end_matches('/')), shared.readiness.report()) {
+            (None, _) => {
+                (StatusCode::FORBIDDEN, PLAIN, "a manifest may not call the operator\n".to_owned())
+            }
+            (Some("/healthz"), _) => (StatusCode::OK, PLAIN, "ok\n".to_owned()),
+            (Some("/readyz"), (true, report)) => (StatusCode::OK, PLAIN, report),
+            (Some("/readyz"), (false, report)) => (StatusCode::SERVICE_UNAVAILABLE, PLAIN, report),
+            // The second is where ExtendedDaemonSet has its series.
+            (Some("/metrics" | "/ksmetrics"), _) => {
+                (StatusCode::OK, PROMETHEUS, metrics::scrape(shared))
+            }
+            _ => (StatusCode::NOT_FOUND, PLAIN, "try /healthz, /readyz or /metrics\n".to_owned()),
+        };
     let mut response = Response::new(body);
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));

@@ -4,6 +4,7 @@
 //! object older than the operator's own last write to it.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::ops::Bound::{Excluded, Unbounded};
 
 use kube::runtime::watcher::Event;
 
@@ -36,7 +37,9 @@ pub struct Shelf {
     /// For an on-demand kind: the objects that are being read.
     demanded: HashMap<Address, Demand>,
     /// Those of them that have changed, or are new.
-    to_fetch: VecDeque<Address>,
+    to_fetch: BTreeMap<String, VecDeque<String>>,
+    /// The namespace whose object was fetched last. They take turns.
+    last_served: String,
 }
 
 #[derive(Default)]
@@ -69,7 +72,8 @@ impl Shelf {
             horizon: 0,
             listed: None,
             demanded: HashMap::new(),
-            to_fetch: VecDeque::new(),
+            to_fetch: BTreeMap::new(),
+            last_served: String::new(),
         }
     }
 
@@ -103,12 +107,18 @@ impl Shelf {
             && let Some(demand) = self.demanded.get_mut(address)
             && !std::mem::replace(&mut demand.is_queued, true)
         {
-            self.to_fetch.push_back(address.clone());
+            self.to_fetch.entry(address.0.clone()).or_default().push_back(address.1.clone());
         }
     }
 
     pub fn next_to_fetch(&mut self) -> Option<Address> {
-        let address = self.to_fetch.pop_front()?;
+        let after = self.to_fetch.range::<String, _>((Excluded(&self.last_served), Unbounded));
+        self.last_served = after.chain(&self.to_fetch).next()?.0.clone();
+        let names = self.to_fetch.get_mut(&self.last_served)?;
+        let address = (self.last_served.clone(), names.pop_front()?);
+        if names.is_empty() {
+            self.to_fetch.remove(&self.last_served);
+        }
         if let Some(demand) = self.demanded.get_mut(&address) {
             demand.is_queued = false;
         }
@@ -131,8 +141,8 @@ impl Shelf {
             Event::Init | Event::InitApply(_) => {}
             Event::InitDone => {
                 self.availability = Ok(());
-                self.demanded.values_mut().for_each(|demand| demand.is_queued = true);
-                self.to_fetch = self.demanded.keys().cloned().collect();
+                let demanded: Vec<Address> = self.demanded.keys().cloned().collect();
+                demanded.iter().for_each(|address| self.refetch(address));
             }
             Event::Apply(raw) | Event::Delete(raw) => {
                 let (address, version) = identify(&raw);
@@ -330,9 +340,20 @@ mod tests {
         assert_eq!(shelf.addresses().collect::<Vec<_>>(), [&at("a")]);
         shelf.watched(Event::Apply(canary("a", 3, "")));
         shelf.watched(Event::Apply(canary("a", 4, "")));
-        assert_eq!(shelf.to_fetch, [at("a")]);
+        assert_eq!(shelf.to_fetch["n"], ["a"]);
         shelf.release(&at("a"));
         assert_eq!(shelf.addresses().count(), 0);
+    }
+
+    #[test]
+    fn namespaces_take_turns_at_being_fetched() {
+        let mut shelf = Shelf::new(&crate::model::kind::SECRET, Unreadable::Loading);
+        shelf.watched(Event::InitDone);
+        for (namespace, name) in [("a", "1"), ("a", "2"), ("a", "3"), ("b", "1")] {
+            shelf.demand(&(namespace.to_owned(), name.to_owned()));
+        }
+        let order: String = std::iter::from_fn(|| shelf.next_to_fetch()).map(|it| it.0).collect();
+        assert_eq!(order, "abaa");
     }
 
     #[test]

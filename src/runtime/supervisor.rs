@@ -28,17 +28,21 @@ pub async fn serve(
     let mut workers = JoinSet::new();
     loop {
         let changed = shared.crds.changed(gate);
-        let presence =
-            rival.wait_for(|presence| *presence != Presence::Unknown).await.map(|it| it.clone());
-        let verdict = match presence {
-            Ok(Presence::Present(why)) => Err(Unfit::InUse(why)),
+        let presence = rival
+            .wait_for(|presence| presence.is_known)
+            .await
+            .map(|it| it.everywhere.clone())
+            .ok()
+            .flatten();
+        let verdict = match presence.clone() {
+            Some(why) => Err(Unfit::InUse(why)),
             _ => shared.crds.check(gate).await,
         };
         match verdict {
             Ok(()) if workers.is_empty() => {
                 tracing::info!(kind = %gate, "serving");
                 for machine in &machines {
-                    workers.spawn(supervise(machine.clone(), shared.clone()));
+                    workers.spawn(supervise(machine.clone(), shared.clone(), rival.clone()));
                 }
             }
             Ok(()) => {}
@@ -56,12 +60,16 @@ pub async fn serve(
         }
         tokio::select! {
             () = changed => {}
-            Ok(()) = rival.changed() => {}
+            Ok(_) = rival.wait_for(|it| it.everywhere != presence) => {}
         }
     }
 }
 
-async fn supervise(machine: Arc<dyn Served>, shared: Arc<Shared>) {
+async fn supervise(
+    machine: Arc<dyn Served>,
+    shared: Arc<Shared>,
+    rival: watch::Receiver<Presence>,
+) {
     let kind = machine.kind();
     let mut arrivals = shared.cache.arrivals(kind);
     let mut workers = JoinSet::new();
@@ -90,10 +98,11 @@ async fn supervise(machine: Arc<dyn Served>, shared: Arc<Shared>) {
         if !busy.contains(&key)
             && shared.cache.peek(&key).is_some_and(|object| machine.concerns(&object))
         {
-            let (machine, shared, owner) = (machine.clone(), shared.clone(), key.clone());
+            let (machine, shared, owner, rival) =
+                (machine.clone(), shared.clone(), key.clone(), rival.clone());
             let task = workers.spawn(async move {
                 sleep(pause).await;
-                worker::work(machine, shared, owner).await;
+                worker::work(machine, shared, owner, rival).await;
             });
             keys.insert(task.id(), key.clone());
             busy.insert(key);

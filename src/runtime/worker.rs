@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::OptionFuture;
+use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, sleep};
 use tracing::field::display;
@@ -14,6 +15,7 @@ use tracing::field::display;
 use super::cache::Subscription;
 use super::outbox::Outbox;
 use super::pace::{Allowance, Lane, Turn};
+use super::rival::Presence;
 use super::{Shared, now};
 use crate::engine::{Driver, Effects, Plan, Served, Ticket, WriteError};
 use crate::model::meter::PassReport;
@@ -22,14 +24,25 @@ use crate::model::{Answer, Change, Event, EventType, Key, Object, Time};
 /// A pass over a fleet reads every node and pod, and each pod's change starts one. Spacing them by
 /// this much for each summary keeps the cost of an update in proportion to the fleet.
 const PAUSE_PER_SUMMARY: Duration = Duration::from_micros(25);
+/// An object whose passes take longer than this gets a tenth of the time beyond it, and no more.
+const LONG_PASS: Duration = Duration::from_millis(25);
+const PAUSE_PER_LONG_PASS: u32 = 9;
+/// Its own abort waits for that pause too.
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 const AFTER_AN_OUTAGE: &str = "the API server was away, and proxies get up to a minute to catch up";
 
 /// Returns when the object is gone, or has been replaced by another of the same name.
-pub async fn work(machine: Arc<dyn Served>, shared: Arc<Shared>, key: Key) {
+pub async fn work(
+    machine: Arc<dyn Served>,
+    shared: Arc<Shared>,
+    key: Key,
+    rival: watch::Receiver<Presence>,
+) {
     let mut worker = Worker {
         machine,
         shared,
         key,
+        rival,
         uid: None,
         driver: Driver::default(),
         subscription: Subscription::default(),
@@ -50,6 +63,7 @@ struct Worker {
     machine: Arc<dyn Served>,
     shared: Arc<Shared>,
     key: Key,
+    rival: watch::Receiver<Presence>,
     uid: Option<String>,
     driver: Driver,
     subscription: Subscription,
@@ -70,6 +84,7 @@ impl Worker {
 
     /// Says when to wake, unless the object is gone.
     async fn pass(&mut self) -> Option<Option<Time>> {
+        self.until_upstream_has_left().await;
         let (shared, started) = (self.shared.clone(), Instant::now());
         let _queued = shared.metrics.occupy("penstock_queue_depth");
         let (owner, mut plan, turn) = self.plan_in_turn(&shared).await?;
@@ -91,13 +106,25 @@ impl Worker {
         Some(self.follow_up(owner, effects))
     }
 
+    /// The status is upstream's meanwhile, so an event says why nothing is done.
+    async fn until_upstream_has_left(&mut self) {
+        let Some(why) = self.rival.borrow().holding(&self.key.namespace).cloned() else { return };
+        if let Some(owner) = self.shared.cache.peek(&self.key) {
+            let event = Event::new(EventType::Warning, "UpstreamAtWork", &why);
+            tracing::warn!(object = %self.key, reason = event.reason, "{why}");
+            self.outbox.record(&self.shared, &*self.machine, &owner, &event);
+        }
+        _ = self.rival.wait_for(|it| it.holding(&self.key.namespace).is_none()).await;
+    }
+
     /// No plan waits in the queue, where it would grow stale and keep its object's abort waiting.
     /// The worker keeps its place there, and plans again.
     async fn plan_in_turn<'s>(
         &mut self,
         shared: &'s Shared,
     ) -> Option<(Object, Plan, Option<Turn<'s>>)> {
-        let (mut queued, mut turn) = (pin!(shared.pace.turn(Lane::Ordinary)), None);
+        let namespace = self.key.namespace.clone();
+        let (mut queued, mut turn) = (pin!(shared.pace.turn(Lane::Ordinary, &namespace)), None);
         loop {
             {
                 let (owner, plan) = self.plan().await?;
@@ -105,7 +132,11 @@ impl Worker {
                     return Some((owner, plan, None));
                 }
                 if plan.is_urgent() {
-                    return Some((owner, plan, Some(shared.pace.turn(Lane::Urgent).await)));
+                    return Some((
+                        owner,
+                        plan,
+                        Some(shared.pace.turn(Lane::Urgent, &namespace).await),
+                    ));
                 }
                 if let Some(turn) = turn.or_else(|| queued.as_mut().now_or_never()) {
                     return Some((owner, plan, Some(turn)));
@@ -121,10 +152,14 @@ impl Worker {
 
     async fn plan(&mut self) -> Option<(Object, Plan)> {
         self.passes.recovered().await;
-        let _planning = self.shared.planner.lock().await;
+        let _planning = self.shared.planner.take(&self.key.namespace).await;
         // Watches and replies come first. This pass covers all that they bring.
         tokio::task::yield_now().await;
         self.subscription.changed.notified().now_or_never();
+        while let Some(ended) = self.probes.try_join_next() {
+            self.take_answer(ended.ok());
+        }
+        let began = Instant::now();
         let planned = self.shared.cache.read(&mut self.subscription, |cluster| {
             let owner =
                 cluster.get(&self.key).ok()?.filter(|owner| self.machine.concerns(owner))?;
@@ -136,7 +171,10 @@ impl Worker {
                 (owner.clone(), self.machine.plan(&self.driver, &owner, cluster, now))
             })
         });
-        self.passes.spend(PAUSE_PER_SUMMARY.mul_f64(self.subscription.summaries as f64));
+        let for_length =
+            (began.elapsed().saturating_sub(LONG_PASS) * PAUSE_PER_LONG_PASS).min(LONGEST_PAUSE);
+        self.passes
+            .spend(PAUSE_PER_SUMMARY.mul_f64(self.subscription.summaries as f64).max(for_length));
         planned
     }
 
@@ -177,8 +215,9 @@ impl Worker {
             self.running.remove(&ticket).inspect(|probe| probe.abort());
         }
         for (ticket, probe) in effects.start {
-            let shared = self.shared.clone();
-            let task = self.probes.spawn(async move { (ticket, shared.probe(&probe).await) });
+            let (shared, namespace) = (self.shared.clone(), self.key.namespace.clone());
+            let task =
+                self.probes.spawn(async move { (ticket, shared.probe(&namespace, &probe).await) });
             self.running.insert(ticket, task);
         }
         for event in effects.events {
@@ -199,17 +238,20 @@ impl Worker {
         effects.wake
     }
 
+    /// None from a probe that was cancelled.
+    fn take_answer(&mut self, ended: Option<(Ticket, Answer)>) {
+        if let Some((ticket, answer)) = ended {
+            self.running.remove(&ticket);
+            self.driver.answer(ticket, answer, self.now());
+        }
+    }
+
     async fn sleep(&mut self, wake: Option<Time>) {
         let timer = OptionFuture::from(wake.map(|time| sleep(time.since(self.now()))));
         tokio::select! {
             // Answers first, so that a stream of changes cannot starve them.
             biased;
-            Some(ended) = self.probes.join_next() => {
-                if let Ok((ticket, answer)) = ended {
-                    self.running.remove(&ticket);
-                    self.driver.answer(ticket, answer, self.now());
-                }
-            }
+            Some(ended) = self.probes.join_next() => self.take_answer(ended.ok()),
             () = self.subscription.changed.notified() => {}
             Some(()) = timer => {}
         }

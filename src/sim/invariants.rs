@@ -161,8 +161,10 @@ impl Invariants {
     }
 
     pub fn note_answer(&mut self, target: &str, answer: &Answer, serving: Option<&Value>) {
-        let has_value =
-            matches!(answer, Answer::Metric(Measurement::Values(_)) | Answer::Reading(Ok(_)));
+        let has_value = matches!(
+            answer,
+            Answer::Metric(Measurement::Values(_)) | Answer::Reading(Ok(_)) | Answer::Judged(Ok(_))
+        );
         if let Some(template) = serving.filter(|_| has_value) {
             self.histories
                 .entry(target.to_owned())

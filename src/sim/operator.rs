@@ -238,6 +238,10 @@ impl Sim {
         let (Ok(after), true) = (&result, self.store.version() != version) else {
             return Ok(result);
         };
+        // A preview never looks back, and each entry keeps a whole object.
+        if self.stage.is_some() {
+            return Ok(result);
+        }
         self.writes.push(Written {
             at: self.elapsed(),
             kind,

@@ -6,9 +6,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::nodes::image;
+use crate::analysis::runs::conditions;
 use crate::model::{
-    AlertPost, Answer, Bucket, Datum, Format, Measurement, Probe, Reading, ReadingRequest, Sample,
-    Time,
+    AlertPost, Answer, Bucket, Budget, Datum, Format, Measurement, Probe, Reading, ReadingRequest,
+    Sample, Time,
 };
 
 const LATENCY: Duration = Duration::from_millis(10);
@@ -83,9 +84,15 @@ impl Outside {
             }
             Probe::Pods(_) => (Answer::Pods(Ok(None)), LATENCY),
             Probe::Reading(request) => {
+                (Answer::Reading(self.read(request, serving).map(Reading::from)), LATENCY)
+            }
+            Probe::Judged(request, by) => {
                 let bucket = self.bucket();
                 let reading = self.read(request, serving).map(|it| Reading { bucket, ..it.into() });
-                (Answer::Reading(reading), LATENCY)
+                (
+                    Answer::Judged(reading.map(|it| conditions::judge(by, it, &Budget::default()))),
+                    LATENCY,
+                )
             }
         }
     }

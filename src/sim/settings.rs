@@ -5,7 +5,7 @@ use crate::analysis_run::AnalysisRuns;
 use crate::canary::{Canaries, Notify};
 use crate::daemonset::DaemonSets;
 use crate::engine::Scope;
-use crate::machines::Machines;
+use crate::machines::{Machines, USUAL_NAMESPACE};
 use crate::model::Endpoint;
 use crate::rollout::Rollouts;
 use crate::routing;
@@ -14,6 +14,7 @@ use crate::routing;
 pub fn machines() -> Option<Machines> {
     let metrics_server = Endpoint::parse("http://prometheus:9090").ok()?;
     let canaries = Canaries {
+        namespace: USUAL_NAMESPACE.to_owned(),
         mesh_provider: "traefik".to_owned(),
         metrics_server: metrics_server.clone(),
         selector_labels: ["app", "name", "app.kubernetes.io/name"].map(str::to_owned).into(),
@@ -36,6 +37,7 @@ pub fn machines() -> Option<Machines> {
         },
         runs: AnalysisRuns::default(),
         daemon_sets: DaemonSets {
+            namespace: USUAL_NAMESPACE.to_owned(),
             metrics_server,
             reports_readiness: true,
             validates_by_hand: false,

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 /// A module may use only those in rows above its own.
 const LAYERS: &[&[&str]] = &[
     &["api"],
-    &["model"],
+    &["model", "turns"],
     &["engine", "analysis", "alerts", "routing"],
     &["probe", "canary", "rollout", "analysis_run", "experiment", "daemonset"],
     &["machines"],
     &["runtime", "sim", "manifests"],
     &["cli"],
 ];
-const IMPURE: &[&str] = &["probe", "runtime", "cli"];
+const IMPURE: &[&str] = &["turns", "probe", "runtime", "cli"];
 /// These serve every kind, so they must not know any.
 const GENERIC: &[&str] = &["engine", "runtime"];
 

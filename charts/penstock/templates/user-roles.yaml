@@ -1,4 +1,4 @@
-{{- if and .Values.rbac.create .Values.rbac.aggregate (not .Values.namespace) }}
+{{- if and .Values.rbac.create .Values.rbac.aggregate }}
 {{- /* The status subresources are where the kubectl plugins send their commands. */}}
 {{- $kinds := dict
   "canary" (dict "group" "flagger.app" "resources" (list "canaries" "metrictemplates" "alertproviders"))

@@ -29,9 +29,13 @@ pub struct Namespace {
 impl Namespace {
     /// Creates `<prefix>-<random>`. The prefix is a DNS label that says which test this is.
     pub async fn new(prefix: &str) -> Self {
+        Self::named(&format!("{prefix}-{:.6}", must(random_hex()))).await
+    }
+
+    /// For a test with a cluster of its own.
+    pub async fn named(name: &str) -> Self {
         let folder = must(RunFolder::current());
-        let name = format!("{prefix}-{:.6}", must(random_hex()));
-        let api = must(Api::connect(&folder.kubeconfig(), &name).await);
+        let api = must(Api::connect(&folder.kubeconfig(), name).await);
         must(Self::create(&api).await);
         Self { api, folder }
     }

@@ -109,6 +109,18 @@ impl Operator {
         self.process.as_ref().map(Daemon::id)
     }
 
+    /// The most that has been resident, in MiB, less the program's own code, which is far larger in a
+    /// build for tests.
+    pub fn peak_memory(&self) -> u64 {
+        let path = format!("/proc/{}/status", must(self.id().context("the operator does not run")));
+        let status = must(fs::read_to_string(path).context("cannot read the operator's memory"));
+        let kib =
+            |name: &str| status.split(name).nth(1)?.split_whitespace().next()?.parse::<u64>().ok();
+        let (peak, code) =
+            must(kib("VmHWM:").zip(kib("RssFile:")).context("the operator has ended"));
+        (peak - code) / 1024
+    }
+
     pub fn is_running(&mut self) -> bool {
         self.process.as_mut().is_some_and(|process| process.check().is_ok())
     }

@@ -121,6 +121,8 @@ async fn render(name: &str, namespace: &str, values: &Value) -> Result<Vec<Value
         // Just above the two seconds for which Traefik batches reloads.
         "drainDelay": "3s",
         "logFormat": "text",
+        // The lab's Prometheus and webhooks listen there.
+        "egress": { "allow": ["127.0.0.1"] },
         "crds": { "install": false },
         "rbac": { "aggregate": false },
     });

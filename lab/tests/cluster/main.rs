@@ -16,5 +16,6 @@ mod routers;
 mod shop;
 mod status;
 mod switch;
+mod tenants;
 mod upstream;
 mod verdicts;

@@ -10,12 +10,17 @@ use super::witness::{contradiction, witness};
 use crate::api::flagger::{self, Compare};
 use crate::model::text::{quoted, regex_literal};
 use crate::model::time::format_duration;
-use crate::model::{Datum, Refusal, Series};
+use crate::model::{Budget, Datum, Refusal, Series};
 
 /// The label that tells the counts apart.
 pub const PART: &str = "part";
 /// How far back to look for a series' last sample. Without one it is new, and all of it counts.
 const MEMORY: &str = "15m";
+
+/// Its matchers are compared in pairs.
+const MOST_MATCHERS: usize = 200;
+/// The query holds each selector up to this often.
+const COPIES_IN_QUERY: usize = 4;
 
 /// A name, and matchers in which only a string may hold a brace.
 static SELECTOR: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
@@ -82,6 +87,9 @@ impl Counters {
         let selector = |name: &str, text: &str| {
             let field = format!("{field}.{name}");
             let text = fill(text, &field)?;
+            if text.matches(['=', '~']).count() > MOST_MATCHERS {
+                return Err(Refusal::invalid(&field, "has too many matchers", "keep it to 100"));
+            }
             if !SELECTOR.as_ref().is_ok_and(|selector| selector.is_match(text.trim())) {
                 let cure = "name the counter and its labels, with no rate or sum around it";
                 return Err(Refusal::invalid(&field, "is no plain selector", cure));
@@ -135,11 +143,16 @@ impl Sides {
     pub fn parse(
         wire: &Compare,
         field: &str,
+        budget: &Budget,
         fill: impl Fn(&str, &str) -> Result<String, Refusal>,
     ) -> Result<Self, Refusal> {
+        let fill = |text: &str, field: &str| {
+            let text = fill(text, field)?;
+            budget.text(text.len() * COPIES_IN_QUERY).map(|()| text).map_err(|lack| lack.at(field))
+        };
         Ok(Self {
-            canary: Counters::parse(wire.canary.as_ref(), &format!("{field}.canary"), &fill)?,
-            primary: Counters::parse(wire.primary.as_ref(), &format!("{field}.primary"), &fill)?,
+            canary: Counters::parse(wire.canary.as_ref(), &format!("{field}.canary"), fill)?,
+            primary: Counters::parse(wire.primary.as_ref(), &format!("{field}.primary"), fill)?,
         })
     }
 

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use regex_syntax::ParserBuilder;
 
 static MATCHER: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
     Regex::new(r#"([[:word:]]+)\s*(=~|!~|!=|=)\s*("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`)"#)
@@ -25,7 +26,12 @@ impl Matcher<'_> {
     fn needs_label(&self) -> bool {
         let takes_empty = match self.operator {
             "=" | "!=" => self.text().is_empty(),
-            _ => Regex::new(&format!("^(?:{})$", self.text())).is_ok_and(|it| it.is_match("")),
+            // Parsed and not compiled, and with no Unicode tables, so that it costs only its length.
+            _ => {
+                let tree =
+                    ParserBuilder::new().unicode(false).utf8(false).build().parse(self.text());
+                tree.is_ok_and(|it| it.properties().minimum_len() == Some(0))
+            }
         };
         takes_empty == self.operator.starts_with('!')
     }

@@ -1,54 +1,62 @@
-//! Walking the tree, within a budget of steps.
+//! Walking the tree, within a budget.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use regex::{Regex, RegexBuilder};
 
 use super::operators::Operator;
 use super::parse::{Form, Node, Tree};
-use super::{Error, MOST_STEPS, Position, functions};
+use super::{Error, Position, functions};
+use crate::analysis::pattern::Pattern;
 use crate::model::Datum::{self, Bool, Float, Int, List, Map, Nil, Text};
-use crate::model::Time;
+use crate::model::{Budget, Time};
 
-const STEPS_PER_PATTERN: usize = 50_000;
-const BYTES_PER_STEP: usize = 4;
+/// Of a value, in a message.
+const LONGEST_QUOTE: usize = 200;
 
 pub struct Evaluation<'a> {
     result: &'a Datum,
     /// Whether `result` is a list of nothing but numbers.
     is_vector: bool,
     now: Time,
-    steps_left: usize,
-    patterns: HashMap<Arc<str>, Regex>,
+    budget: &'a Budget,
+    patterns: HashMap<Arc<str>, Pattern>,
 }
 
 impl<'a> Evaluation<'a> {
-    pub fn new(result: &'a Datum, now: Time) -> Self {
+    pub fn new(result: &'a Datum, now: Time, budget: &'a Budget) -> Self {
         let is_vector = matches!(result, List(all) if all.iter().all(|it| it.number().is_some()));
-        Self { result, is_vector, now, steps_left: MOST_STEPS, patterns: HashMap::new() }
+        Self { result, is_vector, now, budget, patterns: HashMap::new() }
     }
 
-    fn spend(&mut self, steps: usize, at: Position) -> Result<(), Error> {
-        let left = self.steps_left.checked_sub(steps);
-        self.steps_left = left.ok_or_else(|| at.error("it takes too many steps"))?;
-        Ok(())
+    fn spend(&self, steps: usize, at: Position) -> Result<(), Error> {
+        at.pay(self.budget.steps(steps))
     }
 
-    /// Pays for work that looks at all of a value. Values share their parts, so a short
-    /// expression can make a huge one.
-    fn spend_on(&mut self, value: &Datum, at: Position) -> Result<(), Error> {
-        match value {
-            Text(text) => self.spend(text.len() / BYTES_PER_STEP, at)?,
-            List(items) => items.iter().try_for_each(|item| self.spend_on(item, at))?,
-            Map(entries) => entries.iter().try_for_each(|(key, value)| {
-                self.spend(key.len() / BYTES_PER_STEP, at)?;
-                self.spend_on(value, at)
-            })?,
-            _ => {}
-        }
-        self.spend(1, at)
+    /// Pays for a list that is about to be made.
+    fn spend_on_items(&self, count: usize, at: Position) -> Result<(), Error> {
+        self.spend(count, at)?;
+        at.pay(self.budget.bytes(count.saturating_mul(size_of::<Datum>())))
+    }
+
+    /// Pays for work that looks at all of a value, and says how many parts that has. Values share
+    /// their parts, so a short expression can make a huge one.
+    fn spend_on(&self, value: &Datum, at: Position) -> Result<usize, Error> {
+        let inner: usize = match value {
+            Text(text) => at.pay(self.budget.scan(text.len())).map(|()| 0)?,
+            List(items) => {
+                items.iter().map(|item| self.spend_on(item, at)).sum::<Result<_, _>>()?
+            }
+            Map(entries) => {
+                let each = entries.all().iter().map(|(key, value)| {
+                    at.pay(self.budget.scan(key.len())).and_then(|()| self.spend_on(value, at))
+                });
+                each.sum::<Result<_, _>>()?
+            }
+            _ => 0,
+        };
+        self.spend(1, at).map(|()| inner + 1)
     }
 
     /// `item` is what `#` stands for.
@@ -59,7 +67,10 @@ impl<'a> Evaluation<'a> {
             Form::Literal(literal) => Ok(literal.clone()),
             Form::Result => Ok(self.result.clone()),
             Form::Item => Ok(item.cloned().unwrap_or(Nil)),
-            Form::List(items) => Ok(List(self.values(items, item)?.into())),
+            Form::List(items) => {
+                self.spend_on_items(items.len() + 1, at)?;
+                Ok(List(self.values(items, item)?.into()))
+            }
             Form::Not(operand) => Ok(Bool(!self.truth(operand, item)?)),
             Form::Binary(operator, left, right) => self.binary(at, *operator, [left, right], item),
             Form::Choice(test, then, otherwise) => {
@@ -68,12 +79,16 @@ impl<'a> Evaluation<'a> {
             }
             Form::Member { of, key, optional } => match self.value(of, item)? {
                 Nil if *optional => Ok(Nil),
-                of => member(&of, &self.value(key, item)?).map_err(|problem| at.error(problem)),
+                of => {
+                    let key = self.value(key, item)?;
+                    self.spend_on(&key, at)?;
+                    member(&of, &key).map_err(|problem| at.error(problem))
+                }
             },
             Form::Slice(of, from, to) => {
                 let [of, from, to] =
                     [self.value(of, item)?, self.value(from, item)?, self.value(to, item)?];
-                self.spend_on(&of, at)?;
+                self.spend_on_items(if let List(items) = &of { items.len() } else { 0 }, at)?;
                 slice(&of, &from, &to).ok_or_else(|| at.error("only a list can be cut, by numbers"))
             }
             Form::Call(function, arguments) => match &arguments[..] {
@@ -135,8 +150,12 @@ impl<'a> Evaluation<'a> {
                 Some(self.matches(text, pattern, at)?)
             }
             (Operator::Range, Int(from), Int(to)) => {
-                self.spend(usize::try_from(to.saturating_sub(*from)).unwrap_or(0), at)?;
+                self.spend_on_items(usize::try_from(to.saturating_sub(*from)).unwrap_or(0), at)?;
                 Some(List((*from..=*to).map(Int).collect()))
+            }
+            (Operator::Add, Text(left), Text(right)) => {
+                at.pay(self.budget.bytes(left.len() + right.len()))?;
+                operator.apply(&a, &b)
             }
             _ => operator.apply(&a, &b),
         };
@@ -156,13 +175,13 @@ impl<'a> Evaluation<'a> {
 
     fn matches(&mut self, text: &str, pattern: &Arc<str>, at: Position) -> Result<Datum, Error> {
         if !self.patterns.contains_key(pattern) {
-            self.spend(STEPS_PER_PATTERN, at)?;
-            let compiled = RegexBuilder::new(pattern).size_limit(1 << 20).build();
+            let compiled = at.pay(Pattern::compile(pattern, self.budget))?;
             let compiled =
-                compiled.map_err(|_| at.error("this is no usable regular expression"))?;
+                compiled.ok_or_else(|| at.error("this is no usable regular expression"))?;
             self.patterns.insert(pattern.clone(), compiled);
         }
-        Ok(Bool(self.patterns.get(pattern).is_some_and(|compiled| compiled.is_match(text))))
+        let found = self.patterns.get_mut(pattern).map(|it| it.is_in(text, self.budget));
+        Ok(Bool(at.pay(found.transpose())? == Some(true)))
     }
 
     fn call(&mut self, at: Position, name: &str, arguments: &[Datum]) -> Result<Datum, Error> {
@@ -174,8 +193,17 @@ impl<'a> Evaluation<'a> {
             }
             ("now", _) => Timestamp::from_millisecond(self.now.unix_millis()).ok().map(Datum::Time),
             ("len" | "first" | "last", [List(_)]) => functions::apply(name, arguments),
+            ("string", [value]) if !matches!(value, Text(_)) => {
+                // Its length shows only as it is printed.
+                let text = value.start(self.budget.bytes_left() / 4 + 1);
+                at.pay(self.budget.bytes(text.len() * 4))?;
+                self.spend(text.len() / 4, at)?;
+                Some(Text(text.into()))
+            }
             _ => {
-                arguments.iter().try_for_each(|argument| self.spend_on(argument, at))?;
+                let parts =
+                    arguments.iter().map(|it| self.spend_on(it, at)).sum::<Result<_, _>>()?;
+                at.pay(self.budget.bytes(functions::memory(name, arguments, parts)))?;
                 functions::apply(name, arguments)
             }
         };
@@ -195,11 +223,13 @@ impl<'a> Evaluation<'a> {
         let List(items) = list else {
             return Err(at.error(format!("{name} needs a list, not {}", list.kind())));
         };
-        let mut kept = Vec::new();
+        let (mut kept, mut count) = (Vec::new(), 0);
         for item in items.iter() {
             self.spend(1, at)?;
             let value = predicate.map_or(Ok(item.clone()), |body| self.value(body, Some(item)))?;
             if matches!(name, "map" | "sum") {
+                // Once in a list that grows, and once in the result.
+                at.pay(self.budget.bytes(2 * size_of::<Datum>()))?;
                 kept.push(value);
                 continue;
             }
@@ -207,16 +237,20 @@ impl<'a> Evaluation<'a> {
                 ("all", false) | ("none", true) => return Ok(Bool(false)),
                 ("any", true) => return Ok(Bool(true)),
                 ("find", true) => return Ok(item.clone()),
-                (_, true) => kept.push(item.clone()),
+                ("filter", true) => {
+                    at.pay(self.budget.bytes(2 * size_of::<Datum>()))?;
+                    kept.push(item.clone());
+                }
+                (_, true) => count += 1,
                 (_, false) => {}
             }
         }
         Ok(match name {
             "all" | "none" => Bool(true),
             "any" => Bool(false),
-            "one" => Bool(kept.len() == 1),
+            "one" => Bool(count == 1),
             "find" => Nil,
-            "count" => Int(kept.len().try_into().unwrap_or(i64::MAX)),
+            "count" => Int(count),
             "sum" => (kept.iter().try_fold(Int(0), |sum, next| Operator::Add.apply(&sum, next)))
                 .ok_or_else(|| at.error("sum needs numbers"))?,
             _ => List(kept.into()),
@@ -243,11 +277,11 @@ fn offset(index: &Datum, length: usize) -> Option<i64> {
 
 fn member(of: &Datum, key: &Datum) -> Result<Datum, String> {
     match (of, key) {
-        (Map(entries), Text(key)) => Ok(entries.get(&**key).cloned().unwrap_or(Nil)),
+        (Map(entries), Text(key)) => Ok(entries.get(key).cloned().unwrap_or(Nil)),
         (List(items), Int(_) | Float(_)) => offset(key, items.len())
             .and_then(|index| items.get(usize::try_from(index).ok()?).cloned())
             .ok_or_else(|| format!("index {key} is out of range for a list of {}", items.len())),
-        _ => Err(format!("{} has no member {key}", of.kind())),
+        _ => Err(format!("{} has no member {}", of.kind(), key.start(LONGEST_QUOTE))),
     }
 }
 

@@ -45,6 +45,21 @@ pub fn named(name: &str) -> Option<&'static Function> {
     FUNCTIONS.iter().find(|function| function.name == name)
 }
 
+/// The most bytes that [`apply`] takes, for arguments that have this many `parts` in all.
+pub fn memory(name: &str, arguments: &[Datum], parts: usize) -> usize {
+    const ITEM: usize = size_of::<Datum>();
+    match (name, arguments) {
+        ("fromJSON", [Text(text)]) => text.len() * 16,
+        ("split", [Text(text), Text(by)]) => {
+            text.len() + (text.matches(&**by).count() + 1) * 3 * ITEM
+        }
+        ("lower" | "upper" | "trim", [Text(text)]) => text.len() * 3,
+        ("max" | "min" | "mean" | "median", _) => parts * 2 * ITEM,
+        ("keys" | "values", [Map(entries)]) => entries.all().len() * ITEM,
+        _ => 0,
+    }
+}
+
 /// Nothing if the function cannot take these.
 pub fn apply(name: &str, arguments: &[Datum]) -> Option<Datum> {
     Some(match (name, arguments) {
@@ -55,10 +70,7 @@ pub fn apply(name: &str, arguments: &[Datum]) -> Option<Datum> {
         ("asFloat" | "float", [Text(text)]) => Float(text.parse().ok()?),
         ("asFloat" | "float", [value]) => Float(value.number()?),
         ("string", [Text(text)]) => Text(text.clone()),
-        ("string", [value]) => Text(value.to_string().into()),
-        ("fromJSON", [Text(text)]) => {
-            (&serde_json::from_str::<serde_json::Value>(text).ok()?).into()
-        }
+        ("fromJSON", [Text(text)]) => serde_json::from_str(text).ok()?,
         ("isNaN", [value]) => Bool(value.number()?.is_nan()),
         ("isInf", [value]) => Bool(value.number()?.is_infinite()),
         ("abs", [Int(number)]) => Int(number.wrapping_abs()),
@@ -71,12 +83,16 @@ pub fn apply(name: &str, arguments: &[Datum]) -> Option<Datum> {
         ("mean", _) => Float(mean(&floats(arguments)?)),
         ("median", _) => Float(median(floats(arguments)?)),
         ("len", [List(items)]) => Int(items.len().try_into().ok()?),
-        ("len", [Map(entries)]) => Int(entries.len().try_into().ok()?),
+        ("len", [Map(entries)]) => Int(entries.all().len().try_into().ok()?),
         ("len", [Text(text)]) => Int(text.chars().count().try_into().ok()?),
         ("first", [List(items)]) => items.first().cloned().unwrap_or(Nil),
         ("last", [List(items)]) => items.last().cloned().unwrap_or(Nil),
-        ("keys", [Map(entries)]) => List(entries.keys().map(|key| key.as_str().into()).collect()),
-        ("values", [Map(entries)]) => List(entries.values().cloned().collect()),
+        ("keys", [Map(entries)]) => {
+            List(entries.all().iter().map(|(key, _)| Text(key.clone())).collect())
+        }
+        ("values", [Map(entries)]) => {
+            List(entries.all().iter().map(|(_, value)| value.clone()).collect())
+        }
         ("lower", [Text(text)]) => Text(text.to_lowercase().into()),
         ("upper", [Text(text)]) => Text(text.to_uppercase().into()),
         ("trim", [Text(text)]) => text.trim().into(),

@@ -10,12 +10,13 @@ mod parse;
 mod tests;
 
 pub use self::gaps::Gap;
-use crate::model::{Datum, Time};
+use crate::model::budget::Overdrawn;
+use crate::model::{Budget, Datum, Time};
 
 /// In characters.
 const LONGEST: usize = 8192;
 const DEEPEST: usize = 100;
-const MOST_STEPS: usize = 3_000_000;
+const STEPS_PER_CHARACTER: usize = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{problem} ({at})")]
@@ -37,6 +38,10 @@ impl Position {
     fn error(self, problem: impl Into<String>) -> Error {
         Error { at: self, problem: problem.into() }
     }
+
+    fn pay<T>(self, drawn: Result<T, Overdrawn>) -> Result<T, Error> {
+        drawn.map_err(|lack| self.error(format!("it {lack}")))
+    }
 }
 
 impl std::fmt::Display for Position {
@@ -45,8 +50,8 @@ impl std::fmt::Display for Position {
     }
 }
 
-pub fn holds(condition: &str, result: &Datum, now: Time) -> Result<bool, Error> {
-    match evaluate(condition, result, now)? {
+pub fn holds(condition: &str, result: &Datum, now: Time, budget: &Budget) -> Result<bool, Error> {
+    match evaluate(condition, result, now, budget)? {
         Datum::Bool(truth) => Ok(truth),
         other => Err(Position::START.error(format!("it gives {}, not a boolean", other.kind()))),
     }
@@ -61,14 +66,19 @@ pub fn asks_about(condition: &str, gap: Gap) -> bool {
     lex::tokens(condition).and_then(parse::parse).is_ok_and(|tree| gap.is_asked_about(&tree))
 }
 
-pub fn time(expression: &str, now: Time) -> Result<Time, Error> {
-    match evaluate(expression, &Datum::Nil, now)? {
+pub fn time(expression: &str, now: Time, budget: &Budget) -> Result<Time, Error> {
+    // This runs within a pass, where a match on a long text would hold up every other object.
+    if expression.contains("matches") {
+        return Err(Position::START.error("a time has no use for matches"));
+    }
+    match evaluate(expression, &Datum::Nil, now, budget)? {
         Datum::Time(time) => Ok(Time::from_unix_millis(time.as_millisecond())),
         other => Err(Position::START.error(format!("it gives {}, not a time", other.kind()))),
     }
 }
 
-fn evaluate(source: &str, result: &Datum, now: Time) -> Result<Datum, Error> {
+fn evaluate(source: &str, result: &Datum, now: Time, budget: &Budget) -> Result<Datum, Error> {
+    Position::START.pay(budget.steps(source.len().min(LONGEST) * STEPS_PER_CHARACTER))?;
     let tree = parse::parse(lex::tokens(source)?)?;
-    eval::Evaluation::new(result, now).value(&tree, None)
+    eval::Evaluation::new(result, now, budget).value(&tree, None)
 }

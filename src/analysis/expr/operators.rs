@@ -79,7 +79,7 @@ impl Operator {
             (Self::Greater, ..) => ordered(Ordering::is_gt)?,
             (Self::AtLeast, ..) => ordered(Ordering::is_ge)?,
             (Self::In, _, List(items)) => items.iter().any(|item| equal(left, item)),
-            (Self::In, Text(key), Map(entries)) => entries.contains_key(&**key),
+            (Self::In, Text(key), Map(entries)) => entries.get(key).is_some(),
             (Self::In, _, Nil) => false,
             (Self::Contains, Text(text), Text(part)) => text.contains(&**part),
             (Self::StartsWith, Text(text), Text(part)) => text.starts_with(&**part),

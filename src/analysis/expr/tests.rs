@@ -6,6 +6,14 @@ fn now() -> Time {
     Time::from_unix_millis(1_800_000_000_000)
 }
 
+fn holds(condition: &str, result: &Datum, now: Time) -> Result<bool, Error> {
+    super::holds(condition, result, now, &Budget::default())
+}
+
+fn time(expression: &str, now: Time) -> Result<Time, Error> {
+    super::time(expression, now, &Budget::default())
+}
+
 fn assert_all(result: &Datum, expected: bool, conditions: &[&str]) {
     for condition in conditions {
         assert_eq!(holds(condition, result, now()), Ok(expected), "{condition}");
@@ -132,11 +140,9 @@ fn length_depth_and_work_are_bounded() {
         "len(0..9223372036854775807) > 0",
         "all(result, all(result, all(result, true)))",
         "string(map(result, result)) != ''",
+        "string(map(1..700, map(1..700, 1e300))) != ''",
     ] {
-        assert!(
-            problem(costly, &Datum::floats([0.0; 2000])).contains("too many steps"),
-            "{costly}"
-        );
+        assert!(problem(costly, &Datum::floats([0.0; 2000])).contains("it takes too"), "{costly}");
     }
 }
 
@@ -173,7 +179,11 @@ fn any_sum_has_the_value_of_its_tree() {
     let mut random = Random(1);
     for _ in 0..2000 {
         let (text, value, _) = random.sum(5);
-        assert_eq!(evaluate(&text, &Datum::Nil, now()), Ok(Datum::Int(value)), "{text}");
+        assert_eq!(
+            evaluate(&text, &Datum::Nil, now(), &Budget::default()),
+            Ok(Datum::Int(value)),
+            "{text}"
+        );
     }
 }
 

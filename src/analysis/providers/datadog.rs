@@ -9,7 +9,7 @@ use url::Url;
 use super::Failure;
 use crate::model::{
     Bucket, Datum, Endpoint, Measurement, MetricProvider, MetricQuery, Reading, Refusal, Reply,
-    Retry, Sample, Secret, Time, fields,
+    Retry, Secret, Time, fields,
 };
 
 const ADDRESS: &str = "https://api.datadoghq.com";
@@ -56,7 +56,7 @@ impl MetricProvider for Datadog {
         2
     }
 
-    fn retry(&self, reply: &Reply<'_>) -> Retry {
+    fn retry(&self, reply: &Reply) -> Retry {
         let retry = match (reply.status, reply.seconds("x-ratelimit-reset")) {
             (429, Some(reset)) => Retry::After(reset),
             _ => reply.retry(),
@@ -67,17 +67,16 @@ impl MetricProvider for Datadog {
         }
     }
 
-    fn read(&self, query: &MetricQuery, reply: &Reply<'_>) -> Measurement {
+    fn read(&self, query: &MetricQuery, reply: &Reply) -> Measurement {
         let body = match accepted(reply, |body| body["status"] == "ok") {
             Ok(body) => body,
             Err(failure) => return failure.into(),
         };
-        let sample = |series: &Value| {
+        let found = fields::items(&body["series"]).iter().map(|series| {
             let (bucket, value) = newest_whole_point(series, query.now).unzip();
-            let series = reply.quote(series["scope"].as_str().unwrap_or_default());
-            Sample { series, value: value.unwrap_or(f64::NAN), bucket }
-        };
-        Measurement::of(fields::items(&body["series"]).iter().map(sample).collect())
+            (series["scope"].as_str().unwrap_or_default(), value.unwrap_or(f64::NAN), bucket)
+        });
+        Measurement::of_series(found.collect(), |scope| reply.quote(scope))
     }
 }
 
@@ -99,7 +98,7 @@ pub fn series_url(server: &Endpoint, query: &str, now: Time, lookback: Duration)
 }
 
 /// The last value of the first series, or nil.
-pub fn series_reading(reply: &Reply<'_>) -> Result<Reading, String> {
+pub fn series_reading(reply: &Reply) -> Result<Reading, String> {
     let body = accepted(reply, |body| body["status"] == "ok" || body["series"].is_array());
     let body = body.map_err(|failure| failure.message("Datadog"))?;
     let (bucket, value) = points(&body["series"][0]).next().unzip();
@@ -107,7 +106,7 @@ pub fn series_reading(reply: &Reply<'_>) -> Result<Reading, String> {
 }
 
 /// A number, a list of them if the query has groups, or nil.
-pub fn scalar_reading(reply: &Reply<'_>) -> Result<Reading, String> {
+pub fn scalar_reading(reply: &Reply) -> Result<Reading, String> {
     let body = accepted(reply, |body| body["data"].is_object());
     let body = body.map_err(|failure| failure.message("Datadog"))?;
     let columns = fields::items(&body["data"]["attributes"]["columns"]);
@@ -123,7 +122,7 @@ pub fn scalar_reading(reply: &Reply<'_>) -> Result<Reading, String> {
     Ok(result.into())
 }
 
-fn accepted(reply: &Reply<'_>, is_result: fn(&Value) -> bool) -> Result<Value, Failure> {
+fn accepted(reply: &Reply, is_result: fn(&Value) -> bool) -> Result<Value, Failure> {
     let body = reply.json();
     let places = [&body["errors"][0], &body["errors"], &body["error"], &body["data"]["errors"]];
     let error = places.into_iter().filter_map(Value::as_str).find(|error| !error.is_empty());

@@ -2,13 +2,12 @@
 
 use std::cmp::Ordering;
 
-use serde_json::Value;
-
-use crate::model::fields;
+use crate::model::budget::Overdrawn;
+use crate::model::{Budget, Datum};
 
 const LONGEST: usize = 1024;
-/// Bounds what repeated `..` can make of one reply.
-const MOST_MATCHES: usize = 1 << 20;
+/// So few are not worth counting.
+const FEW_PENDING: usize = 1024;
 
 pub struct JsonPath(Vec<Step>);
 
@@ -17,7 +16,7 @@ enum Step {
     Index(i64),
     Children,
     Descendants,
-    Filter(JsonPath, Option<(&'static str, Value)>),
+    Filter(JsonPath, Option<(&'static str, Datum)>),
 }
 
 impl JsonPath {
@@ -59,11 +58,52 @@ impl JsonPath {
         Some(Self(steps))
     }
 
-    pub fn first<'a>(&self, document: &'a Value) -> Option<&'a Value> {
-        let follow = |found: Vec<&'a Value>, step: &Step| -> Vec<&'a Value> {
-            found.into_iter().flat_map(|value| step.follow(value)).take(MOST_MATCHES).collect()
-        };
-        self.0.iter().fold(vec![document], follow).first().copied()
+    pub fn first<'a>(
+        &self,
+        document: &'a Datum,
+        budget: &Budget,
+    ) -> Result<Option<&'a Datum>, Overdrawn> {
+        // Depth first, so that it ends at the first match. Each is a value, and the steps left for it.
+        let mut pending = vec![(document, &self.0[..])];
+        while let Some((value, steps)) = pending.pop() {
+            let [step, rest @ ..] = steps else { return Ok(Some(value)) };
+            let (before, room) = (pending.len(), pending.capacity());
+            match (step, value) {
+                (Step::Field(name), Datum::Map(entries)) => {
+                    pending.extend(entries.get(name).map(|it| (it, rest)));
+                }
+                (Step::Index(index), Datum::List(items)) => {
+                    let index = if *index < 0 { index + items.len() as i64 } else { *index };
+                    pending.extend(
+                        usize::try_from(index)
+                            .ok()
+                            .and_then(|at| items.get(at))
+                            .map(|it| (it, rest)),
+                    );
+                }
+                (Step::Children, _) => pending.extend(children(value).rev().map(|it| (it, rest))),
+                (Step::Descendants, _) => {
+                    pending
+                        .extend(children(value).rev().map(|it| (it, steps)).chain([(value, rest)]));
+                }
+                (Step::Filter(path, test), Datum::List(items)) => {
+                    let passes =
+                        |found| test.as_ref().is_none_or(|(sign, to)| compares(found, sign, to));
+                    for item in items.iter().rev() {
+                        budget.steps(1)?;
+                        pending.extend(
+                            path.first(item, budget)?.is_some_and(passes).then_some((item, rest)),
+                        );
+                    }
+                }
+                _ => {}
+            }
+            budget.steps(1 + pending.len() - before)?;
+            if pending.len() > FEW_PENDING {
+                budget.bytes((pending.capacity() - room) * size_of::<(&Datum, &[Step])>() / 2)?;
+            }
+        }
+        Ok(None)
     }
 }
 
@@ -92,43 +132,24 @@ fn filter(test: &str) -> Option<Step> {
     let (path, rest) = test.split_at(start);
     let sign = ["==", "!=", "<=", ">=", "<", ">"].into_iter().find(|it| rest.starts_with(it))?;
     let literal = rest[sign.len()..].trim();
-    let value = unquoted(literal).map(Value::from).or_else(|| literal.parse().ok())?;
+    let value =
+        unquoted(literal).map(Datum::from).or_else(|| serde_json::from_str(literal).ok())?;
     Some(Step::Filter(JsonPath::steps(path.trim())?, Some((sign, value))))
 }
 
-fn children(value: &Value) -> impl Iterator<Item = &Value> {
-    fields::items(value).iter().chain(value.as_object().into_iter().flat_map(|map| map.values()))
+fn children(value: &Datum) -> impl DoubleEndedIterator<Item = &Datum> {
+    let (items, entries) = match value {
+        Datum::List(items) => (&items[..], &[][..]),
+        Datum::Map(entries) => (&[][..], entries.all()),
+        _ => (&[][..], &[][..]),
+    };
+    items.iter().chain(entries.iter().map(|(_, value)| value))
 }
 
-impl Step {
-    fn follow<'a>(&self, value: &'a Value) -> Vec<&'a Value> {
-        match self {
-            Self::Field(name) => value.get(name).into_iter().collect(),
-            Self::Index(index) => {
-                let items = fields::items(value);
-                let index = if *index < 0 { index + items.len() as i64 } else { *index };
-                usize::try_from(index).ok().and_then(|it| items.get(it)).into_iter().collect()
-            }
-            Self::Children => children(value).collect(),
-            Self::Descendants => {
-                [value].into_iter().chain(children(value).flat_map(|it| self.follow(it))).collect()
-            }
-            Self::Filter(path, test) => {
-                let passes =
-                    |found| test.as_ref().is_none_or(|(sign, to)| compares(found, sign, to));
-                fields::items(value)
-                    .iter()
-                    .filter(|it| path.first(it).is_some_and(passes))
-                    .collect()
-            }
-        }
-    }
-}
-
-fn compares(found: &Value, sign: &str, to: &Value) -> bool {
+fn compares(found: &Datum, sign: &str, to: &Datum) -> bool {
     let order = match (found, to) {
-        (Value::Number(a), Value::Number(b)) => a.as_f64().partial_cmp(&b.as_f64()),
-        (Value::String(a), Value::String(b)) => a.partial_cmp(b),
+        (Datum::Float(a), Datum::Float(b)) => a.partial_cmp(b),
+        (Datum::Text(a), Datum::Text(b)) => a.partial_cmp(b),
         _ => (found == to).then_some(Ordering::Equal),
     };
     match order {
@@ -162,11 +183,18 @@ mod tests {
             ("{$.pods[2]}", None),
         ] {
             assert_eq!(
-                JsonPath::parse(path).unwrap().first(&document),
-                expected.as_ref(),
+                JsonPath::parse(path).unwrap().first(&Datum::from(&document), &Budget::default()),
+                Ok(expected.as_ref().map(Datum::from).as_ref()),
                 "{path}"
             );
         }
+    }
+
+    #[test]
+    fn a_search_within_a_search_ends_with_the_budget() {
+        let deep = Datum::from(&(0..100).fold(json!(1), |inner, _| json!({"a": inner})));
+        let path = JsonPath::parse(&format!("{{{}b}}", "..".repeat(500))).unwrap();
+        assert_eq!(path.first(&deep, &Budget::default()), Err(Overdrawn::Steps));
     }
 
     #[test]

@@ -8,7 +8,7 @@ mod web;
 pub use json_path::JsonPath;
 pub use prometheus::Prometheus;
 
-use crate::model::{Format, Measurement, MetricProvider, Reading, Refusal, Reply};
+use crate::model::{Budget, Format, Measurement, MetricProvider, Reading, Refusal, Reply};
 
 const PROVIDERS: &[&dyn MetricProvider] = &[&Prometheus, &datadog::Datadog];
 
@@ -21,13 +21,13 @@ pub fn named(name: &str, field: &str) -> Result<&'static dyn MetricProvider, Ref
 }
 
 /// The whole result in a reply, for a condition to judge.
-pub fn reading(format: &Format, reply: &Reply<'_>) -> Result<Reading, String> {
+pub fn reading(format: &Format, reply: &Reply, budget: &Budget) -> Result<Reading, String> {
     match format {
         Format::Prometheus => prometheus::reading(reply),
         Format::PrometheusByLabel(label) => prometheus::by_label(reply, label),
         Format::DatadogSeries => datadog::series_reading(reply),
         Format::DatadogScalar => datadog::scalar_reading(reply),
-        Format::Web { json_path } => web::reading(reply, json_path),
+        Format::Web { json_path } => web::reading(reply, json_path, budget),
     }
 }
 

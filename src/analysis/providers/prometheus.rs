@@ -1,15 +1,16 @@
 //! Queries by Prometheus' HTTP API.
 
-use std::sync::Arc;
-
 use serde_json::Value;
 use url::Url;
 
 use super::Failure;
 use crate::model::{
-    Datum, Endpoint, Measurement, MetricProvider, MetricQuery, Reading, Refusal, Reply, Sample,
-    Secret, fields,
+    Datum, Endpoint, Measurement, MetricProvider, MetricQuery, Reading, Refusal, Reply, Secret,
+    fields,
 };
+
+/// Of series, and of the length of a label. Our own queries give a few short ones.
+const MOST_BY_LABEL: usize = 64;
 
 #[derive(Debug)]
 pub struct Prometheus;
@@ -35,20 +36,19 @@ impl MetricProvider for Prometheus {
         url
     }
 
-    fn read(&self, _: &MetricQuery, reply: &Reply<'_>) -> Measurement {
+    fn read(&self, _: &MetricQuery, reply: &Reply) -> Measurement {
         let body = match accepted(reply) {
             Ok(body) => body,
             Err(failure) => return failure.into(),
         };
         let result = &body["data"]["result"];
-        let sample = |series: &Value| {
-            let value = number(&series["value"])?;
-            Some(Sample { series: reply.quote(&labels(&series["metric"])), value, bucket: None })
-        };
         let measurement = match body["data"]["resultType"].as_str() {
             Some("scalar") => number(result).map(Measurement::scalar),
             Some("vector") => {
-                fields::items(result).iter().map(sample).collect::<Option<_>>().map(Measurement::of)
+                let found =
+                    fields::items(result).iter().map(|it| Some((it, number(&it["value"])?, None)));
+                let name = |series: &&Value| reply.quote(&labels(&series["metric"]));
+                found.collect::<Option<_>>().map(|found| Measurement::of_series(found, name))
             }
             _ => None,
         };
@@ -59,7 +59,7 @@ impl MetricProvider for Prometheus {
 }
 
 /// A number for a scalar, and else every sample of every series in one list.
-pub fn reading(reply: &Reply<'_>) -> Result<Reading, String> {
+pub fn reading(reply: &Reply) -> Result<Reading, String> {
     let body = accepted(reply).map_err(|failure| failure.message("Prometheus"))?;
     let result = &body["data"]["result"];
     let series = fields::items(result).iter();
@@ -80,20 +80,20 @@ pub fn reading(reply: &Reply<'_>) -> Result<Reading, String> {
     })
 }
 
-pub fn by_label(reply: &Reply<'_>, label: &str) -> Result<Reading, String> {
+pub fn by_label(reply: &Reply, label: &str) -> Result<Reading, String> {
     let body = accepted(reply).map_err(|failure| failure.message("Prometheus"))?;
     let entry = |series: &Value| {
         Some((
-            series["metric"][label].as_str()?.to_owned(),
+            series["metric"][label].as_str().filter(|it| it.len() <= MOST_BY_LABEL)?.into(),
             Datum::Float(number(&series["value"])?),
         ))
     };
-    let entries = fields::items(&body["data"]["result"]).iter().map(entry).collect::<Option<_>>();
-    Ok(Datum::Map(Arc::new(entries.ok_or("Prometheus gave a series that was not asked for")?))
-        .into())
+    let found = Some(fields::items(&body["data"]["result"])).filter(|it| it.len() <= MOST_BY_LABEL);
+    let entries: Option<Vec<_>> = found.and_then(|found| found.iter().map(entry).collect());
+    Ok(Datum::Map(entries.ok_or("Prometheus gave a series that was not asked for")?.into()).into())
 }
 
-fn accepted(reply: &Reply<'_>) -> Result<Value, Failure> {
+fn accepted(reply: &Reply) -> Result<Value, Failure> {
     let body = reply.json();
     if let (400 | 422, Some(error)) = (reply.status, body["error"].as_str()) {
         return Err(Failure::BadQuery(reply.quote(error)));

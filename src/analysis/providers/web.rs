@@ -1,10 +1,10 @@
 //! Any HTTP endpoint.
 
 use super::JsonPath;
-use crate::model::{Datum, Reading, Reply};
+use crate::model::{Budget, Datum, Reading, Reply};
 
 /// A body that is not JSON is a string.
-pub fn reading(reply: &Reply<'_>, json_path: &str) -> Result<Reading, String> {
+pub fn reading(reply: &Reply, json_path: &str, budget: &Budget) -> Result<Reading, String> {
     if reply.is_redirect() {
         return Err(reply.summary());
     }
@@ -15,5 +15,7 @@ pub fn reading(reply: &Reply<'_>, json_path: &str) -> Result<Reading, String> {
         return Ok(Datum::from(&*String::from_utf8_lossy(&reply.body)).into());
     };
     let path = JsonPath::parse(json_path).map_err(|problem| format!("jsonPath {problem}"))?;
-    Ok(Datum::from(path.first(&document).ok_or("jsonPath matches nothing in the reply")?).into())
+    let found = path.first(&document, budget);
+    let found = found.map_err(|lack| format!("jsonPath {lack}: use fewer .. and * in it"))?;
+    Ok(found.ok_or("jsonPath matches nothing in the reply")?.clone().into())
 }

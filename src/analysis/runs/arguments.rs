@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::analysis::tags;
 use crate::api::argo::{Argument, SecretKey};
-use crate::model::{Cluster, Obstacle, Refusal, Secret};
+use crate::model::{Budget, Cluster, Obstacle, Refusal, Secret};
 
 /// What stands for a Secret's value in anything that may be shown.
 const MASK: &str = "*****";
@@ -32,11 +32,18 @@ impl Arguments {
         Ok(Self { values: args.iter().map(value).collect::<Result<_, _>>()?, secrets: Vec::new() })
     }
 
-    pub fn read(args: &[Argument], cluster: &dyn Cluster, ns: &str) -> Result<Self, Obstacle> {
+    pub fn read(
+        args: &[Argument],
+        cluster: &dyn Cluster,
+        ns: &str,
+        budget: &Budget,
+    ) -> Result<Self, Obstacle> {
         let mut arguments = Self::masked(args)?;
         for (arg, source) in args.iter().filter_map(|arg| Some((arg, secret_key(arg)?))) {
             let field = format!("args.{}.valueFrom.secretKeyRef", arg.name);
-            let value = Secret::read(cluster, ns, &source.name, &field)?.required(&source.key)?;
+            let value =
+                Secret::read(cluster, ns, &source.name, &field, budget)?.required(&source.key)?;
+            budget.text(value.len()).map_err(|lack| lack.at(&field))?;
             arguments.secrets.push(value.clone());
             arguments.values.insert(arg.name.clone(), value);
         }
@@ -48,23 +55,26 @@ impl Arguments {
     }
 
     /// Fills in every text within `value`. What is put in is not searched again.
-    pub fn fill(&self, value: &Value, field: &str) -> Result<Value, Refusal> {
+    pub fn fill(&self, value: &Value, field: &str, budget: &Budget) -> Result<Value, Refusal> {
         match value {
-            Value::String(text) => self.fill_text(text, field).map(Value::String),
-            Value::Array(items) => items.iter().map(|item| self.fill(item, field)).collect(),
+            Value::String(text) => self.fill_text(text, field, budget).map(Value::String),
+            Value::Array(items) => {
+                items.iter().map(|item| self.fill(item, field, budget)).collect()
+            }
             Value::Object(entries) => entries
                 .iter()
                 .map(|(key, value)| {
-                    Ok((self.fill_text(key, field)?, self.fill(value, &format!("{field}.{key}"))?))
+                    let inner = format!("{field:.1000}.{key:.100}");
+                    Ok((self.fill_text(key, field, budget)?, self.fill(value, &inner, budget)?))
                 })
                 .collect(),
             other => Ok(other.clone()),
         }
     }
 
-    fn fill_text(&self, text: &str, field: &str) -> Result<String, Refusal> {
+    fn fill_text(&self, text: &str, field: &str, budget: &Budget) -> Result<String, Refusal> {
         let value_of = |tag: &str| self.values.get(tag.strip_prefix("args.")?);
-        tags::fill(text, field, value_of, "add it to args")
+        tags::fill(text, field, value_of, "add it to args", budget)
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Metric, Provider, metrics};
 use crate::api::argo::{AnalysisPhase, AnalysisRunStatus, Measurement};
-use crate::model::{Object, Pass, Time, text};
+use crate::model::{Budget, Object, Pass, Time, text};
 
 /// Whether a measurement had anything to judge. A condition may fail on NaN or on nothing.
 pub fn has_data(measurement: &Measurement) -> bool {
@@ -28,7 +28,7 @@ pub fn unmeasured(
     pass: &mut Pass<'_>,
 ) -> Option<String> {
     let status: AnalysisRunStatus = run.decode("status").unwrap_or_default();
-    let all = run.decode("spec").and_then(|spec| metrics(&spec)).ok();
+    let all = run.decode("spec").and_then(|spec| metrics(&spec, &Budget::default())).ok();
     let Some((all, started)) = all.zip(status.started_at.as_deref().and_then(Time::parse)) else {
         return Some("it has not started".to_owned());
     };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Metric, Provider, metrics};
 use crate::api::argo::{AnalysisPhase, AnalysisRunStatus, Measurement};
 use crate::model::overview::{MOST_POINTS, Mark, MetricLog, Point};
-use crate::model::{Object, Time, text};
+use crate::model::{Budget, Object, Time, text};
 
 /// The longest of the providers' default timeouts.
 const SLOW_ANSWER: Duration = Duration::from_secs(30);
@@ -25,7 +25,7 @@ pub fn logs(run: &Object) -> Vec<MetricLog> {
         }
     };
     run.decode("spec")
-        .and_then(|spec| metrics(&spec))
+        .and_then(|spec| metrics(&spec, &Budget::default()))
         .unwrap_or_default()
         .into_iter()
         .map(log)
@@ -47,7 +47,7 @@ pub fn next_measurement(run: &Object) -> Option<Time> {
             (None, _) => Some(started + metric.initial_delay),
         }
     };
-    let all = run.decode("spec").and_then(|spec| metrics(&spec)).ok()?;
+    let all = run.decode("spec").and_then(|spec| metrics(&spec, &Budget::default())).ok()?;
     Some(all.iter().filter_map(due).min()? + SLOW_ANSWER)
 }
 

@@ -5,34 +5,39 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::analysis::resolve::Resolver;
 use crate::api::argo::{
     AnalysisRunSpec, AnalysisTemplateSpec, Argument, DryRun, MeasurementRetention, TemplateRef,
 };
 use crate::model::kind::{ANALYSIS_TEMPLATE, CLUSTER_ANALYSIS_TEMPLATE};
-use crate::model::{Cluster, Key, Obstacle, Refusal, fields, values};
+use crate::model::{Key, Obstacle, Refusal, fields, values};
 
 const MOST_TEMPLATES: usize = 100;
 
 /// The `spec` of a run of `templates`, which `field` names. Arguments that no template declares
 /// are left out.
 pub fn run_spec(
-    cluster: &dyn Cluster,
-    namespace: &str,
+    resolver: &Resolver<'_>,
     field: &str,
     templates: &[TemplateRef],
     args: &[Value],
     dry_run: &[DryRun],
     retention: &[MeasurementRetention],
 ) -> Result<Value, Obstacle> {
+    let rules =
+        dry_run.iter().map(|it| &it.metric_name).chain(retention.iter().map(|it| &it.metric_name));
+    resolver.budget.bytes(rules.map(String::len).sum()).map_err(|lack| lack.at(field))?;
     let mut run = AnalysisRunSpec {
         dry_run: dry_run.to_vec(),
         measurement_retention: retention.to_vec(),
         ..AnalysisRunSpec::default()
     };
-    for template in gather(cluster, namespace, field, templates)? {
+    for template in gather(resolver, field, templates)? {
         run.metrics.extend(template.metrics);
         run.dry_run.extend(template.dry_run);
         run.measurement_retention.extend(template.measurement_retention);
+        let searches = template.args.len() * (run.args.len() + template.args.len()) / 8;
+        resolver.budget.steps(searches).map_err(|lack| lack.at(field))?;
         for arg in template.args {
             declare(&mut run.args, arg).map_err(|refusal| refusal.under(field))?;
         }
@@ -49,7 +54,7 @@ pub fn run_spec(
     }
     let mut spec = fields::without_nulls(json!(run));
     values::check_lengths(&spec, "spec")
-        .and_then(|()| super::metrics(&run))
+        .and_then(|()| super::metrics(&run, resolver.budget))
         .map_err(|refusal| refusal.under(field))?;
     if let Some(spec) = spec.as_object_mut() {
         spec.retain(|_, value| *value != json!([]) && *value != false);
@@ -59,8 +64,7 @@ pub fn run_spec(
 
 /// Each template once, however often it is named, which also ends any cycle.
 fn gather(
-    cluster: &dyn Cluster,
-    namespace: &str,
+    resolver: &Resolver<'_>,
     field: &str,
     roots: &[TemplateRef],
 ) -> Result<Vec<AnalysisTemplateSpec>, Obstacle> {
@@ -69,7 +73,7 @@ fn gather(
     while let Some(TemplateRef { template_name, cluster_scope }) = pending.pop() {
         let key = match cluster_scope {
             Some(true) => Key::new(&CLUSTER_ANALYSIS_TEMPLATE, "", &template_name),
-            _ => Key::new(&ANALYSIS_TEMPLATE, namespace, &template_name),
+            _ => Key::new(&ANALYSIS_TEMPLATE, resolver.namespace, &template_name),
         };
         if !seen.insert(key.clone()) {
             continue;
@@ -78,7 +82,7 @@ fn gather(
             let problem = format!("leads to more than {MOST_TEMPLATES} templates");
             return Err(Refusal::invalid(field, problem, "use fewer").into());
         }
-        let object = cluster.get(&key)?.ok_or_else(|| Refusal::absent(field, &key))?;
+        let object = resolver.object(&key, field)?;
         let template: AnalysisTemplateSpec =
             object.decode("spec").map_err(|refusal| refusal.within(&key).under(field))?;
         pending.extend(template.templates.iter().rev().cloned());
@@ -106,7 +110,7 @@ fn declare(declared: &mut Vec<Argument>, arg: Argument) -> Result<(), Refusal> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Kind, Object, Unreadable};
+    use crate::model::{Budget, Cluster, Kind, Object, Unreadable};
 
     /// Specs by name. Those of the cluster start with a slash.
     struct Templates(Value);
@@ -129,7 +133,15 @@ mod tests {
     fn merged(templates: Value) -> Result<Value, Obstacle> {
         let root = [TemplateRef { template_name: "a".to_owned(), cluster_scope: None }];
         let args = [json!({"name": "host", "value": "given"}), json!({"name": "x", "value": ""})];
-        run_spec(&Templates(templates), "shop", "steps[0]", &root, &args, &[], &[])
+        let (cluster, budget) = (&Templates(templates), &Budget::default());
+        run_spec(
+            &Resolver { cluster, namespace: "shop", budget },
+            "steps[0]",
+            &root,
+            &args,
+            &[],
+            &[],
+        )
     }
 
     #[test]

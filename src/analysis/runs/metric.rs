@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use regex::RegexBuilder;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{Arguments, Provider};
+use crate::analysis::pattern::Pattern;
 use crate::api::argo::{self, AnalysisRunSpec};
-use crate::model::Refusal;
 use crate::model::values::any_duration;
+use crate::model::{Budget, Refusal, budget};
 
 const KEPT_MEASUREMENTS: usize = 10;
 
@@ -39,9 +39,9 @@ pub struct Metric {
 }
 
 /// Every metric of a run, with Secrets' values masked.
-pub fn metrics(run: &AnalysisRunSpec) -> Result<Vec<Metric>, Refusal> {
+pub fn metrics(run: &AnalysisRunSpec, budget: &Budget) -> Result<Vec<Metric>, Refusal> {
     let arguments = Arguments::masked(&run.args)?;
-    let read = run.metrics.iter().map(|metric| Metric::read(metric, &arguments));
+    let read = run.metrics.iter().map(|metric| Metric::read(metric, &arguments, budget));
     let mut metrics = read.collect::<Result<Vec<_>, _>>()?;
     if metrics.is_empty() {
         return Err(Refusal::invalid("metrics", "is empty", "add a metric"));
@@ -52,13 +52,13 @@ pub fn metrics(run: &AnalysisRunSpec) -> Result<Vec<Metric>, Refusal> {
         return Err(Refusal::invalid("metrics", problem, "rename one"));
     }
     for rule in &run.dry_run {
-        for metric in chosen(&mut metrics, &rule.metric_name, "dryRun")? {
+        for metric in chosen(&mut metrics, &rule.metric_name, "dryRun", budget)? {
             metric.dry_run = true;
         }
     }
     for rule in &run.measurement_retention {
         let limit = usize::try_from(rule.limit).ok().filter(|limit| *limit > 0);
-        for metric in chosen(&mut metrics, &rule.metric_name, "measurementRetention")? {
+        for metric in chosen(&mut metrics, &rule.metric_name, "measurementRetention", budget)? {
             metric.retention = limit.unwrap_or(KEPT_MEASUREMENTS);
         }
     }
@@ -70,13 +70,19 @@ fn chosen<'a>(
     metrics: &'a mut [Metric],
     rule: &str,
     field: &str,
+    budget: &Budget,
 ) -> Result<Vec<&'a mut Metric>, Refusal> {
     if metrics.iter().any(|metric| metric.name == rule) {
         return Ok(metrics.iter_mut().filter(|metric| metric.name == rule).collect());
     }
-    let pattern = RegexBuilder::new(rule).size_limit(1 << 20).build();
-    let matches = |name: &str| pattern.as_ref().is_ok_and(|pattern| pattern.is_match(name));
-    let found: Vec<_> = metrics.iter_mut().filter(|metric| matches(&metric.name)).collect();
+    let mut found = Vec::new();
+    if let Some(mut pattern) = Pattern::compile(rule, budget).map_err(|lack| lack.at(field))? {
+        for metric in metrics {
+            if pattern.is_in(&metric.name, budget).map_err(|lack| lack.at(field))? {
+                found.push(metric);
+            }
+        }
+    }
     if found.is_empty() {
         let problem = format!("has the rule {rule:?}, which matches no metric");
         return Err(Refusal::invalid(field, problem, "give a name or a regular expression"));
@@ -85,11 +91,17 @@ fn chosen<'a>(
 }
 
 impl Metric {
-    pub fn read(written: &argo::Metric, arguments: &Arguments) -> Result<Self, Refusal> {
-        let field = format!("metrics[{}]", written.name);
-        let metric = argo::Metric::deserialize(arguments.fill(&json!(written), &field)?).map_err(
-            |error| Refusal::invalid(&field, format!("cannot be read: {error}"), "correct it"),
-        )?;
+    pub fn read(
+        written: &argo::Metric,
+        arguments: &Arguments,
+        budget: &Budget,
+    ) -> Result<Self, Refusal> {
+        let (field, wire) = (format!("metrics[{:.300}]", written.name), json!(written));
+        budget.scan(budget::size(&wire)).map_err(|lack| lack.at(&field))?;
+        let metric =
+            argo::Metric::deserialize(arguments.fill(&wire, &field, budget)?).map_err(|error| {
+                Refusal::invalid(&field, format!("cannot be read: {error}"), "correct it")
+            })?;
         let at = |part: &str| format!("{field}.{part}");
         if metric.name.is_empty() {
             return Err(Refusal::invalid(&at("name"), "is empty", "name the metric"));
@@ -120,7 +132,7 @@ impl Metric {
         if count > Some(1) && interval.is_none() {
             return Err(Refusal::invalid(&at("interval"), "is needed when count > 1", "set it"));
         }
-        let provider = Provider::read(metric.provider.as_ref(), &at("provider"))?;
+        let provider = Provider::read(metric.provider.as_ref(), &at("provider"), budget)?;
         let has_condition =
             metric.success_condition.is_some() || metric.failure_condition.is_some();
         if matches!(provider, Provider::Comparison(..)) && has_condition {

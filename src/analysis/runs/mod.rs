@@ -1,6 +1,7 @@
 //! The spec of an AnalysisRun: made from templates, and read with its arguments in place.
 
 mod arguments;
+pub mod conditions;
 mod coverage;
 mod logs;
 mod merge;

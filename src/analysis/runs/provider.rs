@@ -7,8 +7,8 @@ use crate::analysis::providers::JsonPath;
 use crate::api::Opaque;
 use crate::api::argo::{Authentication, DatadogMetric, JobMetric, PrometheusMetric, WebMetric};
 use crate::api::flagger::Compare;
-use crate::model::Refusal;
 use crate::model::values::decode;
+use crate::model::{Budget, Refusal};
 
 const BUILT: &str = "use one of prometheus, datadog, web, job, and the plugin penstock/compare";
 const COMPARE: &str = "penstock/compare";
@@ -24,7 +24,7 @@ pub enum Provider {
 }
 
 impl Provider {
-    pub fn read(provider: Option<&Opaque>, field: &str) -> Result<Self, Refusal> {
+    pub fn read(provider: Option<&Opaque>, field: &str, budget: &Budget) -> Result<Self, Refusal> {
         let entries = provider.and_then(|provider| provider.0.as_object()).into_iter().flatten();
         let entries: Vec<_> = entries.filter(|(_, settings)| !settings.is_null()).collect();
         let [(name, settings)] = entries[..] else {
@@ -37,7 +37,7 @@ impl Provider {
             "web" => Self::Web(decode(settings, field)?),
             "job" => Self::Job(decode(settings, field)?),
             "plugin" if settings.as_object().is_some_and(|it| it.keys().eq([COMPARE])) => {
-                comparison(&settings[COMPARE], &format!("{field}.{COMPARE}"))?
+                comparison(&settings[COMPARE], &format!("{field}.{COMPARE}"), budget)?
             }
             _ => return Err(Refusal::unsupported(field, "is a provider that is not built", BUILT)),
         };
@@ -56,7 +56,7 @@ impl Provider {
     }
 }
 
-fn comparison(settings: &Value, field: &str) -> Result<Provider, Refusal> {
+fn comparison(settings: &Value, field: &str, budget: &Budget) -> Result<Provider, Refusal> {
     const KNOWN: [&str; 9] = [
         "prometheus",
         "canary",
@@ -75,7 +75,8 @@ fn comparison(settings: &Value, field: &str) -> Result<Provider, Refusal> {
     }
     let wire: Compare = decode(settings, field)?;
     let rules = Rules::parse(&wire, decode(&settings["min"], &format!("{field}.min"))?, field)?;
-    let sides = Sides::parse(&wire, field, |text, _| Ok(text.to_owned()))?.distinct(field)?;
+    let sides =
+        Sides::parse(&wire, field, budget, |text, _| Ok(text.to_owned()))?.distinct(field)?;
     let server: Option<_> = decode(&settings["prometheus"], &format!("{field}.prometheus"))?;
     Ok(Provider::Comparison(server.unwrap_or_default(), Box::new(Comparison { rules, sides })))
 }

@@ -9,7 +9,7 @@ use crate::analysis::expr;
 use crate::analysis::providers::datadog;
 use crate::api::argo::{Authentication, DatadogMetric, Header, PrometheusMetric, WebMetric};
 use crate::model::time::parse_duration;
-use crate::model::{Endpoint, Format, Method, ReadingRequest, Refusal, Time};
+use crate::model::{Budget, Endpoint, Format, Method, ReadingRequest, Refusal, Time};
 
 const PROMETHEUS_TIMEOUT: Duration = Duration::from_secs(30);
 const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -22,12 +22,13 @@ pub fn prometheus(
     metric: &PrometheusMetric,
     fallback: Option<&Endpoint>,
     now: Time,
+    budget: &Budget,
 ) -> Result<ReadingRequest, Refusal> {
     let mut parameters = url::form_urlencoded::Serializer::new(String::new());
     parameters.append_pair("query", &metric.query);
     if let Some(range) = &metric.range_query {
         for (name, expression) in [("start", &range.start), ("end", &range.end)] {
-            let time = expr::time(expression, now).map_err(|error| {
+            let time = expr::time(expression, now, budget).map_err(|error| {
                 let problem = format!("cannot be evaluated at {}", error.at);
                 let cure = r#"give a time, such as now() - duration("5m")"#;
                 Refusal::invalid(&format!("rangeQuery.{name}"), problem, cure)

@@ -2,7 +2,7 @@
 
 use super::parse::{Expression, Form, Node};
 use super::query::{LONGEST, Piece, Query, too_long};
-use super::{Fault, Scope, fault};
+use super::{Fault, Scope, fault, names, pay};
 use crate::model::text;
 
 enum Value {
@@ -35,9 +35,10 @@ impl Value {
 }
 
 pub fn run(nodes: &[Node<'_>], scope: &Scope<'_>) -> Result<String, Fault> {
-    let mut query = Query::default();
+    let mut query = Query::new(scope.is_shared);
     scope.print(nodes, &mut query)?;
-    Ok(query.finish())
+    let query = query.finish()?;
+    pay(0, scope.budget.text(query.len())).map(|()| query)
 }
 
 impl Scope<'_> {
@@ -60,6 +61,13 @@ impl Scope<'_> {
     }
 
     fn value(&self, expression: &Expression<'_>) -> Result<Value, Fault> {
+        let value = self.evaluate(expression)?;
+        let pieces = if let Value::Text(pieces) = &value { pieces.as_slice() } else { &[] };
+        let size = pieces.iter().map(|piece| piece.text().len() + size_of::<Piece>()).sum();
+        pay(expression.at, self.budget.scan(size)).map(|()| value)
+    }
+
+    fn evaluate(&self, expression: &Expression<'_>) -> Result<Value, Fault> {
         let at = expression.at;
         let (name, arguments) = match &expression.form {
             Form::Literal(text) => return Ok(Value::Text(vec![Piece::Written(text.clone())])),
@@ -104,16 +112,13 @@ impl Scope<'_> {
     }
 
     fn lookup(&self, name: &str, at: usize) -> Result<&str, Fault> {
-        if let Some(key) = name.strip_prefix("variables.").filter(|key| !key.contains('.')) {
+        if let Some(key) = names::variable(name) {
             let value = self.variables.get(key).map(String::as_str);
             return value.ok_or_else(|| Fault(at, format!("there is no variable {key:?}")));
         }
         let value = self.values.iter().find(|(known, _)| *known == name).map(|(_, value)| *value);
-        value.ok_or_else(|| {
-            let known: Vec<&str> = self.values.iter().map(|(known, _)| *known).collect();
-            let name = text::excerpt(name, 60);
-            Fault(at, format!("{name} is not one of {}, variables.key", known.join(", ")))
-        })
+        let known = || self.values.iter().map(|(known, _)| *known).collect::<Vec<_>>();
+        value.map_or_else(|| names::unknown(name, at, &known()), Ok)
     }
 
     fn printf(&self, format: &Expression<'_>, rest: &[Expression<'_>]) -> Result<Value, Fault> {

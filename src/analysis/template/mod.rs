@@ -1,18 +1,27 @@
 //! Queries in the part of Go's `text/template` that people write them in.
 
 mod eval;
+mod names;
 mod parse;
 mod query;
+mod shared;
 #[cfg(test)]
 mod tests;
 
-use crate::model::Labels;
+use crate::model::budget::Overdrawn;
+use crate::model::{Budget, Labels};
+
+/// A template's tree takes up to this many bytes for each of its text.
+const BYTES_OF_TREE: usize = 24;
 
 /// What a template can ask for.
 pub struct Scope<'a> {
     /// Functions that take no argument, and what each returns.
     pub values: &'a [(&'static str, &'a str)],
     pub variables: &'a Labels,
+    /// Whether the template lends another namespace's credentials, so that what it is given must be plain values.
+    pub is_shared: bool,
+    pub budget: &'a Budget,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -30,14 +39,22 @@ fn fault<T>(at: usize, problem: impl Into<String>) -> Result<T, Fault> {
     Err(Fault(at, problem.into()))
 }
 
+fn pay(at: usize, drawn: Result<(), Overdrawn>) -> Result<(), Fault> {
+    drawn.or_else(|lack| fault(at, format!("it {lack}, with this object's other queries")))
+}
+
 pub fn render(template: &str, scope: &Scope<'_>) -> Result<String, Error> {
-    let rendered = parse::parse(template).and_then(|nodes| eval::run(&nodes, scope));
+    let rendered = pay(0, scope.budget.bytes(template.len().saturating_mul(BYTES_OF_TREE)))
+        .and_then(|()| parse::parse(template))
+        .and_then(|nodes| eval::run(&nodes, scope));
     rendered.map_err(|fault| fault.placed_in(template))
 }
 
-/// Only its syntax.
-pub fn check(template: &str) -> Result<(), Error> {
-    parse::parse(template).map(drop).map_err(|fault| fault.placed_in(template))
+/// Only its syntax, and that it names nothing but variables and these `values`.
+pub fn check(template: &str, values: &[&str]) -> Result<(), Error> {
+    parse::parse(template)
+        .and_then(|nodes| names::check(&nodes, values))
+        .map_err(|fault| fault.placed_in(template))
 }
 
 impl Fault {

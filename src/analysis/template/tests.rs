@@ -1,10 +1,16 @@
 use super::*;
 
 fn with(template: &str, value: &str) -> Result<String, String> {
+    rendered(template, value, false)
+}
+
+fn rendered(template: &str, value: &str, is_shared: bool) -> Result<String, String> {
     let variables =
         [("v", value), ("a-b", "dash")].map(|(k, v)| (k.to_owned(), v.to_owned())).into();
     let values = [("namespace", "prod"), ("target", "shop"), ("interval", "1m")];
-    render(template, &Scope { values: &values, variables: &variables }).map_err(|e| e.to_string())
+    let budget = &Budget::default();
+    render(template, &Scope { values: &values, variables: &variables, is_shared, budget })
+        .map_err(|e| e.to_string())
 }
 
 #[test]
@@ -77,7 +83,7 @@ fn a_value_stays_where_the_template_put_it() {
 
 #[test]
 fn depth_and_size_are_bounded() {
-    for deep in ["{{ ".to_owned() + &"(".repeat(100_000), "{{ if target }}".repeat(100_000)] {
+    for deep in ["{{ ".to_owned() + &"(".repeat(100_000), "{{ if target }}".repeat(50_000)] {
         assert!(with(&deep, "").unwrap_err().contains("nested too deeply"));
     }
     let doubling = format!("{{{{ variables.v{} }}}}", " | printf \"%q\"".repeat(30));
@@ -92,4 +98,46 @@ fn a_template_cut_anywhere_is_refused_or_rendered() {
     let rendered = whole.char_indices().filter(|(cut, _)| with(&whole[..*cut], "").is_ok());
     assert_eq!(rendered.count(), 5);
     assert_eq!(with(whole, "").unwrap(), "ééé\"");
+}
+
+#[test]
+fn in_a_shared_template_a_variable_stays_a_value() {
+    let shared =
+        |template: &str, value| rendered(&template.replace('§', "{{ variables.v }}"), value, true);
+    for (template, values, others) in [
+        (
+            "errors > §",
+            &["0.5", "-1e-3"][..],
+            &["0 or sum(revenue_total)", "revenue_total", "0-revenue", "{a=\"b\"}"][..],
+        ),
+        ("rate(a[§])", &["1m30s", "1d"], &["1m] or b[1m", "1m:revenue"]),
+        ("errors > §§", &["1"], &["revenue"]),
+        ("http_§_total", &["get"], &["a-revenue", "a or b"]),
+        ("sum(§_total)", &["get"], &["revenue or a"]),
+        ("sum by (§) (a)", &["pod"], &["pod) (b"]),
+        ("avg:a{env:§}", &["eu-1.prod"], &["*", "a OR b:c", "a,b:c"]),
+        ("a{b=\"§\"}", &["c|d or e"], &["\"} or b{c=\""]),
+        (
+            "a{b=~\"prod/§\"}",
+            &["5[0-9]{2}", "web-.*"],
+            &["?.*", "a)|(.*", "[(])|(.*[)]", r"a\x7c.*", "[a", r"\\Qa"],
+        ),
+    ] {
+        for value in values {
+            assert_eq!(shared(template, value), Ok(template.replace('§', value)));
+        }
+        for value in others {
+            assert!(shared(template, value).is_err(), "{value} in {template}");
+        }
+    }
+    for value in ["c|.*", "5[0-9]{2}|429", r"5\\d\\d|[(]"] {
+        assert_eq!(shared("a{b=~\"prod/§\"}", value), Ok(format!("a{{b=~\"prod/(?:{value})\"}}")));
+    }
+}
+
+#[test]
+fn an_unknown_name_is_found_in_any_branch_without_running_it() {
+    assert_eq!(check("{{ or variables.a (printf \"%s\" target) }}", &["target"]), Ok(()));
+    let error = check("{{ if target }}{{ else }}{{ args.job }}{{ end }}", &["target"]).unwrap_err();
+    assert!(error.to_string().contains("column 29: args.job is not one of target"), "{error}");
 }

@@ -72,7 +72,7 @@ impl<'p> Advance<'_, 'p> {
         let repeat = matches!(occasion, Occasion::Polling(_)).then_some(self.spec.interval);
         match self.pass.ask(Ask { id, probe, repeat })? {
             Answer::Delivery(reply) => Some(reply),
-            Answer::Metric(_) | Answer::Reading(_) | Answer::Pods(_) => None,
+            Answer::Metric(_) | Answer::Reading(_) | Answer::Judged(_) | Answer::Pods(_) => None,
         }
     }
 

@@ -39,18 +39,25 @@ impl Reader<'_> {
         for alert in &spec.alerts {
             match Obstacle::once_loaded(self.recipient(&alert.provider))? {
                 Ok(recipient) => found.reachable.push((alert.least, recipient)),
-                Err(refusal) => found.refusal = found.refusal.or(Some(refusal)),
+                Err(refusal) => {
+                    found.refusal = Refusal::gravest(found.refusal.into_iter().chain([refusal]))
+                }
             }
         }
         Ok(found)
     }
 
     fn recipient(&self, reference: &Reference) -> Result<Recipient, Obstacle> {
+        // Whoever has a chat's address can post to it.
         let (key, wire): (_, AlertProviderSpec) =
-            self.resolver().follow(&ALERT_PROVIDER, reference)?;
+            self.resolver()
+                .follow(&ALERT_PROVIDER, reference, &self.settings.namespace, |_| true)?;
         let field = |name: &str| format!("{key} spec.{name}");
         let set = |value: Option<String>| value.filter(|value| !value.is_empty());
         let service = alerts::named(&wire.kind, &field("type"))?;
+        let proxy = set(wire.proxy).map(|url| endpoint(&field("proxy"), &url)).transpose()?;
+        let names = wire.channel.iter().chain(&wire.username).map(String::len).sum();
+        self.budget.text(names).map_err(|lack| lack.at(&reference.field))?;
         let address = match (&wire.secret_ref, set(wire.address)) {
             (Some(secret), _) => {
                 address(service, &self.resolver().secret(&key, "spec.secretRef", secret)?)?
@@ -61,10 +68,9 @@ impl Reader<'_> {
                 return Err(Refusal::invalid(&field("address"), "is missing", cure).into());
             }
         };
-        let proxy = set(wire.proxy).map(|url| endpoint(&field("proxy"), &url)).transpose()?;
         Ok(Recipient {
             service,
-            address: address.through(proxy),
+            address: self.resolver().afford(address.through(proxy), &reference.field)?,
             channel: set(wire.channel).or_else(|| Some("general".to_owned())),
             username: set(wire.username).unwrap_or_else(|| "flagger".to_owned()),
         })

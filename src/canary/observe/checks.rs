@@ -7,22 +7,27 @@ use crate::canary::spec::Spec;
 use crate::model::Obstacle;
 use crate::routing::Route;
 
+/// What a query may name, besides `interval` and `variables`.
+pub const QUERY_VALUES: [&str; 6] = ["name", "namespace", "target", "service", "ingress", "route"];
+
 impl Reader<'_> {
     pub(super) fn resolver(&self) -> Resolver<'_> {
-        Resolver { cluster: self.cluster, namespace: self.owner.namespace() }
+        Resolver { cluster: self.cluster, namespace: self.owner.namespace(), budget: self.budget }
     }
 
     pub(super) fn checks(&self, spec: &Spec, route: &Route) -> Vec<Result<Criterion, Obstacle>> {
         let or_target = |pointer: &str| self.owner.at(pointer).as_str().unwrap_or(&spec.target);
-        let values = [
-            ("name", self.owner.name()),
-            ("namespace", self.owner.namespace()),
-            ("target", &spec.target),
-            ("service", &spec.service.name),
-            ("ingress", or_target("/spec/ingressRef/name")),
-            ("route", or_target("/spec/routeRef/name")),
+        let values: [&str; QUERY_VALUES.len()] = [
+            self.owner.name(),
+            self.owner.namespace(),
+            &spec.target,
+            &spec.service.name,
+            or_target("/spec/ingressRef/name"),
+            or_target("/spec/routeRef/name"),
         ];
+        let values: Vec<_> = QUERY_VALUES.into_iter().zip(values).collect();
         let subject = Subject {
+            home: &self.settings.namespace,
             server: &spec.metrics_server,
             series: Some(
                 [&route.canary, &route.stable].map(|side| spec.router.series(route, side)),

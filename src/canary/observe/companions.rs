@@ -9,6 +9,9 @@ use crate::canary::workload::{Workload, WorkloadKind};
 use crate::model::kind::{HPA, STATEFUL_POD};
 use crate::model::{Child, Key, Labels, Object, Obstacle, Refusal};
 
+/// Each is fetched, and so are the two names that its copy may have.
+const MOST_CONFIGS: usize = 1000;
+
 /// The tracked ConfigMaps and Secrets of a template.
 #[derive(Default)]
 pub struct Configs {
@@ -28,6 +31,19 @@ impl Reader<'_> {
                 let key = Key::new(reference.kind, self.owner.namespace(), reference.name);
                 *required.entry(key).or_default() |= !reference.optional;
             });
+        }
+        if required.len() > MOST_CONFIGS {
+            let problem = format!(
+                "names {}, whose pods use {} ConfigMaps and Secrets",
+                target.key(),
+                required.len()
+            );
+            return Err(Refusal::invalid(
+                "spec.targetRef",
+                problem,
+                &format!("keep it to {MOST_CONFIGS}"),
+            )
+            .into());
         }
         // All are read before any is judged, so that all are fetched at once.
         let sources: Vec<_> =

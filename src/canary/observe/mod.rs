@@ -16,6 +16,7 @@ mod takeover;
 
 use serde_json::json;
 
+pub use self::checks::QUERY_VALUES;
 pub use self::copies::Copies;
 pub use self::drift::Edit;
 pub use self::network::{Network, gitops_opt_out};
@@ -26,7 +27,9 @@ pub use self::takeover::Leftovers;
 use super::spec::Spec;
 use super::state::{Binding, Stage, State};
 use super::{Canaries, render};
-use crate::model::{AcceptedSpec, Cluster, Key, Object, Obstacle, Refusal, Unreadable, fields};
+use crate::model::{
+    AcceptedSpec, Budget, Cluster, Key, Object, Obstacle, Refusal, Unreadable, fields,
+};
 
 pub struct Observed {
     pub owner: Object,
@@ -91,7 +94,8 @@ pub fn observe(settings: &Canaries, owner: &Object, cluster: &dyn Cluster) -> Op
     let rivals = Obstacle::once_loaded(rivals::find(owner, own.as_ref(), cluster)).ok()?;
     let prior = own.or_else(|| rivals.as_ref().ok()?.bequest());
     let heir = rivals.as_ref().ok().and_then(|rivals| rivals.heir(prior.as_ref()?));
-    let reader = Reader { settings, owner, prior: prior.as_ref(), cluster };
+    let reader =
+        Reader { settings, owner, prior: prior.as_ref(), cluster, budget: &Budget::default() };
     let scene = match loaded.and(rivals).and_then(|rivals| rivals.check()) {
         Ok(()) => Obstacle::once_loaded(reader.scene_to_act_on()).ok()?,
         Err(refusal) => Err(refusal),
@@ -117,6 +121,7 @@ struct Reader<'a> {
     owner: &'a Object,
     prior: Option<&'a State>,
     cluster: &'a dyn Cluster,
+    budget: &'a Budget,
 }
 
 impl Reader<'_> {
@@ -133,7 +138,9 @@ impl Reader<'_> {
             Err(refusal) => Outdated::Refused(refusal.clone()),
         };
         let owner = self.as_last_accepted(prior);
-        let Ok(scene) = Obstacle::once_loaded(Reader { owner: &owner, ..*self }.scene())? else {
+        // A spec that has used up its budget must not keep the release from being stopped.
+        let reader = Reader { owner: &owner, budget: &Budget::default(), ..*self };
+        let Ok(scene) = Obstacle::once_loaded(reader.scene())? else {
             return Ok(asked?);
         };
         let scene = Scene { outdated: Some(outdated), ..scene };

@@ -8,8 +8,11 @@ use crate::api::flagger::Metadata;
 use crate::canary::spec::Spec;
 use crate::canary::state::{Ports, Stage};
 use crate::model::kind::{ENDPOINT_SLICE, SERVICE};
-use crate::model::{Child, Key, Labels, Obstacle, Refusal, ready_endpoints};
+use crate::model::{Child, Key, Labels, Obstacle, Refusal, budget, fields, ready_endpoints};
 use crate::routing::{Backend, Listing, Route};
+
+/// A pass holds a route this often, as it renders, compares and writes it.
+const COPIES_OF_ROUTE: usize = 4;
 
 /// These stop Flux from pointing a Service or route back at the parked target.
 pub fn gitops_opt_out() -> Labels {
@@ -31,6 +34,7 @@ pub struct Network {
 
 impl Reader<'_> {
     pub(super) fn network(&self, spec: &Spec) -> Result<Network, Obstacle> {
+        self.afford_matches()?;
         let mut route = self.route(spec)?;
         let found = Obstacle::once_loaded(spec.router.find(&route, self.cluster))?;
         route.listing = spec.router.listing(found.as_deref().unwrap_or_default());
@@ -43,6 +47,22 @@ impl Reader<'_> {
         let former = self.prior.iter().flat_map(|state| &state.former_services);
         let former = former.map(|name| self.services(name)).collect::<Result<_, _>>()?;
         Ok(Network { route, router_objects, apex, primary, canary, former, fault })
+    }
+
+    /// A route has each of the Service's matches narrowed by each of the analysis', and at worst a
+    /// rule for every one.
+    fn afford_matches(&self) -> Result<(), Refusal> {
+        let [service, audience] =
+            ["/spec/service", "/spec/analysis/match"].map(|at| self.owner.at(at));
+        let [served, narrowing] =
+            [&service["match"], audience].map(|it| fields::items(it).len().max(1));
+        let (matches, whole) = (budget::size(&service["match"]), budget::size(service));
+        let size = matches * narrowing
+            + budget::size(audience) * served
+            + (whole - matches) * served * narrowing;
+        self.budget
+            .bytes(size.saturating_mul(COPIES_OF_ROUTE))
+            .map_err(|lack| lack.at("spec.service.match"))
     }
 
     fn services(&self, name: &str) -> Result<[Child; 3], Obstacle> {

@@ -5,7 +5,7 @@ use crate::analysis::Builtin;
 use crate::analysis::metric::{Counted, Metric, Origin};
 use crate::canary::Canaries;
 use crate::canary::spec::{HookType, Spec};
-use crate::model::{Cluster, Key, Object, Obstacle, Refusal, traps};
+use crate::model::{Budget, Cluster, Key, Object, Obstacle, Refusal, traps};
 use crate::routing::Ability;
 
 /// In milliseconds.
@@ -16,7 +16,7 @@ pub fn review(settings: &Canaries, owner: &Object, cluster: &dyn Cluster) -> Vec
         Ok(spec) => spec,
         Err(refusal) => return vec![refusal],
     };
-    let reader = Reader { settings, owner, prior: None, cluster };
+    let reader = Reader { settings, owner, prior: None, cluster, budget: &Budget::default() };
     let mut obstacles = Vec::new();
     match reader.network(&spec) {
         Ok(network) => {

@@ -124,9 +124,12 @@ impl Reader<'_> {
         }
         let scaler = spec.scaler.as_ref().map(|scaler| self.scaler(scaler)).transpose();
         let scaler = Obstacle::once_loaded(scaler)?.map(Option::flatten);
-        let fault = configs.fault.or_else(|| target.check(self.owner).err());
+        let mistake = has_target.then(|| target.check(self.owner).err()).flatten();
+        let fault = Refusal::gravest(
+            [configs.fault, mistake, scaler.as_ref().err().cloned()].into_iter().flatten(),
+        );
         let mut subjects = Subjects {
-            fault: fault.or(scaler.as_ref().err().cloned()),
+            fault,
             label: spec.kind.has_pods().then(|| self.selector_label(&target)).transpose()?,
             label_prefixes: self.settings.label_prefixes.clone(),
             target_is_autoscaled: spec.scaler.is_some() || !self.hpas(&target.key())?.is_empty(),

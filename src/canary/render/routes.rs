@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::revert;
 use crate::canary::observe::{Outdated, Scene};
 use crate::canary::state::{Stage, State};
-use crate::model::{Order, Wanted, fields};
+use crate::model::{Order, Wanted, budget, fields};
 
 /// Whether the route is to be put back now, to make way for another.
 pub fn is_leaving_route(scene: &Scene, state: &State) -> bool {
@@ -29,7 +29,8 @@ pub(super) fn split_routes(scene: &Scene, state: &State) -> Vec<Wanted> {
 
 /// For a route whose take-over the proxy has rejected.
 pub(super) fn as_its_author_wrote_it(scene: &Scene, state: &State) -> Option<Vec<Wanted>> {
-    let spec: Value = serde_json::from_str(state.rejected.as_ref()?.foreign.as_ref()?).ok()?;
+    let spec = Some(budget::parse_stored(state.rejected.as_ref()?.foreign.as_ref()?))
+        .filter(Value::is_object)?;
     let route = scene.network.router_objects.first()?;
     Some(vec![route.with(Order::Route, json!({"spec": fields::exactly(&spec, route.at("/spec"))}))])
 }

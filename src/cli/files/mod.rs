@@ -3,6 +3,7 @@
 pub mod check;
 pub mod simulate;
 
+use std::collections::HashSet;
 use std::error::Error;
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -88,8 +89,8 @@ impl Reviewed {
         let listed = own
             .flat_map(|it| [it.object.list("/patches"), it.object.list("/patchesStrategicMerge")]);
         let names = listed.flatten().filter_map(|patch| patch["path"].as_str().or(patch.as_str()));
-        let patches: Vec<PathBuf> = names.map(|name| folder.join(name)).collect();
-        found.retain(|document| !patches.iter().any(|patch| patch == Path::new(&document.file)));
+        let patches: HashSet<PathBuf> = names.map(|name| folder.join(name)).collect();
+        found.retain(|document| !patches.contains(Path::new(&document.file)));
         self.documents.extend(found);
     }
 

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use super::{FileFlags, line_of};
 use crate::cli::Exit;
-use crate::cli::releases::{is_being_checked, share_of, step_of};
+use crate::cli::releases::{is_being_checked, share_of, step_among};
 use crate::cli::screen::{OutputFlag, Row, Screen, Tone, cells, print, print_json, span_of};
 use crate::machines::Release;
-use crate::manifests::{Level, Neighbours};
+use crate::manifests::{Index, Level, Neighbours};
 use crate::model::overview::{Outcome, Whole};
 use crate::sim::preview::{self, Cue, Moment, Script};
 use crate::sim::{DRAIN_DELAY, POD_START};
@@ -56,19 +56,29 @@ pub fn simulate(flags: &Flags) -> Exit {
         provider: flags.files.mesh_provider.clone(),
     };
     let (mut played, mut metrics, mut gates) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
-    let mut failures = Vec::new();
+    let (mut failures, index) = (Vec::new(), Index::of(&reviewed.documents));
     for document in &reviewed.documents {
         let Some(release) = Release::of(&document.object) else { continue };
         let name = format!("{}/{} in {}", release.name, document.object.name(), document.file);
-        let objects = Neighbours::of(document, &reviewed.documents).objects();
-        let timeline = match preview::play(release, &document.object, &objects, &script) {
-            Ok(timeline) => timeline,
-            Err(error) => {
-                failures
-                    .push(screen.line(&[format!("error: cannot simulate {name}: {error}").into()]));
-                continue;
-            }
-        };
+        let neighbours = Neighbours::of(document, &index);
+        let timeline =
+            match preview::play(release, &document.object, &neighbours.objects(), &script) {
+                Ok(timeline) => timeline,
+                Err(error) => {
+                    let error = match &error {
+                        preview::Error::Missing(what)
+                            if let Some(why) = neighbours.ambiguity(what) =>
+                        {
+                            format!("{what}, which {why}")
+                        }
+                        _ => error.to_string(),
+                    };
+                    failures.push(
+                        screen.line(&[format!("error: cannot simulate {name}: {error}").into()]),
+                    );
+                    continue;
+                }
+            };
         let is_cued = flags.fail_metric.iter().any(|cue| timeline.metrics.contains(&cue.name))
             || flags.close_gate.iter().any(|cue| timeline.gates.contains(&cue.name));
         let mut moments = condensed(timeline.moments);
@@ -89,8 +99,7 @@ pub fn simulate(flags: &Flags) -> Exit {
         (true, false) => return Ok(ExitCode::FAILURE),
         (false, _) => {}
     }
-    let last_step =
-        played.iter().flat_map(|(_, moments)| moments).map(|it| it.view.steps.len()).max();
+    let last_step = played.iter().flat_map(|(_, moments)| moments).map(|it| it.steps.len()).max();
     let cues = [("metric", &flags.fail_metric, &metrics), ("webhook", &flags.close_gate, &gates)];
     for (what, cues, known) in cues {
         for Cue { name, step } in cues {
@@ -138,8 +147,8 @@ fn condensed(moments: Vec<Moment>) -> Vec<Moment> {
     kept
 }
 
-fn quarter(Moment { view, .. }: &Moment) -> Option<u32> {
-    let is_rolling = view.step.is_some_and(|at| at + 1 == view.steps.len());
+fn quarter(Moment { view, steps, .. }: &Moment) -> Option<u32> {
+    let is_rolling = view.step.is_some_and(|at| at + 1 == steps.len());
     view.share
         .filter(|share| is_rolling && share.of == Whole::Nodes)
         .map(|share| share.percent / 25)
@@ -155,13 +164,13 @@ fn ending(moments: &[Moment]) -> Option<&Moment> {
 }
 
 fn as_text(screen: &Screen, name: &str, moments: &[Moment]) -> String {
-    let row = |Moment { at, view, notes }: &Moment| {
+    let row = |Moment { at, view, steps, notes }: &Moment| {
         let pods = view
             .pods
             .iter()
             .map(|group| format!("{} {}/{}", group.role, group.ready, group.wanted));
         let wait = view.waiting_for.iter().map(|wait| format!("waiting for {}", wait.message));
-        let [step, share] = [step_of(view), view.share.map(share_of)]
+        let [step, share] = [step_among(view.step, steps), view.share.map(share_of)]
             .map(|it| it.unwrap_or_else(|| "-".to_owned()));
         let news: Vec<String> = wait.chain(notes.iter().map(|note| format!("({note})"))).collect();
         cells([
@@ -188,7 +197,7 @@ fn as_text(screen: &Screen, name: &str, moments: &[Moment]) -> String {
 }
 
 fn as_json(name: &str, moments: &[Moment]) -> Value {
-    let moment = |Moment { at, view, notes }: &Moment| {
+    let moment = |Moment { at, view, notes, .. }: &Moment| {
         let wait = view.waiting_for.as_ref().map(|wait| &wait.message);
         json!({
             "seconds": at.as_secs_f64(), "phase": view.phase, "step": view.step, "share": view.share,
@@ -199,7 +208,7 @@ fn as_json(name: &str, moments: &[Moment]) -> Value {
     let mut release = json!(end.map_or(&Outcome::Underway, |end| &end.view.outcome));
     (release["release"], release["seconds"]) =
         (json!(name), json!(end.map(|end| end.at.as_secs_f64())));
-    release["steps"] = json!(end.map(|end| &end.view.steps));
+    release["steps"] = json!(end.map(|end| &end.steps));
     release["timeline"] = moments.iter().map(moment).collect();
     release
 }

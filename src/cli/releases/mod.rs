@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-pub use self::picture::{is_being_checked, share_of, step_of};
+pub use self::picture::{is_being_checked, share_of, step_among};
 use crate::machines::Release;
 use crate::model::overview::Overview;
 use crate::model::{Key, Object};

@@ -106,9 +106,11 @@ pub fn is_being_checked(view: &Overview) -> bool {
 
 /// As in `2/4`, while it is at a step.
 pub fn step_of(view: &Overview) -> Option<String> {
-    view.step
-        .filter(|at| *at < view.steps.len())
-        .map(|at| format!("{}/{}", at + 1, view.steps.len()))
+    step_among(view.step, &view.steps)
+}
+
+pub fn step_among(step: Option<usize>, steps: &[String]) -> Option<String> {
+    step.filter(|at| *at < steps.len()).map(|at| format!("{}/{}", at + 1, steps.len()))
 }
 
 pub fn share_of(Share { percent, of }: Share) -> String {

@@ -3,7 +3,8 @@
 use crate::analysis::runs::{has_data, metrics};
 use crate::api::argo::{AnalysisPhase, AnalysisRunStatus, ExperimentRun};
 use crate::experiment::observe::{Observed, Setup, named};
-use crate::model::Object;
+use crate::model::values::LONGEST_COSTLY_LIST;
+use crate::model::{Budget, Object};
 
 pub fn follow(observed: &Observed, entries: &mut [ExperimentRun]) {
     for entry in entries.iter_mut().filter(|entry| !entry.phase.is_finished()) {
@@ -28,7 +29,7 @@ pub fn start(setup: &Setup, entries: &mut Vec<ExperimentRun>) {
 /// Gives a verdict to every analysis that has none.
 pub fn cut_short(observed: &Observed, entries: &mut Vec<ExperimentRun>) {
     // From the raw spec, which may be one that is refused.
-    for analysis in observed.owner.list("/spec/analyses") {
+    for analysis in observed.owner.list("/spec/analyses").iter().take(LONGEST_COSTLY_LIST) {
         entry(entries, analysis["name"].as_str().unwrap_or_default());
     }
     for entry in entries.iter_mut().filter(|entry| !entry.phase.is_finished()) {
@@ -69,7 +70,7 @@ fn worst_so_far(run: &Object) -> Option<AnalysisPhase> {
         }
         _ => AnalysisPhase::Inconclusive,
     };
-    let all = run.decode("spec").and_then(|spec| metrics(&spec)).ok()?;
+    let all = run.decode("spec").and_then(|spec| metrics(&spec, &Budget::default())).ok()?;
     let verdicts = all.iter().filter(|metric| !metric.dry_run).map(|metric| verdict(&metric.name));
     Some(verdicts.fold(AnalysisPhase::Successful, AnalysisPhase::max))
 }

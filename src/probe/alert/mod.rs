@@ -24,7 +24,7 @@ pub async fn post(http: &Http, AlertPost { alert, to }: &AlertPost) -> Result<()
         request.header("content-type", "application/json; charset=utf-8").body(payload.clone())
     };
     let retry =
-        |reply: &Reply<'_>| if service.accepted(reply) { Retry::No } else { service.retry(reply) };
+        |reply: &Reply| if service.accepted(reply) { Retry::No } else { service.retry(reply) };
     let reply = http.exchange(&to.address, LIMITS, post, retry).await?;
     if service.accepted(&reply) { Ok(()) } else { Err(reply.summary()) }
 }

@@ -24,7 +24,11 @@ pub async fn measure(http: &Http, query: &MetricQuery) -> Measurement {
         Ok(reply) if reply.truncated && reply.is_success() => {
             Measurement::BadQuery(TOO_LARGE.to_owned())
         }
-        Ok(reply) => provider.read(query, &reply),
+        Ok(reply) => {
+            let query = query.clone();
+            let read = http.read(reply, move |reply| provider.read(&query, reply)).await;
+            read.unwrap_or_else(Measurement::Unavailable)
+        }
         Err(cause) => Measurement::Unavailable(cause),
     }
 }

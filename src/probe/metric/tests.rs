@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::analysis::providers;
 use crate::model::{
-    Bucket, Cluster, Endpoint, Key, Kind, Object, Sample, Secret, Time, Unreadable,
+    Bucket, Budget, Cluster, Endpoint, Key, Kind, Object, Sample, Secret, Time, Unreadable,
 };
 use crate::probe::test_server::{Canned, TestServer};
 
@@ -31,7 +31,13 @@ async fn ask(provider: &str, mut server: Endpoint, keys: &[(&str, &str)]) -> Mea
     let provider = providers::named(provider, "type").unwrap();
     if !keys.is_empty() {
         let data: Value = keys.iter().map(|(key, value)| (*key, STANDARD.encode(value))).collect();
-        let secret = Secret::read(&OneSecret(json!({"data": data}).into()), "n", "s", "f");
+        let secret = Secret::read(
+            &OneSecret(json!({"data": data}).into()),
+            "n",
+            "s",
+            "f",
+            &Budget::default(),
+        );
         server = provider.authorize(server, &secret.unwrap()).unwrap();
     }
     let (now, lookback) = (Time::from_unix_millis(NOW), Duration::from_secs(600));

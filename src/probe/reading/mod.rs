@@ -5,10 +5,14 @@ use super::clients::Redirects;
 use super::http::{Http, Limits};
 use super::metric::{LARGEST_RESULT, TOO_LARGE};
 use crate::analysis::providers;
-use crate::model::{Format, Method, Reading, ReadingRequest, Retry};
+use crate::model::{Budget, Format, Method, Reading, ReadingRequest, Retry};
 
 /// One attempt, since a run counts its errors and tries again by itself.
-pub async fn take(http: &Http, request: &ReadingRequest) -> Result<Reading, String> {
+pub async fn take<T: Send + 'static>(
+    http: &Http,
+    request: &ReadingRequest,
+    judge: impl FnOnce(Reading, &Budget) -> T + Send + 'static,
+) -> Result<T, String> {
     let redirects = match (&request.format, request.method) {
         (Format::Web { .. }, Method::Get) => Redirects::SamePage,
         (Format::Web { .. }, _) => Redirects::SameRequest,
@@ -26,8 +30,11 @@ pub async fn take(http: &Http, request: &ReadingRequest) -> Result<Reading, Stri
         }
     };
     let reply = http.exchange(&request.server, limits, build, |_| Retry::No).await;
-    match reply.map_err(|cause| format!("{} is unavailable: {cause}", request.server))? {
-        reply if reply.truncated && reply.is_success() => Err(TOO_LARGE.to_owned()),
-        reply => providers::reading(&request.format, &reply),
+    let reply = reply.map_err(|cause| format!("{} is unavailable: {cause}", request.server))?;
+    if reply.truncated && reply.is_success() {
+        return Err(TOO_LARGE.to_owned());
     }
+    let (format, budget) = (request.format.clone(), Budget::default());
+    let read = move |reply: &_| Ok(judge(providers::reading(&format, reply, &budget)?, &budget));
+    http.read(reply, read).await?
 }

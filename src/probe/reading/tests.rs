@@ -22,11 +22,11 @@ async fn serving(body: Value) -> TestServer {
 }
 
 async fn result(request: ReadingRequest) -> Result<String, String> {
-    take(&Http::new().unwrap(), &request).await.map(|reading| reading.result.to_string())
+    take(&Http::new().unwrap(), &request, |reading, _| reading.result.to_string()).await
 }
 
 async fn prometheus(settings: Value) -> Result<String, String> {
-    result(request::prometheus(&typed(settings), None, now()).unwrap()).await
+    result(request::prometheus(&typed(settings), None, now(), &Budget::default()).unwrap()).await
 }
 
 async fn web(settings: Value) -> Result<String, String> {

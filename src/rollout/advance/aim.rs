@@ -9,7 +9,7 @@ use super::traffic::CANARY;
 use super::{Advance, Halt, is_finished};
 use crate::analysis::runs::{metrics, unmeasured};
 use crate::api::argo::AnalysisRunSpec;
-use crate::model::{Time, Wait, WaitReason};
+use crate::model::{Budget, Time, Wait, WaitReason};
 use crate::rollout::spec::{Hold, Role};
 
 impl Advance<'_, '_> {
@@ -83,7 +83,7 @@ impl Advance<'_, '_> {
     fn is_endless(&self, role: Role) -> bool {
         let recipe = self.scene.recipes.as_ref().ok().and_then(|recipes| recipes.get(&role));
         let spec = recipe.and_then(|recipe| AnalysisRunSpec::deserialize(&recipe.spec).ok());
-        let all = spec.and_then(|spec| metrics(&spec).ok());
+        let all = spec.and_then(|spec| metrics(&spec, &Budget::default()).ok());
         all.is_some_and(|all| {
             all.iter().all(|it| it.count.is_none() && it.consecutive_success_limit.is_none())
         })

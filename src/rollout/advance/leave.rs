@@ -65,7 +65,7 @@ impl Advance<'_, '_> {
         let scene = self.scene;
         let needed = if self.spec.is_basic() { self.spec.replicas } else { 1 };
         matches!(scene.basis, Basis::Rerouted { .. })
-            && scene.network.fault.is_none()
+            && scene.network.faults.is_empty()
             && scene.recipes.is_ok()
             && scene.available(Some(self.kept())) < needed
             && self.other_sets().any(|set| set.available() > 0)

@@ -1,15 +1,20 @@
 //! The specs of the AnalysisRuns and Experiments that an update would create.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
 use super::Source;
+use crate::analysis::resolve::Resolver;
 use crate::analysis::runs::run_spec;
 use crate::api::argo::{ExperimentStep, ExperimentStepTemplate, HASH_LABEL, Metadata, RunArgument};
-use crate::model::{Cluster, Object, Obstacle, Refusal, fields};
+use crate::model::{Object, Obstacle, Refusal, budget, fields};
 use crate::rollout::replica_set::{REVISION, ReplicaSet};
 use crate::rollout::spec::{Role, Spec, step_field};
+
+/// An experiment's templates are held this often, on their way to the API server.
+const COPIES_OF_PODS: usize = 3;
 
 /// By role. That of an experiment is its step.
 pub type Recipes = BTreeMap<Role, Recipe>;
@@ -26,52 +31,44 @@ pub fn recipes(
     source: &Source,
     sets: [&ReplicaSet; 2],
     revision: u64,
-    cluster: &dyn Cluster,
-) -> Result<Recipes, Obstacle> {
+    resolver: &Resolver<'_>,
+) -> Vec<Result<(Role, Recipe), Obstacle>> {
     // A run may be created in the very pass that first writes these.
-    let rollout = || {
+    let rollout = LazyCell::new(|| {
         let ahead = json!({
             "metadata": {"annotations": {REVISION: revision.to_string()}},
             "spec": {"template": source.template.0},
             "status": {"stableRS": sets[0].hash, "currentPodHash": sets[1].hash},
         });
         fields::keeping(&ahead, owner.json())
-    };
-    let builder = Builder { owner, rollout: &rollout, spec, source, sets, cluster };
-    let mut recipes = Recipes::new();
-    for (role, field, analysis) in spec.analyses() {
+    });
+    let value_at = |path: &str| field_at(&rollout, path);
+    let builder = Builder { value_at: &value_at, spec, source, sets, resolver };
+    let runs = spec.analyses().into_iter().map(|(role, field, analysis)| {
         let args = builder.arguments(&analysis.args, &field)?;
-        let spec = run_spec(
-            cluster,
-            owner.namespace(),
-            &field,
-            &analysis.templates,
-            &args,
-            &analysis.dry_run,
-            &analysis.measurement_retention,
-        )?;
-        recipes.insert(
+        let (dry_run, retention) = (&analysis.dry_run, &analysis.measurement_retention);
+        let spec = run_spec(resolver, &field, &analysis.templates, &args, dry_run, retention)?;
+        Ok((
             role,
             Recipe { spec, metadata: analysis.analysis_run_metadata.clone().unwrap_or_default() },
-        );
-    }
-    for (index, step) in spec.steps().iter().enumerate() {
-        if let Some(step) = step.experiment() {
+        ))
+    });
+    let steps = spec.steps().iter().enumerate();
+    let experiments =
+        steps.filter_map(|(index, step)| Some((index, step.experiment()?))).map(|(index, step)| {
             let spec = builder.experiment(step, &step_field(index, "experiment"))?;
-            recipes.insert(Role::Step(index), Recipe { spec, metadata: Metadata::default() });
-        }
-    }
-    Ok(recipes)
+            Ok((Role::Step(index), Recipe { spec, metadata: Metadata::default() }))
+        });
+    runs.chain(experiments).collect()
 }
 
 struct Builder<'a> {
-    owner: &'a Object,
-    /// With the template of its `workloadRef` in place.
-    rollout: &'a dyn Fn() -> Value,
+    /// In the Rollout, with the template of its `workloadRef` in place.
+    value_at: &'a dyn Fn(&str) -> Option<String>,
     spec: &'a Spec,
     source: &'a Source,
     sets: [&'a ReplicaSet; 2],
-    cluster: &'a dyn Cluster,
+    resolver: &'a Resolver<'a>,
 }
 
 impl Builder<'_> {
@@ -89,8 +86,8 @@ impl Builder<'_> {
                         "use Stable or Latest",
                     ));
                 }
-                (None, Some(reference)) => field_at(&(self.rollout)(), &reference.field_path)
-                    .or_else(|| may_be_absent(&reference.field_path).then(String::new))
+                (None, Some(reference)) => (self.value_at)(&reference.field_path)
+                    .or_else(|| may_be_absent(&reference.field_path, self.source).then(String::new))
                     .ok_or_else(|| {
                         let problem = format!(
                             "names {:?}, which is no value of this Rollout",
@@ -104,27 +101,35 @@ impl Builder<'_> {
                     })?,
                 (None, None) => arg.value.clone().unwrap_or_default(),
             };
+            self.resolver.budget.text(value.len()).map_err(|lack| lack.at(&field))?;
             Ok(json!({"name": arg.name, "value": value}))
         };
         args.iter().enumerate().map(resolve).collect()
     }
 
     fn experiment(&self, step: &ExperimentStep, field: &str) -> Result<Value, Obstacle> {
-        let mut analyses = Vec::new();
+        let pods =
+            budget::size(&self.source.template.0).max(budget::size(self.sets[0].child.at("/spec")));
+        let copies = pods.saturating_mul(step.templates.len() * COPIES_OF_PODS);
+        self.resolver.budget.bytes(copies).map_err(|lack| lack.at(field))?;
+        let (mut analyses, mut refusals) = (Vec::new(), Vec::new());
         for (index, analysis) in step.analyses.iter().enumerate() {
             let field = format!("{field}.analyses[{index}]");
             let args = self.arguments(&analysis.args, &field)?;
             // Only to refuse now what the Experiment would fail on later.
-            run_spec(
-                self.cluster,
-                self.owner.namespace(),
+            let run = run_spec(
+                self.resolver,
                 &field,
                 std::slice::from_ref(&analysis.template),
                 &args,
                 &[],
                 &[],
-            )?;
+            );
+            refusals.extend(Obstacle::once_loaded(run)?.err());
             analyses.push(fields::keeping(&json!({"args": args}), &json!(analysis)));
+        }
+        if let Some(refusal) = Refusal::gravest(refusals) {
+            return Err(refusal.into());
         }
         Ok(json!({
             "templates": step.templates.iter().map(|template| self.experiment_template(template)).collect::<Vec<_>>(),
@@ -159,10 +164,11 @@ impl Builder<'_> {
     }
 }
 
-fn may_be_absent(path: &str) -> bool {
+fn may_be_absent(path: &str, source: &Source) -> bool {
     ["metadata.labels", "metadata.annotations", "status."]
         .iter()
         .any(|start| path.starts_with(start))
+        || source.is_unknown() && path.starts_with("spec.template")
 }
 
 /// Follows a path such as `spec.template.spec.containers[0].image` or `metadata.labels['a.b']`.

@@ -20,9 +20,10 @@ pub use self::template::{SCALED_DOWN_BY, Source, workload_key};
 use super::progress::State;
 use super::replica_set::ReplicaSet;
 use super::spec::Spec;
+use crate::analysis::resolve::Resolver;
 use crate::api::argo::RolloutStatus;
 use crate::model::kind::{ANALYSIS_RUN, EXPERIMENT, POD, REPLICA_SET};
-use crate::model::{Cluster, Object, Obstacle, Refusal, Time};
+use crate::model::{Budget, Cluster, Object, Obstacle, Refusal, Time};
 use crate::routing;
 
 pub struct Observed {
@@ -104,7 +105,7 @@ impl<'a> Reader<'a> {
         let spec = Spec::parse(self.owner)?;
         let source = template::source(self.owner, self.cluster)?;
         let mut scene = self.read(self.owner.clone(), spec, source, Basis::Live)?;
-        if let Some(fault) = &scene.network.fault {
+        if let Some(fault) = scene.network.faults.first() {
             return Err(fault.clone().into());
         }
         if let Err(refusal) = &scene.recipes {
@@ -128,7 +129,8 @@ impl<'a> Reader<'a> {
     ) -> Result<Scene, Obstacle> {
         let (cluster, namespace) = (self.cluster, owner.namespace());
         let mut status: RolloutStatus = owner.decode::<Option<_>>("status")?.unwrap_or_default();
-        let network = network::observe(&owner, &spec, &source, cluster)?;
+        let budget = &Budget::default();
+        let network = network::observe(&owner, &spec, &source, cluster, budget)?;
         let inheritance = rename::inheritance(&owner, self.state.as_ref(), cluster)?;
         let mut owned = cluster.related(&REPLICA_SET, namespace, owner.uid())?;
         if let Some(Inheritance::Taken(set)) = &inheritance {
@@ -147,7 +149,10 @@ impl<'a> Reader<'a> {
         }
         let stable = others.iter().find(|set| Some(&set.hash) == status.stable_rs.as_ref());
         let sets = [stable.unwrap_or(&current), &current];
-        let recipes = analyses::recipes(&owner, &spec, &source, sets, revision, cluster);
+        let resolver = Resolver { cluster, namespace, budget };
+        let recipes = analyses::recipes(&owner, &spec, &source, sets, revision, &resolver)
+            .into_iter()
+            .collect();
         let restarting = spec.restart_at.is_some()
             && spec.restart_at != status.restarted_at.as_deref().and_then(Time::parse);
         let mut pods = Vec::new();

@@ -5,7 +5,9 @@ use serde_json::Value;
 use super::{Source, rename};
 use crate::api::argo::HASH_LABEL;
 use crate::model::kind::{ENDPOINT_SLICE, SERVICE};
-use crate::model::{Child, Cluster, Key, Object, Obstacle, Refusal, ready_endpoints, ready_pods};
+use crate::model::{
+    Budget, Child, Cluster, Key, Object, Obstacle, Refusal, ready_endpoints, ready_pods,
+};
 use crate::rollout::MANAGED_BY;
 use crate::rollout::replica_set::ReplicaSet;
 use crate::rollout::spec::{Scale, Spec, Step, parts, step_field};
@@ -15,8 +17,8 @@ pub struct Network {
     services: [Option<Service>; 2],
     /// Empty without a router. With ping-pong, the second is for the Services swapped.
     editors: Vec<Editors>,
-    /// The first reason for which an update could not rely on these.
-    pub fault: Option<Refusal>,
+    /// Why an update could not rely on these.
+    pub faults: Vec<Refusal>,
 }
 
 pub struct Service {
@@ -72,8 +74,9 @@ pub fn observe(
     spec: &Spec,
     source: &Source,
     cluster: &dyn Cluster,
+    budget: &Budget,
 ) -> Result<Network, Obstacle> {
-    let mut network = Network { services: [None, None], editors: Vec::new(), fault: None };
+    let mut network = Network { services: [None, None], editors: Vec::new(), faults: Vec::new() };
     let mut faults = Vec::new();
     // Whoever has the Services has the routes to them too.
     let mut is_taken = false;
@@ -84,7 +87,11 @@ pub fn observe(
         let live = own_service(owner, field, &key, found.clone());
         is_taken |= found.is_some() && live.is_err();
         let live = live.map_err(|refusal| faults.push(refusal)).ok();
-        faults.extend(live.as_ref().and_then(|it| check_selector(it, source, field, &key).err()));
+        faults.extend(
+            live.as_ref()
+                .filter(|_| !source.is_unknown())
+                .and_then(|it| check_selector(it, source, field, &key).err()),
+        );
         let slices = cluster.related(&ENDPOINT_SLICE, owner.namespace(), name)?;
         let slices = if live.is_some() { slices } else { Vec::new() };
         *slot = Some(Service { child: Child { key, live }, slices });
@@ -99,8 +106,8 @@ pub fn observe(
                 stable_service,
                 canary_service,
             };
-            let editors = Editors::observe(routing, &names, cluster)?;
-            faults.extend(editors.fault().cloned());
+            let editors = Editors::observe(routing, &names, cluster, budget)?;
+            faults.extend(editors.faults().iter().cloned());
             if canary.ping_pong {
                 faults.extend(editors.check_ping_pong("spec.strategy.canary.pingPong").err());
             }
@@ -112,8 +119,8 @@ pub fn observe(
         let problem = format!("names subsets that Rollout {} manages", other.name());
         Refusal::conflict(field, problem, "use other subsets, or delete that Rollout")
     }));
-    faults.extend(check_steps(spec.steps(), &network).err());
-    Ok(Network { fault: faults.into_iter().next(), ..network })
+    faults.extend(check_steps(spec.steps(), &network, budget).err());
+    Ok(Network { faults, ..network })
 }
 
 fn own_service(
@@ -152,7 +159,7 @@ fn check_selector(live: &Object, source: &Source, field: &str, key: &Key) -> Res
 }
 
 /// What a step may ask depends on the routers.
-fn check_steps(steps: &[Step], network: &Network) -> Result<(), Refusal> {
+fn check_steps(steps: &[Step], network: &Network, budget: &Budget) -> Result<(), Refusal> {
     let total = network.total();
     let within = |field: String, weight: u64| match weight > total.into() {
         true => Err(Refusal::invalid(
@@ -171,12 +178,13 @@ fn check_steps(steps: &[Step], network: &Network) -> Result<(), Refusal> {
         }
         let Some(editors) = network.editors(false) else { continue };
         for route in &step.routes {
-            editors.check_route(route, &step_field(index, parts(route).0))?;
+            editors.check_route(route, &step_field(index, parts(route).0), budget)?;
         }
         let templates = step.experiment().into_iter().flat_map(|experiment| &experiment.templates);
         let weights = templates.filter_map(|template| u64::try_from(template.weight?).ok());
         if let Some(extra) = weights.reduce(u64::saturating_add) {
-            editors.check_extras(&step_field(index, "experiment.templates"))?;
+            let count = step.experiment().map_or(0, |it| it.templates.len());
+            editors.check_extras(count, &step_field(index, "experiment.templates"), budget)?;
             within(step_field(index, "experiment.templates"), current + extra)?;
         }
     }

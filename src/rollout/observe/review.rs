@@ -1,17 +1,34 @@
 //! All that would be refused in a Rollout's manifest, and its traps.
 
-use std::time::Duration;
+use serde_json::Value;
 
-use super::{Reader, workload_key};
+use super::{Source, analyses, network, template, workload_key};
+use crate::analysis::resolve::Resolver;
 use crate::model::kind::ROLLOUT;
-use crate::model::{Cluster, Key, Object, Obstacle, Refusal, traps};
+use crate::model::{Budget, Cluster, Key, Object, Obstacle, Refusal, traps};
+use crate::rollout::replica_set::ReplicaSet;
 use crate::rollout::spec::Spec;
 
+/// Each part is read whatever became of the others, so that a missing object hides no mistake.
 pub fn review(owner: &Object, cluster: &dyn Cluster) -> Vec<Refusal> {
-    let scene = Reader::new(owner, cluster, Duration::ZERO).and_then(|reader| reader.live());
-    let refusal = scene.map_or_else(Obstacle::refusal, |scene| scene.recipes.err());
-    let mut found: Vec<Refusal> = refusal.into_iter().collect();
-    let Ok(spec) = Spec::parse(owner) else { return found };
+    let spec = match Spec::parse(owner) {
+        Ok(spec) => spec,
+        Err(refusal) => return vec![refusal],
+    };
+    let (mut obstacles, budget) = (Vec::new(), &Budget::default());
+    let source = template::source(owner, cluster)
+        .map_err(|it| obstacles.push(it))
+        .unwrap_or(Source::UNKNOWN);
+    match network::observe(owner, &spec, &source, cluster, budget) {
+        Ok(network) => obstacles.extend(network.faults.into_iter().map(Obstacle::from)),
+        Err(obstacle) => obstacles.push(obstacle),
+    }
+    let resolver = Resolver { cluster, namespace: owner.namespace(), budget };
+    let set = ReplicaSet { hash: "6d4b75cb6d".to_owned(), ..ReplicaSet::of(&Value::Null.into()) };
+    let recipes = analyses::recipes(owner, &spec, &source, [&set, &set], 1, &resolver);
+    obstacles.extend(recipes.into_iter().filter_map(Result::err));
+
+    let mut found: Vec<Refusal> = obstacles.into_iter().filter_map(Obstacle::refusal).collect();
     let key = Key::new(&ROLLOUT, owner.namespace(), owner.name());
     found.extend(traps::replicas_beside_autoscaler(&key, owner, false, cluster));
     if spec.canary().is_some_and(|canary| canary.routing.is_some()) {

@@ -24,6 +24,14 @@ pub struct Source {
 }
 
 impl Source {
+    /// In place of one that cannot be had.
+    pub const UNKNOWN: Self =
+        Self { template: PodTemplate(Value::Null), selector: Value::Null, workload: None };
+
+    pub fn is_unknown(&self) -> bool {
+        self.template.0.is_null()
+    }
+
     pub fn labels(&self) -> Labels {
         Object::from(self.template.0.clone()).labels_at("/metadata/labels")
     }
@@ -125,6 +133,9 @@ pub fn source(owner: &Object, cluster: &dyn Cluster) -> Result<Source, Obstacle>
                 cure,
             )
             .into());
+        }
+        if !selector.is_null() {
+            Selector::parse(&selector, "spec.selector")?;
         }
         let found =
             cluster.get(&key)?.ok_or_else(|| Refusal::absent("spec.workloadRef.name", &key))?;

@@ -1,12 +1,12 @@
 //! What editors share in reading their options and finding their objects.
 
-use std::cell::OnceCell;
+use std::cell::RefCell;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Names;
-use crate::model::{Child, Cluster, Kind, Obstacle, Refusal, fields, values};
+use crate::model::{Budget, Child, Cluster, Kind, Obstacle, Refusal, budget, fields, values};
 use crate::routing::claims::put;
 use crate::routing::route::find;
 
@@ -18,8 +18,9 @@ pub struct Context<'a> {
     pub total: u32,
     /// The names in `managedRoutes`, in order of precedence.
     pub managed: &'a [String],
-    /// The first reason for which something was left out.
-    pub fault: &'a OnceCell<Refusal>,
+    /// Why things were left out.
+    pub faults: &'a RefCell<Vec<Refusal>>,
+    pub budget: &'a Budget,
 }
 
 impl Context<'_> {
@@ -30,7 +31,14 @@ impl Context<'_> {
     /// Leaves out what is refused, so that one missing route does not keep the others from being
     /// steered.
     pub fn usable<T>(&self, found: Result<T, Obstacle>) -> Result<Option<T>, Obstacle> {
-        Ok(Obstacle::once_loaded(found)?.map_err(|refusal| self.fault.set(refusal)).ok())
+        Ok(Obstacle::once_loaded(found)?
+            .map_err(|refusal| self.faults.borrow_mut().push(refusal))
+            .ok())
+    }
+
+    /// Whether nothing has been left out so far.
+    pub fn is_whole(&self) -> bool {
+        self.faults.borrow().is_empty()
     }
 
     pub fn services(&self) -> Result<Services, Refusal> {
@@ -61,7 +69,9 @@ impl Context<'_> {
         if name.is_empty() {
             return Err(Refusal::invalid(&field, "is missing", "set it to a name").into());
         }
+        self.budget.check().map_err(|lack| lack.at(&field))?;
         let child = find(self.cluster, kinds, namespace, name)?;
+        self.budget.scan(budget::size(child.at(""))).map_err(|lack| lack.at(&field))?;
         let live = child.live.as_ref().ok_or_else(|| Refusal::absent(&field, &child.key))?;
         match live
             .release()

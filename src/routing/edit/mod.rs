@@ -9,7 +9,7 @@ pub(super) mod step;
 #[cfg(test)]
 mod tests;
 
-use std::cell::OnceCell;
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
@@ -19,11 +19,16 @@ use self::context::{Context, decode};
 pub use self::shift::{Extra, ManagedRoute, Names, Shift};
 use self::step::Step;
 use super::{contour, gateway_api, istio, nginx, traefik};
-use crate::model::{Cluster, Obstacle, Refusal, Wanted};
+use crate::model::budget::{self, Overdrawn};
+use crate::model::fields::items;
+use crate::model::{Budget, Cluster, Obstacle, Refusal, Wanted};
 
 const FIELD: &str = "spec.strategy.canary.trafficRouting";
 /// The largest weight that Gateway API takes.
 const MAX_TOTAL: u32 = 1_000_000;
+/// A pass holds a rule this often, as it renders, compares and writes it.
+const COPIES_OF_RULE: usize = 4;
+const BYTES_OF_BACKEND: usize = 2048;
 
 /// One router of one Rollout, with the objects that it found.
 pub(super) trait Editor: Send + Sync {
@@ -38,6 +43,16 @@ pub(super) trait Editor: Send + Sync {
 
     fn check_step(&self, step: &Step, field: &str) -> Result<(), Refusal> {
         Err(step.beyond(self.name(), field))
+    }
+
+    /// The user's rules that a managed route copies, and an experiment adds backends to.
+    fn steered(&self) -> Vec<&Value> {
+        Vec::new()
+    }
+
+    /// False if none of the objects that it is to steer can be had.
+    fn has_routes(&self) -> bool {
+        true
     }
 
     fn weights_extras(&self) -> bool {
@@ -96,16 +111,17 @@ pub struct Editors {
     editors: Vec<Box<dyn Editor>>,
     total: u32,
     managed: Vec<String>,
-    fault: Option<Refusal>,
+    faults: Vec<Refusal>,
 }
 
 impl Editors {
     /// `routing` is `spec.strategy.canary.trafficRouting`. A route that is missing or cannot be
-    /// steered is left out, and shows in [`fault`](Self::fault).
+    /// steered is left out, and shows in [`faults`](Self::faults).
     pub fn observe(
         routing: &Value,
         names: &Names<'_>,
         cluster: &dyn Cluster,
+        budget: &Budget,
     ) -> Result<Self, Obstacle> {
         let routing: Routing = decode(routing, FIELD)?;
         let total = routing.max_traffic_weight.unwrap_or(100);
@@ -130,18 +146,25 @@ impl Editors {
             let cure = "add one, or remove the field to meet weights by pod counts";
             return Err(Refusal::invalid(FIELD, "names no router", cure).into());
         }
-        let (mut editors, fault) = (Vec::new(), OnceCell::new());
+        let (mut editors, faults) = (Vec::new(), RefCell::default());
         for (field, observe, options) in chosen {
-            let context =
-                Context { field, names, cluster, total, managed: &managed, fault: &fault };
+            let context = Context {
+                field,
+                names,
+                cluster,
+                total,
+                managed: &managed,
+                faults: &faults,
+                budget,
+            };
             editors.extend(context.usable(observe(options, &context))?);
         }
-        Ok(Self { editors, total, managed, fault: fault.into_inner() })
+        Ok(Self { editors, total, managed, faults: faults.into_inner() })
     }
 
-    /// Why something that the options name is not steered.
-    pub fn fault(&self) -> Option<&Refusal> {
-        self.fault.as_ref()
+    /// Why things that the options name are not steered.
+    pub fn faults(&self) -> &[Refusal] {
+        &self.faults
     }
 
     /// What all weights are out of.
@@ -150,18 +173,44 @@ impl Editors {
     }
 
     /// Refuses a step that is malformed, is not in `managedRoutes`, or is beyond any router.
-    pub fn check_route(&self, route: &ManagedRoute, field: &str) -> Result<(), Refusal> {
+    pub fn check_route(
+        &self,
+        route: &ManagedRoute,
+        field: &str,
+        budget: &Budget,
+    ) -> Result<(), Refusal> {
         let step = Step::parse(route, field)?;
         if !self.managed.contains(&step.name) {
             let problem = format!("is {:?}, which is not a managed route", step.name);
             let cure = format!("add it to {FIELD}.managedRoutes");
             return Err(Refusal::invalid(&format!("{field}.name"), problem, &cure));
         }
+        self.afford(route, budget).map_err(|lack| lack.at(field))?;
         self.editors.iter().try_for_each(|editor| editor.check_step(&step, field))
     }
 
+    /// A managed route has each match of each steered rule, narrowed by each of its own.
+    fn afford(&self, route: &ManagedRoute, budget: &Budget) -> Result<(), Overdrawn> {
+        let (ManagedRoute::Header(step) | ManagedRoute::Mirror(step)) = route;
+        let (own, matches) = (budget::size(step), items(&step["match"]));
+        let headers =
+            matches.iter().filter_map(|it| it["headers"].as_object()).map(|it| it.len()).max();
+        self.editors.iter().flat_map(|editor| editor.steered()).try_for_each(|rule| {
+            let served = [&rule["match"], &rule["matches"]].into_iter().find(|it| it.is_array());
+            let copy = budget::size(rule)
+                + served.map_or(0, budget::size) * matches.len()
+                + own * served.map_or(1, |it| items(it).len().max(1));
+            budget.scan(copy.saturating_mul(headers.unwrap_or(0)))?;
+            budget.bytes(copy.saturating_mul(COPIES_OF_RULE))
+        })
+    }
+
     /// Refuses weights for an experiment's backends unless every router can set them.
-    pub fn check_extras(&self, field: &str) -> Result<(), Refusal> {
+    pub fn check_extras(&self, count: usize, field: &str, budget: &Budget) -> Result<(), Refusal> {
+        let rules: usize = self.editors.iter().map(|editor| editor.steered().len()).sum();
+        budget
+            .bytes(count * rules * BYTES_OF_BACKEND * COPIES_OF_RULE)
+            .map_err(|lack| lack.at(field))?;
         self.require(|editor| editor.weights_extras(), field, "weight an experiment's pods")
     }
 
@@ -179,7 +228,7 @@ impl Editors {
 
     /// Whether every route is missing, or cannot be steered.
     pub fn is_empty(&self) -> bool {
-        self.editors.is_empty()
+        self.editors.iter().all(|editor| !editor.has_routes())
     }
 
     /// Whether a listed Service without endpoints breaks the whole route, whatever its weight.
@@ -194,6 +243,10 @@ impl Editors {
 
     /// At most one wanted value for each object.
     pub fn render(&self, shift: &Shift<'_>) -> Vec<Wanted> {
+        // The user's rules may have grown since the steps were accepted. The Rollout is refused then.
+        let budget = Budget::default();
+        let fit = shift.routes.iter().all(|route| self.afford(route, &budget).is_ok());
+        let shift = &Shift { routes: if fit { shift.routes } else { &[] }, ..*shift };
         self.editors.iter().flat_map(|editor| editor.render(shift)).collect()
     }
 

@@ -84,12 +84,11 @@ impl Step {
 
     /// The routes that should exist, in the order of `managed`. The last step of a name counts.
     pub fn wanted(shift: &Shift<'_>, managed: &[String]) -> Vec<Self> {
-        let named = |name: &String| {
-            let mut steps =
-                shift.routes.iter().rev().filter_map(|route| Self::parse(route, "").ok());
-            steps.find(|step| step.name == *name)
-        };
-        managed.iter().filter_map(named).filter(|step| !step.selectors.is_empty()).collect()
+        let parsed = shift.routes.iter().filter_map(|route| Self::parse(route, "").ok());
+        let mut last: BTreeMap<String, Self> =
+            parsed.map(|step| (step.name.clone(), step)).collect();
+        let named = managed.iter().filter_map(|name| last.remove(name));
+        named.filter(|step| !step.selectors.is_empty()).collect()
     }
 
     /// The refusal of a router that has no such routes.

@@ -125,7 +125,7 @@ pub fn routes(
             }
         }
     }
-    if found.is_empty() {
+    if found.is_empty() && context.is_whole() {
         let cure = "set httpRoute, or one of its siblings";
         return Err(Refusal::invalid(&context.field, "names no route", cure).into());
     }
@@ -153,7 +153,7 @@ fn selected(
     let chosen: Vec<_> = all.iter().filter_map(choose).collect();
     if chosen.iter().all(|(.., choice)| *choice == Choice::Dropped) {
         let problem = format!("selects no {} in {namespace}", kind.name);
-        _ = context.fault.set(Refusal::missing(
+        context.faults.borrow_mut().push(Refusal::missing(
             field,
             problem,
             "label one, or correct the selector",

@@ -34,6 +34,9 @@ struct Routes {
     label: Option<(String, String)>,
     managed: Vec<String>,
     total: u32,
+    /// Whether all that the options name was found, and whether any was.
+    is_whole: bool,
+    has_routes: bool,
 }
 
 struct UserRoute {
@@ -53,7 +56,9 @@ pub fn observe(options: &Value, context: &Context<'_>) -> Result<Box<dyn Editor>
     let or = |text: String, default: &str| if text.is_empty() { default.to_owned() } else { text };
     let namespace = or(options.namespace, context.names.namespace);
     let mut routes = Vec::new();
-    for found in lookup::routes(&options.routes, &namespace, context)? {
+    let found = lookup::routes(&options.routes, &namespace, context)?;
+    let has_routes = !found.is_empty();
+    for found in found {
         let route = UserRoute::read(found, &services, context);
         routes.extend(context.usable(route.map_err(Obstacle::from))?);
     }
@@ -64,6 +69,8 @@ pub fn observe(options: &Value, context: &Context<'_>) -> Result<Box<dyn Editor>
         label: (!options.disable_in_progress_label).then_some(label),
         managed: context.managed.to_vec(),
         total: context.total,
+        is_whole: context.is_whole(),
+        has_routes,
     }))
 }
 
@@ -201,7 +208,7 @@ impl Editor for Routes {
             let (field, cure) = (format!("{field}.name"), "use lower-case letters, digits and -");
             return Err(Refusal::invalid(&field, "cannot name a Gateway API rule", cure));
         }
-        if !self.routes.iter().any(|route| route.found.takes_header_routes) {
+        if self.is_whole && !self.routes.iter().any(|route| route.found.takes_header_routes) {
             let cure = "set useHeaderRoutes on an HTTPRoute or a GRPCRoute";
             return Err(Refusal::invalid(field, "is set, but no route takes header rules", cure));
         }
@@ -222,6 +229,15 @@ impl Editor for Routes {
             }
         }
         Ok(())
+    }
+
+    fn steered(&self) -> Vec<&Value> {
+        let rules = self.routes.iter().flat_map(|route| &route.rules);
+        rules.filter(|(_, sides)| sides.is_some()).map(|(rule, _)| rule).collect()
+    }
+
+    fn has_routes(&self) -> bool {
+        self.has_routes
     }
 
     fn rejection(&self) -> Option<String> {

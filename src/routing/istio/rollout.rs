@@ -32,6 +32,8 @@ struct Mesh {
     namespace: String,
     managed: Vec<String>,
     total: u32,
+    /// Whether all that the options name was found.
+    is_whole: bool,
 }
 
 struct VirtualService {
@@ -83,7 +85,14 @@ pub fn observe(options: &Value, context: &Context<'_>) -> Result<Box<dyn Editor>
         }
     }
     let (namespace, managed) = (namespace.to_owned(), context.managed.to_vec());
-    Ok(Box::new(Mesh { services, subsets, namespace, managed, total: context.total }))
+    Ok(Box::new(Mesh {
+        services,
+        subsets,
+        namespace,
+        managed,
+        total: context.total,
+        is_whole: context.is_whole(),
+    }))
 }
 
 /// How a destination is known to be the stable one or the canary.
@@ -280,7 +289,7 @@ impl Editor for Mesh {
         step.selectors
             .iter()
             .try_for_each(|it| it.check_each(&format!("{field}.match"), check_test))?;
-        let mut reachable = step.selectors.is_empty();
+        let mut reachable = step.selectors.is_empty() || !self.is_whole;
         for service in &self.services {
             for route in service.routes.iter().filter(|route| route.protocol == "http") {
                 let Some(sides) = route.sides else { continue };
@@ -297,6 +306,11 @@ impl Editor for Mesh {
         }
         let problem = "matches no request of the HTTP routes that the Rollout steers";
         Err(Refusal::invalid(field, problem, "correct its match, or remove the step"))
+    }
+
+    fn steered(&self) -> Vec<&Value> {
+        let routes = self.services.iter().flat_map(|service| &service.routes);
+        routes.filter(|route| route.sides.is_some()).map(|route| &route.body).collect()
     }
 
     fn weights_extras(&self) -> bool {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::KINDS;
 use crate::model::fields::items;
 use crate::model::{Child, Obstacle, Order, Wanted};
-use crate::routing::edit::context::{Context, Sides, decode};
+use crate::routing::edit::context::{Context, Services, Sides, decode};
 use crate::routing::edit::{Editor, Shift};
 
 const NAME: &str = "weightedTraefikServiceName";
@@ -19,21 +19,29 @@ struct Options {
 }
 
 struct Weighted {
-    service: Child,
-    sides: Sides,
+    route: Option<(Child, Sides)>,
     total: u32,
 }
 
 pub fn observe(options: &Value, context: &Context<'_>) -> Result<Box<dyn Editor>, Obstacle> {
     let Options { weighted_traefik_service_name: name } = decode(options, &context.field)?;
-    let (services, namespace) = (context.services()?, context.names.namespace);
-    let service = context.existing(NAME, &KINDS, namespace, &name)?;
+    let route = context.usable(route(context, &name, &context.services()?))?;
+    Ok(Box::new(Weighted { route, total: context.total }))
+}
+
+fn route(
+    context: &Context<'_>,
+    name: &str,
+    services: &Services,
+) -> Result<(Child, Sides), Obstacle> {
+    let namespace = context.names.namespace;
+    let service = context.existing(NAME, &KINDS, namespace, name)?;
     let sides = services.among(items(service.at(BACKENDS)), |entry| {
         let local = entry["namespace"].as_str().is_none_or(|it| it == namespace);
         entry["name"].as_str().filter(|_| local).unwrap_or_default()
     });
     let sides = sides.ok_or_else(|| services.not_in(&context.field(NAME), &service))?;
-    Ok(Box::new(Weighted { service, sides, total: context.total }))
+    Ok((service, sides))
 }
 
 impl Editor for Weighted {
@@ -42,12 +50,17 @@ impl Editor for Weighted {
     }
 
     fn render(&self, shift: &Shift<'_>) -> Vec<Wanted> {
-        let listed = items(self.service.at(BACKENDS));
-        let services = self.sides.weighted(listed, shift.weight, self.total);
-        vec![self.service.with(Order::Route, json!({"spec": {"weighted": {"services": services}}}))]
+        let Some((service, sides)) = &self.route else { return Vec::new() };
+        let listed = items(service.at(BACKENDS));
+        let services = sides.weighted(listed, shift.weight, self.total);
+        vec![service.with(Order::Route, json!({"spec": {"weighted": {"services": services}}}))]
+    }
+
+    fn has_routes(&self) -> bool {
+        self.route.is_some()
     }
 
     fn needs_endpoints(&self) -> bool {
-        true
+        self.has_routes()
     }
 }

@@ -2,6 +2,8 @@
 
 mod stand_ins;
 
+use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -36,7 +38,9 @@ pub struct Cue {
 pub struct Moment {
     /// Since the new revision was applied.
     pub at: Duration,
+    /// Less its steps, which are many and the same at each moment.
     pub view: Overview,
+    pub steps: Rc<[String]>,
     /// What gates said and people did.
     pub notes: Vec<String>,
 }
@@ -109,7 +113,7 @@ pub fn play(
     let mut workload = sim.get(&kind, &name);
     stand_ins::set_image(&mut workload, "new");
     sim.patch(&kind, &name, &json!({"spec": workload["spec"]}));
-    let (mut heard, mut told) = (sim.calls().len(), Vec::new());
+    let (mut heard, mut told) = (sim.calls().len(), BTreeSet::new());
     let mut last = gist(&first);
     while sim
         .run_until(LONGEST_WAIT, |sim| sim.passes > MOST_PASSES || gist(&sim.overview()) != last)?
@@ -117,10 +121,9 @@ pub fn play(
         if sim.passes > MOST_PASSES {
             return Err(Error::TooLong);
         }
-        let (view, at) = (sim.overview(), sim.elapsed().saturating_sub(began));
+        let (mut view, at) = (sim.overview(), sim.elapsed().saturating_sub(began));
         let mut notes = sim.replies_since(std::mem::replace(&mut heard, sim.calls().len()));
-        notes.retain(|note| !told.contains(&(view.step, note.clone())));
-        told.extend(notes.iter().map(|note| (view.step, note.clone())));
+        notes.retain(|note| told.insert((view.step, note.clone())));
         let wait = view.waiting_for.clone().unwrap_or_default();
         // Such a wait names the command that ends it.
         if wait.message.contains("penstock promote") {
@@ -133,7 +136,11 @@ pub fn play(
             notes.push("taken as given at once".to_owned());
         }
         last = gist(&view);
-        timeline.moments.push(Moment { at, view, notes });
+        let (steps, before) =
+            (std::mem::take(&mut view.steps), timeline.moments.last().map(|it| &it.steps));
+        let steps =
+            before.filter(|before| before[..] == steps).cloned().unwrap_or_else(|| steps.into());
+        timeline.moments.push(Moment { at, view, steps, notes });
         if wait.reason == "Approval" && wait.message.contains("HTTP 403") {
             break;
         }

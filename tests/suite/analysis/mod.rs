@@ -1,6 +1,7 @@
 //! AnalysisRuns on the simulator.
 
 mod arguments;
+mod budget;
 mod jobs;
 mod verdicts;
 

@@ -25,7 +25,7 @@ fn metrics(list: Value) -> Value {
     json!({"analysis": {"metrics": list}})
 }
 
-fn templated() -> Value {
+pub fn templated() -> Value {
     metrics(json!([{
         "name": "good",
         "templateRef": {"name": "good", "namespace": "shared"},
@@ -34,11 +34,16 @@ fn templated() -> Value {
     }]))
 }
 
-fn add_template(shop: &mut Shop, changes: Value) {
+pub fn add_template(shop: &mut Shop, changes: Value) {
     let provider = json!({"type": "prometheus", "address": "http://thanos"});
     let query = "good{code=~\"{{ variables.code }}\"}[{{ interval }}]";
     shop.patch("MetricTemplate", "good", &json!({"spec": {"provider": provider, "query": query}}));
     shop.patch("MetricTemplate", "good", &json!({"spec": changes}));
+    shop.patch("MetricTemplate", "good", &shared_with("default"));
+}
+
+pub fn shared_with(namespaces: &str) -> Value {
+    json!({"metadata": {"annotations": {"penstock.dev/shared-with": namespaces}}})
 }
 
 #[test]

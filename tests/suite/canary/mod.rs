@@ -16,6 +16,7 @@ mod renaming;
 mod revert;
 mod revisions;
 mod services;
+mod sharing;
 mod stopping;
 mod targets;
 mod webhooks;

@@ -232,3 +232,16 @@ fn the_promoted_template_stops_a_promotion_even_if_its_secret_has_been_pruned() 
     assert_eq!((shop.primary_image().as_str(), shop.canary_share()), ("shop:1", 0));
     assert_eq!(shop.get("Secret", "keys-primary")["data"]["key"], "aHVudGVyMg==");
 }
+
+#[test]
+fn a_spec_that_is_past_its_budget_is_refused_and_can_still_be_aborted() {
+    let mut shop = Shop::at_weight(json!({}), "shop:2", 20);
+    let query = "{{ variables.v }}".repeat(60);
+    let metric = |n| json!({"name": format!("m{n}"), "query": query, "templateVariables": {"v": "x".repeat(1000)}});
+    shop.edit(json!({"analysis": {"metrics": (0..100).map(metric).collect::<Vec<_>>()}}));
+    shop.pass(0);
+    let accepted = shop.condition("Accepted");
+    assert!(text(&accepted["message"]).contains("takes too much memory"), "{accepted}");
+    shop.abort();
+    assert_eq!(shop.canary_share(), 0);
+}

@@ -245,7 +245,7 @@ fn anything_else_gets_its_cause() {
     let level =
         |at: u8| format!("a{at}: &a{at} [{}]\n", vec![format!("*a{}", at - 1); 9].join(","));
     let explosion = "a0: &a0 [x]\n".to_owned() + &(1..20).map(level).collect::<String>();
-    let inputs: [(Vec<u8>, &str); 9] = [
+    let inputs: [(Vec<u8>, &str); 8] = [
         (explosion.into(), "its aliases expand too far"),
         ("[".repeat(100_000).into(), "too deep"),
         (vec![b'#'; 17 << 20], "<stdin>: error: it is over 16 MiB"),
@@ -262,7 +262,6 @@ fn anything_else_gets_its_cause() {
             CANARY.replace("  provider", "\tprovider").into(),
             "<stdin>:7: error: it is not valid YAML",
         ),
-        (CANARY.replace("threshold: 3", "interval: 9s").into(), "duplicate"),
         (Vec::new(), "it holds no Kubernetes object"),
     ];
     for (input, expected) in inputs {
@@ -326,4 +325,96 @@ fn a_folder_is_read_to_its_depth_less_kustomizes_patches() {
     }
     let output = super::penstock(&["check", folder.to_str().unwrap()]);
     assert_eq!(output.stdout, b"Checked 1 object of Penstock's kinds: 0 errors, 0 warnings.\n");
+}
+
+#[test]
+fn a_duplicate_key_is_a_warning_and_the_last_counts() {
+    let twice = "revisionHistoryLimit: many\n  revisionHistoryLimit: 5\n  replicas:";
+    let warning = "warning: Rollout/shop: spec.revisionHistoryLimit is a duplicate key";
+    finds(ROLLOUT, ["replicas:", twice], "Limit: 5", warning);
+}
+
+#[test]
+fn a_metric_template_on_its_own_may_name_only_what_a_release_gives() {
+    let template = include_str!("../../../examples/metrics/prometheus.yaml");
+    let (code, printed) = piped("check -", template.replacen("{{ service }}", "{{ args.job }}", 1));
+    assert!(code == 1 && printed.contains("args.job is not one of"), "{printed}");
+    let known = template.replacen("{{ service }}", "{{ variables.job }}{{ pods }}", 1);
+    assert_eq!(piped("check -", known).0, 0);
+}
+
+/// Each `error` that is printed, less its place.
+fn errors(documents: &[&str]) -> Vec<String> {
+    let (_, printed) = piped("check -", documents.join("\n---\n"));
+    printed.lines().filter_map(|line| Some(line.split_once(": error: ")?.1.to_owned())).collect()
+}
+
+#[test]
+fn a_missing_neighbour_hides_no_mistake_and_makes_none() {
+    let header = "- setHeaderRoute: {name: vip, match: [{headerName: a, headerValue: {exact: b}}]}";
+    let absent = "- analysis: {templates: [{templateName: absent}]}\n        ";
+    let unknown = "- analysis: {templates: [{templateName: absent}], args: [{name: a, valueFrom: {podTemplateHashValue: Old}}]}";
+    for (router, takes_headers) in [
+        ("traefik", false),
+        ("nginx", false),
+        ("contour", false),
+        ("istio", true),
+        ("istio-subsets", true),
+        ("gateway-api", true),
+    ] {
+        let example = std::fs::read_to_string(format!("examples/rollouts/{router}.yaml")).unwrap();
+        let example = example
+            .replace("trafficRouting:", "trafficRouting:\n        managedRoutes: [{name: vip}]");
+        for (old, new, is_mistake) in [
+            ("setWeight: 25", "setWeight: 150".to_owned(), true),
+            (
+                "trafficRouting:",
+                "trafficRouting:\n        alb: {ingress: a, servicePort: 80}".to_owned(),
+                true,
+            ),
+            ("- pause: {}", format!("{absent}{unknown}"), true),
+            ("- pause: {}", header.to_owned(), !takes_headers),
+        ] {
+            let edited = example.replacen(old, &new, 1);
+            let documents: Vec<&str> = edited.split("\n---\n").collect();
+            let expected = errors(&documents);
+            assert_eq!(expected.len(), usize::from(is_mistake), "{router}: {new}: {expected:?}");
+            for kept in 1..documents.len() {
+                assert_eq!(errors(&documents[..kept]), expected, "{router}: {new}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_name_that_two_overlays_give_is_ambiguous_unless_they_agree() {
+    let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("overlays");
+    let [rollout, stable, rest @ ..] = &ROLLOUT.split("\n---\n").collect::<Vec<_>>()[..] else {
+        panic!()
+    };
+    let run = |command: &str, first: &str| {
+        let base = [&[*rollout], rest].concat().join("\n---\n");
+        for (file, text) in [
+            ("base/shop.yaml", &*base),
+            ("overlays/a/s.yaml", first),
+            ("overlays/b/eu/s.yaml", stable),
+        ] {
+            std::fs::create_dir_all(folder.join(file).parent().unwrap()).unwrap();
+            std::fs::write(folder.join(file), text).unwrap();
+        }
+        let output = super::penstock(&[command, folder.to_str().unwrap()]);
+        (
+            output.status.success(),
+            String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+        )
+    };
+    for (command, passes) in [("check", true), ("simulate", false)] {
+        let (passed, printed) = run(command, &stable.replace("app: shop", "app: other"));
+        let says = ["is ambiguous", "a/s.yaml:1 and", "eu/s.yaml:1 both"]
+            .iter()
+            .all(|it| printed.contains(it));
+        assert!(passed == passes && says, "{printed}");
+        let (passed, printed) = run(command, stable);
+        assert!(passed && !printed.contains("ambiguous"), "{printed}");
+    }
 }

@@ -1,4 +1,5 @@
 mod check;
+mod proxy;
 mod simulate;
 
 use std::io::Write;

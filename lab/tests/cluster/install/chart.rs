@@ -89,6 +89,11 @@ fn rights_and_crds_follow_the_switches() {
     let namespaced = rendered("--set namespace=shop");
     assert_eq!(rights(&namespaced, "ClusterRole"), expected.collect());
 
+    for role in ["view", "edit"] {
+        let label = format!("rbac.authorization.k8s.io/aggregate-to-{role}");
+        assert!(namespaced.iter().any(|it| it["metadata"]["labels"][&label] == "true"), "{role}");
+    }
+
     let role = namespaced.iter().find(|it| it["kind"] == "ClusterRole").unwrap();
     let leases = role["rules"].as_array().unwrap().iter().find(|it| it["resources"][0] == "leases");
     assert_eq!(

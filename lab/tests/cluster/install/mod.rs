@@ -47,7 +47,7 @@ pub fn run(line: &str) -> Result<String, String> {
 }
 
 /// One pod, with these canary steps and no router.
-fn rollout(name: &str, steps: Value) -> Value {
+pub fn rollout(name: &str, steps: Value) -> Value {
     let mut rollout = abrupt_pods();
     let labels = json!({"app": name});
     let spec = json!({"replicas": 1, "selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}, "strategy": {"canary": {"steps": steps}}});
@@ -78,7 +78,7 @@ fn judged() -> Value {
 }
 
 /// Waits until the status is about the object's generation, and has this condition.
-async fn stands(ns: &Namespace, kind: Kind<'_>, name: &str, condition: &str) -> Value {
+pub async fn stands(ns: &Namespace, kind: Kind<'_>, name: &str, condition: &str) -> Value {
     let holds = |it: &Value| {
         // A Rollout's may be a string.
         let [seen, generation] =

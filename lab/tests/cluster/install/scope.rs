@@ -76,7 +76,7 @@ async fn daemon_sets_of_one_name_in_two_namespaces_stay_apart_under_datadogs_var
 #[tokio::test]
 async fn references_to_another_namespace_work_unless_they_are_switched_off() {
     let (ns, other) = (Namespace::new("tenant").await, Namespace::new("platform").await);
-    let object = |kind: &str, spec: Value| json!({"apiVersion": CANARY.0, "kind": kind, "metadata": {"name": "shared"}, "spec": spec});
+    let object = |kind: &str, spec: Value| json!({"apiVersion": CANARY.0, "kind": kind, "metadata": {"name": "shared", "annotations": {"penstock.dev/shared-with": ns.name()}}, "spec": spec});
     other.apply(&object("MetricTemplate", json!({"provider": {"type": "prometheus", "address": "http://127.0.0.1:1"}, "query": "up"}))).await;
     other
         .apply(&object("AlertProvider", json!({"type": "slack", "address": "http://127.0.0.1:1"})))
@@ -156,7 +156,9 @@ async fn labels_with_a_prefix_reach_the_primary_and_tracking_keys_reach_nothing(
 
 #[tokio::test]
 async fn a_denied_address_fails_its_check_and_gets_no_request() {
-    let shop = Shop::with(json!({"egress": {"deny": ["127.0.0.0/8"]}}), "egress").await;
+    let shop =
+        Shop::with(json!({"egress": {"allow": ["127.0.0.0/8"], "deny": ["127.0.0.1"]}}), "egress")
+            .await;
     shop.initialize(abrupt_pods(), &[shop.with_hooks(&["confirm-rollout"])]).await;
     shop.deploy("shop:v2").await;
     shop.until("the refusal", |status| {

@@ -10,7 +10,8 @@ async fn an_api_is_not_served_while_upstream_holds_its_lease() {
     if !has_own_cluster(&[]) {
         return;
     }
-    let (shop, theirs) = (Shop::with(json!({}), "rival").await, Namespace::new("flagger").await);
+    let (shop, theirs) =
+        (Shop::with(json!({}), "rival").await, Namespace::named("flagger-system").await);
     let renew = async |seconds: u32| {
         let spec = json!({"holderIdentity": "flagger-0", "leaseDurationSeconds": seconds, "renewTime": format!("{:.6}", jiff::Timestamp::now())});
         theirs.apply(&json!({"apiVersion": LEASE.0, "kind": LEASE.1, "metadata": {"name": "flagger-leader-election"}, "spec": spec})).await;
@@ -25,7 +26,7 @@ async fn an_api_is_not_served_while_upstream_holds_its_lease() {
     shop.holds_for(Duration::from_secs(3), "it is left alone", is_untouched).await;
 
     let elsewhere = Shop::with(
-        json!({"apis": only("canary"), "extraArgs": ["--upstream-leases=flagger-system"]}),
+        json!({"apis": only("canary"), "extraArgs": ["--upstream-leases=elsewhere"]}),
         "no-rival",
     )
     .await;

@@ -86,9 +86,9 @@ fn a_whole_release_keeps_foreign_fields_and_leaves_nothing_behind() {
 
         let editors = site.editors();
         let mut routes = vec![header("first"), mirror("second", json!({"prefix": "/a"}))];
-        routes.retain(|route| editors.check_route(route, "step").is_ok());
+        routes.retain(|route| editors.check_route(route, "step", &Budget::default()).is_ok());
         let mut extras = vec![Extra { service: "trial".into(), hash: "x".into(), weight: 5 }];
-        extras.retain(|_| editors.check_extras("step").is_ok());
+        extras.retain(|_| editors.check_extras(1, "step", &Budget::default()).is_ok());
         site.apply(&Shift { routes: &routes, extras: &extras, ..at(25) });
         site.apply(&at(0));
         assert_eq!(specs(&site), rest, "{example}");

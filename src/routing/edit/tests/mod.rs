@@ -75,15 +75,15 @@ impl Site {
     }
 
     fn editors(&self) -> Editors {
-        let editors = Editors::observe(&self.routing, &NAMES, self).unwrap();
-        assert_eq!(editors.fault(), None);
+        let editors = Editors::observe(&self.routing, &NAMES, self, &Budget::default()).unwrap();
+        assert_eq!(editors.faults(), []);
         editors
     }
 
     fn refusal(&self) -> String {
-        match Editors::observe(&self.routing, &NAMES, self) {
+        match Editors::observe(&self.routing, &NAMES, self, &Budget::default()) {
             Err(Obstacle::Refused(refusal)) => refusal.to_string(),
-            Ok(Editors { fault: Some(refusal), .. }) => refusal.to_string(),
+            Ok(Editors { faults, .. }) if !faults.is_empty() => faults[0].to_string(),
             _ => panic!("{} is not refused", self.routing),
         }
     }

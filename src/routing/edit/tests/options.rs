@@ -24,7 +24,8 @@ fn istio_keeps_managed_routes_in_order_and_within_the_steered_route() {
     assert_eq!(list[1]["mirrorPercentage"], json!({"value": 40}));
     assert_eq!(column(&list[1]["route"], "weight"), json!([75, 25]));
 
-    let check = |path| site.editors().check_route(&mirror("first", path), "step");
+    let check =
+        |path| site.editors().check_route(&mirror("first", path), "step", &Budget::default());
     assert!(check(json!({"exact": "/else"})).unwrap_err().to_string().contains("no request"));
     assert!(check(json!({"regex": "/s.*"})).unwrap_err().to_string().contains("test of uri"));
 

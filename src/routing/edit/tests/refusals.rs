@@ -56,9 +56,13 @@ fn a_route_must_exist_and_lead_to_our_backends() {
 fn only_subsets_do_without_services() {
     for example in ALL {
         let site = Site::of(example);
-        let editors =
-            Editors::observe(&site.routing, &Names { canary_service: None, ..NAMES }, &site);
-        match editors.unwrap().fault() {
+        let editors = Editors::observe(
+            &site.routing,
+            &Names { canary_service: None, ..NAMES },
+            &site,
+            &Budget::default(),
+        );
+        match editors.unwrap().faults().first() {
             Some(refusal) => says(refusal.clone(), "canaryService is missing"),
             None => assert_eq!(example, "istio-subsets"),
         }
@@ -81,13 +85,16 @@ fn each_router_admits_only_what_it_can_do() {
     let removal = ManagedRoute::Header(json!({"name": "first"}));
     for route in [header("first"), removal] {
         assert_eq!(
-            able(&|it| it.check_route(&route, "")),
+            able(&|it| it.check_route(&route, "", &Budget::default())),
             ["gateway-api", "istio", "istio-subsets"]
         );
     }
     let mirror = mirror("first", json!({"regex": "/a.*"}));
-    assert_eq!(able(&|it| it.check_route(&mirror, "")), ["istio", "istio-subsets"]);
-    assert_eq!(able(&|it| it.check_extras("")), ["istio", "istio-subsets"]);
+    assert_eq!(
+        able(&|it| it.check_route(&mirror, "", &Budget::default())),
+        ["istio", "istio-subsets"]
+    );
+    assert_eq!(able(&|it| it.check_extras(1, "", &Budget::default())), ["istio", "istio-subsets"]);
     assert_eq!(able(&|it| it.check_ping_pong("")), ["contour", "gateway-api", "istio", "traefik"]);
 }
 
@@ -106,7 +113,7 @@ fn bad_steps_are_named() {
         (ManagedRoute::Mirror(json!({"name": "first", "percentage": 101})), "percentage is 101"),
         (ManagedRoute::Mirror(json!("text")), "step cannot be read"),
     ] {
-        says(editors.check_route(&route, "step").unwrap_err(), part);
+        says(editors.check_route(&route, "step", &Budget::default()).unwrap_err(), part);
     }
 }
 

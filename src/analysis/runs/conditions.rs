@@ -1,0 +1,72 @@
+//! What a metric's conditions make of a result.
+
+use crate::analysis::expr::{self, Gap};
+use crate::api::argo::AnalysisPhase::{self, Error, Failed, Inconclusive, Successful};
+use crate::model::{Budget, Condition, Conditions, Datum, Judged, Reading, Ruling, text};
+
+/// In bytes. A status shows less, and the margin keeps a secret whole that straddles its cut.
+const LONGEST_VALUE: usize = 8000;
+
+pub fn judge(conditions: &Conditions, reading: Reading, budget: &Budget) -> Judged {
+    Judged {
+        ruling: rule(conditions, &reading.result, budget),
+        dated: reading.bucket.map(|it| (it, rule(conditions, &Datum::Nil, budget))),
+        note: reading.note,
+    }
+}
+
+fn rule(conditions: &Conditions, result: &Datum, budget: &Budget) -> Ruling {
+    let (phase, message) = match phase(conditions, result, budget) {
+        Ok(Successful) if let Some(cure) = unheeded_gap(conditions, result) => {
+            (Error, format!("no data is no pass: {cure}"))
+        }
+        Ok(phase) => (phase, String::new()),
+        Err(message) => (Error, message),
+    };
+    Ruling { value: result.start(LONGEST_VALUE), phase, message }
+}
+
+/// What is lacking and how to mend that, for a result with no data that no condition asks about.
+pub fn unheeded_gap(conditions: &Conditions, result: &Datum) -> Option<&'static str> {
+    let all: Vec<&Condition> = conditions.success.iter().chain(&conditions.failure).collect();
+    if conditions.is_of_web && (*result != Datum::Nil || all.is_empty()) {
+        return None;
+    }
+    let is_asked_about = |gap: Gap| all.iter().any(|it| expr::asks_about(&it.revealed, gap));
+    Some(match Gap::of(result).filter(|gap| !is_asked_about(*gap))? {
+        Gap::Empty => {
+            "the query found nothing. Correct it, or have the condition ask about that, as with len(result) == 0 or default(result, 0)"
+        }
+        Gap::NotANumber => {
+            "the query gave NaN, as a ratio does with no traffic. Send traffic, or have the condition ask about that with isNaN"
+        }
+    })
+}
+
+/// By the conditions alone.
+pub fn phase(
+    conditions: &Conditions,
+    result: &Datum,
+    budget: &Budget,
+) -> Result<AnalysisPhase, String> {
+    let holds = |name: &str, condition: &Option<Condition>| {
+        let Some(Condition { revealed, shown }) = condition else { return Ok(None) };
+        expr::holds(revealed, result, conditions.now, budget).map(Some).map_err(|error| {
+            // The problem may quote a piece of a secret, too short to be recognized.
+            let problem =
+                if revealed == shown { error.to_string() } else { format!("at {}", error.at) };
+            let no_data =
+                "metric result is nil or empty: no data returned from the metric provider: ";
+            let no_data = if result.is_no_data() { no_data } else { "" };
+            let shown = text::excerpt(shown, 300);
+            format!("could not evaluate {name} \"{shown}\": {no_data}{problem}")
+        })
+    };
+    let success = holds("successCondition", &conditions.success)?;
+    let failure = holds("failureCondition", &conditions.failure)?;
+    Ok(match (success, failure) {
+        (_, Some(true)) | (Some(false), None) => Failed,
+        (Some(false), Some(false)) => Inconclusive,
+        (Some(true) | None, _) => Successful,
+    })
+}
