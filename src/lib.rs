@@ -1,23 +1,24 @@
 //! Penstock, a Kubernetes operator for progressive delivery.
 //!
-//! The product is the `penstock` binary. The library exposes only its entry point and the
-//! simulator. `docs/architecture.md` describes the layers.
+//! The product is the `penstock` binary. The library exposes only its entry point, and for
+//! tests the simulator. `docs/architecture.md` describes the layers.
 
-mod alerts;
 mod analysis;
-mod analysis_run;
 mod api;
-mod canary;
+mod base;
 pub mod cli;
-mod daemonset;
 mod engine;
-mod experiment;
-mod machines;
+mod http;
+mod kinds;
+mod lang;
 mod manifests;
-mod model;
-mod probe;
-mod rollout;
-mod routing;
+mod notifiers;
+mod object;
+mod outbound;
+mod providers;
+mod release;
+mod routers;
 mod runtime;
+#[doc(hidden)]
 pub mod sim;
 mod turns;

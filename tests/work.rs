@@ -1,6 +1,7 @@
 //! Grows valid objects in several directions at once, and counts what serving them allocates.
 //!
 //! It is a program of its own, since counting takes the place of the allocator.
+#![allow(clippy::unwrap_used, reason = "helpers of tests")]
 
 #[path = "suite/faults/dice.rs"]
 mod dice;

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::histogram::{RANK, SUM};
-use crate::model::time::format_duration;
-use crate::model::{Latency, Series};
+use crate::base::time::format_duration;
+use crate::routers::{Latency, Series};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Builtin {

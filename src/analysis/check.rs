@@ -2,14 +2,14 @@ use std::time::Duration;
 
 use super::histogram::{self, Bounds};
 use super::journal::Entry;
-use super::providers::Prometheus;
 use super::{Breach, Builtin, Limits, Round};
-use crate::model::meter::Measured;
-use crate::model::time::format_duration;
-use crate::model::{
-    Answer, Ask, Endpoint, Measurement, MetricProvider, MetricQuery, Pass, Probe, Sample, Series,
-    Time, text,
-};
+use crate::base::time::format_duration;
+use crate::base::{Time, text};
+use crate::engine::meter::Measured;
+use crate::engine::{Answer, Ask, Pass, Probe};
+use crate::http::{Endpoint, Measurement, MetricProvider, MetricQuery, Sample};
+use crate::providers::Prometheus;
+use crate::routers::Series;
 
 /// How many windows back to look for a point, where a provider leaves that to its caller.
 const LOOKBACK_WINDOWS: u32 = 10;

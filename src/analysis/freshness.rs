@@ -4,7 +4,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Sample, Time};
+use crate::base::Time;
+use crate::http::Sample;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Freshness {

@@ -4,7 +4,7 @@
 //! and 1200ms, it reads requests of 310ms as 1191ms.
 
 use super::{Breach, Limits};
-use crate::model::Sample;
+use crate::http::Sample;
 
 pub const RANK: f64 = 0.99;
 /// The value of `le` under which a query gives the histogram's sum.

@@ -5,8 +5,11 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::api::flagger::Webhook;
-use crate::model::values::{any_duration, endpoint, whole};
-use crate::model::{Endpoint, Labels, Object, Probe, Refusal, WebhookCall};
+use crate::base::values::{any_duration, whole};
+use crate::base::{Labels, Refusal};
+use crate::engine::{Probe, WebhookCall};
+use crate::http::{Endpoint, endpoint};
+use crate::object::Object;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 

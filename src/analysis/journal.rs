@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::compare::Evidence;
 use super::freshness::Freshness;
-use crate::model::overview::{MOST_POINTS, MetricLog};
+use super::metric_log::{MOST_POINTS, MetricLog};
 
 /// One entry for each of the release's metrics, in their order.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -6,8 +6,8 @@ use super::compare::Rules;
 use super::resolve::Reference;
 use super::{Builtin, Limits, OnNoData};
 use crate::api::flagger;
-use crate::model::values::duration;
-use crate::model::{Labels, Refusal};
+use crate::base::values::duration;
+use crate::base::{Labels, Refusal};
 
 #[derive(Clone, Debug)]
 pub struct Metric {

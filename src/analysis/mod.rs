@@ -3,23 +3,17 @@
 mod builtin;
 mod check;
 pub mod compare;
-pub mod expr;
 mod freshness;
-#[cfg(test)]
-mod fuzz;
 mod histogram;
 pub mod hook;
 mod journal;
 mod limits;
 pub mod metric;
+pub mod metric_log;
 mod outcome;
-mod pattern;
-pub mod providers;
 pub mod resolve;
 pub mod runs;
 mod sharing;
-pub mod tags;
-pub mod template;
 
 pub use builtin::Builtin;
 pub use check::{Check, OnNoData, Source, Verdict};

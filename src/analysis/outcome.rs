@@ -2,10 +2,12 @@
 
 use super::compare::{self, Comparison, Venue};
 use super::journal::Entry;
+use super::metric_log::{Mark, Point};
 use super::{Breach, Builtin, Check, Journal, Verdict};
 use crate::api::argo::PrometheusMetric;
-use crate::model::overview::{Mark, Point};
-use crate::model::{Endpoint, Pass, Time, text};
+use crate::base::{Time, text};
+use crate::engine::Pass;
+use crate::http::Endpoint;
 
 /// What one metric asks of a canary.
 #[derive(Clone, Debug)]

@@ -6,18 +6,17 @@ use serde::de::DeserializeOwned;
 
 use super::compare::{Comparison, Counters, Sides};
 use super::metric::{Counted, Metric, Origin};
-use super::providers::{self, Prometheus};
-use super::template::{self, Scope};
 use super::{Check, Criterion, Source, sharing};
 use crate::api::flagger::{
     CrossNamespaceRef, MetricTemplateProvider, MetricTemplateSpec, SecretRef,
 };
-use crate::model::kind::METRIC_TEMPLATE;
-use crate::model::values::endpoint;
-use crate::model::{
-    Budget, Cluster, Endpoint, Key, Kind, MetricProvider, Object, Obstacle, Refusal, Secret,
-    Series, budget,
-};
+use crate::base::{Budget, Refusal, budget};
+use crate::http::{Endpoint, MetricProvider, endpoint};
+use crate::lang::template::{self, Scope};
+use crate::object::kind::METRIC_TEMPLATE;
+use crate::object::{Cluster, Key, Kind, Object, Obstacle, Secret};
+use crate::providers::{self, Prometheus};
+use crate::routers::Series;
 
 /// An object that a spec names.
 #[derive(Clone, Debug)]

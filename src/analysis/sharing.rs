@@ -1,6 +1,7 @@
 //! Whether a namespace may use the credentials of an object in another.
 
-use crate::model::{Key, Object, Refusal};
+use crate::base::Refusal;
+use crate::object::{Key, Object};
 
 /// On a MetricTemplate or an AlertProvider: the namespaces that may use it, or `*`.
 const SHARED_WITH: &str = "penstock.dev/shared-with";

@@ -1,7 +1,7 @@
 //! How the three controllers that Penstock replaces can be told in a cluster.
 
 use crate::api::Api;
-use crate::model::Object;
+use crate::object::Object;
 
 pub struct Controller {
     pub api: Api,

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::controllers::{CONTROLLERS, Controller};
 use super::run::Flags;
 use crate::engine::{Rehearsal, Rehearsed};
-use crate::model::{Change, EventType, Object};
+use crate::object::{Change, EventType, Object};
 use crate::runtime::{self, Survey};
 
 pub fn migrate(flags: Flags) -> Result<(), Box<dyn Error>> {

@@ -24,7 +24,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use self::files::{check, simulate};
 use self::releases::{command, explain, finalizers, list, status};
 use crate::api::Api;
-use crate::model::command::Verb;
+use crate::engine::command::Verb;
 
 /// As a shell reports a program that SIGPIPE has ended.
 const BROKEN_PIPE: u8 = 141;

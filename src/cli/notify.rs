@@ -3,9 +3,9 @@
 use clap::Args;
 
 use super::given;
-use crate::alerts::{Slack, Teams};
-use crate::canary::Notify;
-use crate::model::{Endpoint, Recipient};
+use crate::http::{Endpoint, Recipient};
+use crate::kinds::canary::Notify;
+use crate::notifiers::{Slack, Teams};
 
 // Plain strings, because clap's errors would repeat a URL with its token.
 #[derive(Args, Default)]

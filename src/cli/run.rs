@@ -14,16 +14,16 @@ use super::logging::LogFlags;
 use super::notify::NotifyFlags;
 use super::share::{ShareFlags, own_namespace};
 use super::{GenerationFlag, given, switch};
-use crate::analysis_run::AnalysisRuns;
-use crate::canary::Canaries;
-use crate::daemonset::DaemonSets;
+use crate::base::time::parse_duration;
 use crate::engine::Served;
-use crate::machines::{Machines, USUAL_NAMESPACE};
-use crate::model::Endpoint;
-use crate::model::egress::Egress;
-use crate::model::time::parse_duration;
-use crate::rollout::Rollouts;
-use crate::routing;
+use crate::http::Endpoint;
+use crate::http::egress::Egress;
+use crate::kinds::analysis_run::AnalysisRuns;
+use crate::kinds::canary::Canaries;
+use crate::kinds::daemonset::DaemonSets;
+use crate::kinds::rollout::Rollouts;
+use crate::kinds::{Machines, USUAL_NAMESPACE};
+use crate::routers;
 use crate::runtime::{self, Connection};
 
 /// Where Argo Rollouts is usually installed, for an operator that runs outside the cluster.
@@ -176,7 +176,7 @@ impl Flags {
                 track_configs: self.enable_config_tracking,
                 reports_readiness,
                 notify: self.notify.resolve(|name| env::var(name).ok())?,
-                routing: routing::Settings {
+                routing: routers::Settings {
                     ingress_class: given(self.ingress_class),
                     ingress_annotations_prefix: self.ingress_annotations_prefix,
                 },

@@ -10,9 +10,10 @@ use clap::Args;
 use super::controllers::CONTROLLERS;
 use super::{api, given, switch};
 use crate::api::Api;
+use crate::base::text;
+use crate::base::time::parse_duration;
 use crate::engine::Scope;
-use crate::model::time::parse_duration;
-use crate::model::{Kind, Selector, text};
+use crate::object::{Kind, Selector};
 use crate::runtime::{Election, Reach, Rival};
 
 #[derive(Args)]

@@ -5,7 +5,8 @@
 
 use serde_json::Value;
 
-use crate::model::{Object, Time};
+use crate::base::Time;
+use crate::object::Object;
 
 /// The two clocks are not read at the same instant.
 const SMALLEST_JUMP_MILLIS: i64 = 100;

@@ -5,9 +5,11 @@
 
 use serde_json::{Value, json};
 
+use super::Pass;
+use super::command::{self, Command, Log, Rebuff, Verb};
 use crate::api::LastCommand;
-use crate::model::command::{self, Command, Log, Rebuff, Verb};
-use crate::model::{Event, EventType, Object, Pass, fields, text};
+use crate::base::{fields, text};
+use crate::object::{Event, EventType, Object};
 
 /// The commands that have yet to be answered.
 pub struct Queue<'a> {

@@ -4,17 +4,16 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::Machine;
 use super::clock::Clock;
 use super::commands::Queue;
 use super::ledger::{Ledger, Ticket};
+use super::meter::Measured;
 use super::plan::{Decided, Plan, Trouble, Write, WriteError};
 use super::repairs::{Prospect, Repairs};
-use crate::model::meter::Measured;
-use crate::model::time::backoff;
-use crate::model::{
-    Answer, Change, Cluster, Event, EventType, Key, Object, Pass, Probe, Time, Wanted, fields,
-};
+use super::{Answer, Machine, Pass, Probe};
+use crate::base::time::backoff;
+use crate::base::{Time, fields};
+use crate::object::{Change, Cluster, Event, EventType, Key, Object, Wanted};
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);

@@ -4,7 +4,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Answer, Answers, Ask, Probe, Time};
+use super::{Answer, Answers, Ask, Probe};
+use crate::base::Time;
 
 /// Names one run of a probe, so that a late answer is never taken for a newer one's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -4,17 +4,25 @@
 //! object's [`Driver`], carry out its writes one by one, and hand it back.
 
 mod clock;
+pub mod command;
 mod commands;
 mod driver;
 mod ledger;
+pub mod meter;
+mod pass;
 mod plan;
+mod probe;
 mod rehearsal;
 mod repairs;
 mod scope;
 mod served;
 #[cfg(test)]
 mod tests;
+mod wait;
 
+pub use self::pass::{Answers, Ask, Pass};
+pub use self::probe::{Answer, Probe, WebhookCall};
+pub use self::wait::{Wait, WaitReason};
 pub use driver::{Driver, Effects};
 pub use ledger::Ticket;
 pub use plan::{Plan, Write, WriteError};
@@ -23,8 +31,9 @@ pub use scope::Scope;
 use serde_json::Value;
 pub use served::Served;
 
-use crate::model::meter::Exporter;
-use crate::model::{Cluster, Event, Kind, Object, Pass, Probe, Time, Wanted};
+use self::meter::Exporter;
+use crate::base::Time;
+use crate::object::{Cluster, Event, Kind, Object, Wanted};
 
 /// The behaviour of one kind. Every method is a pure function of its arguments.
 pub trait Machine: Send + Sync + 'static {
@@ -40,7 +49,7 @@ pub trait Machine: Send + Sync + 'static {
     const GATE: &'static Kind = Self::KIND;
     /// If not, the status is written to the object itself.
     const HAS_STATUS_SUBRESOURCE: bool = true;
-    /// Whether it takes [commands](crate::model::command).
+    /// Whether it takes [commands](crate::engine::command).
     const TAKES_COMMANDS: bool = false;
     /// Where in its status a revision is named, for the log. The first that is there counts.
     const REVISION: &'static [&'static str] = &[];

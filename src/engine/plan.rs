@@ -4,8 +4,10 @@ use std::collections::{BTreeSet, VecDeque};
 
 use serde_json::Value;
 
-use crate::model::meter::Measured;
-use crate::model::{Ask, Change, Event, Key, Order, Probe, Time, Wanted};
+use super::meter::Measured;
+use super::{Ask, Probe};
+use crate::base::Time;
+use crate::object::{Change, Event, Key, Order, Wanted};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Write {

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{Driver, Served, Write};
-use crate::model::summary::Summary;
-use crate::model::{Change, Cluster, Event, Key, Kind, Object, Time, Unreadable, fields};
+use crate::base::{Time, fields};
+use crate::object::summary::Summary;
+use crate::object::{Change, Cluster, Event, Key, Kind, Object, Unreadable};
 
 /// Each write starts another pass. With no time passing and no pod moving, that soon ends.
 const MOST_PASSES: usize = 8;

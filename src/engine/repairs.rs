@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::model::time::backoff;
-use crate::model::{Key, Object, Time};
+use crate::base::Time;
+use crate::base::time::backoff;
+use crate::object::{Key, Object};
 
 /// A person may well undo something once or twice.
 const FREE_REPAIRS: u32 = 2;

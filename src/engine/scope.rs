@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::meter::Exporter;
 use super::{Driver, Plan, Served};
-use crate::model::meter::Exporter;
-use crate::model::summary::Summary;
-use crate::model::{Change, Cluster, Key, Kind, Object, Selector, Time, Unreadable, fields};
+use crate::base::{Time, fields};
+use crate::object::summary::Summary;
+use crate::object::{Change, Cluster, Key, Kind, Object, Selector, Unreadable};
 
 #[derive(Clone, Default)]
 pub struct Scope {

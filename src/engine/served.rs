@@ -1,8 +1,9 @@
 use serde_json::Value;
 
+use super::meter::Exporter;
 use super::{Driver, Machine, Plan};
-use crate::model::meter::Exporter;
-use crate::model::{Cluster, Kind, Object, Time};
+use crate::base::Time;
+use crate::object::{Cluster, Kind, Object};
 
 /// A [`Machine`] with its own types hidden, so that a host can keep a list of them.
 pub trait Served: Send + Sync {

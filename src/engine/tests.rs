@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::kind::{CANARY, SERVICE};
-use crate::model::{
-    Answer, Ask, Change, Child, Endpoint, EventType, Key, Order, Unreadable, WebhookCall,
-};
+use super::{Answer, Ask, WebhookCall};
+use crate::http::Endpoint;
+use crate::object::kind::{CANARY, SERVICE};
+use crate::object::{Change, Child, EventType, Key, Order, Unreadable};
 
 /// Wants `{"spec": {"v": 1}}` in three children, polls one probe, and panics if told to.
 struct Toy;

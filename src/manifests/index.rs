@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use super::Document;
-use crate::model::Kind;
+use crate::object::Kind;
 
 pub struct Index<'a> {
     documents: &'a [Document],

@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::Document;
 use super::index::{Index, Written};
-use crate::model::kind::{HPA, SCALED_OBJECT};
-use crate::model::{Cluster, Key, Kind, Object, Unreadable};
+use crate::object::kind::{HPA, SCALED_OBJECT};
+use crate::object::{Cluster, Key, Kind, Object, Unreadable};
 
 const fn listed(name: &'static str) -> Kind {
     Kind::new("", name, "").listed()

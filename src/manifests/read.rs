@@ -6,7 +6,8 @@ use serde_saphyr::{Error, Spanned};
 
 use super::tree::{Part, Tree};
 use super::{Finding, Level};
-use crate::model::{Object, fields, text};
+use crate::base::{fields, text};
+use crate::object::Object;
 
 pub const LARGEST_FILE: usize = 16 << 20;
 

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::schema::Schemas;
 use super::{Document, Index, Neighbours};
-use crate::machines::Machines;
-use crate::model::Refusal;
+use crate::base::Refusal;
+use crate::kinds::Machines;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Finding {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::Level;
 use super::tree::{Part, Tree};
 use crate::api::{Api, crds};
-use crate::model::fields;
+use crate::base::fields;
 
 pub struct Schemas {
     crds: Vec<Value>,

@@ -9,8 +9,8 @@ use tokio::sync::{Notify, mpsc};
 
 use super::raw::Raw;
 use super::shelf::{Address, Shelf, Topic};
-use crate::model::summary::Summary;
-use crate::model::{Cluster, Key, Kind, Object, Unreadable};
+use crate::object::summary::Summary;
+use crate::object::{Cluster, Key, Kind, Object, Unreadable};
 
 type Subject = (&'static Kind, Topic);
 

@@ -15,8 +15,8 @@ use tokio::time::timeout;
 use super::cache::Subscription;
 use super::raw::Raw;
 use super::{Connection, Error, Shared};
-use crate::model::egress::Egress;
-use crate::model::{Cluster, Key, Kind, Object, Unreadable};
+use crate::http::egress::Egress;
+use crate::object::{Cluster, Key, Kind, Object, Unreadable};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 

@@ -14,8 +14,8 @@ use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use crate::model::Kind;
-use crate::model::time::backoff;
+use crate::base::time::backoff;
+use crate::object::Kind;
 
 const UPGRADE: &str = "penstock crds | kubectl apply --server-side --force-conflicts -f -";
 const READ_DEADLINE: Duration = Duration::from_secs(10);

@@ -10,8 +10,8 @@ use tokio::time::{sleep, timeout};
 
 use super::Shared;
 use super::raw::Raw;
-use crate::model::Kind;
-use crate::model::time::backoff;
+use crate::base::time::backoff;
+use crate::object::Kind;
 
 const DEADLINE: Duration = Duration::from_secs(15);
 

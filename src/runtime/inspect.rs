@@ -7,9 +7,9 @@ use kube::{Api, Client};
 use tokio::time::timeout;
 
 use super::raw::Raw;
-use crate::model::kind::{EVENT, POD};
-use crate::model::trouble::{Inspection, Trouble};
-use crate::model::{Kind, Object};
+use crate::object::kind::{EVENT, POD};
+use crate::object::pod_problem::{Inspection, Trouble};
+use crate::object::{Kind, Object};
 
 const DEADLINE: Duration = Duration::from_secs(15);
 const PAGE: u32 = 100;

@@ -17,7 +17,7 @@ use kube::{Api, Client};
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
 use super::{Shared, outage};
-use crate::model::Time;
+use crate::base::Time;
 
 const RELEASE_DEADLINE: Duration = Duration::from_secs(3);
 /// A process that an outage has ended is started again well within this.

@@ -5,9 +5,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::Shared;
-use crate::engine::{Served, WriteError};
-use crate::model::meter::{Meter, PassReport, USUAL_BUCKETS, about};
-use crate::model::{Answer, Key, Kind, Measurement, Object, Probe, Time};
+use crate::base::Time;
+use crate::engine::meter::{Meter, PassReport, USUAL_BUCKETS, about};
+use crate::engine::{Answer, Probe, Served, WriteError};
+use crate::http::Measurement;
+use crate::object::{Key, Kind, Object};
 
 pub struct Metrics {
     machines: Vec<Arc<dyn Served>>,

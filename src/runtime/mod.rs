@@ -48,10 +48,11 @@ use self::readiness::Readiness;
 pub use self::rival::{Reach, Rival};
 pub use self::survey::{Survey, survey};
 use self::writer::Writer;
-use crate::engine::{Served, Write, WriteError};
-use crate::model::egress::Egress;
-use crate::model::{Answer, Kind, Probe, Time};
-use crate::probe::Prober;
+use crate::base::Time;
+use crate::engine::{Answer, Probe, Served, Write, WriteError};
+use crate::http::egress::Egress;
+use crate::object::Kind;
+use crate::outbound::Prober;
 use crate::turns::Turns;
 
 pub struct Options {

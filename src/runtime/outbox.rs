@@ -11,9 +11,9 @@ use tokio::task::JoinHandle;
 
 use super::pace::Lane;
 use super::{Shared, now};
-use crate::engine::{Served, Write};
-use crate::model::kind::EVENT;
-use crate::model::{Answer, Change, Event, Key, Object, Probe};
+use crate::engine::{Answer, Probe, Served, Write};
+use crate::object::kind::EVENT;
+use crate::object::{Change, Event, Key, Object};
 
 /// Beyond this backlog a destination is taken to be down, and further messages are dropped.
 const LONGEST_QUEUE: usize = 64;

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 
 use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
 
-use crate::model::Object;
-use crate::model::budget::size_once_parsed;
+use crate::base::budget::size_once_parsed;
+use crate::object::Object;
 
 const LONGEST_SAMPLE: usize = 32 << 10;
 /// One write leads to several passes in a row, which read the same objects.

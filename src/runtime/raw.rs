@@ -9,7 +9,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::model::{Kind, fields};
+use crate::base::fields;
+use crate::object::Kind;
 
 /// Nothing in an object's body can make this fail to decode, so one bad object cannot spoil the
 /// list that it is in. Text is also several times smaller than a parsed tree.
@@ -123,8 +124,8 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::Object;
-    use crate::model::kind::{DEPLOYMENT, NODE};
+    use crate::object::Object;
+    use crate::object::kind::{DEPLOYMENT, NODE};
 
     fn whole_and_trimmed(kind: &Kind, managed_fields: Value) -> [Object; 2] {
         let object = json!({"metadata": {"annotations": {"é": "[]"}, "managedFields": managed_fields, "name": "a"}, "spec": {"replicas": 1}});

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tokio::sync::watch;
 
-use crate::model::Kind;
+use crate::object::Kind;
 
 pub struct Readiness(watch::Sender<Role>);
 

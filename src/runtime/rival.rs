@@ -13,7 +13,7 @@ use kube::{Api, Client, ResourceExt};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
-use crate::model::{Time, text};
+use crate::base::{Time, text};
 
 /// A controller at work renews far more often, whatever duration its Lease claims.
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);

@@ -14,7 +14,7 @@ use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 
 use super::{Shared, metrics};
-use crate::probe::MARK;
+use crate::outbound::MARK;
 
 const LONGEST_CONNECTION: Duration = Duration::from_secs(30);
 

@@ -10,8 +10,8 @@ use kube::runtime::watcher::Event;
 
 use super::packing::{Packed, Packer};
 use super::raw::Raw;
-use crate::model::summary::Summary;
-use crate::model::{Kind, Object, Unreadable};
+use crate::object::summary::Summary;
+use crate::object::{Kind, Object, Unreadable};
 
 /// A namespace, and a name or an indexed value in it.
 pub type Address = (String, String);
@@ -271,7 +271,7 @@ impl Shelf {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::kind::CANARY;
+    use crate::object::kind::CANARY;
 
     fn canary(name: &str, version: u64, target: &str) -> Raw {
         let metadata =
@@ -322,7 +322,7 @@ mod tests {
 
     #[test]
     fn an_on_demand_kind_holds_only_what_is_read() {
-        let mut shelf = Shelf::new(&crate::model::kind::SECRET, Unreadable::Loading);
+        let mut shelf = Shelf::new(&crate::object::kind::SECRET, Unreadable::Loading);
         shelf.demand(&at("a"));
         for event in [
             Event::Init,
@@ -347,7 +347,7 @@ mod tests {
 
     #[test]
     fn namespaces_take_turns_at_being_fetched() {
-        let mut shelf = Shelf::new(&crate::model::kind::SECRET, Unreadable::Loading);
+        let mut shelf = Shelf::new(&crate::object::kind::SECRET, Unreadable::Loading);
         shelf.watched(Event::InitDone);
         for (namespace, name) in [("a", "1"), ("a", "2"), ("a", "3"), ("b", "1")] {
             shelf.demand(&(namespace.to_owned(), name.to_owned()));
@@ -358,7 +358,7 @@ mod tests {
 
     #[test]
     fn a_heartbeat_changes_nothing_and_a_taint_does() {
-        let mut shelf = Shelf::new(&crate::model::kind::NODE, Unreadable::Loading);
+        let mut shelf = Shelf::new(&crate::object::kind::NODE, Unreadable::Loading);
         let mut topics = |version: u64, taints: &str| {
             let node = format!(
                 r#"{{"metadata":{{"name":"a","resourceVersion":"{version}","annotations":{{"seen":"{version}"}}}},

@@ -13,7 +13,7 @@ use super::crds::Unfit;
 use super::rival::Presence;
 use super::{Shared, worker};
 use crate::engine::Served;
-use crate::model::{Key, Kind};
+use crate::object::{Key, Kind};
 
 const RETRY: Duration = Duration::from_secs(2);
 

@@ -11,8 +11,8 @@ use super::cache::{Arrival, Subscription};
 use super::raw::Raw;
 use super::{Error, Options, Shared, now};
 use crate::engine::{Rehearsal, Served};
-use crate::model::kind::DEPLOYMENT;
-use crate::model::{Cluster, Key, Object, Unreadable};
+use crate::object::kind::DEPLOYMENT;
+use crate::object::{Cluster, Key, Object, Unreadable};
 
 /// For each kind that is listed. A large cluster has many Secrets.
 const PATIENCE: Duration = Duration::from_secs(120);

@@ -15,8 +15,8 @@ use tokio::time::sleep;
 
 use super::raw::Raw;
 use super::{Shared, fetch, outage};
-use crate::model::time::backoff;
-use crate::model::{Kind, Unreadable};
+use crate::base::time::backoff;
+use crate::object::{Kind, Unreadable};
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(15);

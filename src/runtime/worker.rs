@@ -17,9 +17,10 @@ use super::outbox::Outbox;
 use super::pace::{Allowance, Lane, Turn};
 use super::rival::Presence;
 use super::{Shared, now};
-use crate::engine::{Driver, Effects, Plan, Served, Ticket, WriteError};
-use crate::model::meter::PassReport;
-use crate::model::{Answer, Change, Event, EventType, Key, Object, Time};
+use crate::base::Time;
+use crate::engine::meter::PassReport;
+use crate::engine::{Answer, Driver, Effects, Plan, Served, Ticket, WriteError};
+use crate::object::{Change, Event, EventType, Key, Object};
 
 /// A pass over a fleet reads every node and pod, and each pod's change starts one. Spacing them by
 /// this much for each summary keeps the cost of an update in proportion to the fleet.

@@ -10,8 +10,9 @@ use serde_json::json;
 use tokio::time::{Instant, timeout};
 
 use super::raw::Raw;
+use crate::base::text;
 use crate::engine::{Write, WriteError};
-use crate::model::{Change, text};
+use crate::object::Change;
 
 const DEADLINE: Duration = Duration::from_secs(15);
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Sim;
 use super::operator::Operator;
-use crate::model::Time;
+use crate::base::Time;
 
 /// What becomes of one write.
 #[derive(Clone, Copy, Debug)]

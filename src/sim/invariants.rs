@@ -15,8 +15,11 @@ use serde_json::Value;
 use super::nodes::{self, Nodes, image};
 use super::store::Store;
 use super::{DRAIN_DELAY, proxy, routes};
-use crate::model::command::{self, Command, Verb};
-use crate::model::{Answer, Measurement, Object, Time};
+use crate::base::Time;
+use crate::engine::Answer;
+use crate::engine::command::{self, Command, Verb};
+use crate::http::Measurement;
+use crate::object::Object;
 
 /// A broken invariant.
 #[derive(Debug, thiserror::Error)]

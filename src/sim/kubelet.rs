@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use super::POD_START;
 use super::nodes::image;
 use super::store::Store;
-use crate::model::summary::{Life, Pod};
-use crate::model::{Object, Time};
+use crate::base::Time;
+use crate::object::Object;
+use crate::object::summary::{Life, Pod};
 
 const POD_STOP: Duration = Duration::from_secs(1);
 const RESTART_PAUSE: Duration = Duration::from_secs(10);

@@ -41,9 +41,9 @@ pub use self::outside::{Call, Prometheus, Reply};
 pub use self::routes::Rule;
 use self::store::Store;
 use crate::api::Api;
-use crate::engine::Served;
-use crate::machines::Release;
-use crate::model::{Time, command};
+use crate::base::Time;
+use crate::engine::{Served, command};
+use crate::kinds::Release;
 
 /// The operator's `--drain-delay`.
 pub const DRAIN_DELAY: Duration = Duration::from_secs(15);

@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use super::POD_START;
 use super::store::Store;
-use crate::model::trouble::Trouble;
-use crate::model::{Labels, Object, Time, fields};
+use crate::base::{Labels, Time, fields};
+use crate::object::Object;
+use crate::object::pod_problem::Trouble;
 
 /// There is no room for more of one workload.
 pub const MOST_PODS: usize = 200;

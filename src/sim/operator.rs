@@ -12,8 +12,9 @@ use super::store::Revised;
 use super::watches::{Read, Watches};
 use super::{Published, Sim, Violation, Written, proxy};
 use crate::api::argo::HASH_LABEL;
-use crate::engine::{Driver, Effects, Served, Ticket, Write, WriteError};
-use crate::model::{Answer, EventType, Object, Probe, Time};
+use crate::base::Time;
+use crate::engine::{Answer, Driver, Effects, Probe, Served, Ticket, Write, WriteError};
+use crate::object::{EventType, Object};
 
 /// Two leaders whose caches disagree answer each other's writes. Each answer takes this long.
 const RIVALS_PACE: Duration = Duration::from_millis(500);

@@ -7,10 +7,9 @@ use serde_json::{Value, json};
 
 use super::nodes::image;
 use crate::analysis::runs::conditions;
-use crate::model::{
-    AlertPost, Answer, Bucket, Budget, Datum, Format, Measurement, Probe, Reading, ReadingRequest,
-    Sample, Time,
-};
+use crate::base::{Budget, Datum, Time};
+use crate::engine::{Answer, Probe};
+use crate::http::{AlertPost, Bucket, Format, Measurement, Reading, ReadingRequest, Sample};
 
 const LATENCY: Duration = Duration::from_millis(10);
 

@@ -8,7 +8,8 @@ use serde_json::json;
 use super::nodes::selects;
 use super::routes::{self, Rule};
 use super::store::Store;
-use crate::model::{Object, fields};
+use crate::base::fields;
+use crate::object::Object;
 
 pub fn target(canary: &Object) -> &str {
     canary.text("/spec/targetRef/name")

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::store::Store;
-use crate::model::Object;
-use crate::model::fields::items;
+use crate::base::fields::items;
+use crate::object::Object;
 
 /// The kinds that hold weights.
 pub const KINDS: [&str; 5] =

@@ -1,14 +1,14 @@
 //! How the simulated operator is set up.
 
 use super::DRAIN_DELAY;
-use crate::analysis_run::AnalysisRuns;
-use crate::canary::{Canaries, Notify};
-use crate::daemonset::DaemonSets;
 use crate::engine::Scope;
-use crate::machines::{Machines, USUAL_NAMESPACE};
-use crate::model::Endpoint;
-use crate::rollout::Rollouts;
-use crate::routing;
+use crate::http::Endpoint;
+use crate::kinds::analysis_run::AnalysisRuns;
+use crate::kinds::canary::{Canaries, Notify};
+use crate::kinds::daemonset::DaemonSets;
+use crate::kinds::rollout::Rollouts;
+use crate::kinds::{Machines, USUAL_NAMESPACE};
+use crate::routers;
 
 /// With the defaults of `penstock run`, but for Traefik.
 pub fn machines() -> Option<Machines> {
@@ -23,7 +23,7 @@ pub fn machines() -> Option<Machines> {
         label_prefixes: Vec::new(),
         reports_readiness: true,
         notify: Notify::default(),
-        routing: routing::Settings {
+        routing: routers::Settings {
             ingress_class: None,
             ingress_annotations_prefix: "nginx.ingress.kubernetes.io".to_owned(),
         },

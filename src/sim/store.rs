@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::base::{Time, fields};
 use crate::engine::{Write, WriteError};
-use crate::model::summary::{Node, Pod, Summary};
-use crate::model::{Change, Kind, Object, Time, fields};
+use crate::object::summary::{Node, Pod, Summary};
+use crate::object::{Change, Kind, Object};
 
 pub const NAMESPACE: &str = "default";
 const GRACE: Duration = Duration::from_secs(30);

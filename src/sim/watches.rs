@@ -6,8 +6,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use super::store::{Revised, Store};
-use crate::model::summary::Summary;
-use crate::model::{Cluster, Key, Kind, Object, Time, Unreadable};
+use crate::base::Time;
+use crate::object::summary::Summary;
+use crate::object::{Cluster, Key, Kind, Object, Unreadable};
 
 #[derive(Clone, Default)]
 pub struct Watches {

@@ -3,38 +3,55 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// A module may use only those in rows above its own.
+/// From the bottom up. A module may use only those of earlier rows.
 const LAYERS: &[&[&str]] = &[
-    &["api"],
-    &["model", "turns"],
-    &["engine", "analysis", "alerts", "routing"],
-    &["probe", "canary", "rollout", "analysis_run", "experiment", "daemonset"],
-    &["machines"],
+    &["api", "base", "turns"],
+    &["object"],
+    &["http"],
+    &["engine", "lang"],
+    &["routers", "providers", "notifiers"],
+    &["analysis"],
+    &["release"],
+    &["kinds", "outbound"],
     &["runtime", "sim", "manifests"],
     &["cli"],
 ];
-const IMPURE: &[&str] = &["turns", "probe", "runtime", "cli"];
-/// These serve every kind, so they must not know any.
-const GENERIC: &[&str] = &["engine", "runtime"];
+const IMPURE: &[&str] = &["turns", "outbound", "runtime", "cli"];
 
-const MACHINES: &[&str] =
-    &["canary", "rollout", "analysis_run", "experiment", "daemonset", "machines"];
-
-fn sources(folder: &Path) -> Vec<(PathBuf, String)> {
-    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    entries
-        .flat_map(|path| {
-            if path.is_dir() {
-                sources(&path)
-            } else {
-                vec![(path.clone(), fs::read_to_string(path).unwrap())]
-            }
-        })
-        .collect()
+fn source_folder(module: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(module)
 }
 
-fn module(name: &str) -> Vec<(PathBuf, String)> {
-    sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(name))
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path())
+}
+
+fn sources(path: PathBuf) -> Vec<(PathBuf, String)> {
+    if path.is_dir() {
+        return entries(&path).flat_map(sources).collect();
+    }
+    vec![(path.clone(), fs::read_to_string(path).unwrap())]
+}
+
+/// The name that follows each `prefix` in the text.
+fn names_after<'a>(prefix: &str, text: &'a str) -> Vec<&'a str> {
+    assert!(!text.contains(&format!("{prefix}{{")), "grouped imports hide what follows {prefix}");
+    let name = |rest: &'a str| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next();
+    text.split(prefix).skip(1).filter_map(name).collect()
+}
+
+fn assert_uses_only(module: &str, prefix: &str, is_allowed: impl Fn(&str) -> bool) {
+    for (path, text) in sources(source_folder(module)) {
+        for used in names_after(prefix, &text) {
+            assert!(is_allowed(used), "{path:?} uses {used}");
+        }
+    }
+}
+
+#[test]
+fn a_name_is_read_whole() {
+    let text = "use crate::analysis_run::Run; crate::re2::check(); crate::analysis::Limits";
+    assert_eq!(names_after("crate::", text), ["analysis_run", "re2", "analysis"]);
 }
 
 #[test]
@@ -48,23 +65,24 @@ fn every_module_has_a_layer() {
 #[test]
 fn imports_point_one_way() {
     for (level, layer) in LAYERS.iter().enumerate() {
+        let lower = LAYERS[..level].concat();
         for name in *layer {
-            let mut allowed = LAYERS[..level].concat();
-            allowed.retain(|lower| !(GENERIC.contains(name) && MACHINES.contains(lower)));
-            for (path, text) in module(name) {
-                assert!(
-                    !text.contains("crate::{"),
-                    "{path:?} groups its imports, which hides them from this test"
-                );
-                for rest in text.split("crate::").skip(1) {
-                    let used: String = rest.chars().take_while(char::is_ascii_lowercase).collect();
-                    assert!(
-                        used == *name || allowed.contains(&used.as_str()),
-                        "{path:?} uses {used}"
-                    );
-                }
-            }
+            assert_uses_only(name, "crate::", |used| used == *name || lower.contains(&used));
         }
+    }
+}
+
+#[test]
+fn the_runtime_knows_no_kind() {
+    assert_uses_only("runtime", "crate::", |used| used != "kinds");
+}
+
+#[test]
+fn no_kind_uses_another() {
+    let kinds: Vec<PathBuf> = entries(&source_folder("kinds")).filter(|it| it.is_dir()).collect();
+    assert!(kinds.len() >= 5);
+    for kind in kinds.iter().map(|path| path.file_name().unwrap().to_str().unwrap()) {
+        assert_uses_only(&format!("kinds/{kind}"), "crate::kinds::", |used| used == kind);
     }
 }
 
@@ -82,7 +100,7 @@ fn the_core_has_no_io_and_no_clock() {
         "std::env",
     ];
     for name in LAYERS.concat().into_iter().filter(|name| !IMPURE.contains(name)) {
-        for (path, text) in module(name) {
+        for (path, text) in sources(source_folder(name)) {
             assert_eq!(forbidden.iter().find(|word| text.contains(**word)), None, "{path:?}");
         }
     }

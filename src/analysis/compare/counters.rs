@@ -8,9 +8,10 @@ use regex::Regex;
 use super::evidence::{Count, Window};
 use super::witness::{contradiction, witness};
 use crate::api::flagger::{self, Compare};
-use crate::model::text::{quoted, regex_literal};
-use crate::model::time::format_duration;
-use crate::model::{Budget, Datum, Refusal, Series};
+use crate::base::text::{quoted, regex_literal};
+use crate::base::time::format_duration;
+use crate::base::{Budget, Datum, Refusal};
+use crate::routers::Series;
 
 /// The label that tells the counts apart.
 pub const PART: &str = "part";

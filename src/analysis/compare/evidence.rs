@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Rules, USUAL_DEADLINE};
 use crate::analysis::Round;
-use crate::model::Time;
+use crate::base::Time;
 
 /// How many times worse than tolerated the canary might be. Each has its own likelihood ratio.
 const ALTERNATIVES: [f64; 7] = [1.5, 2.0, 3.0, 5.0, 10.0, 30.0, 100.0];

@@ -18,8 +18,10 @@ use super::Round;
 use super::runs::request;
 use crate::api::argo::PrometheusMetric;
 use crate::api::flagger::Compare;
-use crate::model::values::{any_duration, duration, whole};
-use crate::model::{Answer, Ask, Endpoint, Pass, Probe, Refusal};
+use crate::base::Refusal;
+use crate::base::values::{any_duration, duration, whole};
+use crate::engine::{Answer, Ask, Pass, Probe};
+use crate::http::Endpoint;
 
 /// One false alarm in this many releases, shared among their comparisons.
 const ODDS: f64 = 100.0;

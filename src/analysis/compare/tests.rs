@@ -2,7 +2,7 @@
 
 use super::evidence::{Count, mean_ratio};
 use super::*;
-use crate::model::Time;
+use crate::base::Time;
 
 const MINUTE: Duration = Duration::from_secs(60);
 

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::analysis::tags;
 use crate::api::argo::{Argument, SecretKey};
-use crate::model::{Budget, Cluster, Obstacle, Refusal, Secret};
+use crate::base::{Budget, Refusal};
+use crate::lang::tags;
+use crate::object::{Cluster, Obstacle, Secret};
 
 /// What stands for a Secret's value in anything that may be shown.
 const MASK: &str = "*****";

@@ -1,8 +1,10 @@
 //! What a metric's conditions make of a result.
 
-use crate::analysis::expr::{self, Gap};
-use crate::api::argo::AnalysisPhase::{self, Error, Failed, Inconclusive, Successful};
-use crate::model::{Budget, Condition, Conditions, Datum, Judged, Reading, Ruling, text};
+use crate::api::argo::AnalysisPhase;
+use crate::api::argo::AnalysisPhase::{Error, Failed, Inconclusive, Successful};
+use crate::base::{Budget, Datum, text};
+use crate::http::{Condition, Conditions, Judged, Reading, Ruling};
+use crate::lang::expr::{self, Gap};
 
 /// In bytes. A status shows less, and the margin keeps a secret whole that straddles its cut.
 const LONGEST_VALUE: usize = 8000;

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::{Metric, Provider, metrics};
 use crate::api::argo::{AnalysisPhase, AnalysisRunStatus, Measurement};
-use crate::model::{Budget, Object, Pass, Time, text};
+use crate::base::{Budget, Time, text};
+use crate::engine::Pass;
+use crate::object::Object;
 
 /// Whether a measurement had anything to judge. A condition may fail on NaN or on nothing.
 pub fn has_data(measurement: &Measurement) -> bool {

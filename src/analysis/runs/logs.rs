@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use super::{Metric, Provider, metrics};
+use crate::analysis::metric_log::{MOST_POINTS, Mark, MetricLog, Point};
 use crate::api::argo::{AnalysisPhase, AnalysisRunStatus, Measurement};
-use crate::model::overview::{MOST_POINTS, Mark, MetricLog, Point};
-use crate::model::{Budget, Object, Time, text};
+use crate::base::{Budget, Time, text};
+use crate::object::Object;
 
 /// The longest of the providers' default timeouts.
 const SLOW_ANSWER: Duration = Duration::from_secs(30);

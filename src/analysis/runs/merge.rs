@@ -9,8 +9,9 @@ use crate::analysis::resolve::Resolver;
 use crate::api::argo::{
     AnalysisRunSpec, AnalysisTemplateSpec, Argument, DryRun, MeasurementRetention, TemplateRef,
 };
-use crate::model::kind::{ANALYSIS_TEMPLATE, CLUSTER_ANALYSIS_TEMPLATE};
-use crate::model::{Key, Obstacle, Refusal, fields, values};
+use crate::base::{Refusal, fields, values};
+use crate::object::kind::{ANALYSIS_TEMPLATE, CLUSTER_ANALYSIS_TEMPLATE};
+use crate::object::{Key, Obstacle};
 
 const MOST_TEMPLATES: usize = 100;
 
@@ -110,7 +111,8 @@ fn declare(declared: &mut Vec<Argument>, arg: Argument) -> Result<(), Refusal> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Budget, Cluster, Kind, Object, Unreadable};
+    use crate::base::Budget;
+    use crate::object::{Cluster, Kind, Object, Unreadable};
 
     /// Specs by name. Those of the cluster start with a slash.
     struct Templates(Value);

@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Arguments, Provider};
-use crate::analysis::pattern::Pattern;
 use crate::api::argo::{self, AnalysisRunSpec};
-use crate::model::values::any_duration;
-use crate::model::{Budget, Refusal, budget};
+use crate::base::values::any_duration;
+use crate::base::{Budget, Refusal, budget};
+use crate::lang::pattern::Pattern;
 
 const KEPT_MEASUREMENTS: usize = 10;
 

@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 use crate::analysis::compare::{Comparison, Rules, Sides};
-use crate::analysis::providers::JsonPath;
 use crate::api::Opaque;
 use crate::api::argo::{Authentication, DatadogMetric, JobMetric, PrometheusMetric, WebMetric};
 use crate::api::flagger::Compare;
-use crate::model::values::decode;
-use crate::model::{Budget, Refusal};
+use crate::base::values::decode;
+use crate::base::{Budget, Refusal};
+use crate::lang::JsonPath;
 
 const BUILT: &str = "use one of prometheus, datadog, web, job, and the plugin penstock/compare";
 const COMPARE: &str = "penstock/compare";

@@ -5,11 +5,12 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::analysis::compare::PART;
-use crate::analysis::expr;
-use crate::analysis::providers::datadog;
 use crate::api::argo::{Authentication, DatadogMetric, Header, PrometheusMetric, WebMetric};
-use crate::model::time::parse_duration;
-use crate::model::{Budget, Endpoint, Format, Method, ReadingRequest, Refusal, Time};
+use crate::base::time::parse_duration;
+use crate::base::{Budget, Refusal, Time};
+use crate::http::{Endpoint, Format, Method, ReadingRequest};
+use crate::lang::expr;
+use crate::providers::datadog;
 
 const PROMETHEUS_TIMEOUT: Duration = Duration::from_secs(30);
 const USUAL_TIMEOUT: Duration = Duration::from_secs(10);

@@ -1,7 +1,7 @@
 //! What the Prometheus series of Argo Rollouts' kinds have in common.
 
-use crate::model::Object;
-use crate::model::meter::{Meter, PassReport, about};
+use crate::engine::meter::{Meter, PassReport, about};
+use crate::object::Object;
 
 pub const PHASES: [&str; 6] =
     ["Pending", "Running", "Successful", "Failed", "Error", "Inconclusive"];

@@ -10,9 +10,9 @@ use super::{FileFlags, line_of};
 use crate::cli::Exit;
 use crate::cli::releases::{is_being_checked, share_of, step_among};
 use crate::cli::screen::{OutputFlag, Row, Screen, Tone, cells, print, print_json, span_of};
-use crate::machines::Release;
+use crate::kinds::Release;
 use crate::manifests::{Index, Level, Neighbours};
-use crate::model::overview::{Outcome, Whole};
+use crate::release::overview::{Outcome, Whole};
 use crate::sim::preview::{self, Cue, Moment, Script};
 use crate::sim::{DRAIN_DELAY, POD_START};
 

@@ -7,12 +7,13 @@ use clap::Args;
 use serde_json::json;
 
 use super::{Target, TargetFlags};
+use crate::base::fields;
+use crate::base::time::parse_duration;
 use crate::cli::Exit;
 use crate::cli::screen::{OutputFlag, print, print_json, span_of};
-use crate::model::command::{self, Log, Verb};
-use crate::model::overview::{Outcome, Overview};
-use crate::model::time::parse_duration;
-use crate::model::{Object, fields};
+use crate::engine::command::{self, Log, Verb};
+use crate::object::Object;
+use crate::release::overview::{Outcome, Overview};
 use crate::runtime::{Failure, Follower, now};
 
 #[derive(Args)]

@@ -8,10 +8,10 @@ use serde::Serialize;
 use super::picture::{headline, points, step_of};
 use super::{Target, TargetFlags};
 use crate::api::WaitingFor;
+use crate::base::Time;
 use crate::cli::Exit;
 use crate::cli::screen::{OutputFlag, Row, Screen, Span, Tone, print, print_json, span_of};
-use crate::model::Time;
-use crate::model::overview::{Hold, Outcome, Overview};
+use crate::release::overview::{Hold, Outcome, Overview};
 use crate::runtime::now;
 
 #[derive(Args)]

@@ -8,10 +8,11 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::ClusterFlags;
+use crate::base::fields;
 use crate::cli::Exit;
 use crate::cli::screen::print;
-use crate::machines::RELEASES;
-use crate::model::{Change, Key, Object, fields};
+use crate::kinds::RELEASES;
+use crate::object::{Change, Key, Object};
 use crate::runtime::{Console, Failure};
 
 const FINALIZERS: &str = "/metadata/finalizers";

@@ -5,11 +5,12 @@ use serde_json::json;
 
 use super::ClusterFlags;
 use super::picture::{news, phase_of, share_of, step_of, tone_of};
+use crate::base::text;
 use crate::cli::Exit;
 use crate::cli::screen::{OutputFlag, Row, cells, print, print_json};
-use crate::machines::RELEASES;
-use crate::model::overview::{Overview, Whole};
-use crate::model::{Cluster, Key, Kind, Object, Unreadable, text};
+use crate::kinds::RELEASES;
+use crate::object::{Cluster, Key, Kind, Object, Unreadable};
+use crate::release::overview::{Overview, Whole};
 use crate::runtime::{Failure, now};
 
 #[derive(Args)]

@@ -13,9 +13,9 @@ use std::path::PathBuf;
 use clap::Args;
 
 pub use self::picture::{is_being_checked, share_of, step_among};
-use crate::machines::Release;
-use crate::model::overview::Overview;
-use crate::model::{Key, Object};
+use crate::kinds::Release;
+use crate::object::{Key, Object};
+use crate::release::overview::Overview;
 use crate::runtime::{Connection, Console, Failure, Follower};
 
 #[derive(Args)]

@@ -1,8 +1,9 @@
 //! An overview as text.
 
+use crate::analysis::metric_log::{Mark, MetricLog};
+use crate::base::Time;
 use crate::cli::screen::{Row, Screen, Span, Tone, span_of};
-use crate::model::Time;
-use crate::model::overview::{Mark, MetricLog, Outcome, Overview, PendingCommand, Share, Whole};
+use crate::release::overview::{Outcome, Overview, PendingCommand, Share, Whole};
 
 const BAR: u32 = 30;
 /// Of a longer list, only those around the current step are shown.

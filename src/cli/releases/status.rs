@@ -9,12 +9,12 @@ use serde_json::json;
 
 use super::picture::{headline, is_being_checked, news, picture, share_of, step_of};
 use super::{Target, TargetFlags};
+use crate::base::time::parse_duration;
 use crate::cli::Exit;
 use crate::cli::screen::{OutputFlag, Screen, print, print_json, span_of};
-use crate::model::Kind;
-use crate::model::kind::{ANALYSIS_RUN, CONFIG_MAP, EXPERIMENT, SECRET};
-use crate::model::overview::{Outcome, Overview};
-use crate::model::time::parse_duration;
+use crate::object::Kind;
+use crate::object::kind::{ANALYSIS_RUN, CONFIG_MAP, EXPERIMENT, SECRET};
+use crate::release::overview::{Outcome, Overview};
 use crate::runtime::now;
 
 const TIMED_OUT: u8 = 3;

@@ -5,7 +5,7 @@ pub mod edits;
 use std::collections::BTreeMap;
 
 use super::{Approved, History, Invariants, Scene, Split, Violation, ensure};
-use crate::model::Object;
+use crate::object::Object;
 use crate::sim::nodes::{self, image};
 use crate::sim::{proxy, routes};
 

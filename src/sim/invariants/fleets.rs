@@ -12,8 +12,9 @@ use serde_json::{Value, json};
 
 use self::stages::Stages;
 use super::{Scene, Violation, ensure};
-use crate::model::summary::{Pod, REQUIRED_AFFINITY};
-use crate::model::{Object, Selector, Time, fields};
+use crate::base::{Time, fields};
+use crate::object::summary::{Pod, REQUIRED_AFFINITY};
+use crate::object::{Object, Selector};
 use crate::sim::store::Store;
 
 const NAME: &str = "extendeddaemonset.datadoghq.com/name";

@@ -6,8 +6,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{Scene, Violation, ensure};
-use crate::model::fields::items;
-use crate::model::{Object, Time};
+use crate::base::Time;
+use crate::base::fields::items;
+use crate::object::Object;
 use crate::sim::nodes::selects;
 use crate::sim::routes;
 

@@ -1,7 +1,7 @@
 //! Invariant 12: `Ready=True` means that what the spec asks for is running.
 
 use super::{Violation, ensure};
-use crate::model::Object;
+use crate::object::Object;
 use crate::sim::nodes::{self, MOST_PODS, Nodes};
 use crate::sim::proxy;
 use crate::sim::store::Store;

@@ -11,9 +11,8 @@ use self::earning::Earnings;
 use self::traffic::{Entrances, is_refused, selected};
 use super::{History, Invariants, Scene, Split, Violation, ensure};
 use crate::api::argo::HASH_LABEL;
-use crate::model::Object;
-use crate::sim::DRAIN_DELAY;
-use crate::sim::{nodes, routes};
+use crate::object::Object;
+use crate::sim::{DRAIN_DELAY, nodes, routes};
 
 #[derive(Clone, Default)]
 pub struct Rollouts {

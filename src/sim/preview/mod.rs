@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 use super::store::NAMESPACE;
 use super::watches::Watches;
 use super::{Reply, Sim};
-use crate::machines::Release;
-use crate::model::Object;
-use crate::model::command::{self, Verb};
-use crate::model::overview::{Outcome, Overview};
+use crate::engine::command::{self, Verb};
+use crate::kinds::Release;
+use crate::object::Object;
+use crate::release::overview::{Outcome, Overview};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(30 * 24 * 3600);
 const MOST_PASSES: usize = 20_000;

@@ -8,8 +8,9 @@ use super::{Error, Script};
 use crate::analysis::metric::{self, Origin};
 use crate::analysis::{Builtin, Limits};
 use crate::api::flagger;
-use crate::machines::Release;
-use crate::model::{Object, fields};
+use crate::base::fields;
+use crate::kinds::Release;
+use crate::object::Object;
 use crate::sim::nodes::MOST_PODS;
 
 /// What a release may refer to, besides workloads.
@@ -120,7 +121,7 @@ pub fn set_image(workload: &mut Value, image: &str) {
         return;
     };
     let container = &template["spec"]["containers"][0];
-    let mut lifecycles = crate::model::fields::items(&template["spec"]["containers"])
+    let mut lifecycles = crate::base::fields::items(&template["spec"]["containers"])
         .iter()
         .map(|it| &it["lifecycle"]);
     let lifecycle = lifecycles.find(|it| !it["preStop"].is_null());

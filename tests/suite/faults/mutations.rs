@@ -18,12 +18,12 @@ const MUTATIONS: &[Mutation] = &[
         caught_by: "canaries",
         edits: &[
             [
-                "canary/advance/analysis.rs",
+                "kinds/canary/advance/analysis.rs",
                 "run.position = Position::Entering { closed };",
                 "run.position = if closed.is_some() { Position::PreRollout { due: self.pass.now + self.spec.interval } } else { Position::Entering { closed } };",
             ],
             [
-                "canary/advance/analysis.rs",
+                "kinds/canary/advance/analysis.rs",
                 "self.say_passed(HookType::PreRollout);",
                 r#"self.say(&format!("Starting canary analysis for {}", self.target()));"#,
             ],
@@ -33,7 +33,7 @@ const MUTATIONS: &[Mutation] = &[
         name: "F2: a missing route is made again as 100/100",
         caught_by: "canaries",
         edits: &[[
-            "routing/traefik/mod.rs",
+            "routers/traefik/mod.rs",
             "if alone { Weight::ALL }",
             "if alone || live.is_empty() { Weight::ALL }",
         ]],
@@ -43,12 +43,12 @@ const MUTATIONS: &[Mutation] = &[
         caught_by: "canaries",
         edits: &[
             [
-                "canary/advance/sizing.rs",
+                "kinds/canary/advance/sizing.rs",
                 "sizing.resize = Some(if shrinks && with_template {",
                 "sizing.resize = Some(if !with_template {",
             ],
             [
-                "canary/advance/sizing.rs",
+                "kinds/canary/advance/sizing.rs",
                 "if promoted => Some(Resize::Now(count))",
                 "if promoted && self.state.stage.is_copying() => Some(Resize::Now(count))",
             ],
@@ -58,9 +58,9 @@ const MUTATIONS: &[Mutation] = &[
         name: "F4: a failed canary's dead pods use up the budget",
         caught_by: "daemon_sets",
         edits: &[
-            ["daemonset/advance/canary.rs", "self.record.restoring.extend(trial.nodes);", ""],
+            ["kinds/daemonset/advance/canary.rs", "self.record.restoring.extend(trial.nodes);", ""],
             [
-                "daemonset/advance/budget.rs",
+                "kinds/daemonset/advance/budget.rs",
                 "take(limit.saturating_sub(in_flight));",
                 "take((limit + 1).saturating_sub(in_flight + fleet.old_and_down.len()).min(limit.saturating_sub(in_flight)));",
             ],
@@ -70,7 +70,7 @@ const MUTATIONS: &[Mutation] = &[
         name: "F5: a second code path sizes the preview",
         caught_by: "rollouts",
         edits: &[[
-            "rollout/render/replica_sets.rs",
+            "kinds/rollout/render/replica_sets.rs",
             "let is_current = set.hash == scene.current.hash;",
             "let is_current = set.hash == scene.current.hash; let size = if is_current && scene.spec.canary().is_none() && set.available() == size.pods && size.pods > 0 { Size { pods: scene.spec.replicas, ..size } } else { size };",
         ]],
@@ -78,25 +78,25 @@ const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "1: traffic goes back to a primary that cannot carry it",
         caught_by: "canaries",
-        edits: &[["canary/advance/traffic.rs", "self.primary_carries(after.primary)?;", ""]],
+        edits: &[["kinds/canary/advance/traffic.rs", "self.primary_carries(after.primary)?;", ""]],
     },
     Mutation {
         name: "1: a blue-green switch does not wait for pods",
         caught_by: "rollouts",
         edits: &[
             [
-                "rollout/advance/blue_green.rs",
+                "kinds/rollout/advance/blue_green.rs",
                 "&& self.has_pods(self.spec.replicas).and(self.is_at_goal()).is_ok());",
                 ");",
             ],
-            ["rollout/advance/traffic.rs", "_ => self.spec.replicas,", "_ => 1,"],
+            ["kinds/rollout/advance/traffic.rs", "_ => self.spec.replicas,", "_ => 1,"],
         ],
     },
     Mutation {
         name: "2: the drain is a second short",
         caught_by: "canaries",
         edits: &[[
-            "model/clocks.rs",
+            "release/clocks.rs",
             "Some((undisturbed_since + drain_delay)",
             "Some((undisturbed_since + drain_delay.saturating_sub(Duration::from_secs(1)))",
         ]],
@@ -105,7 +105,7 @@ const MUTATIONS: &[Mutation] = &[
         name: "3: the primary keeps its whole weight",
         caught_by: "canaries",
         edits: &[[
-            "routing/traefik/mod.rs",
+            "routers/traefik/mod.rs",
             "if alone { Weight::ALL }",
             "if alone || backend.service == route.stable.service { Weight::ALL }",
         ]],
@@ -114,7 +114,7 @@ const MUTATIONS: &[Mutation] = &[
         name: "4: an edit after the verdict is copied to the primary",
         caught_by: "canaries",
         edits: &[[
-            "canary/render/mod.rs",
+            "kinds/canary/render/mod.rs",
             "*approved == subjects.revision",
             "*approved == subjects.revision || state.stage.is_copying()",
         ]],
@@ -123,7 +123,7 @@ const MUTATIONS: &[Mutation] = &[
         name: "4: a run that ended in an error opens its step",
         caught_by: "rollouts",
         edits: &[[
-            "rollout/advance/runs.rs",
+            "kinds/rollout/advance/runs.rs",
             r#""Successful" => Ok(true),"#,
             r#""Successful" | "Error" => Ok(true),"#,
         ]],
@@ -141,7 +141,7 @@ const MUTATIONS: &[Mutation] = &[
         name: "6: pods that are down leave the budget to those that are up",
         caught_by: "daemon_sets",
         edits: &[[
-            "daemonset/advance/budget.rs",
+            "kinds/daemonset/advance/budget.rs",
             "in_flight + fleet.old_and_down.len()));",
             "fleet.empty.len()));",
         ]],
@@ -150,7 +150,7 @@ const MUTATIONS: &[Mutation] = &[
         name: "7: each pass dates the conditions anew",
         caught_by: "rollouts",
         edits: &[[
-            "model/condition.rs",
+            "release/condition.rs",
             "or_now(same_words.and_then(|c| c.last_update_time.clone()))",
             "or_now(None)",
         ]],
@@ -159,7 +159,7 @@ const MUTATIONS: &[Mutation] = &[
         name: "8: a Rollout whose spec is refused takes no abort",
         caught_by: "rollouts",
         edits: &[[
-            "rollout/observe/basis.rs",
+            "kinds/rollout/observe/basis.rs",
             "(refusal.is_some() || !is_known).then(accepted)",
             "(refusal.is_none() && !is_known).then(accepted)",
         ]],
@@ -168,7 +168,7 @@ const MUTATIONS: &[Mutation] = &[
         name: "9: a Rollout leaves the route that it no longer names as it is",
         caught_by: "rollouts",
         edits: &[[
-            "rollout/observe/basis.rs",
+            "kinds/rollout/observe/basis.rs",
             "if !live.spec.is_routed_like(&spec)",
             "if !live.spec.is_routed_like(&live.spec)",
         ]],
@@ -177,7 +177,7 @@ const MUTATIONS: &[Mutation] = &[
         name: "10: a restart evicts a pod before it has added one",
         caught_by: "rollouts",
         edits: &[[
-            "rollout/advance/restart.rs",
+            "kinds/rollout/advance/restart.rs",
             "self.spec.common.max_unavailable as usize",
             "self.spec.common.max_unavailable.max(1) as usize",
         ]],
@@ -185,13 +185,13 @@ const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "8: the template before is tried as a canary while the bad one spreads",
         caught_by: "daemon_sets",
-        edits: &[["daemonset/advance/canary.rs", " && !self.is_reverted();", ";"]],
+        edits: &[["kinds/daemonset/advance/canary.rs", " && !self.is_reverted();", ";"]],
     },
     Mutation {
         name: "9: an empty node of the fleet gets the canary's revision",
         caught_by: "daemon_sets",
         edits: &[[
-            "daemonset/render.rs",
+            "kinds/daemonset/render.rs",
             "if *is_canary { &scene.latest }",
             "if *is_canary || record.trial().is_some() { &scene.latest }",
         ]],
@@ -199,13 +199,13 @@ const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "10: a template that fits no node empties the fleet",
         caught_by: "daemon_sets",
-        edits: &[["daemonset/observe.rs", "check_reach(&latest, active, &sites)?;", ""]],
+        edits: &[["kinds/daemonset/observe.rs", "check_reach(&latest, active, &sites)?;", ""]],
     },
     Mutation {
         name: "8: a suspended Canary is not stopped",
         caught_by: "canaries",
         edits: &[[
-            "canary/advance/mod.rs",
+            "kinds/canary/advance/mod.rs",
             "is_suspended && !holds::must_stop(",
             "is_suspended && true | holds::must_stop(",
         ]],
@@ -213,13 +213,13 @@ const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "9: a Canary's next revision keeps the share of the one before",
         caught_by: "canaries",
-        edits: &[["canary/advance/holds.rs", "self.withdraw()?;", ""]],
+        edits: &[["kinds/canary/advance/holds.rs", "self.withdraw()?;", ""]],
     },
     Mutation {
         name: "10: the primary has no owner but its Canary",
         caught_by: "canaries",
         edits: &[[
-            "canary/render/owners.rs",
+            "kinds/canary/render/owners.rs",
             "is_lasting: is_needed &&",
             "is_lasting: is_needed && false &&",
         ]],
@@ -228,7 +228,7 @@ const MUTATIONS: &[Mutation] = &[
         name: "11: a backend joins a route of Envoy's with its weight",
         caught_by: "canaries",
         edits: &[[
-            "routing/lineup.rs",
+            "routers/lineup.rs",
             "if goal.weighted().any(is_new) &&",
             "if false && goal.weighted().any(is_new) &&",
         ]],
@@ -237,7 +237,7 @@ const MUTATIONS: &[Mutation] = &[
         name: "12: a Canary at rest is Ready whatever its pods are like",
         caught_by: "canaries",
         edits: &[[
-            "canary/status.rs",
+            "kinds/canary/status.rs",
             "stage.is_some_and(Stage::is_at_rest) && is_whole",
             "stage.is_some_and(Stage::is_at_rest) && true | is_whole",
         ]],

@@ -90,9 +90,16 @@ fn each_is_kept_and_is_acted_on_or_refused() {
             );
         }
         let modules: &[&str] = match theirs["spec"]["group"].as_str().unwrap() {
-            "flagger.app" => &["canary", "routing", "analysis", "alerts"],
-            "argoproj.io" => &["rollout", "routing", "analysis", "analysis_run", "experiment"],
-            _ => &["daemonset"],
+            "flagger.app" => &["kinds/canary", "routers", "analysis", "providers", "notifiers"],
+            "argoproj.io" => &[
+                "kinds/rollout",
+                "kinds/analysis_run",
+                "kinds/experiment",
+                "routers",
+                "analysis",
+                "providers",
+            ],
+            _ => &["kinds/daemonset"],
         };
         modules.iter().for_each(|module| words(&repository().join("src").join(module), &mut named));
         for (path, is_kept) in fields {

@@ -7,7 +7,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{Invariants, Scene, Violation, ensure};
-use crate::model::{Object, Time};
+use crate::base::Time;
+use crate::object::Object;
 use crate::sim::nodes::{self, Nodes, image};
 use crate::sim::store::Store;
 use crate::sim::{proxy, routes};

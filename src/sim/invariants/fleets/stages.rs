@@ -6,9 +6,9 @@
 use std::collections::BTreeSet;
 
 use super::{KIND, REPLICA_SET, SET, belongs, canary_nodes, selects};
-use crate::model::Object;
-use crate::model::command::{self, Command, Verb};
-use crate::model::summary::Pod;
+use crate::engine::command::{self, Command, Verb};
+use crate::object::Object;
+use crate::object::summary::Pod;
 use crate::sim::invariants::{Scene, Violation, ensure};
 
 const ACTIVE: &str = "/status/activeReplicaSet";

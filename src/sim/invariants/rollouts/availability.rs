@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::traffic::sets;
 use super::{Scene, Violation, ensure, is_basic};
-use crate::model::Object;
+use crate::object::Object;
 use crate::sim::nodes;
 
 #[derive(Clone, Default)]

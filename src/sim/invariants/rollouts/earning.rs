@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::traffic::{hash, is_refused, selected, sets};
 use super::{Scene, Violation, ensure, is_basic};
 use crate::api::argo::{HASH_LABEL, MANAGED_BY};
-use crate::model::Object;
+use crate::object::Object;
 use crate::sim::nodes;
 
 #[derive(Clone, Default)]

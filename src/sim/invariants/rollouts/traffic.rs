@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use crate::api::argo::HASH_LABEL;
-use crate::model::Object;
-use crate::model::fields::items;
+use crate::base::fields::items;
+use crate::object::Object;
 use crate::sim::routes::{self, Rule};
 use crate::sim::store::Store;
 

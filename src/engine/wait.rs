@@ -1,0 +1,65 @@
+use std::fmt;
+
+use crate::base::{Refusal, Time};
+
+/// What an object is waiting for, as its status shows it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Wait {
+    pub reason: WaitReason,
+    /// It follows the words "Waiting for".
+    pub message: String,
+    /// What is wrong with the pods that it is about.
+    pub cause: Option<String>,
+    /// When the wait ends by itself. Without it, the message names what ends it.
+    pub until: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WaitReason {
+    CanaryPods,
+    PrimaryPods,
+    Route,
+    Drain,
+    Interval,
+    Pause,
+    Restart,
+    Checks,
+    Approval,
+    Backoff,
+    Write,
+    Resume,
+    Correction,
+    Drift,
+    /// None is eligible, so nothing is asked for.
+    Nodes,
+}
+
+impl Wait {
+    pub fn new(reason: WaitReason, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into(), cause: None, until: None }
+    }
+
+    pub fn for_resume() -> Self {
+        Self::new(WaitReason::Resume, "a resume, since a command has paused it")
+    }
+
+    pub fn for_correction(refusal: &Refusal) -> Self {
+        Self::new(WaitReason::Correction, format!("a correction, since {refusal}"))
+    }
+
+    pub fn for_write(failure: &str) -> Self {
+        Self::new(WaitReason::Write, format!("a write to succeed: {failure}"))
+    }
+
+    /// Of several ends, the first counts.
+    pub fn until(self, time: Time) -> Self {
+        Self { until: Some(self.until.map_or(time, |other| other.min(time))), ..self }
+    }
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.cause.iter().try_for_each(|cause| write!(f, ". {cause}"))
+    }
+}

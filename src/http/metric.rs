@@ -1,0 +1,150 @@
+//! Queries to a metric provider, and their results.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::time::Duration;
+
+use url::Url;
+
+use super::{Endpoint, Reply, Retry};
+use crate::base::{Refusal, Time};
+use crate::object::Secret;
+
+/// Of a longer result, this many are kept from each end.
+const KEPT_AT_EACH_END: usize = 128;
+
+/// The API of one kind of metrics server. It does no I/O.
+pub trait MetricProvider: Sync + fmt::Debug {
+    /// As manifests spell it.
+    fn name(&self) -> &'static str;
+
+    fn default_address(&self) -> Option<&'static str> {
+        None
+    }
+
+    fn needs_secret(&self) -> bool {
+        false
+    }
+
+    /// Adds the credentials that a Secret holds under this provider's keys.
+    fn authorize(&self, server: Endpoint, secret: &Secret) -> Result<Endpoint, Refusal>;
+
+    /// How long after the fact a measurement may still be missing.
+    fn lag(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    /// What to GET.
+    fn url(&self, query: &MetricQuery) -> Url;
+
+    /// Further attempts after a passing failure.
+    fn retries(&self) -> u32 {
+        0
+    }
+
+    fn retry(&self, reply: &Reply) -> Retry {
+        reply.retry()
+    }
+
+    fn read(&self, query: &MetricQuery, reply: &Reply) -> Measurement;
+}
+
+impl PartialEq for dyn MetricProvider {
+    fn eq(&self, other: &Self) -> bool {
+        self.name() == other.name()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct MetricQuery {
+    pub provider: &'static dyn MetricProvider,
+    pub server: Endpoint,
+    pub query: String,
+    pub now: Time,
+    /// How far back to look, for an API that takes this apart from the query.
+    pub lookback: Duration,
+}
+
+/// The value of one series, which may be NaN.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sample {
+    /// What tells the series from the others, fit for a message.
+    pub series: String,
+    pub value: f64,
+    pub bucket: Option<Bucket>,
+}
+
+/// The time that a point stands for, with a provider that goes on giving the last one that it has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bucket {
+    pub start: Time,
+    pub length: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Measurement {
+    /// At least one of them is a number.
+    Values(Vec<Sample>),
+    /// Series match, but yield no number, as when dividing by a rate of zero.
+    NotANumber,
+    NoSeries,
+    /// The provider refused the query, or answered something that is not numbers.
+    BadQuery(String),
+    Unavailable(String),
+}
+
+impl Measurement {
+    pub fn of(samples: Vec<Sample>) -> Self {
+        if samples.is_empty() {
+            Self::NoSeries
+        } else if samples.iter().all(|sample| sample.value.is_nan()) {
+            Self::NotANumber
+        } else {
+            Self::Values(samples)
+        }
+    }
+
+    /// Of many series, keeps those on which a verdict can rest: the first, the lowest, the highest,
+    /// and some with no number. `name` is asked only for those.
+    pub fn of_series<S>(found: Vec<(S, f64, Option<Bucket>)>, name: impl Fn(&S) -> String) -> Self {
+        let (mut ranked, unnumbered): (Vec<usize>, Vec<usize>) =
+            (0..found.len()).partition(|index| !found[*index].1.is_nan());
+        ranked.sort_by(|a, b| found[*a].1.total_cmp(&found[*b].1));
+        if ranked.len() > 2 * KEPT_AT_EACH_END {
+            ranked.drain(KEPT_AT_EACH_END..ranked.len() - KEPT_AT_EACH_END);
+        }
+        let unnumbered = unnumbered.into_iter().take(KEPT_AT_EACH_END);
+        let kept: BTreeSet<usize> = ranked.into_iter().chain(unnumbered).chain([0]).collect();
+        let sample = |(series, value, bucket): &(S, f64, Option<Bucket>)| Sample {
+            series: name(series),
+            value: *value,
+            bucket: *bucket,
+        };
+        Self::of(kept.into_iter().filter_map(|index| found.get(index)).map(sample).collect())
+    }
+
+    pub fn scalar(value: f64) -> Self {
+        Self::of(vec![Sample { series: String::new(), value, bucket: None }])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn of_many_series_the_first_the_extremes_and_a_gap_are_kept() {
+        let value = |n: u32| match n {
+            0 => 5000.5,
+            7777 => f64::NAN,
+            _ => f64::from(n * 7919 % 10_007),
+        };
+        let found = (0..10_007).map(|n| (n, value(n), None)).collect();
+        let Measurement::Values(kept) = Measurement::of_series(found, u32::to_string) else {
+            panic!("no values")
+        };
+        let has = |value: f64| kept.iter().any(|it| it.value == value);
+        assert!(kept.len() < 300 && kept[0].value == 5000.5 && has(1.0) && has(10_006.0));
+        assert!(kept.iter().any(|it| it.series == "7777"));
+    }
+}

@@ -1,0 +1,16 @@
+//! Requests to webhooks, metric providers and chat services, and their replies, as values.
+
+mod alert;
+pub mod egress;
+mod endpoint;
+mod metric;
+mod reading;
+mod reply;
+
+pub use self::alert::{Alert, AlertPost, ChatService, Recipient};
+pub use self::endpoint::{Endpoint, endpoint};
+pub use self::metric::{Bucket, Measurement, MetricProvider, MetricQuery, Sample};
+pub use self::reading::{
+    Condition, Conditions, Format, Judged, Method, Reading, ReadingRequest, Ruling,
+};
+pub use self::reply::{Reply, Retry};

@@ -1,0 +1,82 @@
+//! One measurement of a comparison. Its evidence is in the metric's metadata, and so is stored in
+//! the same write.
+
+use serde_json::json;
+
+use super::measure::ended;
+use super::observe::{Observed, Task};
+use crate::analysis::Round;
+use crate::analysis::compare::{Evidence, Venue, Verdict};
+use crate::analysis::runs::Provider;
+use crate::api::argo::AnalysisPhase::{Error, Failed, Inconclusive, Running, Successful};
+use crate::api::argo::{Measurement, MetricResult};
+use crate::base::Time;
+use crate::engine::Pass;
+
+const EVIDENCE: &str = "penstock.dev/evidence";
+/// In the metadata of a measurement that ends its metric, whatever limits that has.
+pub const FINAL: &str = "penstock.dev/final";
+
+/// One that is held stays unfinished, so it counts as neither good nor bad. It is taken up again at
+/// its `resumeAt`.
+pub fn measure(
+    observed: &Observed,
+    task: &Task,
+    result: &mut MetricResult,
+    [started, due, again]: [Time; 3],
+    pass: &mut Pass<'_>,
+) -> Option<Measurement> {
+    let Provider::Comparison(prometheus, comparison) = &task.revealed.provider else { return None };
+    let stored = result.metadata.as_ref().and_then(|metadata| metadata.get(EVIDENCE));
+    let mut evidence: Evidence =
+        stored.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    let comparisons = observed.tasks.iter().flatten().filter(|task| task.is_comparison()).count();
+    let server = task.server.as_ref().ok().and_then(Option::as_ref);
+    let venue = Venue { prometheus, server, secrets: &task.secrets, comparisons };
+    let id = format!("{} at {due}", task.metric.name);
+    let found =
+        comparison.judge(&mut evidence, &id, round(observed, started, due), &venue, pass)?;
+
+    let begun = Measurement { started_at: Some(due.to_string()), ..Measurement::default() };
+    let finding = match found {
+        Ok(finding) => finding,
+        Err(cause) => return Some(ended(begun, Error, &task.shown(&cause), pass.now)),
+    };
+    result
+        .metadata
+        .get_or_insert_default()
+        .insert(EVIDENCE.to_owned(), json!(evidence).to_string());
+    let is_final = matches!(finding.verdict, Verdict::Worse | Verdict::Overdue);
+    let metadata = is_final.then(|| [(FINAL.to_owned(), "true".to_owned())].into());
+    let read = Measurement { value: Some(finding.value), metadata, ..begun };
+    let phase = match finding.verdict {
+        Verdict::NotShownWorse => Successful,
+        Verdict::Breach | Verdict::Worse => Failed,
+        Verdict::Overdue => Inconclusive,
+        Verdict::Held => {
+            let resume_at = Some(again.to_string());
+            return Some(Measurement {
+                phase: Running,
+                message: Some(finding.why),
+                resume_at,
+                ..read
+            });
+        }
+    };
+    Some(ended(read, phase, &finding.why, pass.now))
+}
+
+/// A background analysis outlasts its Rollout's steps, and no window may span two.
+fn round(observed: &Observed, since: Time, due: Time) -> Round {
+    let Some(rollout) = &observed.rollout else {
+        return Round { due, since, alone_since: None, steady_since: Some(since), has_peer: true };
+    };
+    let has_switched = observed.run.at("/metadata/labels/rollout-type") == "PostPromotion";
+    Round {
+        due,
+        since,
+        alone_since: None,
+        steady_since: Time::parse(rollout.text("/status/state/traffic/placement/undisturbedSince")),
+        has_peer: !has_switched && rollout.at("/status/canary/weights/stable/weight") != 0,
+    }
+}

@@ -1,0 +1,97 @@
+//! One measurement over HTTP.
+
+use std::time::Duration;
+
+use super::observe::Task;
+use crate::analysis::runs::{Provider, request};
+use crate::api::argo::AnalysisPhase::{Error, Running};
+use crate::api::argo::{AnalysisPhase, Measurement, MetricResult};
+use crate::base::{Budget, Refusal, Time};
+use crate::engine::{Answer, Ask, Pass, Probe};
+use crate::http::{Judged, ReadingRequest};
+use crate::providers::datadog;
+
+/// In a metric's metadata: the time and the value of the last point that was judged.
+const JUDGED: &str = "penstock.dev/judged-point";
+const UNTIL_NEXT_POINT: Duration = Duration::from_secs(10);
+
+/// The measurement with this `number`, once its answer is in.
+pub fn over_http(
+    task: &Task,
+    so_far: &mut MetricResult,
+    number: i64,
+    due: Time,
+    budget: &Budget,
+    pass: &mut Pass<'_>,
+) -> Option<Measurement> {
+    let (now, time_of_day) = (pass.now, pass.time_of_day(pass.now));
+    let begun =
+        Measurement { started_at: Some(due.whole_seconds().to_string()), ..Measurement::default() };
+    let answer = match request(task, time_of_day, budget) {
+        Ok(request) => {
+            let id = format!("{}/{number} at {due}", task.metric.name);
+            let probe = Probe::Judged(request?, task.conditions(time_of_day));
+            let Answer::Judged(answer) = pass.ask(Ask { id, probe, repeat: None })? else {
+                return None;
+            };
+            answer.clone()
+        }
+        Err(refusal) => Err(refusal.under(&task.metric.field).to_string()),
+    };
+    let Judged { mut ruling, note, dated } = match answer {
+        Ok(judged) => judged,
+        Err(cause) => return Some(ended(begun, Error, &task.shown(&cause), now)),
+    };
+    let judged = so_far.metadata.as_ref().and_then(|it| it.get(JUDGED));
+    // A bucket that is still filling is news each time that its value changes.
+    let point =
+        dated.map(|(it, if_old)| (format!("{} {}", it.start, ruling.value), it.length, if_old));
+    match point {
+        Some((point, ..)) if Some(&point) != judged => {
+            so_far.metadata.get_or_insert_default().insert(JUDGED.to_owned(), point);
+        }
+        Some((_, length, _)) if may_get_new_point(so_far, length, now) => {
+            let resume_at = Some((now.whole_seconds() + UNTIL_NEXT_POINT).to_string());
+            return Some(Measurement { phase: Running, resume_at, ..begun });
+        }
+        Some((.., if_old)) => ruling = if_old,
+        None => {}
+    }
+    let read = Measurement {
+        value: Some(task.shown(&ruling.value)),
+        metadata: note.map(|(key, words)| [(key.to_owned(), task.shown(&words))].into()),
+        ..begun
+    };
+    Some(ended(read, ruling.phase, &task.shown(&ruling.message), now))
+}
+
+/// Whether the last measurement that had a value is so recent that the next point may be on its way.
+fn may_get_new_point(so_far: &MetricResult, bucket: Duration, now: Time) -> bool {
+    let valued = so_far.measurements.iter().rfind(|it| it.value.is_some());
+    let fresh = valued.filter(|it| it.value.as_deref() != Some("null"));
+    fresh
+        .and_then(|it| Time::parse(it.finished_at.as_deref()?))
+        .is_some_and(|at| now < at + bucket + datadog::LAG)
+}
+
+pub fn ended(begun: Measurement, phase: AnalysisPhase, message: &str, now: Time) -> Measurement {
+    Measurement {
+        phase,
+        message: (!message.is_empty()).then(|| message.to_owned()),
+        finished_at: Some(now.whole_seconds().to_string()),
+        ..begun
+    }
+}
+
+/// Nothing for a provider that makes none.
+fn request(task: &Task, now: Time, budget: &Budget) -> Result<Option<ReadingRequest>, Refusal> {
+    let request = match (&task.revealed.provider, task.server.clone()?) {
+        (Provider::Prometheus(metric), server) => {
+            request::prometheus(metric, server.as_ref(), now, budget)?
+        }
+        (Provider::Datadog(metric), Some(server)) => request::datadog(metric, &server, now)?,
+        (Provider::Web(metric), _) => request::web(metric)?,
+        _ => return Ok(None),
+    };
+    Ok(Some(ReadingRequest { server: request.server.hiding(&task.secrets), ..request }))
+}

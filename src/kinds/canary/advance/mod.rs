@@ -1,0 +1,291 @@
+//! Decides the next state.
+//!
+//! Each stage has one function. It either names the next stage, which runs in the same pass, or
+//! says why it stops. A new revision and the rollback hooks are looked at before any wait.
+
+mod analysis;
+mod commands;
+mod demand;
+mod health;
+mod holds;
+mod hooks;
+mod ports;
+mod promotion;
+mod readiness;
+mod rejection;
+mod retraction;
+mod revert;
+mod sizing;
+mod stages;
+mod takeover;
+mod traffic;
+mod trial;
+
+use std::collections::BTreeSet;
+
+pub use self::health::drift;
+use super::messages::{info, warning};
+use super::observe::{Heir, Observed, Scene, Subjects};
+use super::render;
+use super::render::must_revert;
+use super::spec::Spec;
+use super::state::{Ports, Sizing, Stage, State, Traffic};
+use super::status::last_acceptance;
+use crate::analysis::Journal;
+use crate::api::flagger::Phase;
+use crate::base::{Refusal, Time};
+use crate::engine::{Pass, Wait, WaitReason};
+use crate::object::{Object, Severity};
+use crate::routers::Lineup;
+
+/// More stages than any real pass goes through.
+const MOST_STAGES: usize = 32;
+
+pub struct Next {
+    /// None until a Canary has first been accepted.
+    pub state: Option<State>,
+    pub wait: Option<Wait>,
+    pub refusal: Option<Refusal>,
+    /// Whether no stage was run, so that nothing is repaired either.
+    pub is_frozen: bool,
+}
+
+impl Next {
+    pub fn phase(&self) -> Phase {
+        self.state.as_ref().map_or(Phase::Initializing, |state| state.stage.phase())
+    }
+}
+
+pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
+    let owner = &observed.owner;
+    let scene = match &observed.scene {
+        Ok(scene) => scene,
+        Err(refusal) => return refuse(observed, refusal, pass),
+    };
+    let (subjects, is_suspended) = (&scene.subjects, observed.is_suspended());
+    let heir = observed.heir.as_ref().filter(|_| must_revert(observed));
+    if let (Some(Heir::Awaited(heir)), true) = (heir, pass.aborts.is_empty()) {
+        let message = format!("Canary {heir} to take over. Delete it to hand the application back");
+        return frozen(observed, Some(Wait::new(WaitReason::Resume, message)), pass);
+    }
+    if owner.is_being_deleted() && !must_revert(observed) {
+        return frozen(observed, None, pass);
+    }
+    let is_suspended = if owner.is_being_deleted() { heir.is_some() } else { is_suspended };
+    if is_suspended && !holds::must_stop(observed.prior.as_ref(), subjects, pass) {
+        commands::refuse_abort(observed.prior.as_ref(), subjects, pass);
+        return suspend(observed, pass);
+    }
+    if let Some(refusal) = scene.refusal() {
+        announce(observed, refusal, pass);
+    } else if last_acceptance(owner) != scene.spec.remarks.join("; ") {
+        pass.events.extend(scene.spec.remarks.iter().map(|remark| warning(remark)));
+    }
+    let mut state = observed.prior.clone().unwrap_or_else(|| first_state(&scene.spec, subjects));
+    if let Some(left) = &subjects.leftovers {
+        let (name, namespace, phase) = (owner.name(), owner.namespace(), &left.status.phase);
+        pass.events.push(info(&format!(
+            "Taking over {name}.{namespace} from Flagger, in phase {phase:?}"
+        )));
+        state = takeover::resume(left, &scene.spec, subjects, state, pass.now);
+    }
+    Advance { owner, scene, spec: &scene.spec, subjects, is_suspended, pass, state }
+        .run(observed.prior.is_some())
+}
+
+fn announce(observed: &Observed, refusal: &Refusal, pass: &mut Pass<'_>) {
+    let message = refusal.to_string();
+    if last_acceptance(&observed.owner) != message {
+        pass.events.push(warning(&message));
+    }
+}
+
+fn refuse(observed: &Observed, refusal: &Refusal, pass: &mut Pass<'_>) -> Next {
+    announce(observed, refusal, pass);
+    Next {
+        refusal: Some(refusal.clone()),
+        ..frozen(observed, Some(Wait::for_correction(refusal)), pass)
+    }
+}
+
+fn suspend(observed: &Observed, pass: &mut Pass<'_>) -> Next {
+    let owner = &observed.owner;
+    if owner.text("/status/waitingFor/reason") != "Resume" {
+        let (name, namespace) = (owner.name(), owner.namespace());
+        pass.events
+            .push(info(&format!("skipping canary run as object is suspended {name}.{namespace}")));
+    }
+    frozen(observed, Some(holds::suspension()), pass)
+}
+
+/// Stops the clocks. Even now a dead canary leaves the route, since some proxies fail every request
+/// while it is there.
+fn frozen(observed: &Observed, wait: Option<Wait>, pass: &mut Pass<'_>) -> Next {
+    let mut state = observed.prior.clone();
+    state.iter_mut().for_each(State::pause);
+    if let (Ok(scene), Some(state)) = (&observed.scene, &mut state) {
+        traffic::spare_a_dead_canary(&mut state.traffic, &scene.network.route);
+        if state.traffic.is_withdrawing()
+            && render::routes(scene, state).iter().all(|route| route.change().is_none())
+        {
+            state.traffic.placement.track(true, scene.spec.drain_delay, pass.now);
+        }
+        traffic::track_lineup(scene, state, pass);
+    }
+    let refusal = observed.scene.as_ref().ok().and_then(Scene::refusal).cloned();
+    Next { state, wait, refusal, is_frozen: true }
+}
+
+fn first_state(spec: &Spec, subjects: &Subjects) -> State {
+    // A primary without a state is one restored from a backup. What it holds is what was promoted.
+    let restored = subjects.primary_revision();
+    let stage = if restored.is_some() { Stage::Switching } else { Stage::Adopting };
+    let revision = restored.unwrap_or_else(|| subjects.revision.clone());
+    State {
+        binding: spec.binding(),
+        applied: revision.clone(),
+        promoted: revision,
+        configs: subjects.checksums.clone(),
+        stage,
+        traffic: Traffic::idle(),
+        sizing: Sizing::new(subjects.target.size()),
+        stall: None,
+        unreported: Vec::new(),
+        inherited: None,
+        overridden: None,
+        metrics: Journal::default(),
+        accepted: None,
+        refused_since: None,
+        primary_short_since: None,
+        previous: None,
+        copies: BTreeSet::new(),
+        former_services: BTreeSet::new(),
+        lineup: Lineup::default(),
+        fallback: None,
+        rejected: None,
+        predecessor: None,
+        imprint: None,
+        ports: Ports::default(),
+    }
+}
+
+/// Why a stage goes no further in this pass.
+enum Halt {
+    AtRest,
+    Waiting(Wait),
+    /// The progress deadline ran out, with this still missing.
+    Overdue(String),
+    /// The stage goes round again without having moved, so the deadline keeps running.
+    Again,
+}
+
+impl From<Wait> for Halt {
+    fn from(wait: Wait) -> Self {
+        Self::Waiting(wait)
+    }
+}
+
+/// One pass over an accepted Canary.
+struct Advance<'a, 'p> {
+    owner: &'a Object,
+    scene: &'a Scene,
+    spec: &'a Spec,
+    subjects: &'a Subjects,
+    /// One that is suspended, or about to be passed on to another, gets here only to be stopped.
+    is_suspended: bool,
+    pass: &'a mut Pass<'p>,
+    state: State,
+}
+
+impl Advance<'_, '_> {
+    fn run(mut self, had_state: bool) -> Next {
+        self.account_for_spec();
+        self.account_for_primary();
+        let woken = self.account_for_replicas();
+        self.account_for_route();
+        self.account_for_demand();
+        if !had_state {
+            self.pass.take_only_aborts();
+        }
+        self.take_command();
+        let wait = self.go_through_stages();
+        let wait = self.pass.wait_to_show(wait).map(|wait| self.diagnosed(wait));
+        self.keep_imprint();
+        let parking = self.size_target(woken);
+        traffic::track_lineup(self.scene, &mut self.state, self.pass);
+        let port = self.move_port();
+        self.pass_bounds_on();
+        self.report_ended_releases();
+        self.state.spend_inheritance(self.subjects.unstamped.is_none());
+        self.state.copies = render::to_remember(self.subjects, &self.state);
+        if !matches!(self.state.stage, Stage::Analysing(_)) {
+            (self.state.refused_since, self.state.primary_short_since) = (None, None);
+        }
+        let wait =
+            self.pass.with_write_failure(wait.or(port).or(parking).or_else(|| self.blocker()));
+        let refusal = self.scene.refusal().cloned();
+        Next { state: Some(self.state), wait, refusal, is_frozen: false }
+    }
+
+    fn go_through_stages(&mut self) -> Option<Wait> {
+        for _ in 0..MOST_STAGES {
+            let mut stage = self.state.stage.clone();
+            let outcome = self.interruption(&stage).map_or_else(|| self.step(&mut stage), Ok);
+            self.state.stage = stage;
+            self.state.stage = match outcome {
+                Ok(next) => next,
+                Err(Halt::Overdue(missing)) => self.overdue(missing),
+                Err(Halt::Waiting(wait)) => return Some(wait),
+                Err(Halt::AtRest) => return None,
+                Err(Halt::Again) => continue,
+            };
+            self.state.stall = None;
+        }
+        None
+    }
+
+    fn step(&mut self, stage: &mut Stage) -> Result<Stage, Halt> {
+        match stage {
+            Stage::Reverting { step } => self.revert(*step),
+            Stage::Adopting => self.adopt(),
+            Stage::Switching => self.switch(),
+            Stage::Confirming { since, from, closed } => self.confirm(*since, *from, closed),
+            Stage::Analysing(run) => self.analyse(run),
+            Stage::Promoting { step, ending } => self.promote(step, *ending),
+            Stage::Stranded { cause, ending } => self.stand_in(cause, *ending),
+            Stage::Retracting { cause, clear_until } => self.retract(cause.as_ref(), clear_until),
+            Stage::Finalising { ending } => self.finalise(*ending),
+            Stage::Initialized | Stage::Succeeded | Stage::Failed { .. } => self.rest(),
+        }
+    }
+
+    /// When an interval ends. It starts now if it has not yet, and a shortened one applies at once.
+    fn schedule(&self, due: &mut Option<Time>) -> Time {
+        let latest = self.pass.now + self.spec.interval;
+        *due.insert(due.map_or(latest, |due| due.min(latest)))
+    }
+
+    /// The Canary, as Flagger's messages name it.
+    fn canary(&self) -> String {
+        format!("{}.{}", self.owner.name(), self.owner.namespace())
+    }
+
+    /// The target, likewise.
+    fn target(&self) -> String {
+        format!("{}.{}", self.spec.target, self.owner.namespace())
+    }
+
+    fn say(&mut self, message: &str) {
+        self.pass.events.push(info(message));
+    }
+
+    /// Has the event just published also sent as an alert.
+    fn alert(&mut self, severity: Severity, message: &str) {
+        let event = self.pass.events.pop().map(|event| event.alerting(severity, message));
+        self.pass.events.extend(event);
+    }
+
+    fn warn(&mut self, message: &str) {
+        self.pass.events.push(warning(message));
+    }
+}

@@ -1,0 +1,200 @@
+//! The one wanted value of each child, from the stored state. Progress and repair are both this.
+
+mod configs;
+mod copies;
+mod owners;
+mod primary;
+mod revert;
+mod routes;
+mod scaler;
+mod services;
+mod template;
+
+use serde_json::{Value, json};
+
+pub use self::copies::to_remember;
+use self::owners::Owners;
+pub use self::revert::{holds_deletion, is_restored, keeps_application, must_revert};
+use self::routes::split_routes;
+pub use self::routes::{final_routes, is_leaving_route, routes};
+pub use self::template::{ROLL, for_target};
+use super::Canaries;
+use super::advance::Next;
+use super::observe::{Observed, Scene, Subjects};
+use super::state::{Previous, Promotion, Stage, State};
+use crate::base::{Labels, fields};
+use crate::engine::Machine;
+use crate::object::{Child, Object, Order, Wanted, tracking};
+
+/// Names the revision that an object was copied from.
+pub const REVISION: &str = "penstock.dev/revision";
+
+/// On a copy, these would mislead a controller.
+const NEVER_COPIED: [&str; 4] = [
+    "deployment.kubernetes.io/",
+    "deprecated.daemonset.template.generation",
+    "autoscaling.keda.sh/paused",
+    "penstock.dev/",
+];
+
+pub fn render(observed: &Observed, next: &Next) -> Vec<Wanted> {
+    let mut wanted = Vec::new();
+    if let (Ok(scene), Some(state)) = (&observed.scene, &next.state) {
+        let owners = Owners::of(observed, scene, state);
+        wanted = match state.stage {
+            Stage::Adopting if next.is_frozen => Vec::new(),
+            _ if next.is_frozen => {
+                let withdraws =
+                    |route: &Wanted| state.traffic.is_withdrawing() && route.child.live.is_some();
+                routes(scene, state).into_iter().filter(withdraws).collect()
+            }
+            Stage::Reverting { step } => revert::children(scene, state, step),
+            _ => children(scene, state, &owners.controller),
+        };
+        wanted = wanted.into_iter().map(|it| routes::staged(scene, state, it)).collect();
+        wanted = owners.assign(wanted);
+        let stuck = scene.subjects.stuck_pods.iter().filter(|_| !next.is_frozen);
+        wanted.extend(stuck.map(Child::deleted_as_seen));
+    }
+    wanted.push(revert::finalizer(observed, next, &wanted));
+    wanted
+}
+
+fn children(scene: &Scene, state: &State, controller: &Value) -> Vec<Wanted> {
+    let (subjects, routed) = (&scene.subjects, !matches!(state.stage, Stage::Adopting));
+    // A primary from Flagger is stamped first, so that no copy can be taken for what it held.
+    let stamp =
+        subjects.unstamped.as_ref().map(|held| primary::stamped(subjects, held, controller));
+    let source = match state.restoring() {
+        _ if stamp.is_some() => None,
+        _ if subjects.fault.is_none() && is_approved(subjects, state) => Some(Source::Target),
+        previous => previous.map(Source::Previous),
+    };
+    let mut wanted =
+        source.map_or_else(Vec::new, |source| configs::copies(subjects, state, source));
+    // Pods of one template must never start on the configuration of another.
+    let source = source.filter(|_| wanted.iter().all(|copy| copy.change().is_none()));
+    if subjects.target.kind.has_pods() {
+        wanted.extend(services::backends(scene, subjects).into_iter().map(Wanted::urgent));
+        wanted.extend(routed.then(|| services::apex(scene, subjects)));
+        wanted.extend(
+            former_services(scene, &subjects.primary_selector()).into_iter().filter(|_| routed),
+        );
+        wanted.extend(stamp.or_else(|| primary::workload(subjects, state, source)));
+    } else {
+        let canary = || primary::service(&scene.network.canary, subjects, Source::Target);
+        // Its traffic would go along to the new revision's pods.
+        let is_unused = state.traffic.is_idle() && !state.traffic.is_withdrawing()
+            || scene.network.route.stable.ready_endpoints == 0
+            || scene.network.canary.live.is_none()
+            || scene.network.canary.at("/metadata/annotations")[REVISION]
+                == json!(subjects.revision);
+        wanted.extend((subjects.has_target && (is_unused || !routed)).then(canary));
+        wanted
+            .extend(stamp.or_else(|| Some(primary::service(&subjects.primary, subjects, source?))));
+    }
+    wanted.extend(scaler::primary(subjects, state));
+    wanted.extend(scaler::target(subjects, state));
+    wanted.extend(target(subjects, state));
+    if scene.outdated.is_none() {
+        wanted.extend(copies::pruned(subjects, state));
+    }
+    if routed {
+        wanted.extend(routes(scene, state));
+    }
+    wanted
+}
+
+/// What the primary is made like.
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    Target,
+    Previous(&'a Previous),
+}
+
+/// The target is copied only while it has the very revision that the primary should have, so an
+/// edit that lands after the verdict cannot slip in.
+fn is_approved(subjects: &Subjects, state: &State) -> bool {
+    let held = subjects.primary_revision();
+    let approved = match state.stage {
+        Stage::Promoting { step: Promotion::Clearing, .. } if held.is_some() => return false,
+        Stage::Adopting | Stage::Promoting { .. } | Stage::Stranded { .. } => &state.applied,
+        // Outside a promotion, copying only ever repairs.
+        _ if held.is_some_and(|held| held != state.promoted) => return false,
+        _ => &state.promoted,
+    };
+    *approved == subjects.revision
+}
+
+/// The objects that do not yet send traffic where the state says.
+pub fn misrouted(scene: &Scene, state: &State) -> Vec<Child> {
+    let subjects = &scene.subjects;
+    let wanted = if state.stage.has_handed_back() {
+        revert::routes(scene, state)
+    } else {
+        // Only its selector routes. The rest of the main Service must not hold up a release.
+        let apex = subjects
+            .target
+            .kind
+            .has_pods()
+            .then(|| selecting(&scene.network.apex, &subjects.primary_selector()));
+        let former = former_services(scene, &subjects.primary_selector());
+        apex.into_iter().chain(former).chain(routes(scene, state)).collect()
+    };
+    // Nothing is created for a Canary that is being deleted.
+    let reverting = matches!(state.stage, Stage::Reverting { .. });
+    let astray =
+        wanted.into_iter().filter(|route| route.change().is_some()).map(|route| route.child);
+    astray.filter(|child| !reverting || child.live.is_some()).collect()
+}
+
+/// The main Services of earlier routes follow the present one, unless they have been put to other use.
+fn former_services(scene: &Scene, selector: &Labels) -> Vec<Wanted> {
+    let Scene { network, subjects, spec, .. } = scene;
+    let ours = [subjects.primary_selector(), subjects.target.selector()].map(|it| json!(it));
+    let former = network.former.iter().map(|[apex, ..]| apex);
+    let former = former.filter(|apex| spec.kind.has_pods() && apex.key != network.apex.key);
+    let former = former.filter(|apex| ours.contains(apex.at("/spec/selector")));
+    former.map(|apex| selecting(apex, selector)).collect()
+}
+
+fn selecting(service: &Child, selector: &Labels) -> Wanted {
+    let selector = fields::exactly(&json!(selector), service.at("/spec/selector"));
+    service.with(Order::Route, json!({"spec": {"selector": selector}}))
+}
+
+/// The target is the user's. Short of a revert, its size is all that is ever written. A release
+/// waits for that write, and parking has a back-off of its own.
+fn target(subjects: &Subjects, state: &State) -> Option<Wanted> {
+    let (target, count) = (&subjects.target, state.sizing.request?.count);
+    let order = if count < target.size() { Order::Shrink } else { Order::Grow };
+    Some(
+        Child::existing(target.kind.api(), &target.object)
+            .with(order, target.sized(count))
+            .urgent(),
+    )
+}
+
+pub fn copyable(metadata: Labels) -> Labels {
+    tracking::copyable(metadata, &NEVER_COPIED)
+}
+
+/// Gives a copy those labels of its source that `--include-label-prefix` names, and takes away the
+/// ones that it was given before and the source has lost.
+fn with_labels_of(source: &Object, subjects: &Subjects, copy: Wanted) -> Wanted {
+    if subjects.label_prefixes.is_empty() {
+        return copy;
+    }
+    let mut labels = copyable(source.labels_at("/metadata/labels"));
+    labels.retain(|key, _| {
+        subjects.label_prefixes.iter().any(|prefix| prefix == "*" || key.starts_with(prefix))
+    });
+    if copy.child.key.kind == subjects.target.kind.api() {
+        labels.extend(subjects.primary_label());
+    }
+    copy.also(&json!({"metadata": {"labels": labels}})).owning_keys(
+        "labels",
+        Canaries::MANAGER,
+        &[],
+    )
+}

@@ -1,0 +1,81 @@
+//! Turning the target's pod template into the primary's, and back.
+
+use serde_json::{Value, json};
+
+use super::copyable;
+use crate::base::{Labels, fields};
+use crate::kinds::canary::config;
+use crate::kinds::canary::observe::Subjects;
+use crate::kinds::canary::workload::Workload;
+use crate::object::Revision;
+
+/// It makes a change of configuration alone roll the primary's pods.
+pub const ROLL: &str = "flagger-id";
+
+pub fn for_primary(subjects: &Subjects) -> Value {
+    let (mut labels, mut annotations, mut pod) = parts(&subjects.target);
+    (labels, annotations) = (copyable(labels), copyable(annotations));
+    labels.extend(subjects.renamed_selector());
+    labels.extend(subjects.primary_selector());
+    // Pods that have started on an edited copy must roll even for the revision that they had.
+    let edited =
+        subjects.primary_revision().filter(Revision::is_edited).map(|it| format!("-after-{it}"));
+    annotations
+        .insert(ROLL.to_owned(), format!("{}{}", subjects.revision, edited.unwrap_or_default()));
+    respread(&mut pod, subjects, &subjects.target.selector(), &labels);
+    config::each_reference(&mut pod, &mut |reference| {
+        let mut configs = subjects.configs.iter();
+        if let Some(config) =
+            configs.find(|c| c.copy.key.kind == reference.kind && c.source.name() == reference.name)
+        {
+            reference.name.clone_from(&config.copy.key.name);
+        }
+    });
+    json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": pod})
+}
+
+/// It goes on using the primary's ConfigMaps and Secrets, since the originals may be what failed.
+pub fn for_target(subjects: &Subjects, primary: &Workload) -> Value {
+    let (mut labels, mut annotations, mut pod) = parts(primary);
+    labels.extend(subjects.target.selector());
+    annotations.remove(ROLL);
+    respread(&mut pod, subjects, &subjects.primary_selector(), &labels);
+    json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": pod})
+}
+
+fn parts(workload: &Workload) -> (Labels, Labels, Value) {
+    let metadata =
+        |part: &str| workload.object.labels_at(&format!("/spec/template/metadata/{part}"));
+    (metadata("labels"), metadata("annotations"), workload.template().0["spec"].clone())
+}
+
+/// Rules that keep one workload's pods apart must keep the other's apart in the copy.
+fn respread(pod: &mut Value, subjects: &Subjects, from: &Labels, to: &Labels) {
+    let Some(label) = subjects.label.as_deref() else { return };
+    let rules: [&[&str]; 3] = [
+        &["affinity", "podAntiAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "*"],
+        &[
+            "affinity",
+            "podAntiAffinity",
+            "preferredDuringSchedulingIgnoredDuringExecution",
+            "*",
+            "podAffinityTerm",
+        ],
+        &["topologySpreadConstraints", "*"],
+    ];
+    let mut rename = |value: &mut Value| {
+        if value.as_str() == from.get(label).map(String::as_str) {
+            *value = json!(to.get(label));
+        }
+    };
+    for rule in rules {
+        fields::each_at(pod, rule, &mut |rule| {
+            fields::each_at(rule, &["labelSelector", "matchLabels", label], &mut rename);
+            fields::each_at(rule, &["labelSelector", "matchExpressions", "*"], &mut |expression| {
+                if expression["key"] == label {
+                    fields::each_at(expression, &["values", "*"], &mut rename);
+                }
+            });
+        });
+    }
+}

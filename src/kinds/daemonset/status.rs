@@ -1,0 +1,188 @@
+//! The statuses that upstream's clients read, of the ExtendedDaemonSet and of its replica sets.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::advance::{Decision, Next};
+use super::names;
+use super::observe::{Observed, Scene};
+use super::record::{Update, VERSION};
+use super::revision::Revision;
+use crate::api::datadog::{CanaryNodes, Counts, DaemonSetStatus, ReplicaSetStatus};
+use crate::api::{Condition, Opaque};
+use crate::base::{Time, fields, text};
+use crate::engine::WaitReason;
+use crate::object::Object;
+use crate::release::condition::{condition, dated, waiting_for};
+use crate::release::standing::Standing;
+use crate::release::stored;
+
+const ERROR: &str = "ReconcileError";
+const PAUSED: &str = "Canary-Paused";
+
+pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
+    let before: DaemonSetStatus = observed.owner.decode("status").unwrap_or_default();
+    let mut status = match (&observed.scene, &next.decision) {
+        (Ok(scene), Some(decision)) => progress(scene, decision),
+        _ => before.clone(),
+    };
+    status.conditions.retain(|condition| condition.kind != ERROR);
+    if status.conditions.iter().all(|condition| condition.kind != PAUSED) {
+        let ended = before.conditions.iter().filter(|condition| condition.kind == PAUSED);
+        status.conditions.extend(ended.map(|was| Condition {
+            status: "False".to_owned(),
+            observed_generation: None,
+            ..was.clone()
+        }));
+    }
+    status.conditions.extend(
+        next.refusal
+            .as_ref()
+            .map(|refusal| condition(ERROR, "True", refusal.reason(), refusal.to_string())),
+    );
+    status.conditions = status
+        .conditions
+        .into_iter()
+        .map(|c| dated(c, &before.conditions, Some(observed.owner.generation()), now))
+        .collect();
+    status.observed_generation = Some(observed.owner.generation());
+    status.waiting_for =
+        next.wait.as_ref().map(|wait| waiting_for(wait, before.waiting_for.as_ref(), now));
+    fields::without_nulls(json!(status))
+}
+
+pub fn standing(next: &Next, status: &Value) -> Standing {
+    let record = next.decision.as_ref().map(|decision| &decision.record);
+    match (&next.refusal, record.and_then(|record| record.failure()), &next.wait) {
+        (Some(refusal), ..) => Standing::Stalled(refusal.reason().to_owned(), refusal.to_string()),
+        (_, Some(failure), _) => {
+            Standing::Stalled("CanaryFailed".to_owned(), failure.reason.clone())
+        }
+        // As for a DaemonSet: a pool that has scaled to nothing must not hold up an install.
+        (.., Some(wait)) if wait.reason == WaitReason::Nodes => {
+            Standing::Ready("NoEligibleNode".to_owned())
+        }
+        (.., Some(wait)) => Standing::waiting(&format!("{:?}", wait.reason), status),
+        (.., None) => Standing::Ready("Running".to_owned()),
+    }
+}
+
+/// The message of the stored error condition.
+pub fn last_error(owner: &Object) -> &str {
+    let stored =
+        owner.list("/status/conditions").iter().find(|condition| condition["type"] == ERROR);
+    stored.and_then(|condition| condition["message"].as_str()).unwrap_or_default()
+}
+
+fn progress(scene: &Scene, decision: &Decision) -> DaemonSetStatus {
+    let (record, counts) = (&decision.record, &decision.work.counts);
+    let sum = |of: fn(&Counts) -> i32| counts.values().map(of).sum();
+    let state = match (record.trial(), record.failure()) {
+        (Some(_), _) if decision.paused.is_some() => "Canary Paused",
+        (Some(_), _) => "Canary",
+        (_, Some(_)) => "Canary Failed",
+        _ if record.update == Update::Back => "Running",
+        _ if scene.is_set(names::FROZEN) => "Rollout frozen",
+        _ if scene.is_set(names::UPDATE_PAUSED) => "RollingUpdate Paused",
+        _ if record.fleet_paused => "RollingUpdate Paused",
+        _ => "Running",
+    };
+    let newest = record.trial().map_or(&record.active, |trial| &trial.replica_set);
+    DaemonSetStatus {
+        counts: Counts {
+            desired: sum(|counts| counts.desired),
+            current: sum(|counts| counts.current),
+            ready: sum(|counts| counts.ready),
+            available: sum(|counts| counts.available),
+            ignored_unresponsive_nodes: sum(|counts| counts.ignored_unresponsive_nodes),
+        },
+        up_to_date: counts.get(newest).map_or(0, |counts| counts.current),
+        active_replica_set: record.active.clone(),
+        state: Some(state.to_owned()),
+        reason: decision.paused.clone(),
+        canary: record.trial().map(|trial| CanaryNodes {
+            replica_set: trial.replica_set.clone(),
+            nodes: trial.nodes.iter().cloned().collect(),
+        }),
+        conditions: canary_conditions(scene, decision),
+        record: Some(Opaque(stored::store(record, VERSION))),
+        ..DaemonSetStatus::default()
+    }
+}
+
+/// Those that are true. Upstream's clients take a false `Canary-Failed` for a failure, or cannot
+/// add their own beside it.
+fn canary_conditions(scene: &Scene, decision: &Decision) -> Vec<Condition> {
+    let name = scene.latest.name();
+    let paused = decision
+        .paused
+        .as_ref()
+        .map(|reason| condition(PAUSED, "True", reason, format!("canary paused with ers: {name}")));
+    let failed = decision.record.failure().map(|failure| {
+        condition(
+            "Canary-Failed",
+            "True",
+            "CanaryFailed",
+            format!("canary failed with ers: {name}: {}", text::excerpt(&failure.reason, 1000)),
+        )
+    });
+    paused.into_iter().chain(failed).collect()
+}
+
+pub fn of_replica_set(scene: &Scene, decision: &Decision, revision: &Revision) -> Value {
+    let (record, name) = (&decision.record, revision.name());
+    let before = ReplicaSetStatus::deserialize(revision.child.at("/status")).unwrap_or_default();
+    let holds =
+        |kind: &str, is_true: bool| condition(kind, if is_true { "True" } else { "False" }, "", "");
+    let (status, conditions): (_, Vec<_>) = if name == record.active {
+        let switches =
+            [("RollingUpdatePaused", names::UPDATE_PAUSED), ("RolloutFrozen", names::FROZEN)];
+        let stops = switches
+            .into_iter()
+            .filter(|(_, key)| scene.is_set(key))
+            .map(|(kind, _)| holds(kind, true));
+        let stuck = Some(&decision.work.unresponsive).filter(|nodes| !nodes.is_empty());
+        let stuck = stuck.map(|nodes| {
+            condition(
+                "Unschedule",
+                "True",
+                "",
+                text::excerpt(&format!("nodes:{}", nodes.join(";")), 4000),
+            )
+        });
+        (
+            "active",
+            stops.chain(stuck).chain([holds("Active", record.ramp_since.is_some())]).collect(),
+        )
+    } else if name != scene.latest.name() {
+        // A command that came too late for its canary must not fail a later one.
+        let is_verdict =
+            |c: &&Condition| c.kind == "Canary-Failed" && c.reason != names::MANUALLY_FAILED;
+        ("unknown", before.conditions.iter().filter(is_verdict).cloned().collect())
+    } else if let Some(trial) = record.trial() {
+        let restarting = trial.restarts.map(|restarts| {
+            condition("PodRestarting", "True", "", format!("{} restarts", restarts.seen))
+        });
+        let blocked =
+            trial.paused.as_deref().filter(|reason| super::advance::CANNOT_START.contains(reason));
+        let blocked = blocked.map(|reason| condition("PodCannotStart", "True", reason, ""));
+        (
+            "canary",
+            canary_conditions(scene, decision)
+                .into_iter()
+                .chain(restarting)
+                .chain(blocked)
+                .chain(trial.passed.then(|| holds(names::PASSED, true)))
+                .chain([holds("Canary", true)])
+                .collect(),
+        )
+    } else {
+        ("canary-failed", canary_conditions(scene, decision))
+    };
+    let conditions = conditions
+        .into_iter()
+        .map(|condition| dated(condition, &before.conditions, None, decision.now))
+        .collect();
+    let counts = decision.work.counts.get(name).copied().unwrap_or_default();
+    fields::without_nulls(json!(ReplicaSetStatus { status: status.to_owned(), counts, conditions }))
+}

@@ -1,0 +1,44 @@
+//! The kinds that make releases, as the command line knows them.
+
+use crate::kinds::{canary, daemonset, rollout};
+use crate::object::kind::{CANARY, ROLLOUT};
+use crate::object::{Cluster, Kind, Object, Unreadable};
+use crate::release::overview::Overview;
+
+#[derive(Debug)]
+pub struct Release {
+    pub kind: &'static Kind,
+    /// What messages call it.
+    pub name: &'static str,
+    short_name: &'static str,
+    pub overview: fn(&Object, &dyn Cluster) -> Result<Overview, Unreadable>,
+}
+
+pub static RELEASES: [Release; 3] = [
+    Release { kind: &CANARY, name: "canary", short_name: "canary", overview: canary::overview },
+    Release { kind: &ROLLOUT, name: "rollout", short_name: "ro", overview: rollout::overview },
+    Release {
+        kind: &daemonset::DAEMON_SET,
+        name: "eds",
+        short_name: "eds",
+        overview: daemonset::overview,
+    },
+];
+
+impl Release {
+    /// By any name that kubectl takes for it.
+    pub fn named(text: &str) -> Option<&'static Self> {
+        let text = text.to_lowercase();
+        let (name, group) = text.split_once('.').unwrap_or((&text, ""));
+        RELEASES.iter().find(|Self { kind, short_name, .. }| {
+            [&kind.name.to_lowercase(), kind.plural, short_name].contains(&name)
+                && (group.is_empty() || group.ends_with(kind.group_version().0))
+        })
+    }
+
+    pub fn of(object: &Object) -> Option<&'static Self> {
+        RELEASES.iter().find(|Self { kind, .. }| {
+            object.text("/apiVersion") == kind.api_version && object.text("/kind") == kind.name
+        })
+    }
+}

@@ -1,0 +1,40 @@
+//! Reviewing a manifest by the rules of the machine that would serve it.
+
+use super::Machines;
+use crate::base::Refusal;
+use crate::kinds::{analysis_run, canary, daemonset, experiment, rollout};
+use crate::lang::template;
+use crate::notifiers;
+use crate::object::{Cluster, Object};
+use crate::providers;
+
+impl Machines {
+    /// What it would be refused for, what it names that `cluster` lacks, and its traps.
+    pub fn review(&self, object: &Object, cluster: &dyn Cluster) -> Vec<Refusal> {
+        let some = |refusal: Option<Refusal>| refusal.into_iter().collect();
+        match object.text("/kind") {
+            "Canary" => canary::review(&self.canaries, object, cluster),
+            "Rollout" => rollout::review(object, cluster),
+            "ExtendedDaemonSet" => daemonset::review(&self.daemon_sets, object, cluster),
+            "AnalysisTemplate" | "ClusterAnalysisTemplate" | "AnalysisRun" => {
+                analysis_run::review(object)
+            }
+            "Experiment" => some(experiment::review(object)),
+            "ExtendedDaemonsetSetting" => some(daemonset::review_setting(object)),
+            "AlertProvider" => some(notifiers::named(object.text("/spec/type"), "spec.type").err()),
+            "MetricTemplate" => some(metric_template(object).err()),
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// The rest depends on the metric that uses it.
+fn metric_template(object: &Object) -> Result<(), Refusal> {
+    providers::named(object.text("/spec/provider/type"), "spec.provider.type")?;
+    let mut values = [&canary::QUERY_VALUES[..], &daemonset::QUERY_VALUES, &["interval"]].concat();
+    values.sort_unstable();
+    values.dedup();
+    template::check(object.text("/spec/query"), &values).map_err(|error| {
+        Refusal::invalid("spec.query", format!("does not render {error}"), "correct it")
+    })
+}

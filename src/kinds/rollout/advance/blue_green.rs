@@ -1,0 +1,96 @@
+//! The blue-green strategy: preview, approve, switch, verify.
+
+use super::{Advance, Halt};
+use crate::kinds::rollout::progress::{PauseReason, Routing};
+use crate::kinds::rollout::spec::{Approval, BlueGreen, Role};
+
+impl Advance<'_, '_> {
+    /// Makes one move, if it can.
+    pub(super) fn blue_green(&mut self, strategy: &BlueGreen) -> Result<(), Halt> {
+        if self.routing().canary != self.current() {
+            self.progress.state.traffic.preview_is_listed = self.scene.preview_is_listed;
+        }
+        let switches = !self.progress.is_aborted()
+            && (self.has_cut_over()
+                || self.is_cleared()
+                    && self.has_pods(self.spec.replicas).and(self.is_at_goal()).is_ok());
+        let active = if switches { self.current() } else { self.progress.stable.clone() };
+        let preview = if self.can_be_previewed() { self.current() } else { active.clone() };
+        let routed = self
+            .steer(Routing { stable: active, canary: preview, ..Routing::default() })
+            .map_err(Halt::Stalled);
+        if self.progress.is_aborted() {
+            return routed.and(Err(Halt::AtRest));
+        }
+        if self.progress.stable == self.current() {
+            return routed.and(self.has_pods(self.spec.replicas)).and(Err(Halt::AtRest));
+        }
+        if self.has_cut_over() {
+            return self.verify(strategy, routed);
+        }
+        if self.skips_checks() {
+            self.progress.runs.retain(|_, run| super::is_finished(&run.status));
+        }
+        if self.is_updating() && !self.progress.state.approved && !self.skips_checks() {
+            return self.seek_approval(strategy);
+        }
+        self.unless_held()?;
+        self.has_pods(self.spec.replicas).and(self.is_at_goal()).and(routed)?;
+        Ok(())
+    }
+
+    /// A route from an earlier strategy may list the preview Service, and fail if it is empty.
+    fn can_be_previewed(&self) -> bool {
+        let needs_pods = self.progress.state.traffic.preview_is_listed;
+        let has_pods = self.scene.current.available() > 0 && self.goal(&self.scene.current) > 0;
+        !self.is_deferred() && (has_pods || !needs_pods || !self.is_updating())
+    }
+
+    pub(super) fn has_cut_over(&self) -> bool {
+        self.progress.state.traffic.routing.stable == self.current()
+    }
+
+    /// Whether nothing but its pods keeps the current revision from going live.
+    pub(super) fn is_cleared(&self) -> bool {
+        !self.is_updating()
+            || (self.progress.state.approved || self.skips_checks()) && !self.is_held()
+    }
+
+    fn seek_approval(&mut self, strategy: &BlueGreen) -> Result<(), Halt> {
+        // Losing a preview pod undoes neither an analysis nor a pause.
+        if self.standing_pause.is_none() && !self.progress.runs.contains_key(&Role::PrePromotion) {
+            self.has_pods(self.goal(&self.scene.current))?;
+        }
+        let needs_analysis = strategy.before.is_some() && !self.progress.state.unanalysed;
+        if needs_analysis && !self.analysed(Role::PrePromotion)? {
+            return Ok(());
+        }
+        match strategy.approval {
+            Approval::Automatic => {}
+            Approval::After(delay) => self.sit_out(PauseReason::BlueGreenPause, Some(delay))?,
+            Approval::Manual => self.sit_out(PauseReason::BlueGreenPause, None)?,
+        }
+        self.unless_held()?;
+        (self.progress.state.approved, self.progress.state.stall, self.progress.pause) =
+            (true, None, None);
+        Ok(())
+    }
+
+    fn verify(&mut self, strategy: &BlueGreen, routed: Result<(), Halt>) -> Result<(), Halt> {
+        if !self.progress.runs.contains_key(&Role::PostPromotion) {
+            routed?;
+        }
+        if !self.is_updating() {
+            self.promote("Initial deploy");
+        } else if strategy.after.is_none()
+            || self.skips_checks()
+            || self.analysed(Role::PostPromotion)?
+        {
+            if self.progress.state.paused || self.scene.basis.refusal().is_some() {
+                self.unless_held()?;
+            }
+            self.promote(&self.promotion_reason("Completed blue-green update".to_owned()));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,97 @@
+//! What each of Penstock's own commands does to a Rollout.
+
+use super::Advance;
+use crate::engine::command::{Rebuff, Verb};
+use crate::kinds::rollout::spec::{Canary, Role, Strategy};
+
+impl Advance<'_, '_> {
+    pub(super) fn take_command(&mut self) {
+        if self.scene.state.is_none() {
+            self.pass.take_only_aborts();
+        }
+        if let Some(verb) = self.pass.command_for(&self.scene.current.hash) {
+            self.pass.reply = Some(self.obey(verb));
+        }
+    }
+
+    fn obey(&mut self, verb: Verb) -> Result<(), Rebuff> {
+        let has_failed = self.progress.is_aborted();
+        match verb {
+            Verb::Retry if has_failed => {
+                self.try_again();
+                self.say("RolloutRetry", "Retrying Rollout after abort");
+            }
+            Verb::Retry => return Err(Rebuff::NotFailed),
+            _ if !self.is_updating() => return Err(Rebuff::NoRelease),
+            _ if has_failed => return Err(Rebuff::Failed),
+            Verb::Abort => self.abort(Some("aborted by a command".to_owned())),
+            Verb::Pause => (self.progress.state.paused, self.progress.promote_full) = (true, false),
+            Verb::Promote | Verb::PromoteFully if let Some(why) = self.scene.basis.refusal() => {
+                return Err(Rebuff::HeldElsewhere(why.to_string()));
+            }
+            Verb::Promote if self.is_withdrawn => {
+                return Err(Rebuff::NotReady);
+            }
+            _ if self.spec.paused => {
+                return Err(Rebuff::HeldElsewhere("spec.paused is true: set it to false".into()));
+            }
+            Verb::Resume if self.progress.state.paused => self.progress.state.paused = false,
+            Verb::Resume => return Err(Rebuff::NotPaused),
+            Verb::PromoteFully => {
+                (self.progress.state.paused, self.progress.promote_full) = (false, true)
+            }
+            Verb::Promote => {
+                self.end_step()?;
+                self.progress.state.paused = false;
+            }
+        }
+        Ok(())
+    }
+
+    fn end_step(&mut self) -> Result<(), Rebuff> {
+        let size = self.goal(&self.scene.current);
+        let needed = self.spec.canary().map_or(size, |canary| canary.threshold.of(size));
+        self.has_pods(needed).map_err(|_| Rebuff::NotReady)?;
+        match &self.spec.strategy {
+            Strategy::Canary(canary) => self.end_canary_step(canary)?,
+            Strategy::BlueGreen(_) if self.has_cut_over() => {
+                self.progress.runs.remove(&Role::PostPromotion);
+                self.promote("Promoted by a command");
+            }
+            Strategy::BlueGreen(strategy) => {
+                let (runs, state) = (&mut self.progress.runs, &mut self.progress.state);
+                runs.retain(|_, run| run.status == "Successful");
+                let is_analysing =
+                    strategy.before.is_some() && runs.is_empty() && !state.unanalysed;
+                *if is_analysing { &mut state.unanalysed } else { &mut state.approved } = true;
+            }
+        }
+        Ok(())
+    }
+
+    fn end_canary_step(&mut self, canary: &Canary) -> Result<(), Rebuff> {
+        let step = canary.steps.get(self.progress.step);
+        let background = self.progress.runs.get(&Role::Background);
+        let is_unsure = background.is_some_and(|run| run.status == "Inconclusive");
+        let is_checking = self.scene.owner.text("/status/waitingFor/reason") == "Checks";
+        match step {
+            Some(step) if !step.sets_anything() || self.is_waiting() || is_checking => {
+                self.complete_step()
+            }
+            // With no step left, only the background analysis can be in the way.
+            None if is_unsure || is_checking || self.has_news(Role::Background) => {
+                self.progress.promote_full = true
+            }
+            _ if is_unsure => {}
+            _ if self.progress.state.paused => {
+                return Err(Rebuff::HeldElsewhere(
+                    "it is paused between two steps: resume it".into(),
+                ));
+            }
+            // A step that only moves traffic ends by itself once it has.
+            _ => return Err(Rebuff::NotReady),
+        }
+        self.progress.runs.retain(|_, run| run.status != "Inconclusive");
+        Ok(())
+    }
+}

@@ -1,0 +1,216 @@
+//! Reads what one pass needs, and refuses what cannot be acted on.
+
+mod analyses;
+mod basis;
+mod network;
+mod rename;
+mod review;
+mod revisions;
+mod template;
+
+use std::time::Duration;
+
+pub use self::analyses::Recipes;
+pub use self::basis::{Basis, as_accepted};
+pub use self::network::{Network, Service};
+pub use self::rename::{Inheritance, OWNERS, heir};
+pub use self::review::review;
+pub use self::revisions::has_seen;
+pub use self::template::{SCALED_DOWN_BY, Source, workload_key};
+use super::progress::State;
+use super::replica_set::ReplicaSet;
+use super::spec::Spec;
+use crate::analysis::resolve::Resolver;
+use crate::api::argo::RolloutStatus;
+use crate::base::{Budget, Refusal, Time};
+use crate::object::kind::{ANALYSIS_RUN, EXPERIMENT, POD, REPLICA_SET};
+use crate::object::{Cluster, Object, Obstacle};
+use crate::routers;
+
+pub struct Observed {
+    pub owner: Object,
+    pub scene: Result<Scene, Refusal>,
+    /// With no scene: the stable ReplicaSet of the Rollout that this one is to replace.
+    pub claim: Option<Object>,
+}
+
+pub struct Scene {
+    /// With the spec that the pass goes by.
+    pub owner: Object,
+    pub basis: Basis,
+    pub spec: Spec,
+    pub drain_delay: Duration,
+    pub status: RolloutStatus,
+    /// None until Penstock has first acted on the Rollout.
+    pub state: Option<State>,
+    pub source: Source,
+    pub current: ReplicaSet,
+    /// The number of the current revision. One that comes back gets a new number.
+    pub revision: u64,
+    /// All the others, oldest first.
+    pub others: Vec<ReplicaSet>,
+    pub collisions: Option<u32>,
+    pub network: Network,
+    /// Whether a route lists the preview Service, for a proxy that fails if that is empty.
+    pub preview_is_listed: bool,
+    pub recipes: Result<Recipes, Refusal>,
+    pub inheritance: Option<Inheritance>,
+    /// Whether the Deployment that `workloadRef` names has to get its pods back on deletion.
+    pub replaces_workload: bool,
+    pub runs: Vec<Object>,
+    pub experiments: Vec<Object>,
+    /// Read only for a restart or for role metadata, so that pods are not watched otherwise.
+    pub pods: Vec<Object>,
+}
+
+impl Scene {
+    pub fn sets(&self) -> impl Iterator<Item = &ReplicaSet> {
+        self.others.iter().chain([&self.current])
+    }
+
+    pub fn set(&self, hash: Option<&str>) -> Option<&ReplicaSet> {
+        self.sets().find(|set| Some(set.hash.as_str()) == hash)
+    }
+
+    pub fn available(&self, hash: Option<&str>) -> u32 {
+        self.set(hash).map_or(0, ReplicaSet::available)
+    }
+}
+
+pub fn observe(owner: &Object, cluster: &dyn Cluster, drain_delay: Duration) -> Option<Observed> {
+    let scene = Reader::new(owner, cluster, drain_delay).and_then(|reader| reader.scene());
+    let scene = Obstacle::once_loaded(scene).ok()?;
+    let claim = if scene.is_ok() { Ok(None) } else { rename::claim(owner, cluster) };
+    let claim = Obstacle::once_loaded(claim.map_err(Obstacle::from)).ok()?.unwrap_or_default();
+    Some(Observed { owner: owner.clone(), scene, claim })
+}
+
+struct Reader<'a> {
+    owner: &'a Object,
+    state: Option<State>,
+    cluster: &'a dyn Cluster,
+    drain_delay: Duration,
+}
+
+impl<'a> Reader<'a> {
+    fn new(
+        owner: &'a Object,
+        cluster: &'a dyn Cluster,
+        drain_delay: Duration,
+    ) -> Result<Self, Obstacle> {
+        Ok(Self { owner, state: State::of(owner)?, cluster, drain_delay })
+    }
+
+    /// By the Rollout's own spec. All that it names must be there, but for analysis templates.
+    fn live(&self) -> Result<Scene, Obstacle> {
+        let spec = Spec::parse(self.owner)?;
+        let source = template::source(self.owner, self.cluster)?;
+        let mut scene = self.read(self.owner.clone(), spec, source, Basis::Live)?;
+        if let Some(fault) = scene.network.faults.first() {
+            return Err(fault.clone().into());
+        }
+        if let Err(refusal) = &scene.recipes {
+            scene.basis = Basis::Refused(refusal.clone());
+        }
+        Ok(scene)
+    }
+
+    /// By the spec that `owner` has been given, with whatever is left of what that names.
+    fn remaining(&self, owner: Object, spec: Spec, basis: Basis) -> Result<Scene, Obstacle> {
+        let source = template::any_source([self.owner, &owner], self.cluster)?;
+        self.read(owner, spec, source, basis)
+    }
+
+    fn read(
+        &self,
+        owner: Object,
+        spec: Spec,
+        source: Source,
+        basis: Basis,
+    ) -> Result<Scene, Obstacle> {
+        let (cluster, namespace) = (self.cluster, owner.namespace());
+        let mut status: RolloutStatus = owner.decode::<Option<_>>("status")?.unwrap_or_default();
+        let budget = &Budget::default();
+        let network = network::observe(&owner, &spec, &source, cluster, budget)?;
+        let inheritance = rename::inheritance(&owner, self.state.as_ref(), cluster)?;
+        let mut owned = cluster.related(&REPLICA_SET, namespace, owner.uid())?;
+        if let Some(Inheritance::Taken(set)) = &inheritance {
+            owned.push(set.clone());
+        }
+        let inherited = self.state.as_ref().and_then(|state| state.inherits.as_deref());
+        if let Some(set) = owned.iter().find(|set| Some(set.name()) == inherited) {
+            status.stable_rs.get_or_insert_with(|| ReplicaSet::of(set).hash);
+        }
+        let (current, others, collisions) =
+            revisions::find(&owner, &owned, &source, &status, cluster)?;
+        let highest = others.iter().map(ReplicaSet::revision).max().unwrap_or_default();
+        let revision = current.revision().max(highest.saturating_add(1));
+        if !owner.is_being_deleted() {
+            check_stable(&status, &current, &others)?;
+        }
+        let stable = others.iter().find(|set| Some(&set.hash) == status.stable_rs.as_ref());
+        let sets = [stable.unwrap_or(&current), &current];
+        let resolver = Resolver { cluster, namespace, budget };
+        let recipes = analyses::recipes(&owner, &spec, &source, sets, revision, &resolver)
+            .into_iter()
+            .collect();
+        let restarting = spec.restart_at.is_some()
+            && spec.restart_at != status.restarted_at.as_deref().and_then(Time::parse);
+        let mut pods = Vec::new();
+        for set in others.iter().chain([&current]).filter(|set| set.footprint() > 0) {
+            let has_role = spec.common.metadata.iter().any(Option::is_some)
+                || set.injected() != Default::default();
+            if let Some(live) = set.child.live.as_ref().filter(|_| restarting || has_role) {
+                pods.extend(cluster.related(&POD, namespace, live.uid())?);
+            }
+        }
+        let preview = spec.common.services[1].as_ref();
+        // Read only in an update, so that a Rollout at rest watches no route of others.
+        let preview = preview.filter(|_| spec.canary().is_none() && stable.is_some());
+        let is_listed =
+            preview.map(|(_, name)| routers::must_not_be_empty(cluster, namespace, name));
+        Ok(Scene {
+            preview_is_listed: is_listed.transpose()?.unwrap_or_default(),
+            runs: cluster.related(&ANALYSIS_RUN, namespace, owner.uid())?,
+            experiments: cluster.related(&EXPERIMENT, namespace, owner.uid())?,
+            recipes: Obstacle::once_loaded(recipes)?,
+            replaces_workload: template::replaces_workload(&owner, &spec, &source, cluster)?,
+            drain_delay: self.drain_delay,
+            state: self.state.clone(),
+            owner,
+            basis,
+            spec,
+            status,
+            source,
+            revision,
+            current,
+            others,
+            collisions,
+            network,
+            inheritance,
+            pods,
+        })
+    }
+}
+
+/// With no stable revision the current one takes its place, which an aborted one must not.
+fn check_stable(
+    status: &RolloutStatus,
+    current: &ReplicaSet,
+    others: &[ReplicaSet],
+) -> Result<(), Refusal> {
+    let is_gone =
+        |hash: &String| *hash != current.hash && others.iter().all(|set| set.hash != *hash);
+    let aborted = status.abort == Some(true)
+        && status.promote_full != Some(true)
+        && status.current_pod_hash.as_ref() == Some(&current.hash);
+    if aborted && status.stable_rs.as_ref().is_some_and(is_gone) {
+        let problem = "names a ReplicaSet that is gone, and the current revision is aborted";
+        return Err(Refusal::missing(
+            "status.stableRS",
+            problem,
+            "apply a good template, or promote this one in full",
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,30 @@
+//! Kubernetes objects as a pass reads them, and what it wants them to be.
+
+pub mod argo_hash;
+mod cluster;
+mod event;
+pub mod go_json;
+pub mod kind;
+mod obstacle;
+pub mod pod_problem;
+mod pods;
+mod resource;
+mod revision;
+mod secret;
+pub mod selector;
+pub mod summary;
+mod template;
+pub mod tracking;
+mod wanted;
+
+pub use self::cluster::{Cluster, Unreadable};
+pub use self::event::{Event, EventType, Severity};
+pub use self::kind::Kind;
+pub use self::obstacle::Obstacle;
+pub use self::pods::{Pods, ready_endpoints, ready_pods};
+pub use self::resource::{Key, Object};
+pub use self::revision::Revision;
+pub use self::secret::Secret;
+pub use self::selector::Selector;
+pub use self::template::PodTemplate;
+pub use self::wanted::{Change, Child, Order, Wanted};

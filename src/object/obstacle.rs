@@ -1,0 +1,53 @@
+use super::Unreadable;
+use crate::base::Refusal;
+
+/// What keeps an observation from completing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    Loading,
+    Refused(Refusal),
+}
+
+impl Obstacle {
+    /// Keeps a refusal as a finding, and passes on only a cache that is still filling.
+    pub fn once_loaded<T>(result: Result<T, Self>) -> Result<Result<T, Refusal>, Self> {
+        match result {
+            Err(Self::Loading) => Err(Self::Loading),
+            Err(Self::Refused(refusal)) => Ok(Err(refusal)),
+            Ok(found) => Ok(Ok(found)),
+        }
+    }
+
+    pub fn refusal(self) -> Option<Refusal> {
+        if let Self::Refused(refusal) = self { Some(refusal) } else { None }
+    }
+}
+
+impl From<Refusal> for Obstacle {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<Unreadable> for Obstacle {
+    fn from(unreadable: Unreadable) -> Self {
+        match unreadable {
+            Unreadable::Loading => Self::Loading,
+            Unreadable::NotServed(kind) => Self::Refused(Refusal::missing(
+                &kind.to_string(),
+                "is not served by this cluster",
+                &format!("install the CRD {}", kind.crd_name()),
+            )),
+            Unreadable::Confined { what, flag } => Self::Refused(Refusal::forbidden(
+                &what,
+                format!("is referred to, but under {flag} another namespace cannot be read"),
+                "copy it to this namespace, or run the operator without that flag",
+            )),
+            Unreadable::Forbidden(kind) => Self::Refused(Refusal::forbidden(
+                &kind.to_string(),
+                "may not be read by the operator",
+                &format!("grant its ServiceAccount get, list and watch on {}", kind.plural),
+            )),
+        }
+    }
+}

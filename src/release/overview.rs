@@ -1,0 +1,181 @@
+//! Where a release stands, in the same terms for every kind.
+//!
+//! Each machine makes one from what it has stored, and decides nothing while doing so. Serialized,
+//! this is the command line's `-o json`, so its fields are a public interface.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::metric_log::MetricLog;
+use crate::api::WaitingFor;
+use crate::base::{Time, fields, text};
+use crate::engine::command;
+use crate::object::Object;
+
+/// Of a pass, and between the operator's clock and the reader's.
+const USUAL_DELAY: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Overview {
+    pub kind: &'static str,
+    pub namespace: String,
+    pub name: String,
+    /// In the kind's own words.
+    pub phase: String,
+    /// The one that all the rest is about, and that a command names.
+    pub revision: String,
+    /// Of that revision, also once its pods have gone.
+    pub images: Vec<String>,
+    /// By when another object that it waits for should have moved on.
+    #[serde(skip)]
+    pub news_due: Option<Time>,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    pub steps: Vec<String>,
+    /// The index of the current step, or their number once all are done.
+    pub step: Option<usize>,
+    /// The new revision's part, while there are two.
+    pub share: Option<Share>,
+    pub pods: Vec<Group>,
+    pub metrics: Vec<MetricLog>,
+    pub waiting_for: Option<WaitingFor>,
+    pub held_by: Option<Hold>,
+    /// Whether an abort can take it back even from its last step.
+    #[serde(skip)]
+    pub has_fallback: bool,
+    /// Given and not yet answered, in order.
+    pub pending_commands: Vec<PendingCommand>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PendingCommand {
+    pub command: String,
+    pub revision: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(tag = "result", content = "cause")]
+pub enum Outcome {
+    /// The operator has yet to take in what was last applied.
+    #[default]
+    Unseen,
+    Underway,
+    Succeeded,
+    Failed(String),
+    Refused(String),
+    /// Someone has changed what was promoted.
+    Drifted(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Share {
+    pub percent: u32,
+    pub of: Whole,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Whole {
+    Traffic,
+    MatchingTraffic,
+    MirroredTraffic,
+    Pods,
+    Nodes,
+}
+
+/// The pods of one revision.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Group {
+    pub role: &'static str,
+    /// Of its workload or replica set.
+    pub name: String,
+    pub images: Vec<String>,
+    pub ready: u32,
+    pub wanted: u32,
+}
+
+/// What keeps a release from moving, whatever its steps say.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Hold {
+    /// A resume ends it.
+    Pause,
+    /// A field of the spec that is true.
+    Field(&'static str),
+    Annotation(&'static str),
+}
+
+impl Overview {
+    /// The parts that every kind stores alike.
+    pub fn of(kind: &'static str, owner: &Object, phase: &str, revision: &str) -> Self {
+        Self {
+            kind,
+            namespace: owner.namespace().to_owned(),
+            name: owner.name().to_owned(),
+            phase: phase.to_owned(),
+            revision: revision.to_owned(),
+            waiting_for: WaitingFor::deserialize(owner.at("/status/waitingFor"))
+                .ok()
+                .map(by_time_of_day),
+            pending_commands: command::pending(owner).into_iter().map(PendingCommand::of).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// For how long the operator has been late in ending a wait, if that is no mere delay.
+    pub fn lateness(&self, now: Time) -> Option<Duration> {
+        let until = self.waiting_for.as_ref()?.until.as_deref().and_then(Time::parse);
+        let end = until.into_iter().chain(self.news_due).min()?;
+        Some(now.since(end)).filter(|late| *late > USUAL_DELAY)
+    }
+}
+
+fn by_time_of_day(mut wait: WaitingFor) -> WaitingFor {
+    if let Some(lag) = wait.clock_lag_millis.take() {
+        for text in wait.until.iter_mut().chain([&mut wait.since]) {
+            if let Some(time) = Time::parse(text) {
+                *text = time.shifted(lag).whole_seconds().to_string();
+            }
+        }
+    }
+    wait
+}
+
+impl PendingCommand {
+    fn of(given: &str) -> Self {
+        let mut words = given.split_whitespace().map(|word| text::excerpt(word, 100));
+        Self {
+            command: words.next().unwrap_or_default(),
+            revision: words.next().unwrap_or_default(),
+        }
+    }
+}
+
+/// Whether the status answers the object's spec and its commands. An abort that waits for a refusal
+/// to end does not hide that refusal.
+pub fn is_answered(owner: &Object) -> bool {
+    let seen = owner.at("/status/observedGeneration");
+    seen.as_i64().or_else(|| seen.as_str()?.parse().ok()) == Some(owner.generation())
+        && (owner.text("/status/waitingFor/reason") == "Correction"
+            || command::pending(owner).is_empty())
+}
+
+pub fn images(workload: &Object) -> Vec<String> {
+    let containers = fields::items(workload.at("/spec/template/spec/containers")).iter();
+    containers.filter_map(|it| it["image"].as_str().map(str::to_owned)).collect()
+}
+
+impl Group {
+    pub fn of(role: &'static str, workload: &Object, ready: u32, wanted: u32) -> Self {
+        Self { role, name: workload.name().to_owned(), images: images(workload), ready, wanted }
+    }
+}
+
+impl Share {
+    pub fn part(part: u32, total: u32, of: Whole) -> Self {
+        let percent = u64::from(part.min(total)) * 100 / u64::from(total.max(1));
+        Self { percent: percent.try_into().unwrap_or(100), of }
+    }
+}

@@ -1,0 +1,59 @@
+//! The conditions Ready, Reconciling and Stalled, by which Flux and `helm --wait` follow a release.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::condition::{condition, dated};
+use crate::api::Condition;
+use crate::base::{Time, text};
+use crate::object::Object;
+
+const TYPES: [&str; 3] = ["Ready", "Reconciling", "Stalled"];
+
+/// Each has a reason in one word, and a message.
+pub enum Standing {
+    /// What the spec asks for is running.
+    Ready(String),
+    Reconciling(String, String),
+    /// It will not get there unless someone acts.
+    Stalled(String, String),
+}
+
+impl Standing {
+    /// On its way, for what the status says that it waits for.
+    pub fn waiting(reason: &str, status: &Value) -> Self {
+        let message =
+            status["waitingFor"]["message"].as_str().map(|what| format!("Waiting for {what}"));
+        Self::Reconciling(reason.to_owned(), message.unwrap_or_default())
+    }
+
+    /// The message stands once, since Argo CD shows those of all conditions in one line.
+    fn conditions(self) -> Vec<Condition> {
+        let (abnormal, reason, message) = match self {
+            Self::Ready(reason) => return vec![condition("Ready", "True", &reason, "")],
+            Self::Reconciling(reason, message) => {
+                (condition("Reconciling", "True", &reason, ""), reason, message)
+            }
+            // kstatus reports this one's message as the cause of a failed wait.
+            Self::Stalled(reason, message) => (
+                condition("Stalled", "True", &reason, text::excerpt(&message, 1000)),
+                reason,
+                String::new(),
+            ),
+        };
+        vec![condition("Ready", "False", &reason, text::excerpt(&message, 1000)), abnormal]
+    }
+}
+
+/// Makes a status say this, or with none, takes the three conditions out.
+pub fn report(mut status: Value, standing: Option<Standing>, owner: &Object, now: Time) -> Value {
+    let before = Vec::<Condition>::deserialize(owner.at("/status/conditions")).unwrap_or_default();
+    let others = status["conditions"].as_array_mut().map(std::mem::take).unwrap_or_default();
+    let others = others.into_iter().filter(|c| TYPES.iter().all(|kind| c["type"] != *kind));
+    let ours = standing
+        .into_iter()
+        .flat_map(Standing::conditions)
+        .map(|c| json!(dated(c, &before, Some(owner.generation()), now)));
+    status["conditions"] = others.chain(ours).collect();
+    status
+}
