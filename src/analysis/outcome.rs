@@ -1,6 +1,6 @@
 //! One verdict from all of a canary's metrics, in the words that Flagger's clients match on.
 
-use super::compare::{self, Comparison, Venue};
+use super::compare::{self, Comparison, DataSource};
 use super::journal::Entry;
 use super::metric_log::{Mark, Point};
 use super::{Breach, Builtin, Check, Journal, Verdict};
@@ -59,11 +59,12 @@ pub fn judge_all(
             Criterion::Limit(check) => within_limits(check, id, round, entry, canary, pass),
             Criterion::Comparison { name, comparison, server } => {
                 let prometheus = &PrometheusMetric::default();
-                let venue = Venue { prometheus, server: Some(server), secrets: &[], comparisons };
+                let source =
+                    DataSource { prometheus, server: Some(server), secrets: &[], comparisons };
                 let evidence = entry.evidence.get_or_insert_default();
                 entry.log.query = text::one_line(&comparison.sides.summary(), 1000);
                 entry.log.limit = comparison.rules.limit();
-                let found = comparison.judge(evidence, &id, round, &venue, pass);
+                let found = comparison.judge(evidence, &id, round, &source, pass);
                 found.map(|found| compared(name, found, canary))
             }
         };

@@ -6,7 +6,7 @@
 use serde_json::{Value, json};
 
 use super::Pass;
-use super::command::{self, Command, Log, Rebuff, Verb};
+use super::command::{self, Command, CommandError, Log, Verb};
 use crate::api::LastCommand;
 use crate::base::{fields, text};
 use crate::object::{Event, EventType, Object};
@@ -15,14 +15,17 @@ use crate::object::{Event, EventType, Object};
 pub struct Queue<'a> {
     owner: &'a Object,
     log: Log,
-    pending: Vec<(&'a str, Result<Command, Rebuff>)>,
+    pending: Vec<(&'a str, Result<Command, CommandError>)>,
 }
 
 impl<'a> Queue<'a> {
     pub fn of(owner: &'a Object) -> Self {
         let log = Log::of(owner);
         let read = |given: &'a str| {
-            (given, if log.spent.contains(given) { Err(Rebuff::Repeated) } else { given.parse() })
+            (
+                given,
+                if log.spent.contains(given) { Err(CommandError::Repeated) } else { given.parse() },
+            )
         };
         Self { owner, pending: command::pending(owner).into_iter().map(read).collect(), log }
     }
@@ -39,7 +42,7 @@ impl<'a> Queue<'a> {
         let mut events = Vec::new();
         for (given, reply) in self.replies(pass, why.unwrap_or("the operator to take it in")) {
             events.push(event(given, &reply));
-            let refusal = reply.err().map(|rebuff| rebuff.to_string());
+            let refusal = reply.err().map(|error| error.to_string());
             let reply = LastCommand { given: given.to_owned(), refusal };
             last = json!(reply);
             self.log.replies.push(reply);
@@ -52,37 +55,37 @@ impl<'a> Queue<'a> {
     }
 
     /// For the commands that this pass has dealt with, in order.
-    fn replies(&self, pass: &Pass<'_>, why: &str) -> Vec<(&'a str, Result<(), Rebuff>)> {
+    fn replies(&self, pass: &Pass<'_>, why: &str) -> Vec<(&'a str, Result<(), CommandError>)> {
         let (taken, reply) = match (&pass.command, pass.reply.clone()) {
-            (_, Some(Err(Rebuff::Unheeded(why)))) => return self.unheeded(&why),
+            (_, Some(Err(CommandError::Unheeded(why)))) => return self.unheeded(&why),
             (Some(taken), Some(reply)) => (taken, reply),
             _ => return self.unheeded(why),
         };
-        let is_taken = |command: &Result<Command, Rebuff>| command.as_ref() == Ok(taken);
+        let is_taken = |command: &Result<Command, CommandError>| command.as_ref() == Ok(taken);
         let position = self.pending.iter().position(|(_, command)| is_taken(command));
         // What was queued behind an abort was given without sight of its result, and could undo it.
         let has_aborted = taken.verb == Verb::Abort && reply.is_ok();
         let count = position.filter(|_| !has_aborted).map_or(self.pending.len(), |at| at + 1);
-        let reply_to = |command: &Result<Command, Rebuff>| match command {
+        let reply_to = |command: &Result<Command, CommandError>| match command {
             Ok(_) if is_taken(command) => reply.clone(),
-            Ok(_) => Err(Rebuff::Overruled),
-            Err(rebuff) => Err(rebuff.clone()),
+            Ok(_) => Err(CommandError::Overruled),
+            Err(error) => Err(error.clone()),
         };
         self.pending.iter().take(count).map(|(given, it)| (*given, reply_to(it))).collect()
     }
 
     /// An abort stays until the machine looks at it. Any other, kept for later, could surprise.
-    fn unheeded(&self, why: &str) -> Vec<(&'a str, Result<(), Rebuff>)> {
-        let refusal = |command: &Result<Command, Rebuff>| match command {
+    fn unheeded(&self, why: &str) -> Vec<(&'a str, Result<(), CommandError>)> {
+        let refusal = |command: &Result<Command, CommandError>| match command {
             Ok(Command { verb: Verb::Abort, .. }) => None,
-            Ok(_) => Some(Rebuff::Unheeded(why.to_owned())),
-            Err(rebuff) => Some(rebuff.clone()),
+            Ok(_) => Some(CommandError::Unheeded(why.to_owned())),
+            Err(error) => Some(error.clone()),
         };
         self.pending.iter().filter_map(|(given, it)| Some((*given, Err(refusal(it)?)))).collect()
     }
 }
 
-fn event(given: &str, reply: &Result<(), Rebuff>) -> Event {
+fn event(given: &str, reply: &Result<(), CommandError>) -> Event {
     let what = match given.parse() {
         Ok(Command { verb, revision }) => format!("The command {verb} for revision {revision}"),
         Err(_) => format!("The command {:?}", text::excerpt(given, 100)),

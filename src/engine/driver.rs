@@ -8,8 +8,8 @@ use super::clock::Clock;
 use super::commands::Queue;
 use super::ledger::{Ledger, Ticket};
 use super::meter::Measured;
-use super::plan::{Decided, Plan, Trouble, Write, WriteError};
-use super::repairs::{Prospect, Repairs};
+use super::plan::{Decided, PassError, Plan, Write, WriteError};
+use super::repairs::{Forecast, Repairs};
 use super::{Answer, Machine, Pass, Probe};
 use crate::base::time::backoff;
 use crate::base::{Time, fields};
@@ -28,7 +28,7 @@ pub struct Driver {
     clock: Clock,
     ledger: Ledger,
     write_failure: Option<String>,
-    troubled_passes: u32,
+    failed_passes: u32,
     complained: BTreeMap<String, Time>,
     repairs: Repairs,
 }
@@ -70,7 +70,7 @@ impl Driver {
             let cause = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("unknown cause");
             let message =
                 format!("The operator failed on this object ({cause}). Please report it.");
-            Plan { trouble: Some(Trouble::Panic(message)), ..Plan::default() }
+            Plan { failure: Some(PassError::Panic(message)), ..Plan::default() }
         })
     }
 
@@ -175,8 +175,8 @@ impl Driver {
                 trespasses.push((wanted.order, write, format!("it belongs to {kind} {name}")));
                 continue;
             }
-            let prospect = match (&write.change, live) {
-                (Change::Patch(patch), Some(live)) => self.repairs.prospect(
+            let forecast = match (&write.change, live) {
+                (Change::Patch(patch), Some(live)) => self.repairs.forecast(
                     &write.key,
                     patch,
                     live,
@@ -184,12 +184,12 @@ impl Driver {
                     manager,
                     pass.now,
                 ),
-                _ => Prospect::Good,
+                _ => Forecast::Good,
             };
-            match prospect {
-                Prospect::Good => {}
-                Prospect::Futile => continue,
-                Prospect::Contested { complaint, until } => {
+            match forecast {
+                Forecast::Good => {}
+                Forecast::Futile => continue,
+                Forecast::Contested { complaint, until } => {
                     pass.complaints.push(Event::new(EventType::Warning, "WriteUndone", &complaint));
                     if until.is_some_and(|until| !pass.reached(until)) {
                         deferral = Some(complaint);
@@ -234,7 +234,7 @@ impl Driver {
                 error: None,
             };
         }
-        let again = self.weigh(plan.trouble, deferral, &mut effects, now);
+        let again = self.weigh(plan.failure, deferral, &mut effects, now);
         let wake = effects.wake.into_iter().chain(again).min();
         self.clock.is_idle = wake.is_none() && !is_asking;
         effects.wake = wake.map(|wake| wake.shifted(self.clock.lag_millis()));
@@ -244,32 +244,32 @@ impl Driver {
     /// Reports what went wrong, and says when to try again.
     fn weigh(
         &mut self,
-        trouble: Option<Trouble>,
+        failure: Option<PassError>,
         deferral: Option<String>,
         effects: &mut Effects,
         now: Time,
     ) -> Option<Time> {
-        let Some(trouble) = trouble else {
-            self.troubled_passes = 0;
+        let Some(failure) = failure else {
+            self.failed_passes = 0;
             // The status may still speak of an earlier failure, or not yet of the deferral.
             let is_news = self.write_failure != deferral;
             self.write_failure = deferral;
             return is_news.then_some(now);
         };
-        let retry = now + backoff(FIRST_RETRY, LONGEST_RETRY, self.troubled_passes);
-        self.troubled_passes = self.troubled_passes.saturating_add(1);
-        let in_status = matches!(trouble, Trouble::Child(..) | Trouble::Taken(_));
-        let (reason, topic, message) = match trouble {
-            Trouble::Stale => return Some(retry),
-            Trouble::Taken(_) if self.troubled_passes < PASSES_TO_CATCH_UP => return Some(retry),
-            Trouble::Taken(key) => {
+        let retry = now + backoff(FIRST_RETRY, LONGEST_RETRY, self.failed_passes);
+        self.failed_passes = self.failed_passes.saturating_add(1);
+        let in_status = matches!(failure, PassError::Child(..) | PassError::Taken(_));
+        let (reason, topic, message) = match failure {
+            PassError::Stale => return Some(retry),
+            PassError::Taken(_) if self.failed_passes < PASSES_TO_CATCH_UP => return Some(retry),
+            PassError::Taken(key) => {
                 let message = format!(
                     "cannot write {key}: one of that name exists without our labels or owner. Delete it"
                 );
                 ("WriteFailed", key.to_string(), message)
             }
-            Trouble::Panic(message) => ("InternalError", "panic".to_owned(), message),
-            Trouble::Commit(key, message) | Trouble::Child(key, message) => {
+            PassError::Panic(message) => ("InternalError", "panic".to_owned(), message),
+            PassError::Commit(key, message) | PassError::Child(key, message) => {
                 ("WriteFailed", key.to_string(), message)
             }
         };

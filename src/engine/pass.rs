@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::command::{Command, Rebuff, Verb};
+use super::command::{Command, CommandError, Verb};
 use super::meter::Measured;
 use super::{Answer, Probe, Wait};
 use crate::base::Time;
@@ -35,7 +35,7 @@ pub struct Pass<'a> {
     /// All that are queued.
     pub aborts: Vec<Command>,
     /// What the machine says to that.
-    pub reply: Option<Result<(), Rebuff>>,
+    pub reply: Option<Result<(), CommandError>>,
     pub asks: Vec<Ask>,
     /// These go with a change of status, and are published once it is stored.
     pub events: Vec<Event>,
@@ -82,7 +82,7 @@ impl<'a> Pass<'a> {
         self.command = abort.cloned().or(self.command.take());
         let command = self.command.as_ref()?;
         if !command.is_for(revision) {
-            self.reply = Some(Err(Rebuff::OtherRevision(revision.to_owned())));
+            self.reply = Some(Err(CommandError::OtherRevision(revision.to_owned())));
             return None;
         }
         Some(command.verb)

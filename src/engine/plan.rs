@@ -32,7 +32,7 @@ pub struct Plan {
     pub(super) is_urgent: bool,
     /// What goes out only if the status is stored.
     pub(super) decided: Option<Decided>,
-    pub(super) trouble: Option<Trouble>,
+    pub(super) failure: Option<PassError>,
     /// Patches that the API server took, with the version that each led to.
     pub(super) accepted: Vec<(Key, Value, String)>,
 }
@@ -51,7 +51,7 @@ pub(super) struct Decided {
     pub wake: Option<Time>,
 }
 
-pub(super) enum Trouble {
+pub(super) enum PassError {
     Stale,
     /// A name is in use. That is the cache being behind, unless it lasts.
     Taken(Key),
@@ -127,22 +127,22 @@ impl Plan {
             // A failed grow must not hold back an abort's route change.
             Some(Order::Grow | Order::Shrink) => {}
         }
-        let trouble = match error {
+        let failure = match error {
             WriteError::Stale if matches!(write.change, Change::Create(_)) => {
-                Trouble::Taken(write.key)
+                PassError::Taken(write.key)
             }
-            WriteError::Stale => Trouble::Stale,
+            WriteError::Stale => PassError::Stale,
             WriteError::Failed(cause) => {
                 let message = format!("cannot write {}: {cause}", write.key);
                 if order.is_some() {
-                    Trouble::Child(write.key, message)
+                    PassError::Child(write.key, message)
                 } else {
-                    Trouble::Commit(write.key, message)
+                    PassError::Commit(write.key, message)
                 }
             }
         };
-        if matches!(self.trouble, None | Some(Trouble::Stale | Trouble::Taken(_))) {
-            self.trouble = Some(trouble);
+        if matches!(self.failure, None | Some(PassError::Stale | PassError::Taken(_))) {
+            self.failure = Some(failure);
         }
     }
 }

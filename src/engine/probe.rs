@@ -8,7 +8,7 @@ use crate::base::budget;
 use crate::http::{
     AlertPost, Conditions, Endpoint, Judged, Measurement, MetricQuery, Reading, ReadingRequest,
 };
-use crate::object::pod_problem::{Inspection, Trouble};
+use crate::object::pod_problem::{Inspection, PodProblem};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Probe {
@@ -55,7 +55,7 @@ pub enum Answer {
     Metric(Measurement),
     Reading(Result<Reading, String>),
     Judged(Result<Judged, String>),
-    Pods(Result<Option<Trouble>, String>),
+    Pods(Result<Option<PodProblem>, String>),
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -48,7 +48,7 @@ impl Rehearsal {
             (Stage { cluster, written: BTreeMap::new() }, Driver::default());
         for _ in 0..MOST_PASSES {
             let mut plan = machine.plan(&driver, &rehearsal.after, &stage, now);
-            if plan.decided.is_none() && plan.trouble.is_none() {
+            if plan.decided.is_none() && plan.failure.is_none() {
                 return None;
             }
             let was_idle = plan.next().is_none();

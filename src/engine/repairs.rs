@@ -37,7 +37,7 @@ impl Sent {
     }
 }
 
-pub enum Prospect {
+pub enum Forecast {
     Good,
     /// Admission has rewritten our fields, and would again.
     Futile,
@@ -49,7 +49,7 @@ pub enum Prospect {
 }
 
 impl Repairs {
-    pub fn prospect(
+    pub fn forecast(
         &self,
         key: &Key,
         patch: &Value,
@@ -57,18 +57,18 @@ impl Repairs {
         is_urgent: bool,
         manager: &str,
         now: Time,
-    ) -> Prospect {
+    ) -> Forecast {
         let Some(sent) = self.0.get(key).filter(|sent| sent.covers(patch)) else {
-            return Prospect::Good;
+            return Forecast::Good;
         };
         if live.resource_version() == sent.version {
-            return Prospect::Futile;
+            return Forecast::Futile;
         }
         let excess = sent.repairs.checked_sub(FREE_REPAIRS).filter(|_| now < sent.at + MEMORY);
         let Some((excess, (rival, field))) =
             excess.and_then(|it| Some(it).zip(live.rival_for(patch, manager)))
         else {
-            return Prospect::Good;
+            return Forecast::Good;
         };
         let until = Some(sent.at + backoff(FIRST_PAUSE, LONGEST_PAUSE, excess))
             .filter(|until| !is_urgent && *until > now);
@@ -76,7 +76,7 @@ impl Repairs {
             "{rival} keeps undoing {field} of {key}: leave that out of what it applies, or have it ignored \
              (Flux: spec.ignore or driftDetection.ignore; Argo CD: ignoreDifferences with RespectIgnoreDifferences=true)"
         );
-        Prospect::Contested { complaint, until }
+        Forecast::Contested { complaint, until }
     }
 
     pub fn note(&mut self, key: Key, patch: Value, version: String, now: Time) {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Object;
 use crate::base::{Labels, text};
 
-/// A request for the trouble with one workload's pods.
+/// A request for the problem with one workload's pods.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Inspection {
     pub namespace: String,
@@ -14,9 +14,9 @@ pub struct Inspection {
     pub reports_by_events: Option<String>,
 }
 
-/// It holds no count and no time, so that it stays the same while the trouble does.
+/// It holds no count and no time, so that it stays the same while the problem does.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Trouble {
+pub enum PodProblem {
     /// With what the kubelet or the scheduler adds.
     Stuck {
         summary: String,
@@ -25,7 +25,7 @@ pub enum Trouble {
     Unready(String),
 }
 
-impl Trouble {
+impl PodProblem {
     pub fn of_pod(pod: &Object) -> Option<Self> {
         let condition = |kind: &str| {
             pod.list("/status/conditions")
@@ -111,7 +111,7 @@ impl Trouble {
     }
 }
 
-impl std::fmt::Display for Trouble {
+impl std::fmt::Display for PodProblem {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Stuck { summary, detail } if !detail.is_empty() => {

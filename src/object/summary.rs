@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::kind::Caching;
-use super::pod_problem::Trouble;
+use super::pod_problem::PodProblem;
 use super::{Child, Kind, Object};
 use crate::base::fields::items;
 use crate::base::{Labels, Time};
@@ -61,7 +61,7 @@ pub struct Pod {
     /// Why containers are not running.
     pub waiting: Vec<String>,
     /// Only one that will not pass by itself.
-    pub trouble: Option<Box<Trouble>>,
+    pub problem: Option<Box<PodProblem>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -153,8 +153,8 @@ impl Pod {
             started: Time::parse(pod.text("/status/startTime")),
             restarts: restarts(&worst).try_into().unwrap_or(u32::MAX),
             last_ending: text(&worst["lastState"]["terminated"]["reason"]),
-            trouble: Trouble::of_pod(pod)
-                .filter(|it| matches!(it, Trouble::Stuck { .. }))
+            problem: PodProblem::of_pod(pod)
+                .filter(|it| matches!(it, PodProblem::Stuck { .. }))
                 .map(|it| it.steady().into()),
             waiting: containers()
                 .filter_map(|it| text(&it["state"]["waiting"]["reason"]))

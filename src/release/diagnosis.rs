@@ -11,7 +11,7 @@ use crate::base::Time;
 use crate::base::fields::items;
 use crate::engine::{Answer, Ask, Pass, Probe, Wait};
 use crate::object::Object;
-use crate::object::pod_problem::{Inspection, Trouble};
+use crate::object::pod_problem::{Inspection, PodProblem};
 
 /// Seconds into a wait. They end, so that pods that stay broken come to cost nothing.
 const LOOKS: [u64; 8] = [5, 15, 45, 135, 405, 1215, 3645, 10_935];
@@ -27,9 +27,9 @@ pub fn last_cause(release: &Object) -> Option<&str> {
 pub fn diagnose(wait: Wait, workload: &Object, release: &Object, pass: &mut Pass<'_>) -> Wait {
     let is_failure = |it: &&Value| it["type"] == "ReplicaFailure" && it["status"] == "True";
     if let Some(failure) = items(workload.at("/status/conditions")).iter().find(is_failure) {
-        let trouble = Trouble::of_creation(failure["message"].as_str().unwrap_or_default());
+        let problem = PodProblem::of_creation(failure["message"].as_str().unwrap_or_default());
         let image = workload.text("/spec/template/spec/containers/0/image");
-        return Wait { cause: Some(format!("{trouble}. Its image is {image}")), ..wait };
+        return Wait { cause: Some(format!("{problem}. Its image is {image}")), ..wait };
     }
     let stored = release.at("/status/waitingFor");
     let goes_on = stored["reason"] == format!("{:?}", wait.reason);
@@ -53,8 +53,8 @@ pub fn diagnose(wait: Wait, workload: &Object, release: &Object, pass: &mut Pass
         wait.message
     );
     let cause = match pass.ask(Ask { id, probe: Probe::Pods(inspection), repeat: None }) {
-        Some(Answer::Pods(Ok(Some(Trouble::Unready(_))))) if look < USUAL_START => None,
-        Some(Answer::Pods(Ok(trouble))) => trouble.as_ref().map(Trouble::to_string),
+        Some(Answer::Pods(Ok(Some(PodProblem::Unready(_))))) if look < USUAL_START => None,
+        Some(Answer::Pods(Ok(problem))) => problem.as_ref().map(PodProblem::to_string),
         _ => last_cause(release).map(str::to_owned),
     };
     Wait { cause, ..wait }

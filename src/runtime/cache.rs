@@ -8,7 +8,7 @@ use kube::runtime::watcher::Event;
 use tokio::sync::{Notify, mpsc};
 
 use super::raw::Raw;
-use super::shelf::{Address, Shelf, Topic};
+use super::store::{Address, Store, Topic};
 use crate::object::summary::Summary;
 use crate::object::{Cluster, Key, Kind, Object, Unreadable};
 
@@ -18,13 +18,13 @@ pub struct Cache {
     inner: Mutex<Inner>,
     /// Kinds that have been read for the first time, and need a watch.
     wanted: mpsc::UnboundedSender<&'static Kind>,
-    /// Rung when a shelf may have something to fetch.
+    /// Rung when a store may have something to fetch.
     fetchable: Notify,
 }
 
 #[derive(Default)]
 struct Inner {
-    shelves: HashMap<&'static Kind, Shelf>,
+    stores: HashMap<&'static Kind, Store>,
     /// Each key is shared with the subscriptions of its readers.
     readers: HashMap<Arc<Subject>, Vec<Arc<Notify>>>,
     /// Told of every change to the objects of a kind.
@@ -62,7 +62,7 @@ impl Cache {
         pass: impl FnOnce(&dyn Cluster) -> T,
     ) -> T {
         let mut inner = self.lock();
-        let view = View::of(&inner.shelves);
+        let view = View::of(&inner.stores);
         let result = pass(&view);
         let Subscription { changed, subjects, summaries } = subscription;
         *summaries = view.summaries.get();
@@ -76,10 +76,10 @@ impl Cache {
 
     fn subscribe(&self, inner: &mut Inner, subject: Subject, reader: &Arc<Notify>) -> Arc<Subject> {
         self.want(inner, subject.0);
-        if let (false, Some(shelf), Topic::Object(address)) =
-            (inner.readers.contains_key(&subject), inner.shelves.get_mut(subject.0), &subject.1)
+        if let (false, Some(store), Topic::Object(address)) =
+            (inner.readers.contains_key(&subject), inner.stores.get_mut(subject.0), &subject.1)
         {
-            shelf.demand(address);
+            store.demand(address);
             self.ring(subject.0);
         }
         let entry = inner.readers.entry(Arc::new(subject));
@@ -90,13 +90,13 @@ impl Cache {
 
     /// The same view, with no subscription.
     pub fn inspect(&self, look: impl FnOnce(&dyn Cluster)) {
-        look(&View::of(&self.lock().shelves));
+        look(&View::of(&self.lock().stores));
     }
 
     fn want(&self, inner: &mut Inner, kind: &'static Kind) {
-        inner.shelves.entry(kind).or_insert_with(|| {
+        inner.stores.entry(kind).or_insert_with(|| {
             let _ = self.wanted.send(kind);
-            Shelf::new(kind, Unreadable::Loading)
+            Store::new(kind, Unreadable::Loading)
         });
     }
 
@@ -111,20 +111,20 @@ impl Cache {
     }
 
     pub fn peek(&self, key: &Key) -> Option<Object> {
-        self.lock().shelves.get(key.kind)?.get(&address(key))
+        self.lock().stores.get(key.kind)?.get(&address(key))
     }
 
     pub fn is_loaded(&self, kind: &'static Kind) -> bool {
-        self.lock().shelves.get(kind).is_some_and(|shelf| shelf.availability.is_ok())
+        self.lock().stores.get(kind).is_some_and(|store| store.availability.is_ok())
     }
 
     pub fn watched(&self, kind: &'static Kind, event: Event<Raw>) {
-        self.lock().update(kind, |shelf| shelf.watched(event));
+        self.lock().update(kind, |store| store.watched(event));
         self.ring(kind);
     }
 
     pub fn written(&self, kind: &'static Kind, raw: Raw) {
-        self.lock().update(kind, |shelf| shelf.written(raw));
+        self.lock().update(kind, |store| store.written(raw));
     }
 
     fn ring(&self, kind: &Kind) {
@@ -136,7 +136,7 @@ impl Cache {
     pub async fn next_to_fetch(&self, kind: &'static Kind) -> Key {
         loop {
             let rung = self.fetchable.notified();
-            let next = self.lock().shelves.get_mut(kind).and_then(Shelf::next_to_fetch);
+            let next = self.lock().stores.get_mut(kind).and_then(Store::next_to_fetch);
             match next {
                 Some((namespace, name)) => return Key { kind, namespace, name },
                 None => rung.await,
@@ -145,18 +145,18 @@ impl Cache {
     }
 
     pub fn fetched(&self, key: &Key, found: Option<Raw>) {
-        self.lock().update(key.kind, |shelf| shelf.fetched(&address(key), found));
+        self.lock().update(key.kind, |store| store.fetched(&address(key), found));
     }
 
     pub fn fetch_again(&self, key: &Key) {
-        if let Some(shelf) = self.lock().shelves.get_mut(key.kind) {
-            shelf.refetch(&address(key));
+        if let Some(store) = self.lock().stores.get_mut(key.kind) {
+            store.refetch(&address(key));
         }
     }
 
     pub fn unavailable(&self, kind: &'static Kind, why: Unreadable) {
-        self.lock().update(kind, |shelf| {
-            shelf.close(why);
+        self.lock().update(kind, |store| {
+            store.close(why);
             Vec::new()
         });
     }
@@ -168,19 +168,19 @@ impl Inner {
         readers.retain(|reader| !Arc::ptr_eq(reader, leaving));
         if readers.is_empty() {
             self.readers.remove(subject);
-            if let (Some(shelf), Topic::Object(address)) =
-                (self.shelves.get_mut(subject.0), &subject.1)
+            if let (Some(store), Topic::Object(address)) =
+                (self.stores.get_mut(subject.0), &subject.1)
             {
-                shelf.release(address);
+                store.release(address);
             }
         }
     }
 
-    fn update(&mut self, kind: &'static Kind, change: impl FnOnce(&mut Shelf) -> Vec<Topic>) {
-        let Some(shelf) = self.shelves.get_mut(kind) else { return };
-        let before = shelf.availability.clone();
-        let topics = change(shelf);
-        if shelf.availability != before {
+    fn update(&mut self, kind: &'static Kind, change: impl FnOnce(&mut Store) -> Vec<Topic>) {
+        let Some(store) = self.stores.get_mut(kind) else { return };
+        let before = store.availability.clone();
+        let topics = change(store);
+        if store.availability != before {
             let of_kind = self.readers.iter().filter(|(subject, _)| subject.0 == kind);
             of_kind.flat_map(|(_, readers)| readers).for_each(|reader| reader.notify_one());
             return self.announce(kind);
@@ -200,9 +200,9 @@ impl Inner {
     }
 
     fn announce(&self, kind: &'static Kind) {
-        let loaded = self.shelves.get(kind).filter(|shelf| shelf.availability.is_ok());
-        let (Some(shelf), Some(supervisor)) = (loaded, self.supervisors.get(kind)) else { return };
-        for (namespace, name) in shelf.addresses() {
+        let loaded = self.stores.get(kind).filter(|store| store.availability.is_ok());
+        let (Some(store), Some(supervisor)) = (loaded, self.supervisors.get(kind)) else { return };
+        for (namespace, name) in store.addresses() {
             let _ = supervisor.send(Arrival::Object(Key::new(kind, namespace, name)));
         }
         let _ = supervisor.send(Arrival::Loaded);
@@ -214,28 +214,28 @@ fn address(key: &Key) -> Address {
 }
 
 struct View<'a> {
-    shelves: &'a HashMap<&'static Kind, Shelf>,
+    stores: &'a HashMap<&'static Kind, Store>,
     read: RefCell<HashSet<Subject>>,
     summaries: Cell<usize>,
 }
 
 impl<'a> View<'a> {
-    fn of(shelves: &'a HashMap<&'static Kind, Shelf>) -> Self {
-        Self { shelves, read: RefCell::default(), summaries: Cell::default() }
+    fn of(stores: &'a HashMap<&'static Kind, Store>) -> Self {
+        Self { stores, read: RefCell::default(), summaries: Cell::default() }
     }
 
-    fn shelf(&self, kind: &'static Kind, topic: Topic) -> Result<&Shelf, Unreadable> {
+    fn store(&self, kind: &'static Kind, topic: Topic) -> Result<&Store, Unreadable> {
         self.read.borrow_mut().insert((kind, topic));
-        let shelf = self.shelves.get(kind).ok_or(Unreadable::Loading)?;
-        shelf.availability.clone().map(|()| shelf)
+        let store = self.stores.get(kind).ok_or(Unreadable::Loading)?;
+        store.availability.clone().map(|()| store)
     }
 }
 
 impl Cluster for View<'_> {
     fn get(&self, key: &Key) -> Result<Option<Object>, Unreadable> {
         let address = address(key);
-        let shelf = self.shelf(key.kind, Topic::Object(address.clone()))?;
-        if shelf.knows(&address) { Ok(shelf.get(&address)) } else { Err(Unreadable::Loading) }
+        let store = self.store(key.kind, Topic::Object(address.clone()))?;
+        if store.knows(&address) { Ok(store.get(&address)) } else { Err(Unreadable::Loading) }
     }
 
     fn related(
@@ -245,7 +245,7 @@ impl Cluster for View<'_> {
         value: &str,
     ) -> Result<Vec<Object>, Unreadable> {
         let address = (namespace.to_owned(), value.to_owned());
-        Ok(self.shelf(kind, Topic::Related(address.clone()))?.related(&address))
+        Ok(self.store(kind, Topic::Related(address.clone()))?.related(&address))
     }
 
     fn summaries(
@@ -255,7 +255,7 @@ impl Cluster for View<'_> {
         value: &str,
     ) -> Result<Vec<Summary>, Unreadable> {
         let address = (namespace.to_owned(), value.to_owned());
-        let summaries = self.shelf(kind, Topic::Related(address.clone()))?.summaries(&address);
+        let summaries = self.store(kind, Topic::Related(address.clone()))?.summaries(&address);
         self.summaries.update(|count| count + summaries.len());
         Ok(summaries)
     }

@@ -8,18 +8,21 @@ use tokio::time::timeout;
 
 use super::raw::Raw;
 use crate::object::kind::{EVENT, POD};
-use crate::object::pod_problem::{Inspection, Trouble};
+use crate::object::pod_problem::{Inspection, PodProblem};
 use crate::object::{Kind, Object};
 
 const DEADLINE: Duration = Duration::from_secs(15);
 const PAGE: u32 = 100;
 
-pub async fn inspect(client: &Client, inspection: &Inspection) -> Result<Option<Trouble>, String> {
+pub async fn inspect(
+    client: &Client,
+    inspection: &Inspection,
+) -> Result<Option<PodProblem>, String> {
     let found = timeout(DEADLINE, find(client, inspection)).await;
     found.map_err(|elapsed| elapsed.to_string())?.map_err(|error| error.to_string())
 }
 
-async fn find(client: &Client, inspection: &Inspection) -> kube::Result<Option<Trouble>> {
+async fn find(client: &Client, inspection: &Inspection) -> kube::Result<Option<PodProblem>> {
     let api =
         |kind: &Kind| Api::<Raw>::namespaced_with(client.clone(), &inspection.namespace, kind);
     let labels: Vec<String> =
@@ -28,11 +31,11 @@ async fn find(client: &Client, inspection: &Inspection) -> kube::Result<Option<T
         (ListParams::default().labels(&labels.join(",")).limit(PAGE), None);
     loop {
         let page = api(&POD).list(&params).await?;
-        let troubles =
-            page.items.iter().filter_map(|pod| Trouble::of_pod(&Object::parse(&pod.json)));
-        worst = troubles.chain(worst).min();
+        let problems =
+            page.items.iter().filter_map(|pod| PodProblem::of_pod(&Object::parse(&pod.json)));
+        worst = problems.chain(worst).min();
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() || matches!(worst, Some(Trouble::Stuck { .. })) {
+        if params.continue_token.is_none() || matches!(worst, Some(PodProblem::Stuck { .. })) {
             break;
         }
     }
@@ -43,5 +46,5 @@ async fn find(client: &Client, inspection: &Inspection) -> kube::Result<Option<T
     let events = api(&EVENT).list(&ListParams::default().fields(&fields).limit(PAGE)).await?;
     let events = events.items.iter().map(|event| Object::parse(&event.json));
     let latest = events.max_by(|a, b| a.text("/lastTimestamp").cmp(b.text("/lastTimestamp")));
-    Ok(latest.map(|event| Trouble::of_creation(event.text("/message"))))
+    Ok(latest.map(|event| PodProblem::of_creation(event.text("/message"))))
 }

@@ -17,7 +17,7 @@ mod raw;
 mod readiness;
 mod rival;
 mod server;
-mod shelf;
+mod store;
 mod supervisor;
 mod survey;
 mod watch;

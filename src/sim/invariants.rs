@@ -92,7 +92,7 @@ struct Split {
 
 /// One write of the operator.
 #[derive(Clone, Copy)]
-pub struct Scene<'a> {
+pub struct Snapshot<'a> {
     pub store: &'a Store,
     pub nodes: &'a Nodes,
     pub owner: &'a Object,
@@ -105,7 +105,7 @@ pub struct Scene<'a> {
     pub blind_since: Option<Time>,
 }
 
-impl Scene<'_> {
+impl Snapshot<'_> {
     fn could_know(&self, time: Time) -> bool {
         self.blind_since.is_none_or(|since| time < since)
     }
@@ -201,25 +201,25 @@ impl Invariants {
 
     /// No operator can know what its watches have not shown it yet. So a write is not judged on
     /// pods and traffic if others have changed something meanwhile. Its own doing excuses nothing.
-    fn is_fair(&self, scene: &Scene<'_>) -> bool {
-        self.disturbed.is_none_or(|time| scene.could_know(time))
-            && self.hurried_until.is_none_or(|time| time <= scene.now)
+    fn is_fair(&self, snapshot: &Snapshot<'_>) -> bool {
+        self.disturbed.is_none_or(|time| snapshot.could_know(time))
+            && self.hurried_until.is_none_or(|time| time <= snapshot.now)
     }
 
-    pub fn after_write(&mut self, scene: &Scene<'_>) -> Result<(), Violation> {
+    pub fn after_write(&mut self, snapshot: &Snapshot<'_>) -> Result<(), Violation> {
         // Its endpoints are another controller's doing.
-        if scene.before.is_none() && scene.after.text("/kind") == "Service" {
-            self.note_disturbance(scene.now);
+        if snapshot.before.is_none() && snapshot.after.text("/kind") == "Service" {
+            self.note_disturbance(snapshot.now);
         }
-        self.envoys.after_write(scene, self.is_fair(scene))?;
-        match scene.owner.text("/kind") {
+        self.envoys.after_write(snapshot, self.is_fair(snapshot))?;
+        match snapshot.owner.text("/kind") {
             "Canary" => {
-                let owner = &proxy::as_bound(scene.owner);
-                self.after_canary_write(&Scene { owner, ..*scene })
+                let owner = &proxy::as_bound(snapshot.owner);
+                self.after_canary_write(&Snapshot { owner, ..*snapshot })
             }
-            "Rollout" => self.after_rollout_write(scene),
-            "Service" => self.after_service_write(scene),
-            "ExtendedDaemonSet" => self.fleets.after_write(scene),
+            "Rollout" => self.after_rollout_write(snapshot),
+            "Service" => self.after_service_write(snapshot),
+            "ExtendedDaemonSet" => self.fleets.after_write(snapshot),
             _ => Ok(()),
         }
     }
@@ -243,50 +243,50 @@ impl History {
             .unwrap_or(0)
     }
 
-    fn note_patience(&mut self, scene: &Scene<'_>) {
+    fn note_patience(&mut self, snapshot: &Snapshot<'_>) {
         // The status that ends one wait may begin the next, before the route has been written.
         let (owner, has_just_ended) =
-            (scene.after, self.patience_ends == Some(scene.clock.whole_seconds()));
+            (snapshot.after, self.patience_ends == Some(snapshot.clock.whole_seconds()));
         let waits = |owner: &Object| owner.text("/status/waitingFor/reason") == "PrimaryPods";
         if waits(owner) && !has_just_ended {
             // With no pod at all, the same wait goes on past its end.
-            let goes_on = |end: &Time| *end <= scene.clock && scene.before.is_some_and(waits);
+            let goes_on = |end: &Time| *end <= snapshot.clock && snapshot.before.is_some_and(waits);
             self.patience_ends = Time::parse(owner.text("/status/waitingFor/until"))
                 .or(self.patience_ends.filter(goes_on));
         } else {
             // A wait that was over before its end excuses nothing later.
-            self.patience_ends.take_if(|end| *end > scene.clock);
+            self.patience_ends.take_if(|end| *end > snapshot.clock);
         }
     }
 
     fn pods_outlive_traffic(
         &self,
-        scene: &Scene<'_>,
+        snapshot: &Snapshot<'_>,
         declared: Option<u32>,
     ) -> Result<(), Violation> {
-        let (workload, size) = (scene.after.name(), nodes::size(scene.after));
-        let has_served = scene.nodes.has_served(workload);
+        let (workload, size) = (snapshot.after.name(), nodes::size(snapshot.after));
+        let has_served = snapshot.nodes.has_served(workload);
         // To take away the pod that a restart has added is no loss.
         let own = |it: &Object| {
             nodes::size(it)
                 .saturating_sub(it.annotation("penstock.dev/restart-surge").is_some().into())
         };
-        if !has_served || scene.before.is_none_or(|before| size >= own(before)) {
+        if !has_served || snapshot.before.is_none_or(|before| size >= own(before)) {
             return Ok(());
         }
         // A rival that keeps changing the route cannot be waited out.
         let fought = self
             .splits
             .iter()
-            .filter(|s| s.by_user && s.since + DRAIN_DELAY * 4 >= scene.now)
+            .filter(|s| s.by_user && s.since + DRAIN_DELAY * 4 >= snapshot.now)
             .count()
             > 3;
-        let ends = self.splits.iter().skip(1).map(|next| next.since).chain([scene.now]);
+        let ends = self.splits.iter().skip(1).map(|next| next.since).chain([snapshot.now]);
         let recent = self
             .splits
             .iter()
             .zip(ends)
-            .filter(|(s, end)| *end + DRAIN_DELAY > scene.now && !(fought && s.by_user));
+            .filter(|(s, end)| *end + DRAIN_DELAY > snapshot.now && !(fought && s.by_user));
         // The operator never reads a rival's weights. It keeps a pod for them, and no more.
         let owed = |split: &Split| {
             Some((*split.shares.get(workload)?).min(if split.by_user { 1 } else { 100 }))

@@ -8,7 +8,7 @@ use super::POD_START;
 use super::store::Store;
 use crate::base::{Labels, Time, fields};
 use crate::object::Object;
-use crate::object::pod_problem::Trouble;
+use crate::object::pod_problem::PodProblem;
 
 /// There is no room for more of one workload.
 pub const MOST_PODS: usize = 200;
@@ -71,17 +71,17 @@ impl Nodes {
     }
 
     /// What a list of the pods with these labels would show.
-    pub fn trouble(&self, selector: &Labels) -> Option<Trouble> {
+    pub fn problem(&self, selector: &Labels) -> Option<PodProblem> {
         let unready = self.pods().filter(|pod| !pod.ready);
         let chosen =
             unready.filter(|pod| selects(selector, &pod.template.labels_at("/metadata/labels")));
-        let trouble = |pod: &Pod| {
+        let problem = |pod: &Pod| {
             let reason = image(pod.template.json()).contains("crash").then_some("CrashLoopBackOff");
             let status = json!({"phase": "Running", "containerStatuses": [{"state": {"waiting": {"reason": reason}}}]});
             let listed = json!({"metadata": {"name": pod.name}, "status": status});
-            Trouble::of_pod(&fields::keeping(&listed, pod.template.json()).into())
+            PodProblem::of_pod(&fields::keeping(&listed, pod.template.json()).into())
         };
-        chosen.filter_map(trouble).min()
+        chosen.filter_map(problem).min()
     }
 
     pub fn next_change(&self, now: Time) -> Option<Time> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::faults::WriteFault;
-use super::invariants::{Scene, fleets, readiness};
+use super::invariants::{Snapshot, fleets, readiness};
 use super::store::Revised;
 use super::watches::{Read, Watches};
 use super::{Published, Sim, Violation, Written, proxy};
@@ -257,7 +257,7 @@ impl Sim {
         {
             let (store, nodes, clock) =
                 (&self.store, &self.nodes, self.faults.own_time(owner.uid(), self.now));
-            self.invariants.after_write(&Scene {
+            self.invariants.after_write(&Snapshot {
                 store,
                 nodes,
                 owner,
@@ -292,7 +292,7 @@ impl Sim {
         for (ticket, probe) in take(&mut effects.start) {
             let (mut answer, delay) = self.outside.answer(&probe, serving.as_ref());
             if let Probe::Pods(inspection) = &probe {
-                answer = Answer::Pods(Ok(self.nodes.trouble(&inspection.selector)));
+                answer = Answer::Pods(Ok(self.nodes.problem(&inspection.selector)));
             }
             self.invariants.note_answer(proxy::target(&bound), &answer, serving.as_ref());
             worker.answers.push((self.now + delay, ticket, answer));

@@ -47,7 +47,7 @@ pub struct Comparison {
 }
 
 /// Where the counters are, and how many comparisons the release has.
-pub struct Venue<'a> {
+pub struct DataSource<'a> {
     pub prometheus: &'a PrometheusMetric,
     /// For when that names no address.
     pub server: Option<&'a Endpoint>,
@@ -101,7 +101,7 @@ impl Comparison {
         evidence: &mut Evidence,
         id: &str,
         round: Round,
-        venue: &Venue<'_>,
+        source: &DataSource<'_>,
         pass: &mut Pass<'_>,
     ) -> Option<Result<Finding, String>> {
         // A sample that arrived after its window was read would be in no window at all.
@@ -112,9 +112,9 @@ impl Comparison {
         let span = self.span(evidence, round);
         let window = match span.as_millis() {
             0 => Ok(Window::default()),
-            _ => self.count(format!("{id} over {span:?}"), span, round, venue, pass)?,
+            _ => self.count(format!("{id} over {span:?}"), span, round, source, pass)?,
         };
-        let bar = ODDS * venue.comparisons.max(1) as f64;
+        let bar = ODDS * source.comparisons.max(1) as f64;
         Some(window.map(|window| evidence.weigh(window, &self.rules, bar, round)))
     }
 
@@ -123,16 +123,16 @@ impl Comparison {
         id: String,
         span: Duration,
         round: Round,
-        venue: &Venue<'_>,
+        source: &DataSource<'_>,
         pass: &mut Pass<'_>,
     ) -> Option<Result<Window, String>> {
         let query = self.sides.query(span);
         let end = pass.time_of_day(round.due);
-        let mut request = match request::counts(venue.prometheus, venue.server, &query, end) {
+        let mut request = match request::counts(source.prometheus, source.server, &query, end) {
             Ok(request) => request,
             Err(refusal) => return Some(Err(refusal.to_string())),
         };
-        request.server = request.server.hiding(venue.secrets);
+        request.server = request.server.hiding(source.secrets);
         let ask = Ask { id, probe: Probe::Reading(request), repeat: None };
         let Answer::Reading(answer) = pass.ask(ask)? else { return None };
         Some(answer.clone().and_then(|reading| self.sides.window(&reading.result)))

@@ -54,7 +54,7 @@ pub enum Override {
 
 /// Why a command is not carried out.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Rebuff {
+pub enum CommandError {
     #[error("it cannot be read: write a verb and a revision, such as \"abort v1-0123\"")]
     Malformed,
     #[error("it has been answered before: to give it again, end it with a new word")]
@@ -88,12 +88,13 @@ impl Command {
 }
 
 impl FromStr for Command {
-    type Err = Rebuff;
+    type Err = CommandError;
 
-    fn from_str(text: &str) -> Result<Self, Rebuff> {
+    fn from_str(text: &str) -> Result<Self, CommandError> {
         let mut words = text.split_whitespace();
-        let (word, revision) = words.next().zip(words.next()).ok_or(Rebuff::Malformed)?;
-        let (_, verb) = VERBS.iter().find(|(name, _)| *name == word).ok_or(Rebuff::Malformed)?;
+        let (word, revision) = words.next().zip(words.next()).ok_or(CommandError::Malformed)?;
+        let (_, verb) =
+            VERBS.iter().find(|(name, _)| *name == word).ok_or(CommandError::Malformed)?;
         Ok(Self { verb: *verb, revision: revision.to_owned() })
     }
 }

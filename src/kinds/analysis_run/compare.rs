@@ -6,7 +6,7 @@ use serde_json::json;
 use super::measure::ended;
 use super::observe::{Observed, Task};
 use crate::analysis::Round;
-use crate::analysis::compare::{Evidence, Venue, Verdict};
+use crate::analysis::compare::{DataSource, Evidence, Verdict};
 use crate::analysis::runs::Provider;
 use crate::api::argo::AnalysisPhase::{Error, Failed, Inconclusive, Running, Successful};
 use crate::api::argo::{Measurement, MetricResult};
@@ -32,10 +32,10 @@ pub fn measure(
         stored.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
     let comparisons = observed.tasks.iter().flatten().filter(|task| task.is_comparison()).count();
     let server = task.server.as_ref().ok().and_then(Option::as_ref);
-    let venue = Venue { prometheus, server, secrets: &task.secrets, comparisons };
+    let source = DataSource { prometheus, server, secrets: &task.secrets, comparisons };
     let id = format!("{} at {due}", task.metric.name);
     let found =
-        comparison.judge(&mut evidence, &id, round(observed, started, due), &venue, pass)?;
+        comparison.judge(&mut evidence, &id, round(observed, started, due), &source, pass)?;
 
     let begun = Measurement { started_at: Some(due.to_string()), ..Measurement::default() };
     let finding = match found {

@@ -16,8 +16,8 @@ pub struct Notify {
 
 /// One post to each recipient that wants to hear of the event.
 pub fn alerts(notify: &Notify, observed: &Observed, event: &Event) -> Vec<Probe> {
-    let subjects = observed.scene.as_ref().ok().map(|scene| &scene.subjects);
-    let (Some((severity, message)), Some(subjects)) = (&event.alert, subjects) else {
+    let workloads = observed.snapshot.as_ref().ok().map(|snapshot| &snapshot.workloads);
+    let (Some((severity, message)), Some(workloads)) = (&event.alert, workloads) else {
         return Vec::new();
     };
     let owner = &observed.owner;
@@ -29,5 +29,5 @@ pub fn alerts(notify: &Notify, observed: &Observed, event: &Event) -> Vec<Probe>
         alert = alert.with_fact("Cluster", cluster);
     }
     let post = |to: &Recipient| Probe::Alert(AlertPost { alert: alert.clone(), to: to.clone() });
-    subjects.recipients.of(*severity).into_iter().map(post).collect()
+    workloads.recipients.of(*severity).into_iter().map(post).collect()
 }

@@ -54,7 +54,7 @@ pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
 
 fn progress(observed: &Observed, next: &Next) -> Option<CanaryStatus> {
     let state = next.state.as_ref()?;
-    let scene = observed.scene.as_ref().ok();
+    let snapshot = observed.snapshot.as_ref().ok();
     let run = match &state.stage {
         Stage::Analysing(run) => Some(run),
         _ => None,
@@ -63,7 +63,7 @@ fn progress(observed: &Observed, next: &Next) -> Option<CanaryStatus> {
         Some(Run { position: Position::OnTrial(trial), .. }) => match trial.step {
             Step::Iteration(count) => count,
             Step::Cutover => {
-                scene.and_then(|s| s.spec.strategy.as_ref()).map_or(0, |s| s.iterations())
+                snapshot.and_then(|s| s.spec.strategy.as_ref()).map_or(0, |s| s.iterations())
             }
             Step::Mirror | Step::Weight(_) => 0,
         },
@@ -74,7 +74,7 @@ fn progress(observed: &Observed, next: &Next) -> Option<CanaryStatus> {
         Split::Audience(..) if iterations > 0 => Weight::NONE,
         split => split.weight(),
     };
-    let affinity = scene.and_then(|scene| scene.spec.audience.affinity.as_ref());
+    let affinity = snapshot.and_then(|snapshot| snapshot.spec.audience.affinity.as_ref());
     let cookie = |name: Option<&String>| match state.traffic.split {
         Split::Audience(_, session) => {
             affinity.zip(name).map(|(affinity, name)| affinity.cookie(name, session))
@@ -82,9 +82,10 @@ fn progress(observed: &Observed, next: &Next) -> Option<CanaryStatus> {
         Split::Everyone(_) | Split::Mirrored => None,
     };
     // The status speaks for the target's generation only once it has taken in that revision.
-    let subjects = scene.map(|scene| &scene.subjects).filter(|subjects| subjects.has_target);
+    let workloads =
+        snapshot.map(|snapshot| &snapshot.workloads).filter(|workloads| workloads.has_target);
     let generation =
-        subjects.filter(|s| s.revision == state.applied).map(|s| s.target.object.generation());
+        workloads.filter(|s| s.revision == state.applied).map(|s| s.target.object.generation());
     Some(CanaryStatus {
         phase: state.stage.phase().to_string(),
         canary_weight: weight.percent().into(),
@@ -116,11 +117,13 @@ fn promoted(owner: &Object, next: &Next) -> Condition {
 }
 
 fn accepted(observed: &Observed, next: &Next) -> Condition {
-    match (&next.refusal, &observed.scene) {
+    match (&next.refusal, &observed.snapshot) {
         (Some(refusal), _) | (None, Err(refusal)) => {
             condition(ACCEPTED, "False", refusal.reason(), refusal.to_string())
         }
-        (None, Ok(scene)) => condition(ACCEPTED, "True", ACCEPTED, scene.spec.remarks.join("; ")),
+        (None, Ok(snapshot)) => {
+            condition(ACCEPTED, "True", ACCEPTED, snapshot.spec.remarks.join("; "))
+        }
     }
 }
 
@@ -129,20 +132,22 @@ pub fn standing(observed: &Observed, next: &Next, status: &Value) -> Standing {
     if accepted.status == "False" {
         return Standing::Stalled(accepted.reason, accepted.message);
     }
-    let subjects = observed.scene.as_ref().ok().map(|scene| &scene.subjects);
+    let workloads = observed.snapshot.as_ref().ok().map(|snapshot| &snapshot.workloads);
     // While it is suspended, the target may have a revision that has not been taken in.
-    let state =
-        next.state.as_ref().filter(|state| subjects.is_some_and(|it| it.revision == state.applied));
+    let state = next
+        .state
+        .as_ref()
+        .filter(|state| workloads.is_some_and(|it| it.revision == state.applied));
     let stage = state.map(|state| &state.stage);
     if let Some(drift) =
-        subjects.zip(state).and_then(|(it, state)| drift(&observed.owner, it, state))
+        workloads.zip(state).and_then(|(it, state)| drift(&observed.owner, it, state))
     {
         return Standing::Stalled("Drifted".to_owned(), format!("Waiting for {drift}"));
     }
     let is_whole = match next.wait.as_ref().map(|wait| wait.reason) {
         Some(WaitReason::PrimaryPods | WaitReason::Route | WaitReason::Write) => false,
         // A suspension keeps the stages from saying so.
-        _ => subjects.and_then(|it| it.primary_workload.as_ref()).is_some_and(|primary| {
+        _ => workloads.and_then(|it| it.primary_workload.as_ref()).is_some_and(|primary| {
             primary.pods.is_none_or(|pods| pods.available >= pods.desired.max(1)) || !next.is_frozen
         }),
     };

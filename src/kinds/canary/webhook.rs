@@ -16,7 +16,7 @@ pub fn forward(
     event: &Event,
     now: Time,
 ) -> Vec<Probe> {
-    let own = observed.scene.iter().flat_map(|scene| scene.spec.hooks(HookType::Event));
+    let own = observed.snapshot.iter().flat_map(|snapshot| snapshot.spec.hooks(HookType::Event));
     let mut hooks: Vec<Hook> = own.cloned().collect();
     if hooks.is_empty() {
         hooks.extend(notify.event_webhook.clone().map(Hook::for_events));

@@ -82,8 +82,8 @@ impl Machine for DaemonSets {
     }
 
     fn render(&self, observed: &Observed, next: &Next) -> Vec<Wanted> {
-        match (&observed.scene, &next.decision) {
-            (Ok(scene), Some(decision)) => render::render(scene, decision),
+        match (&observed.snapshot, &next.decision) {
+            (Ok(snapshot), Some(decision)) => render::render(snapshot, decision),
             _ => Vec::new(),
         }
     }

@@ -24,10 +24,10 @@ pub const QUERY_VALUES: [&str; 5] = ["name", "namespace", "target", "nodes", "po
 
 pub struct Observed {
     pub owner: Object,
-    pub scene: Result<Scene, Refusal>,
+    pub snapshot: Result<Snapshot, Refusal>,
 }
 
-pub struct Scene {
+pub struct Snapshot {
     pub owner: Object,
     pub spec: Spec,
     /// Why `spec` is the last one accepted, and not the object's own. Nothing goes forward then.
@@ -59,7 +59,7 @@ impl Site {
     }
 }
 
-impl Scene {
+impl Snapshot {
     pub fn revisions(&self) -> impl Iterator<Item = &Revision> {
         self.others.iter().chain([&self.latest])
     }
@@ -74,25 +74,25 @@ impl Scene {
 }
 
 pub fn observe(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Option<Observed> {
-    let mut scene = Obstacle::once_loaded(scene(machine, owner, cluster)).ok()?;
-    if let (Err(refusal), Ok(Some(record))) = (&scene, Record::load(owner)) {
+    let mut snapshot = Obstacle::once_loaded(snapshot(machine, owner, cluster)).ok()?;
+    if let (Err(refusal), Ok(Some(record))) = (&snapshot, Record::load(owner)) {
         let found = Obstacle::once_loaded(stand_in(machine, owner, &record, cluster)).ok()?;
         if let Ok(Some(found)) = found {
-            scene = Ok(Scene { refusal: Some(refusal.clone()), ..found });
+            snapshot = Ok(Snapshot { refusal: Some(refusal.clone()), ..found });
         }
     }
-    Some(Observed { owner: owner.clone(), scene })
+    Some(Observed { owner: owner.clone(), snapshot })
 }
 
-/// The scene by the last accepted spec.
+/// The snapshot by the last accepted spec.
 fn stand_in(
     machine: &DaemonSets,
     owner: &Object,
     record: &Record,
     cluster: &dyn Cluster,
-) -> Result<Option<Scene>, Obstacle> {
+) -> Result<Option<Snapshot>, Obstacle> {
     for candidate in stand_in::candidates(owner, record, cluster)? {
-        if let Ok(found) = Obstacle::once_loaded(scene(machine, &candidate, cluster))? {
+        if let Ok(found) = Obstacle::once_loaded(snapshot(machine, &candidate, cluster))? {
             return Ok(Some(found));
         }
     }
@@ -101,8 +101,8 @@ fn stand_in(
 
 /// All that would be refused in its manifest, and its traps.
 pub fn review(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Vec<Refusal> {
-    match scene(machine, owner, cluster) {
-        Ok(Scene { spec, .. }) => {
+    match snapshot(machine, owner, cluster) {
+        Ok(Snapshot { spec, .. }) => {
             let checks = checks(machine, owner, &spec, None, &[], cluster).into_iter();
             let metrics = spec.canary.iter().flat_map(|canary| &canary.analysis.metrics);
             checks
@@ -114,7 +114,11 @@ pub fn review(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Ve
     }
 }
 
-fn scene(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Result<Scene, Obstacle> {
+fn snapshot(
+    machine: &DaemonSets,
+    owner: &Object,
+    cluster: &dyn Cluster,
+) -> Result<Snapshot, Obstacle> {
     let spec = Spec::parse(owner, machine.validates_by_hand)?;
     let record = Record::load(owner)?;
     let (latest, others) = revision::find(owner, &spec, record.as_ref(), cluster)?;
@@ -133,7 +137,7 @@ fn scene(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Result<
     let active = others.iter().find(|it| it.name() == owner.text("/status/activeReplicaSet"));
     check_reach(&latest, active, &sites)?;
     let settings = setting::judge(owner.namespace(), cluster)?.into_values().flatten();
-    Ok(Scene {
+    Ok(Snapshot {
         checks: Obstacle::once_loaded(
             checks(machine, owner, &spec, record.as_ref(), &sites, cluster).into_iter().collect(),
         )?,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::advance::Decision;
-use super::observe::Scene;
+use super::observe::Snapshot;
 use super::overrides::{self, Overrides};
 use super::record::Blueprint;
 use super::revision::Revision;
@@ -16,21 +16,21 @@ use crate::object::{Child, Key, Order, Wanted};
 /// These are commands, or records of the ExtendedDaemonSet itself.
 const NEVER_COPIED: [&str; 2] = ["extendeddaemonset.datadoghq.com/", "penstock.dev/"];
 
-pub fn render(scene: &Scene, decision: &Decision) -> Vec<Wanted> {
+pub fn render(snapshot: &Snapshot, decision: &Decision) -> Vec<Wanted> {
     let (record, work) = (&decision.record, &decision.work);
-    let active = scene.revision(&record.active).unwrap_or(&scene.latest);
+    let active = snapshot.revision(&record.active).unwrap_or(&snapshot.latest);
     let mut wanted: Vec<Wanted> =
-        scene.revisions().map(|revision| replica_set(scene, decision, revision)).collect();
-    wanted.extend(pod_template(scene, active));
+        snapshot.revisions().map(|revision| replica_set(snapshot, decision, revision)).collect();
+    wanted.extend(pod_template(snapshot, active));
     if record.stale_annotations {
         let gone: Value = names::PAUSE_ANNOTATIONS.iter().map(|key| (*key, Value::Null)).collect();
         wanted.push(
-            Child::existing(&names::DAEMON_SET, &scene.owner)
+            Child::existing(&names::DAEMON_SET, &snapshot.owner)
                 .with(Order::Grow, json!({"metadata": {"annotations": gone}})),
         );
     }
     let pods = work.create.iter().filter_map(|(node, is_canary)| {
-        pod(scene, node, if *is_canary { &scene.latest } else { active }, *is_canary)
+        pod(snapshot, node, if *is_canary { &snapshot.latest } else { active }, *is_canary)
     });
     // Large pods are made a few at a time. Each starts the pass that makes more.
     let budget = Budget::default();
@@ -50,31 +50,32 @@ fn child(pod: &Pod) -> Child {
     pod.child(if pod.label(names::NAME).is_some() { &names::POD } else { &names::OLD_POD })
 }
 
-fn replica_set(scene: &Scene, decision: &Decision, revision: &Revision) -> Wanted {
+fn replica_set(snapshot: &Snapshot, decision: &Decision, revision: &Revision) -> Wanted {
     if decision.spent.iter().any(|name| name == revision.name()) {
         return revision.child.deleted();
     }
-    let owner =
-        json!({"metadata": {"ownerReferences": [scene.owner.as_controller(&names::DAEMON_SET)]}});
+    let owner = json!({"metadata": {"ownerReferences": [snapshot.owner.as_controller(&names::DAEMON_SET)]}});
     match &revision.child.live {
         Some(live) if live.controller().is_none() => revision.child.with(Order::Grow, owner),
         // It must still know its nodes when it is no longer the latest.
         Some(live)
-            if revision.name() == scene.latest.name()
+            if revision.name() == snapshot.latest.name()
                 && let Some(selector) = fields::patch(
-                    &fields::exactly(&scene.spec.selector, live.at("/spec/selector")),
+                    &fields::exactly(&snapshot.spec.selector, live.at("/spec/selector")),
                     live.at("/spec/selector"),
                 ) =>
         {
             revision.child.with(Order::Grow, json!({"spec": {"selector": selector}}))
         }
-        Some(_) => revision.child.with_status(&status::of_replica_set(scene, decision, revision)),
+        Some(_) => {
+            revision.child.with_status(&status::of_replica_set(snapshot, decision, revision))
+        }
         None => {
             let Blueprint { selector, template, hash } = &revision.blueprint;
             let copied = |part: &str| {
-                copyable(scene.owner.labels_at(&format!("/metadata/{part}")), &NEVER_COPIED)
+                copyable(snapshot.owner.labels_at(&format!("/metadata/{part}")), &NEVER_COPIED)
             };
-            let marks = json!({"labels": {names::NAME: scene.owner.name()}, "annotations": {names::TEMPLATE_HASH: hash}});
+            let marks = json!({"labels": {names::NAME: snapshot.owner.name()}, "annotations": {names::TEMPLATE_HASH: hash}});
             let metadata = fields::keeping(
                 &marks,
                 &json!({"labels": copied("labels"), "annotations": copied("annotations")}),
@@ -90,10 +91,10 @@ fn replica_set(scene: &Scene, decision: &Decision, revision: &Revision) -> Wante
 }
 
 /// The cluster autoscaler reads it to learn what a new node will have to run.
-fn pod_template(scene: &Scene, active: &Revision) -> Option<Wanted> {
-    let child = &scene.pod_template;
+fn pod_template(snapshot: &Snapshot, active: &Revision) -> Option<Wanted> {
+    let child = &snapshot.pod_template;
     let is_ours = child.live.as_ref().is_none_or(|live| {
-        live.controller().is_some_and(|owner| owner["uid"] == scene.owner.uid())
+        live.controller().is_some_and(|owner| owner["uid"] == snapshot.owner.uid())
     });
     if !is_ours || child.at("/metadata/annotations")[names::TEMPLATE_HASH] == active.blueprint.hash
     {
@@ -102,16 +103,21 @@ fn pod_template(scene: &Scene, active: &Revision) -> Option<Wanted> {
     let metadata = json!({"labels": {names::AUTOSCALER: "true"}, "annotations": {names::TEMPLATE_HASH: active.blueprint.hash}});
     let wanted = json!({"metadata": metadata, "template": fields::exactly(&active.blueprint.template, child.at("/template"))});
     Some(
-        child.with(Order::Grow, wanted).created_for(&scene.owner.as_controller(&names::DAEMON_SET)),
+        child
+            .with(Order::Grow, wanted)
+            .created_for(&snapshot.owner.as_controller(&names::DAEMON_SET)),
     )
 }
 
 /// Its name depends on the node and not on the revision. So the API server itself refuses a second
 /// pod for a node, whatever a lagging cache or a second operator believes.
-fn pod(scene: &Scene, node: &Node, revision: &Revision, is_canary: bool) -> Option<Wanted> {
-    let (owner, template) = (&scene.owner, &revision.blueprint.template);
-    let overrides =
-        Overrides::on(node, &overrides::prefix(owner.namespace(), owner.name()), &scene.settings);
+fn pod(snapshot: &Snapshot, node: &Node, revision: &Revision, is_canary: bool) -> Option<Wanted> {
+    let (owner, template) = (&snapshot.owner, &revision.blueprint.template);
+    let overrides = Overrides::on(
+        node,
+        &overrides::prefix(owner.namespace(), owner.name()),
+        &snapshot.settings,
+    );
     let marks = json!({
         "labels": {
             names::NAME: owner.name(),

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::advance::{Decision, Next};
 use super::names;
-use super::observe::{Observed, Scene};
+use super::observe::{Observed, Snapshot};
 use super::record::{Update, VERSION};
 use super::revision::Revision;
 use crate::api::datadog::{CanaryNodes, Counts, DaemonSetStatus, ReplicaSetStatus};
@@ -22,8 +22,8 @@ const PAUSED: &str = "Canary-Paused";
 
 pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
     let before: DaemonSetStatus = observed.owner.decode("status").unwrap_or_default();
-    let mut status = match (&observed.scene, &next.decision) {
-        (Ok(scene), Some(decision)) => progress(scene, decision),
+    let mut status = match (&observed.snapshot, &next.decision) {
+        (Ok(snapshot), Some(decision)) => progress(snapshot, decision),
         _ => before.clone(),
     };
     status.conditions.retain(|condition| condition.kind != ERROR);
@@ -74,7 +74,7 @@ pub fn last_error(owner: &Object) -> &str {
     stored.and_then(|condition| condition["message"].as_str()).unwrap_or_default()
 }
 
-fn progress(scene: &Scene, decision: &Decision) -> DaemonSetStatus {
+fn progress(snapshot: &Snapshot, decision: &Decision) -> DaemonSetStatus {
     let (record, counts) = (&decision.record, &decision.work.counts);
     let sum = |of: fn(&Counts) -> i32| counts.values().map(of).sum();
     let state = match (record.trial(), record.failure()) {
@@ -82,8 +82,8 @@ fn progress(scene: &Scene, decision: &Decision) -> DaemonSetStatus {
         (Some(_), _) => "Canary",
         (_, Some(_)) => "Canary Failed",
         _ if record.update == Update::Back => "Running",
-        _ if scene.is_set(names::FROZEN) => "Rollout frozen",
-        _ if scene.is_set(names::UPDATE_PAUSED) => "RollingUpdate Paused",
+        _ if snapshot.is_set(names::FROZEN) => "Rollout frozen",
+        _ if snapshot.is_set(names::UPDATE_PAUSED) => "RollingUpdate Paused",
         _ if record.fleet_paused => "RollingUpdate Paused",
         _ => "Running",
     };
@@ -104,7 +104,7 @@ fn progress(scene: &Scene, decision: &Decision) -> DaemonSetStatus {
             replica_set: trial.replica_set.clone(),
             nodes: trial.nodes.iter().cloned().collect(),
         }),
-        conditions: canary_conditions(scene, decision),
+        conditions: canary_conditions(snapshot, decision),
         record: Some(Opaque(stored::store(record, VERSION))),
         ..DaemonSetStatus::default()
     }
@@ -112,8 +112,8 @@ fn progress(scene: &Scene, decision: &Decision) -> DaemonSetStatus {
 
 /// Those that are true. Upstream's clients take a false `Canary-Failed` for a failure, or cannot
 /// add their own beside it.
-fn canary_conditions(scene: &Scene, decision: &Decision) -> Vec<Condition> {
-    let name = scene.latest.name();
+fn canary_conditions(snapshot: &Snapshot, decision: &Decision) -> Vec<Condition> {
+    let name = snapshot.latest.name();
     let paused = decision
         .paused
         .as_ref()
@@ -129,7 +129,7 @@ fn canary_conditions(scene: &Scene, decision: &Decision) -> Vec<Condition> {
     paused.into_iter().chain(failed).collect()
 }
 
-pub fn of_replica_set(scene: &Scene, decision: &Decision, revision: &Revision) -> Value {
+pub fn of_replica_set(snapshot: &Snapshot, decision: &Decision, revision: &Revision) -> Value {
     let (record, name) = (&decision.record, revision.name());
     let before = ReplicaSetStatus::deserialize(revision.child.at("/status")).unwrap_or_default();
     let holds =
@@ -139,7 +139,7 @@ pub fn of_replica_set(scene: &Scene, decision: &Decision, revision: &Revision) -
             [("RollingUpdatePaused", names::UPDATE_PAUSED), ("RolloutFrozen", names::FROZEN)];
         let stops = switches
             .into_iter()
-            .filter(|(_, key)| scene.is_set(key))
+            .filter(|(_, key)| snapshot.is_set(key))
             .map(|(kind, _)| holds(kind, true));
         let stuck = Some(&decision.work.unresponsive).filter(|nodes| !nodes.is_empty());
         let stuck = stuck.map(|nodes| {
@@ -154,7 +154,7 @@ pub fn of_replica_set(scene: &Scene, decision: &Decision, revision: &Revision) -
             "active",
             stops.chain(stuck).chain([holds("Active", record.ramp_since.is_some())]).collect(),
         )
-    } else if name != scene.latest.name() {
+    } else if name != snapshot.latest.name() {
         // A command that came too late for its canary must not fail a later one.
         let is_verdict =
             |c: &&Condition| c.kind == "Canary-Failed" && c.reason != names::MANUALLY_FAILED;
@@ -168,7 +168,7 @@ pub fn of_replica_set(scene: &Scene, decision: &Decision, revision: &Revision) -
         let blocked = blocked.map(|reason| condition("PodCannotStart", "True", reason, ""));
         (
             "canary",
-            canary_conditions(scene, decision)
+            canary_conditions(snapshot, decision)
                 .into_iter()
                 .chain(restarting)
                 .chain(blocked)
@@ -177,7 +177,7 @@ pub fn of_replica_set(scene: &Scene, decision: &Decision, revision: &Revision) -
                 .collect(),
         )
     } else {
-        ("canary-failed", canary_conditions(scene, decision))
+        ("canary-failed", canary_conditions(snapshot, decision))
     };
     let conditions = conditions
         .into_iter()

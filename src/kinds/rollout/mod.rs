@@ -88,8 +88,8 @@ impl Machine for Rollouts {
     }
 
     fn render(&self, observed: &Observed, next: &Next) -> Vec<Wanted> {
-        match (&observed.scene, &next.decision) {
-            (Ok(scene), Some(decision)) => render::render(scene, decision),
+        match (&observed.snapshot, &next.decision) {
+            (Ok(snapshot), Some(decision)) => render::render(snapshot, decision),
             _ => render::refused(observed),
         }
     }

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::{Value, json};
 
 use super::advance::{Decision, Next};
-use super::observe::{Observed, Scene};
+use super::observe::{Observed, Snapshot};
 use super::progress::{Progress, State, VERSION, seal};
 use super::replica_set::ReplicaSet;
 use super::spec::{Role, Strategy};
@@ -25,9 +25,9 @@ const INVALID: &str = "InvalidSpec";
 pub fn status(observed: &Observed, next: &Next, integer_generation: bool, now: Time) -> Value {
     let owner = &observed.owner;
     let before: RolloutStatus = owner.decode("status").unwrap_or_default();
-    let mut status = match (&observed.scene, &next.decision) {
-        (Ok(scene), Some(decision)) => {
-            Report { scene, decision, progress: &decision.progress, wait: next.wait.as_ref() }
+    let mut status = match (&observed.snapshot, &next.decision) {
+        (Ok(snapshot), Some(decision)) => {
+            Report { snapshot, decision, progress: &decision.progress, wait: next.wait.as_ref() }
                 .status()
         }
         // All stays, so that a command in it is still there when the spec is corrected.
@@ -73,14 +73,14 @@ pub fn standing(status: &Value) -> Standing {
     }
 }
 
-pub fn abort_message(scene: &Scene, progress: &Progress) -> String {
+pub fn abort_message(snapshot: &Snapshot, progress: &Progress) -> String {
     let cause =
         progress.state.abort_cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
-    format!("Rollout aborted update to revision {}{cause}", scene.revision)
+    format!("Rollout aborted update to revision {}{cause}", snapshot.revision)
 }
 
 struct Report<'a> {
-    scene: &'a Scene,
+    snapshot: &'a Snapshot,
     decision: &'a Decision,
     progress: &'a Progress,
     wait: Option<&'a Wait>,
@@ -97,32 +97,32 @@ fn flag(set: bool) -> Option<bool> {
 
 impl Report<'_> {
     fn status(&self) -> RolloutStatus {
-        let (scene, progress) = (self.scene, self.progress);
+        let (snapshot, progress) = (self.snapshot, self.progress);
         let (phase, message) = self.phase();
         let pause = progress.pause.map(|pause| PauseCondition {
             reason: format!("{:?}", pause.reason),
             start_time: pause.since.to_string(),
         });
-        let steps = scene.spec.canary().map(|canary| canary.steps.len());
+        let steps = snapshot.spec.canary().map(|canary| canary.steps.len());
         RolloutStatus {
             conditions: self.conditions(phase == "Healthy"),
             phase: Some(phase.to_owned()),
             message,
-            workload_observed_generation: scene
+            workload_observed_generation: snapshot
                 .source
                 .workload
                 .as_ref()
                 .map(|workload| workload.generation().to_string()),
-            current_pod_hash: Some(scene.current.hash.clone()),
+            current_pod_hash: Some(snapshot.current.hash.clone()),
             current_step_hash: steps
-                .map(|_| argo_hash::steps(scene.owner.at("/spec/strategy/canary/steps"))),
+                .map(|_| argo_hash::steps(snapshot.owner.at("/spec/strategy/canary/steps"))),
             current_step_index: steps
                 .filter(|steps| *steps > 0)
                 .and_then(|_| progress.step.try_into().ok()),
             stable_rs: progress.stable.clone(),
             collision_count: progress.collisions.and_then(|count| count.try_into().ok()),
             replicas: number(self.sum(false, "/status/replicas")),
-            updated_replicas: number(scene.current.count("/status/replicas")),
+            updated_replicas: number(snapshot.current.count("/status/replicas")),
             ready_replicas: number(self.sum(true, "/status/readyReplicas")),
             available_replicas: number(self.sum(true, "/status/availableReplicas")),
             hpa_replicas: number(self.sum(true, "/status/replicas")),
@@ -142,22 +142,22 @@ impl Report<'_> {
     }
 
     fn active(&self) -> Option<&ReplicaSet> {
-        self.scene
+        self.snapshot
             .set(self.progress.state.traffic.routing.stable.as_deref())
-            .filter(|_| self.scene.spec.canary().is_none())
+            .filter(|_| self.snapshot.spec.canary().is_none())
     }
 
     /// Over all revisions. With `serving`, blue-green counts the active one alone.
     fn sum(&self, serving: bool, pointer: &str) -> u32 {
         match self.active().filter(|_| serving) {
             Some(active) => active.count(pointer),
-            None => self.scene.sets().fold(0, |sum, set| sum.saturating_add(set.count(pointer))),
+            None => self.snapshot.sets().fold(0, |sum, set| sum.saturating_add(set.count(pointer))),
         }
     }
 
     /// In the text form that autoscalers read.
     fn selector(&self) -> String {
-        let selector = &self.scene.source.selector;
+        let selector = &self.snapshot.source.selector;
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let equal = selector["matchLabels"].as_object().into_iter().flatten();
         let mut terms: Vec<String> =
@@ -180,7 +180,7 @@ impl Report<'_> {
     }
 
     fn blue_green(&self) -> BlueGreenStatus {
-        let Strategy::BlueGreen(strategy) = &self.scene.spec.strategy else {
+        let Strategy::BlueGreen(strategy) = &self.snapshot.spec.strategy else {
             return BlueGreenStatus::default();
         };
         let (routing, runs) = (&self.progress.state.traffic.routing, &self.progress.runs);
@@ -189,7 +189,7 @@ impl Report<'_> {
             preview_selector: routing
                 .canary
                 .clone()
-                .filter(|_| self.scene.spec.common.services[1].is_some()),
+                .filter(|_| self.snapshot.spec.common.services[1].is_some()),
             scale_up_preview_check_point: flag(
                 self.progress.state.approved && strategy.preview_size.is_some(),
             ),
@@ -199,11 +199,11 @@ impl Report<'_> {
     }
 
     fn canary(&self) -> CanaryProgress {
-        let Some(canary) = self.scene.spec.canary() else { return CanaryProgress::default() };
+        let Some(canary) = self.snapshot.spec.canary() else { return CanaryProgress::default() };
         let (progress, routing) = (self.progress, &self.progress.state.traffic.routing);
         let side = |service: Option<&str>, hash: Option<&str>, weight: u32| json!({"serviceName": service, "podTemplateHash": hash, "weight": weight});
         let [stable, new] = self
-            .scene
+            .snapshot
             .network
             .services(progress.swapped)
             .map(|service| Some(service?.child.key.name.as_str()));
@@ -219,7 +219,7 @@ impl Report<'_> {
             .collect();
         let weights = json!({
             "canary": side(new, routing.canary.as_deref(), routing.weight),
-            "stable": side(stable, routing.stable.as_deref(), self.scene.network.total().saturating_sub(given)),
+            "stable": side(stable, routing.stable.as_deref(), self.snapshot.network.total().saturating_sub(given)),
             "additional": Some(extras).filter(|extras| !extras.is_empty()),
         });
         CanaryProgress {
@@ -238,28 +238,31 @@ impl Report<'_> {
     }
 
     fn is_rejected(&self) -> bool {
-        self.scene.network.editors(self.progress.swapped).is_some_and(|it| it.rejection().is_some())
+        self.snapshot
+            .network
+            .editors(self.progress.swapped)
+            .is_some_and(|it| it.rejection().is_some())
     }
 
     fn is_paused_by_hand(&self) -> bool {
-        self.scene.spec.paused || self.progress.state.paused
+        self.snapshot.spec.paused || self.progress.state.paused
     }
 
     fn is_promoted(&self) -> bool {
-        self.progress.stable.as_ref() == Some(&self.scene.current.hash)
+        self.progress.stable.as_ref() == Some(&self.snapshot.current.hash)
     }
 
     /// The reason and the message, if it is aborted or overdue.
     fn failure(&self) -> Option<(&'static str, String)> {
         let timed_out = || {
             let cause = self.wait.and_then(|wait| wait.cause.as_ref()).map(|it| format!(" {it}"));
-            let (name, cause) = (self.scene.current.name(), cause.unwrap_or_default());
+            let (name, cause) = (self.snapshot.current.name(), cause.unwrap_or_default());
             (
                 "ProgressDeadlineExceeded",
                 format!("ReplicaSet {name:?} has timed out progressing.{cause}"),
             )
         };
-        let aborted = || ("RolloutAborted", abort_message(self.scene, self.progress));
+        let aborted = || ("RolloutAborted", abort_message(self.snapshot, self.progress));
         self.progress.is_aborted().then(aborted).or(self.decision.timed_out.then(timed_out))
     }
 
@@ -280,14 +283,17 @@ impl Report<'_> {
     }
 
     fn unfinished(&self) -> Option<&'static str> {
-        let (spec, current) = (&self.scene.spec, &self.scene.current);
+        let (spec, current) = (&self.snapshot.spec, &self.snapshot.current);
         // The status is written before the routes. One that is being repaired is no news.
         let rerouting = self.progress.state.traffic.placement == Placement::Moving
-            && self.scene.status.phase.as_deref() != Some("Healthy");
+            && self.snapshot.status.phase.as_deref() != Some("Healthy");
         let (updated, blue_green) = (current.count("/status/replicas"), spec.canary().is_none());
         let cut_over = self.active().is_some_and(|active| active.hash == current.hash);
         let unfinished = [
-            (self.scene.basis.is_leaving(), "waiting for traffic to return to the stable revision"),
+            (
+                self.snapshot.basis.is_leaving(),
+                "waiting for traffic to return to the stable revision",
+            ),
             (self.decision.restarting, "rollout is restarting"),
             (updated < spec.replicas, "more replicas need to be updated"),
             (
@@ -311,8 +317,10 @@ impl Report<'_> {
 
     fn conditions(&self, healthy: bool) -> Vec<Condition> {
         let truth = |holds: bool| if holds { "True" } else { "False" };
-        let (name, paused) =
-            (self.scene.current.name(), self.is_paused_by_hand() || self.progress.pause.is_some());
+        let (name, paused) = (
+            self.snapshot.current.name(),
+            self.is_paused_by_hand() || self.progress.pause.is_some(),
+        );
         let progressing = match self.failure() {
             Some((reason, message)) => ("False", reason, message),
             None if paused && !self.is_promoted() => {
@@ -325,9 +333,9 @@ impl Report<'_> {
             ),
             None => ("True", "ReplicaSetUpdated", format!("ReplicaSet {name:?} is progressing.")),
         };
-        let switched = self.scene.spec.canary().is_some() || self.active().is_some();
+        let switched = self.snapshot.spec.canary().is_some() || self.active().is_some();
         let available =
-            switched && self.sum(true, "/status/availableReplicas") >= self.scene.spec.replicas;
+            switched && self.sum(true, "/status/availableReplicas") >= self.snapshot.spec.replicas;
         let mut conditions = vec![
             condition("Progressing", progressing.0, progressing.1, progressing.2),
             condition(
@@ -353,7 +361,7 @@ impl Report<'_> {
                 if healthy { "Rollout is healthy" } else { "Rollout is not healthy" },
             ),
         ];
-        if paused || self.scene.status.conditions.iter().any(|before| before.kind == "Paused") {
+        if paused || self.snapshot.status.conditions.iter().any(|before| before.kind == "Paused") {
             conditions.push(condition(
                 "Paused",
                 truth(paused),
@@ -361,7 +369,7 @@ impl Report<'_> {
                 "Rollout is paused",
             ));
         }
-        let failure = fields::items(self.scene.current.child.at("/status/conditions"))
+        let failure = fields::items(self.snapshot.current.child.at("/status/conditions"))
             .iter()
             .find(|c| c["type"] == "ReplicaFailure");
         conditions.extend(failure.map(|failure| {

@@ -4,12 +4,12 @@ pub mod edits;
 
 use std::collections::BTreeMap;
 
-use super::{Approved, History, Invariants, Scene, Split, Violation, ensure};
+use super::{Approved, History, Invariants, Snapshot, Split, Violation, ensure};
 use crate::object::Object;
 use crate::sim::nodes::{self, image};
 use crate::sim::{proxy, routes};
 
-impl Scene<'_> {
+impl Snapshot<'_> {
     fn only_changes_owners(&self) -> bool {
         let parts = ["/spec", "/metadata/annotations"];
         self.before.is_some_and(|before| parts.iter().all(|at| before.at(at) == self.after.at(at)))
@@ -25,40 +25,41 @@ impl Scene<'_> {
 }
 
 impl Invariants {
-    pub(super) fn after_canary_write(&mut self, scene: &Scene<'_>) -> Result<(), Violation> {
-        let (Scene { store, owner: canary, now, .. }, is_fair) = (*scene, self.is_fair(scene));
-        let promoted = self.applications.after_write(scene);
+    pub(super) fn after_canary_write(&mut self, snapshot: &Snapshot<'_>) -> Result<(), Violation> {
+        let (Snapshot { store, owner: canary, now, .. }, is_fair) =
+            (*snapshot, self.is_fair(snapshot));
+        let promoted = self.applications.after_write(snapshot);
         let history = self.histories.entry(proxy::target(canary).to_owned()).or_default();
         let primary = format!("{}-primary", proxy::target(canary));
-        history.most_ready = history.most_ready.max(scene.nodes.ready(&primary).len());
+        history.most_ready = history.most_ready.max(snapshot.nodes.ready(&primary).len());
         let shares = proxy::shares(store, canary);
-        if is_fair && !scene.only_fills() {
-            history.traffic_needs_pods(scene, &shares)?;
+        if is_fair && !snapshot.only_fills() {
+            history.traffic_needs_pods(snapshot, &shares)?;
         }
         // A route that does without a Service which someone deleted is that one's doing.
         let lacks_a_side =
             store.find("EndpointSlice", &format!("{}-primary", proxy::apex(canary))).is_none();
         let by_user =
-            lacks_a_side || scene.only_fills() && scene.after.name() != proxy::apex(canary);
+            lacks_a_side || snapshot.only_fills() && snapshot.after.name() != proxy::apex(canary);
         history.record(Split { since: now, by_user, shares });
-        match scene.after.text("/kind") {
-            "Canary" => history.steps_need_measurements(scene, is_fair),
+        match snapshot.after.text("/kind") {
+            "Canary" => history.steps_need_measurements(snapshot, is_fair),
             "Deployment" | "DaemonSet" | "StatefulSet" => {
                 if is_fair {
                     history.pods_outlive_traffic(
-                        scene,
+                        snapshot,
                         self.declared.get(proxy::target(canary)).copied(),
                     )?;
                 }
-                history.only_the_analysed_is_promoted(scene, promoted.as_deref())
+                history.only_the_analysed_is_promoted(snapshot, promoted.as_deref())
             }
             "Service" if canary.text("/spec/targetRef/kind") == "Service" => {
-                history.only_the_analysed_is_promoted(scene, promoted.as_deref())
+                history.only_the_analysed_is_promoted(snapshot, promoted.as_deref())
             }
-            kind if routes::KINDS.contains(&kind) && !scene.only_changes_owners() => {
+            kind if routes::KINDS.contains(&kind) && !snapshot.only_changes_owners() => {
                 proxy::rules(store, canary)
                     .iter()
-                    .try_for_each(|rule| weights_add_up(scene, &rule.backends, is_fair))
+                    .try_for_each(|rule| weights_add_up(snapshot, &rule.backends, is_fair))
             }
             _ => Ok(()),
         }
@@ -68,34 +69,34 @@ impl Invariants {
 impl History {
     fn traffic_needs_pods(
         &self,
-        scene: &Scene<'_>,
+        snapshot: &Snapshot<'_>,
         shares: &BTreeMap<String, u32>,
     ) -> Result<(), Violation> {
-        let target = proxy::target(scene.owner);
+        let target = proxy::target(snapshot.owner);
         let primary = format!("{target}-primary");
-        let size = |name: &str| scene.store.workload(name).map_or(0, nodes::size);
+        let size = |name: &str| snapshot.store.workload(name).map_or(0, nodes::size);
         let sides = [(target, primary.as_str(), "canary"), (&primary, target, "primary")];
         for (workload, other, side) in sides {
             let share = shares.get(workload).copied().unwrap_or(0);
             let raised = share > self.share_held(workload);
-            let no_choice = !scene.reaches(other) || size(other) == 0;
+            let no_choice = !snapshot.reaches(other) || size(other) == 0;
             let waited =
-                side == "primary" && self.patience_ends.is_some_and(|end| end <= scene.clock);
+                side == "primary" && self.patience_ends.is_some_and(|end| end <= snapshot.clock);
             if !raised || no_choice || waited {
                 continue;
             }
-            let threshold = scene
+            let threshold = snapshot
                 .owner
                 .at(&format!("/spec/analysis/{side}ReadyThreshold"))
                 .as_u64()
                 .unwrap_or(100);
             // An autoscaler may ask for pods that have never been seen to be needed.
-            let is_autoscaled = !scene.owner.at("/spec/autoscalerRef").is_null();
+            let is_autoscaled = !snapshot.owner.at("/spec/autoscalerRef").is_null();
             let most = if is_autoscaled { self.most_ready.max(1) } else { usize::MAX };
             let size = u64::from(size(workload)).min(most as u64);
             let needed =
                 (size * u64::from(share)).div_ceil(100).min((size * threshold / 100).max(1));
-            let ready = scene.nodes.ready(workload).len() as u64;
+            let ready = snapshot.nodes.ready(workload).len() as u64;
             ensure(ready >= needed, 1, || {
                 format!("{workload} was given {share}% with {ready} of {size} pods ready")
             })?;
@@ -105,20 +106,20 @@ impl History {
 
     fn steps_need_measurements(
         &mut self,
-        scene: &Scene<'_>,
+        snapshot: &Snapshot<'_>,
         is_fair: bool,
     ) -> Result<(), Violation> {
-        let Some(before) = scene.before else { return Ok(()) };
-        let after = scene.after;
-        self.note_patience(scene);
+        let Some(before) = snapshot.before else { return Ok(()) };
+        let after = snapshot.after;
+        self.note_patience(snapshot);
         let in_analysis = |canary: &Object| {
             ["Progressing", "WaitingTrafficIncrease", "WaitingPromotion"]
                 .contains(&canary.text("/status/phase"))
         };
         let weights = [before, after].map(|canary| canary.count("/status/canaryWeight"));
         // Standing in for a primary that has no pod is no step.
-        let primary = proxy::sides(scene.store, scene.owner).primary;
-        let has_primary = primary.is_some_and(|primary| scene.reaches(primary.name()));
+        let primary = proxy::sides(snapshot.store, snapshot.owner).primary;
+        let has_primary = primary.is_some_and(|primary| snapshot.reaches(primary.name()));
         let stepped = has_primary
             && in_analysis(before)
             && in_analysis(after)
@@ -133,7 +134,7 @@ impl History {
         if !in_analysis(before) && in_analysis(after) && is_fair {
             self.approved = Approved::Nothing;
         }
-        let target = proxy::wanted(scene.store, scene.owner);
+        let target = proxy::wanted(snapshot.store, snapshot.owner);
         let current = target.map_or("", |target| image(target.at("/spec/template")));
         let is_fair = is_fair && (skips || self.approved != Approved::Unknown);
         if promoted {
@@ -153,17 +154,19 @@ impl History {
 
     fn only_the_analysed_is_promoted(
         &self,
-        scene: &Scene<'_>,
+        snapshot: &Snapshot<'_>,
         promoted: Option<&str>,
     ) -> Result<(), Violation> {
-        let primary = proxy::sides(scene.store, scene.owner).primary;
+        let primary = proxy::sides(snapshot.store, snapshot.owner).primary;
         let new = primary.map_or("", |primary| image(primary.at("/spec/template")));
         let parts = ["/spec/template/spec/containers/0/image", "/spec/selector"];
-        let differs = |before: &Object| parts.iter().any(|at| before.at(at) != scene.after.at(at));
-        let changed = scene.after.name().ends_with("-primary") && scene.before.is_some_and(differs);
-        let exempt = scene.owner.text("/status/phase") == "Initializing"
+        let differs =
+            |before: &Object| parts.iter().any(|at| before.at(at) != snapshot.after.at(at));
+        let changed =
+            snapshot.after.name().ends_with("-primary") && snapshot.before.is_some_and(differs);
+        let exempt = snapshot.owner.text("/status/phase") == "Initializing"
             || promoted == Some(new)
-            || scene.owner.at("/spec/skipAnalysis") == true;
+            || snapshot.owner.at("/spec/skipAnalysis") == true;
         let is_approved =
             [Approved::Unknown, Approved::Image(new.to_owned())].contains(&self.approved);
         ensure(!changed || exempt || is_approved, 4, || {
@@ -173,19 +176,19 @@ impl History {
 }
 
 fn weights_add_up(
-    scene: &Scene<'_>,
+    snapshot: &Snapshot<'_>,
     backends: &[(String, i64)],
     is_fair: bool,
 ) -> Result<(), Violation> {
     let whole = backends.iter().all(|(_, weight)| *weight >= 0)
         && backends.iter().map(|(_, w)| w).sum::<i64>() == 100;
     ensure(whole, 3, || format!("the weights are {backends:?}"))?;
-    if scene.after.text("/kind") != "TraefikService" || !is_fair {
+    if snapshot.after.text("/kind") != "TraefikService" || !is_fair {
         return Ok(());
     }
     // Traefik fails every request if one listed Service is empty.
     let empty = |service: &str| {
-        proxy::workload(scene.store, service).is_none_or(|w| scene.nodes.ready(w).is_empty())
+        proxy::workload(snapshot.store, service).is_none_or(|w| snapshot.nodes.ready(w).is_empty())
     };
     let empties = backends.iter().filter(|(service, _)| empty(service)).count();
     ensure(empties == 0 || empties == backends.len(), 1, || {

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use self::stages::Stages;
-use super::{Scene, Violation, ensure};
+use super::{Snapshot, Violation, ensure};
 use crate::base::{Time, fields};
 use crate::object::summary::{Pod, REQUIRED_AFFINITY};
 use crate::object::{Object, Selector};
@@ -76,8 +76,8 @@ impl Fleets {
         }
     }
 
-    pub fn after_write(&mut self, write: &Scene<'_>) -> Result<(), Violation> {
-        let Scene { store, owner, .. } = *write;
+    pub fn after_write(&mut self, write: &Snapshot<'_>) -> Result<(), Violation> {
+        let Snapshot { store, owner, .. } = *write;
         let fleet = self.fleets.entry(owner.uid().to_owned()).or_default();
         fleet.exempt.extend(canary_nodes(owner));
         fleet.budgets.retain(|_| has_error(owner));
@@ -110,7 +110,7 @@ impl Fleets {
         store: &Store,
         owner: &Object,
         node: &str,
-        write: &Scene<'_>,
+        write: &Snapshot<'_>,
     ) -> Result<(), Violation> {
         let active = store.find(SET, owner.text("/status/activeReplicaSet")).unwrap_or(owner);
         let is_known = |since: &Time| write.could_know(*since);

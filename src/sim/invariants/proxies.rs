@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Scene, Violation, ensure};
+use super::{Snapshot, Violation, ensure};
 use crate::base::Time;
 use crate::base::fields::items;
 use crate::object::Object;
@@ -23,9 +23,11 @@ pub struct Envoys {
 }
 
 /// Each Service, and whether it gets requests. An Istio subset is part of its Service.
-fn backends(scene: &Scene<'_>, route: &Object) -> BTreeMap<String, bool> {
+fn backends(snapshot: &Snapshot<'_>, route: &Object) -> BTreeMap<String, bool> {
     let mut all: BTreeMap<String, bool> = BTreeMap::new();
-    for (backend, weight) in routes::of(scene.store, route).into_iter().flat_map(|it| it.backends) {
+    for (backend, weight) in
+        routes::of(snapshot.store, route).into_iter().flat_map(|it| it.backends)
+    {
         *all.entry(backend.split(['.', '/']).next().unwrap_or_default().to_owned()).or_default() |=
             weight > 0;
     }
@@ -47,13 +49,13 @@ fn lists(route: &Object, service: &str, port: &u64) -> bool {
     entries(route).any(|it| it["name"] == service && it["port"] == *port)
 }
 
-fn has_pods(scene: &Scene<'_>, service: &str) -> bool {
-    let Some(service) = scene.store.find("Service", service) else { return false };
+fn has_pods(snapshot: &Snapshot<'_>, service: &str) -> bool {
+    let Some(service) = snapshot.store.find("Service", service) else { return false };
     let selector = service.labels_at("/spec/selector");
-    let mut workloads = scene.store.workloads();
+    let mut workloads = snapshot.store.workloads();
     workloads.any(|it| {
         selects(&selector, &it.labels_at("/spec/template/metadata/labels"))
-            && !scene.nodes.ready(it.name()).is_empty()
+            && !snapshot.nodes.ready(it.name()).is_empty()
     })
 }
 
@@ -64,28 +66,35 @@ fn is_envoys(route: &Object) -> bool {
 }
 
 impl Envoys {
-    pub fn after_write(&mut self, scene: &Scene<'_>, is_fair: bool) -> Result<(), Violation> {
-        let Some(before) = scene.before.filter(|_| is_envoys(scene.after)) else { return Ok(()) };
-        let [was, is] = [before, scene.after].map(|route| backends(scene, route));
+    pub fn after_write(&mut self, snapshot: &Snapshot<'_>, is_fair: bool) -> Result<(), Violation> {
+        let Some(before) = snapshot.before.filter(|_| is_envoys(snapshot.after)) else {
+            return Ok(());
+        };
+        let [was, is] = [before, snapshot.after].map(|route| backends(snapshot, route));
         let key = |service: &str| (before.uid().to_owned(), service.to_owned());
         let is_settled = |service: &str| {
             was.get(service) == Some(&false)
-                && self.idle_since.get(&key(service)).is_none_or(|since| *since + SKEW <= scene.now)
+                && self
+                    .idle_since
+                    .get(&key(service))
+                    .is_none_or(|since| *since + SKEW <= snapshot.now)
         };
         // Requests that fail already, or that reach a revision which must lose them, are not waited for.
         let is_sound = was.iter().filter(|(_, serves)| **serves).all(|(service, _)| {
-            has_pods(scene, service) && (is.contains_key(service) || !service.ends_with("-canary"))
+            has_pods(snapshot, service)
+                && (is.contains_key(service) || !service.ends_with("-canary"))
         });
         let is_judged = is_fair && is_sound && !routes::is_rejected(before);
         for (service, _) in
             is.iter().filter(|(service, serves)| **serves && was.get(*service) != Some(&true))
         {
-            let is_new = !was.contains_key(service) || self.joined_lately(&key(service), scene.now);
+            let is_new =
+                !was.contains_key(service) || self.joined_lately(&key(service), snapshot.now);
             ensure(!is_judged || !is_new, 11, || {
                 format!("{service} got weight before Envoy knew of it")
             })?;
         }
-        for (service, port) in ports(scene.after).difference(&ports(before)) {
+        for (service, port) in ports(snapshot.after).difference(&ports(before)) {
             ensure(
                 !is_judged || was.get(service) != Some(&true) || lists(before, service, port),
                 11,
@@ -97,11 +106,12 @@ impl Envoys {
                 format!("{service} left the route while it had requests")
             })?;
         }
-        self.joined
-            .extend(is.keys().filter(|it| !was.contains_key(*it)).map(|it| (key(it), scene.now)));
+        self.joined.extend(
+            is.keys().filter(|it| !was.contains_key(*it)).map(|it| (key(it), snapshot.now)),
+        );
         let idled =
             is.iter().filter(|(service, serves)| !**serves && was.get(*service) == Some(&true));
-        self.idle_since.extend(idled.map(|(service, _)| (key(service), scene.now)));
+        self.idle_since.extend(idled.map(|(service, _)| (key(service), snapshot.now)));
         Ok(())
     }
 

@@ -30,7 +30,7 @@ fn broken(sim: &mut Sim, owner: (&str, &str), kind: &str, name: &str, patch: &Va
     let after = &sim.store.merge(kind, name, patch, "operator", sim.now);
     let (store, nodes, now) = (&sim.store, &sim.nodes, sim.now);
     let owner = store.find(owner.0, owner.1).unwrap();
-    let scene = super::Scene {
+    let snapshot = super::Snapshot {
         store,
         nodes,
         owner,
@@ -40,7 +40,7 @@ fn broken(sim: &mut Sim, owner: (&str, &str), kind: &str, name: &str, patch: &Va
         clock: now,
         blind_since: None,
     };
-    sim.invariants.after_write(&scene).err().map(|violation| violation.invariant)
+    sim.invariants.after_write(&snapshot).err().map(|violation| violation.invariant)
 }
 
 fn broken_by(mut sim: Sim, kind: &str, name: &str, patch: Value) -> Option<u8> {

@@ -71,8 +71,8 @@ const MUTATIONS: &[Mutation] = &[
         caught_by: "rollouts",
         edits: &[[
             "kinds/rollout/render/replica_sets.rs",
-            "let is_current = set.hash == scene.current.hash;",
-            "let is_current = set.hash == scene.current.hash; let size = if is_current && scene.spec.canary().is_none() && set.available() == size.pods && size.pods > 0 { Size { pods: scene.spec.replicas, ..size } } else { size };",
+            "let is_current = set.hash == snapshot.current.hash;",
+            "let is_current = set.hash == snapshot.current.hash; let size = if is_current && snapshot.spec.canary().is_none() && set.available() == size.pods && size.pods > 0 { Size { pods: snapshot.spec.replicas, ..size } } else { size };",
         ]],
     },
     Mutation {
@@ -115,8 +115,8 @@ const MUTATIONS: &[Mutation] = &[
         caught_by: "canaries",
         edits: &[[
             "kinds/canary/render/mod.rs",
-            "*approved == subjects.revision",
-            "*approved == subjects.revision || state.stage.is_copying()",
+            "*approved == workloads.revision",
+            "*approved == workloads.revision || state.stage.is_copying()",
         ]],
     },
     Mutation {
@@ -192,8 +192,8 @@ const MUTATIONS: &[Mutation] = &[
         caught_by: "daemon_sets",
         edits: &[[
             "kinds/daemonset/render.rs",
-            "if *is_canary { &scene.latest }",
-            "if *is_canary || record.trial().is_some() { &scene.latest }",
+            "if *is_canary { &snapshot.latest }",
+            "if *is_canary || record.trial().is_some() { &snapshot.latest }",
         ]],
     },
     Mutation {

@@ -51,7 +51,7 @@ impl Advance<'_, '_> {
         let withdrawn = self.withdraw();
         let withdrawn =
             withdrawn.or_else(|wait| if self.primary_needs_fix() { Ok(()) } else { Err(wait) });
-        if let Some(refusal) = self.subjects.unresolved() {
+        if let Some(refusal) = self.workloads.unresolved() {
             return Err(Wait::for_correction(refusal).into());
         }
         let ready = self.both_ready();

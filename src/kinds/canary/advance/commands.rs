@@ -2,32 +2,33 @@
 
 use super::Advance;
 use crate::api::flagger::Phase;
-use crate::engine::command::{Override, Rebuff, Verb};
+use crate::engine::command::{CommandError, Override, Verb};
 use crate::engine::{Pass, WaitReason};
-use crate::kinds::canary::observe::Subjects;
+use crate::kinds::canary::observe::Workloads;
 use crate::kinds::canary::state::{Ending, Position, Run, Stage, State};
 
 /// For a suspended Canary that has nothing to stop. An abort would otherwise stay queued, and meet
 /// a later release.
-pub fn refuse_abort(prior: Option<&State>, subjects: &Subjects, pass: &mut Pass<'_>) {
+pub fn refuse_abort(prior: Option<&State>, workloads: &Workloads, pass: &mut Pass<'_>) {
     let Some(state) = prior.filter(|_| !pass.aborts.is_empty()) else { return };
-    if pass.command_for(&state.name_of(&subjects.revision)) == Some(Verb::Abort) {
-        let has_failed = subjects.revision == state.applied && state.stage.failure().is_some();
-        pass.reply = Some(Err(if has_failed { Rebuff::Failed } else { Rebuff::NoRelease }));
+    if pass.command_for(&state.name_of(&workloads.revision)) == Some(Verb::Abort) {
+        let has_failed = workloads.revision == state.applied && state.stage.failure().is_some();
+        pass.reply =
+            Some(Err(if has_failed { CommandError::Failed } else { CommandError::NoRelease }));
     }
 }
 
-fn not_taken_up() -> Rebuff {
-    Rebuff::Unheeded("the operator to take this revision up".to_owned())
+fn not_taken_up() -> CommandError {
+    CommandError::Unheeded("the operator to take this revision up".to_owned())
 }
 
 impl Advance<'_, '_> {
     pub(super) fn take_command(&mut self) {
         // A promotion goes on while the next revision waits, and is what the status shows.
-        let newest = self.state.name_of(&self.subjects.revision);
+        let newest = self.state.name_of(&self.workloads.revision);
         let is_waiting = (self.state.stage.is_copying() || self.blocker().is_some())
             && !self.pass.aborts.iter().any(|abort| abort.is_for(&newest));
-        let revision = if is_waiting { &self.state.applied } else { &self.subjects.revision };
+        let revision = if is_waiting { &self.state.applied } else { &self.workloads.revision };
         let Some(verb) = self.pass.command_for(&self.state.name_of(revision)) else { return };
         self.pass.reply = Some(match (verb, self.blocker()) {
             (Verb::Abort, _) => self.abort(is_waiting),
@@ -35,31 +36,31 @@ impl Advance<'_, '_> {
             (Verb::Pause | Verb::Resume, Some(wait)) if wait.reason == WaitReason::Route => {
                 self.obey(verb)
             }
-            (_, Some(blocker)) => Err(Rebuff::Unheeded(blocker.message)),
+            (_, Some(blocker)) => Err(CommandError::Unheeded(blocker.message)),
             (_, None) => self.obey(verb),
         });
     }
 
-    fn abort(&mut self, is_about_applied: bool) -> Result<(), Rebuff> {
-        if !is_about_applied && self.subjects.revision != self.state.applied {
+    fn abort(&mut self, is_about_applied: bool) -> Result<(), CommandError> {
+        if !is_about_applied && self.workloads.revision != self.state.applied {
             let stage = self.state.stage.clone();
             self.state.stage = self.interruption(&stage).unwrap_or(stage);
         }
-        let is_ahead = !is_about_applied && self.subjects.revision != self.state.applied;
+        let is_ahead = !is_about_applied && self.workloads.revision != self.state.applied;
         if is_ahead && !matches!(self.state.stage, Stage::Promoting { .. }) {
             return Err(not_taken_up());
         }
         match self.state.stage {
             Stage::Failed { .. } | Stage::Retracting { cause: Some(_), .. } => {
-                return Err(Rebuff::Failed);
+                return Err(CommandError::Failed);
             }
             Stage::Confirming { .. } | Stage::Analysing(_) => {}
             Stage::Promoting { .. }
             | Stage::Stranded { .. }
             | Stage::Finalising { ending: Ending::Analysed | Ending::Skipped } => {
-                self.can_retract().then_some(()).ok_or(Rebuff::Promoted)?;
+                self.can_retract().then_some(()).ok_or(CommandError::Promoted)?;
             }
-            _ => return Err(Rebuff::NoRelease),
+            _ => return Err(CommandError::NoRelease),
         }
         self.enter_stage(|it| it.fail("aborted by a command", ""));
         self.state.overridden = None;
@@ -69,8 +70,8 @@ impl Advance<'_, '_> {
         Ok(())
     }
 
-    fn obey(&mut self, verb: Verb) -> Result<(), Rebuff> {
-        if self.subjects.revision != self.state.applied {
+    fn obey(&mut self, verb: Verb) -> Result<(), CommandError> {
+        if self.workloads.revision != self.state.applied {
             return Err(not_taken_up());
         }
         let run = match (self.state.stage.clone(), verb) {
@@ -78,25 +79,25 @@ impl Advance<'_, '_> {
                 self.state.stage = self.begin_attempt(Phase::Failed, false);
                 return Ok(());
             }
-            (_, Verb::Retry) if super::drift(self.owner, self.subjects, &self.state).is_some() => {
+            (_, Verb::Retry) if super::drift(self.owner, self.workloads, &self.state).is_some() => {
                 self.state.stage = self.begin_attempt(self.state.stage.phase(), false);
                 return Ok(());
             }
-            (_, Verb::Retry) => return Err(Rebuff::NotFailed),
+            (_, Verb::Retry) => return Err(CommandError::NotFailed),
             (Stage::Failed { .. } | Stage::Retracting { cause: Some(_), .. }, _) => {
-                return Err(Rebuff::Failed);
+                return Err(CommandError::Failed);
             }
             (Stage::Promoting { .. } | Stage::Stranded { .. } | Stage::Finalising { .. }, _) => {
-                return Err(Rebuff::Promoted);
+                return Err(CommandError::Promoted);
             }
             (Stage::Confirming { .. }, _) => None,
             (Stage::Analysing(run), _) => Some(run),
-            _ => return Err(Rebuff::NoRelease),
+            _ => return Err(CommandError::NoRelease),
         };
         self.state.overridden = match (verb, run) {
             (Verb::Pause, _) => Some(Override::Paused),
             (Verb::Resume, _) if self.is_paused() => None,
-            (Verb::Resume | Verb::Retry | Verb::Abort, _) => return Err(Rebuff::NotPaused),
+            (Verb::Resume | Verb::Retry | Verb::Abort, _) => return Err(CommandError::NotPaused),
             (Verb::Promote | Verb::PromoteFully, None) => {
                 self.enter_stage(Self::start);
                 (verb == Verb::PromoteFully).then_some(Override::Unchecked)
@@ -115,7 +116,7 @@ impl Advance<'_, '_> {
         (self.state.stage, self.state.stall) = (next(self), None);
     }
 
-    fn after_step(&mut self, run: &Run) -> Result<Stage, Rebuff> {
+    fn after_step(&mut self, run: &Run) -> Result<Stage, CommandError> {
         let is_ready = self.both_ready().is_ok();
         let strategy = self.spec.strategy.as_ref().filter(|_| is_ready);
         let run = Run { setback: None, ..run.clone() };
@@ -126,7 +127,7 @@ impl Advance<'_, '_> {
             (Position::OnTrial(trial), Some(strategy)) if trial.reached => {
                 Ok(self.leave_step(strategy, &run, trial))
             }
-            _ => Err(Rebuff::NotReady),
+            _ => Err(CommandError::NotReady),
         }
     }
 }

@@ -19,11 +19,11 @@ const METRICS_LAG: Duration = Duration::from_secs(90);
 impl Advance<'_, '_> {
     pub(super) fn account_for_demand(&mut self) {
         let Some((scaler, mut demand)) =
-            self.subjects.scaler.as_ref().zip(self.state.sizing.demand.take())
+            self.workloads.scaler.as_ref().zip(self.state.sizing.demand.take())
         else {
             return;
         };
-        let canary = self.subjects.target.size();
+        let canary = self.workloads.target.size();
         if canary == 0 {
             (demand.canary, demand.share) = (0, 0);
         }
@@ -36,7 +36,7 @@ impl Advance<'_, '_> {
             }
         } else if let Stage::Analysing(_) = self.state.stage {
             // Pods that either autoscaler has added are load that the primary may have to carry.
-            let primary = self.subjects.primary_workload.as_ref().and_then(|primary| primary.pods);
+            let primary = self.workloads.primary_workload.as_ref().and_then(|primary| primary.pods);
             let ready = primary.map_or(0, |pods| pods.available.min(pods.desired));
             demand.pods =
                 demand.pods.saturating_add(canary.saturating_sub(demand.canary)).max(ready);
@@ -46,7 +46,7 @@ impl Advance<'_, '_> {
         demand.canary = demand.canary.min(scaler.bounds().max);
         let floor =
             scaler.primary_bounds(self.state.sizing.bounds, demand.pods).min.min(demand.pods);
-        if self.subjects.primary_size().is_some_and(|size| size < floor) {
+        if self.workloads.primary_size().is_some_and(|size| size < floor) {
             self.state.sizing.resize = Some(Resize::Now(floor));
         }
         self.state.sizing.demand = Some(demand);
@@ -55,7 +55,8 @@ impl Advance<'_, '_> {
     /// Holds a target that has been handed back at its size, until its autoscaler has seen the load.
     pub(super) fn load_is_measured(&mut self) -> Result<(), Wait> {
         let settled = self.state.traffic.placement.settles_at(self.spec.drain_delay);
-        let end = settled.filter(|_| self.subjects.scaler.is_some()).map(|time| time + METRICS_LAG);
+        let end =
+            settled.filter(|_| self.workloads.scaler.is_some()).map(|time| time + METRICS_LAG);
         end.filter(|end| !self.pass.reached(*end)).map_or(Ok(()), |end| {
             Err(Wait::new(WaitReason::Drain, "the autoscaler's metrics to show the load")
                 .until(end))
@@ -64,9 +65,9 @@ impl Advance<'_, '_> {
 
     /// Has the canary sized for a share that it is about to get.
     pub(super) fn expect_share(&mut self, share: Weight) {
-        let Some(scaler) = &self.subjects.scaler else { return };
+        let Some(scaler) = &self.workloads.scaler else { return };
         let (primary, canary) =
-            (self.subjects.primary_size().unwrap_or_default(), self.running_size());
+            (self.workloads.primary_size().unwrap_or_default(), self.running_size());
         let demand = self.state.sizing.demand.get_or_insert(Demand {
             pods: primary,
             canary: 0,
@@ -81,15 +82,15 @@ impl Advance<'_, '_> {
     pub(super) fn canary_can_replace_primary(&self) -> bool {
         let needed = match self.state.sizing.resize {
             Some(Resize::Now(count) | Resize::AtPromotion(count)) => count,
-            None => self.subjects.primary_size().unwrap_or_default(),
+            None => self.workloads.primary_size().unwrap_or_default(),
         };
-        let scaler = self.subjects.scaler.as_ref().filter(|scaler| !scaler.is_contested());
+        let scaler = self.workloads.scaler.as_ref().filter(|scaler| !scaler.is_contested());
         scaler.map_or(0, |scaler| scaler.bounds().max).max(self.running_size()) >= needed
     }
 
     /// The least that an autoscaled canary runs at.
     pub(super) fn canary_floor(&self) -> Option<u32> {
-        let scaler = self.subjects.scaler.as_ref()?;
+        let scaler = self.workloads.scaler.as_ref()?;
         let share = self
             .state
             .sizing
@@ -101,11 +102,11 @@ impl Advance<'_, '_> {
 
     /// A raised bound reaches the primary at once. A lowered one waits for a promotion.
     pub(super) fn pass_bounds_on(&mut self) {
-        if self.scene.outdated.is_some() {
+        if self.snapshot.outdated.is_some() {
             return;
         }
         let promoted = self.state.sizing.bounds.filter(|_| !self.state.stage.is_copying());
-        self.state.sizing.bounds = self.subjects.scaler.as_ref().map(|scaler| {
+        self.state.sizing.bounds = self.workloads.scaler.as_ref().map(|scaler| {
             let (own, kept) = (scaler.bounds(), promoted.unwrap_or_else(|| scaler.bounds()));
             Bounds { min: own.min.max(kept.min), max: own.max.max(kept.max) }
         });

@@ -4,7 +4,7 @@
 use super::{Advance, Halt};
 use crate::engine::command::Override;
 use crate::engine::{Pass, Wait, WaitReason};
-use crate::kinds::canary::observe::{Outdated, Subjects};
+use crate::kinds::canary::observe::{Outdated, Workloads};
 use crate::kinds::canary::state::{Position, Run, Stage, State, Traffic};
 use crate::release::AcceptedSpec;
 use crate::routers::Split;
@@ -14,18 +14,18 @@ pub fn suspension() -> Wait {
 }
 
 /// Whether a suspension has to give way.
-pub fn must_stop(prior: Option<&State>, subjects: &Subjects, pass: &Pass<'_>) -> bool {
+pub fn must_stop(prior: Option<&State>, workloads: &Workloads, pass: &Pass<'_>) -> bool {
     prior.is_some_and(|state| {
         let is_aborted = !pass.aborts.is_empty();
         let is_releasing =
             !state.stage.is_at_rest() && !matches!(state.stage, Stage::Adopting | Stage::Switching);
-        state.is_stopping() || is_releasing && (is_aborted || subjects.revision != state.applied)
+        state.is_stopping() || is_releasing && (is_aborted || workloads.revision != state.applied)
     })
 }
 
 impl Advance<'_, '_> {
     pub(super) fn account_for_spec(&mut self) {
-        if self.scene.outdated.is_none() {
+        if self.snapshot.outdated.is_none() {
             self.accept(AcceptedSpec::of(self.owner));
         } else if self.state.accepted.is_none()
             && !matches!(self.state.traffic.split, Split::Everyone(_))
@@ -72,7 +72,7 @@ impl Advance<'_, '_> {
 
     /// What the spec puts in the way of any release.
     pub(super) fn blocker(&self) -> Option<Wait> {
-        match &self.scene.outdated {
+        match &self.snapshot.outdated {
             _ if self.is_suspended => Some(suspension()),
             Some(Outdated::Refused(refusal)) => Some(Wait::for_correction(refusal)),
             Some(Outdated::Rerouted) => {
@@ -100,8 +100,8 @@ impl Advance<'_, '_> {
         let Some(blocker) = self.blocker() else { return Ok(()) };
         let keeps_traffic = matches!(run.position, Position::OnTrial(_))
             && !self.state.traffic.is_idle()
-            && self.scene.network.fault.is_none()
-            && !matches!(self.scene.outdated, Some(Outdated::Rerouted));
+            && self.snapshot.network.fault.is_none()
+            && !matches!(self.snapshot.outdated, Some(Outdated::Rerouted));
         if !keeps_traffic {
             self.state.stall = None;
             self.withdraw()?;

@@ -25,7 +25,7 @@ use std::collections::BTreeSet;
 
 pub use self::health::drift;
 use super::messages::{info, warning};
-use super::observe::{Heir, Observed, Scene, Subjects};
+use super::observe::{Heir, Observed, Snapshot, Workloads};
 use super::render;
 use super::render::must_revert;
 use super::spec::Spec;
@@ -58,11 +58,11 @@ impl Next {
 
 pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
     let owner = &observed.owner;
-    let scene = match &observed.scene {
-        Ok(scene) => scene,
+    let snapshot = match &observed.snapshot {
+        Ok(snapshot) => snapshot,
         Err(refusal) => return refuse(observed, refusal, pass),
     };
-    let (subjects, is_suspended) = (&scene.subjects, observed.is_suspended());
+    let (workloads, is_suspended) = (&snapshot.workloads, observed.is_suspended());
     let heir = observed.heir.as_ref().filter(|_| must_revert(observed));
     if let (Some(Heir::Awaited(heir)), true) = (heir, pass.aborts.is_empty()) {
         let message = format!("Canary {heir} to take over. Delete it to hand the application back");
@@ -72,24 +72,25 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
         return frozen(observed, None, pass);
     }
     let is_suspended = if owner.is_being_deleted() { heir.is_some() } else { is_suspended };
-    if is_suspended && !holds::must_stop(observed.prior.as_ref(), subjects, pass) {
-        commands::refuse_abort(observed.prior.as_ref(), subjects, pass);
+    if is_suspended && !holds::must_stop(observed.prior.as_ref(), workloads, pass) {
+        commands::refuse_abort(observed.prior.as_ref(), workloads, pass);
         return suspend(observed, pass);
     }
-    if let Some(refusal) = scene.refusal() {
+    if let Some(refusal) = snapshot.refusal() {
         announce(observed, refusal, pass);
-    } else if last_acceptance(owner) != scene.spec.remarks.join("; ") {
-        pass.events.extend(scene.spec.remarks.iter().map(|remark| warning(remark)));
+    } else if last_acceptance(owner) != snapshot.spec.remarks.join("; ") {
+        pass.events.extend(snapshot.spec.remarks.iter().map(|remark| warning(remark)));
     }
-    let mut state = observed.prior.clone().unwrap_or_else(|| first_state(&scene.spec, subjects));
-    if let Some(left) = &subjects.leftovers {
+    let mut state =
+        observed.prior.clone().unwrap_or_else(|| first_state(&snapshot.spec, workloads));
+    if let Some(left) = &workloads.leftovers {
         let (name, namespace, phase) = (owner.name(), owner.namespace(), &left.status.phase);
         pass.events.push(info(&format!(
             "Taking over {name}.{namespace} from Flagger, in phase {phase:?}"
         )));
-        state = takeover::resume(left, &scene.spec, subjects, state, pass.now);
+        state = takeover::resume(left, &snapshot.spec, workloads, state, pass.now);
     }
-    Advance { owner, scene, spec: &scene.spec, subjects, is_suspended, pass, state }
+    Advance { owner, snapshot, spec: &snapshot.spec, workloads, is_suspended, pass, state }
         .run(observed.prior.is_some())
 }
 
@@ -123,32 +124,32 @@ fn suspend(observed: &Observed, pass: &mut Pass<'_>) -> Next {
 fn frozen(observed: &Observed, wait: Option<Wait>, pass: &mut Pass<'_>) -> Next {
     let mut state = observed.prior.clone();
     state.iter_mut().for_each(State::pause);
-    if let (Ok(scene), Some(state)) = (&observed.scene, &mut state) {
-        traffic::spare_a_dead_canary(&mut state.traffic, &scene.network.route);
+    if let (Ok(snapshot), Some(state)) = (&observed.snapshot, &mut state) {
+        traffic::spare_a_dead_canary(&mut state.traffic, &snapshot.network.route);
         if state.traffic.is_withdrawing()
-            && render::routes(scene, state).iter().all(|route| route.change().is_none())
+            && render::routes(snapshot, state).iter().all(|route| route.change().is_none())
         {
-            state.traffic.placement.track(true, scene.spec.drain_delay, pass.now);
+            state.traffic.placement.track(true, snapshot.spec.drain_delay, pass.now);
         }
-        traffic::track_lineup(scene, state, pass);
+        traffic::track_lineup(snapshot, state, pass);
     }
-    let refusal = observed.scene.as_ref().ok().and_then(Scene::refusal).cloned();
+    let refusal = observed.snapshot.as_ref().ok().and_then(Snapshot::refusal).cloned();
     Next { state, wait, refusal, is_frozen: true }
 }
 
-fn first_state(spec: &Spec, subjects: &Subjects) -> State {
+fn first_state(spec: &Spec, workloads: &Workloads) -> State {
     // A primary without a state is one restored from a backup. What it holds is what was promoted.
-    let restored = subjects.primary_revision();
+    let restored = workloads.primary_revision();
     let stage = if restored.is_some() { Stage::Switching } else { Stage::Adopting };
-    let revision = restored.unwrap_or_else(|| subjects.revision.clone());
+    let revision = restored.unwrap_or_else(|| workloads.revision.clone());
     State {
         binding: spec.binding(),
         applied: revision.clone(),
         promoted: revision,
-        configs: subjects.checksums.clone(),
+        configs: workloads.checksums.clone(),
         stage,
         traffic: Traffic::idle(),
-        sizing: Sizing::new(subjects.target.size()),
+        sizing: Sizing::new(workloads.target.size()),
         stall: None,
         unreported: Vec::new(),
         inherited: None,
@@ -188,9 +189,9 @@ impl From<Wait> for Halt {
 /// One pass over an accepted Canary.
 struct Advance<'a, 'p> {
     owner: &'a Object,
-    scene: &'a Scene,
+    snapshot: &'a Snapshot,
     spec: &'a Spec,
-    subjects: &'a Subjects,
+    workloads: &'a Workloads,
     /// One that is suspended, or about to be passed on to another, gets here only to be stopped.
     is_suspended: bool,
     pass: &'a mut Pass<'p>,
@@ -212,18 +213,18 @@ impl Advance<'_, '_> {
         let wait = self.pass.wait_to_show(wait).map(|wait| self.diagnosed(wait));
         self.keep_imprint();
         let parking = self.size_target(woken);
-        traffic::track_lineup(self.scene, &mut self.state, self.pass);
+        traffic::track_lineup(self.snapshot, &mut self.state, self.pass);
         let port = self.move_port();
         self.pass_bounds_on();
         self.report_ended_releases();
-        self.state.spend_inheritance(self.subjects.unstamped.is_none());
-        self.state.copies = render::to_remember(self.subjects, &self.state);
+        self.state.spend_inheritance(self.workloads.unstamped.is_none());
+        self.state.copies = render::to_remember(self.workloads, &self.state);
         if !matches!(self.state.stage, Stage::Analysing(_)) {
             (self.state.refused_since, self.state.primary_short_since) = (None, None);
         }
         let wait =
             self.pass.with_write_failure(wait.or(port).or(parking).or_else(|| self.blocker()));
-        let refusal = self.scene.refusal().cloned();
+        let refusal = self.snapshot.refusal().cloned();
         Next { state: Some(self.state), wait, refusal, is_frozen: false }
     }
 

@@ -9,7 +9,7 @@ use crate::release::clocks::Placement;
 
 impl Advance<'_, '_> {
     pub(super) fn move_port(&mut self) -> Option<Wait> {
-        let (network, wanted) = (&self.scene.network, self.spec.service.port);
+        let (network, wanted) = (&self.snapshot.network, self.spec.service.port);
         let (routed, Ports { open_since, former, .. }) = (network.route.port, self.state.ports);
         if routed == wanted || matches!(self.state.stage, Stage::Reverting { .. }) {
             let wait = former.and_then(|_| self.drained().err());

@@ -23,8 +23,8 @@ impl Advance<'_, '_> {
     }
 
     fn primary_has_a_gap(&self) -> bool {
-        let count = self.subjects.primary_workload.as_ref().map_or(0, Workload::count);
-        self.subjects.target.updates_with_a_gap(count)
+        let count = self.workloads.primary_workload.as_ref().map_or(0, Workload::count);
+        self.workloads.target.updates_with_a_gap(count)
     }
 
     /// Whether an update of the primary drops requests that the router could send elsewhere.
@@ -32,11 +32,11 @@ impl Advance<'_, '_> {
         let stops_abruptly = |it: &Workload| it.count() > 0 && traps::stops_abruptly(&it.object);
         let port = json!(self.spec.service.target_port);
         let drops = |it: &Workload| {
-            stops_abruptly(it) || it.own_port(&port, &self.subjects.target).is_some()
+            stops_abruptly(it) || it.own_port(&port, &self.workloads.target).is_some()
         };
         self.spec.router.can(Ability::Weights)
             && (self.primary_has_a_gap()
-                || self.subjects.primary_workload.as_ref().is_some_and(drops))
+                || self.workloads.primary_workload.as_ref().is_some_and(drops))
     }
 
     /// A canary that is too small for all the traffic would drop more than the update does.
@@ -60,7 +60,7 @@ impl Advance<'_, '_> {
                 let shifted = self.shift(Split::Everyone(Weight::ALL));
                 // A canary that serves well, and only finds no room to grow, has not failed.
                 let may_go_on = !self.primary_has_a_gap()
-                    && self.scene.network.route.canary.ready_endpoints > 0
+                    && self.snapshot.network.route.canary.ready_endpoints > 0
                     && (ending == Ending::Skipped || !self.state.traffic.is_idle());
                 match self.in_time(shifted) {
                     Err(Halt::Overdue(_)) if may_go_on => {}
@@ -85,7 +85,7 @@ impl Advance<'_, '_> {
     }
 
     fn keep_traffic_safe(&mut self) {
-        if self.subjects.revision == self.state.applied {
+        if self.workloads.revision == self.state.applied {
             // If the canary is not ready either, traffic is no better off there.
             let _ = self.shift(self.unless_primary_is_down(self.state.traffic.split));
             return;

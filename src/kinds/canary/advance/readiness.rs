@@ -87,13 +87,13 @@ impl<'a> Side<'a> {
 
 impl Advance<'_, '_> {
     fn canary_side(&self) -> Side<'_> {
-        let (backend, target) = (&self.scene.network.route.canary, &self.subjects.target);
+        let (backend, target) = (&self.snapshot.network.route.canary, &self.workloads.target);
         let mut side =
             Side::new(WaitReason::CanaryPods, backend, Some(target), self.running_size());
         if let Stage::Reverting { .. } = self.state.stage {
             // Its Service may have been collected already, and will not be needed.
             side.endpoints = u32::MAX;
-        } else if let Some(scaler) = &self.subjects.scaler {
+        } else if let Some(scaler) = &self.workloads.scaler {
             let share = self.state.sizing.demand.map_or(0, |demand| demand.share);
             side.size = side.size.min(share.max(scaler.bounds().min).max(1));
         }
@@ -101,12 +101,13 @@ impl Advance<'_, '_> {
     }
 
     fn primary_side(&self) -> Side<'_> {
-        let (backend, sizing) = (&self.scene.network.route.stable, &self.state.sizing);
-        let size = sizing.primary().or(self.subjects.primary_size()).unwrap_or(sizing.first_size());
+        let (backend, sizing) = (&self.snapshot.network.route.stable, &self.state.sizing);
+        let size =
+            sizing.primary().or(self.workloads.primary_size()).unwrap_or(sizing.first_size());
         let side = Side::new(
             WaitReason::PrimaryPods,
             backend,
-            self.subjects.primary_workload.as_ref(),
+            self.workloads.primary_workload.as_ref(),
             size,
         );
         let size = sizing.demand.map_or(side.size, |demand| side.size.min(demand.proven.max(1)));
@@ -125,7 +126,7 @@ impl Advance<'_, '_> {
     pub(super) fn primary_needs_fix(&self) -> bool {
         let side = self.primary_side();
         let is_down = side.size > 0 && side.pods.is_some_and(|pods| pods.available == 0);
-        is_down || self.subjects.primary.live.is_none() || self.primary_is_broken()
+        is_down || self.workloads.primary.live.is_none() || self.primary_is_broken()
     }
 
     /// How long a new revision waits for a primary that makes no progress. It may be the fix.
@@ -160,7 +161,7 @@ impl Advance<'_, '_> {
     /// Whether it has as many pods as its own strategy promises during an update, and at least one.
     pub(super) fn primary_is_within_budget(&self) -> bool {
         let side = self.primary_side();
-        let spared = side.size.saturating_sub(self.subjects.target.most_unavailable(side.size));
+        let spared = side.size.saturating_sub(self.workloads.target.most_unavailable(side.size));
         spared > 0 && side.pods.is_some_and(|pods| pods.available.min(side.endpoints) >= spared)
     }
 
@@ -174,7 +175,7 @@ impl Advance<'_, '_> {
     }
 
     fn primary_holds(&self, revision: &Revision) -> Result<(), Wait> {
-        if self.subjects.primary_revision().as_ref() == Some(revision) {
+        if self.workloads.primary_revision().as_ref() == Some(revision) {
             return Ok(());
         }
         Err(self.primary_side().wait("the template is being copied"))

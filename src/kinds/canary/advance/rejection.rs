@@ -26,7 +26,7 @@ impl Advance<'_, '_> {
     }
 
     pub(super) fn before_taking_route_over(&mut self) {
-        let route = self.scene.network.router_objects.first().and_then(|it| it.live.as_ref());
+        let route = self.snapshot.network.router_objects.first().and_then(|it| it.live.as_ref());
         self.state.fallback = None;
         if let Some((route, fallback)) = route.zip(self.fallback()) {
             fallback.foreign = Some(route.at("/spec").to_string());
@@ -61,7 +61,7 @@ impl Advance<'_, '_> {
         else {
             // If the route from before is rejected too, the cause is not in the spec.
             let is_back =
-                render::routes(self.scene, &self.state).iter().all(|it| it.change().is_none());
+                render::routes(self.snapshot, &self.state).iter().all(|it| it.change().is_none());
             self.state.rejected.take_if(|_| is_back);
             return;
         };
@@ -74,7 +74,7 @@ impl Advance<'_, '_> {
 
     fn forget_fallback_once_taken(&mut self) {
         let settles = self.state.traffic.placement.settles_at(self.spec.drain_delay);
-        let is_judged = !self.scene.network.router_objects.iter().any(routers::awaits_report);
+        let is_judged = !self.snapshot.network.router_objects.iter().any(routers::awaits_report);
         self.state
             .fallback
             .take_if(|_| is_judged && settles.is_some_and(|it| self.pass.reached(it)));

@@ -10,7 +10,7 @@ impl Advance<'_, '_> {
     /// The target no longer has the promoted revision, so this is all that a primary could be made
     /// from again. After a promotion that failed, what it held before stands.
     pub(super) fn remember_primary(&mut self) {
-        if let Some(primary) = &self.subjects.primary_workload
+        if let Some(primary) = &self.workloads.primary_workload
             && !self.primary_is_broken()
         {
             let (revision, primary) =
@@ -25,7 +25,7 @@ impl Advance<'_, '_> {
 
     /// Whether the primary can be given back the revision that it had before this release.
     pub(super) fn can_retract(&self) -> bool {
-        let is_untouched = self.subjects.primary_revision().as_ref() != Some(&self.state.applied);
+        let is_untouched = self.workloads.primary_revision().as_ref() != Some(&self.state.applied);
         self.state.previous.is_some() || is_untouched
     }
 
@@ -49,7 +49,7 @@ impl Advance<'_, '_> {
         cause: Option<&String>,
         clear_until: &mut Option<Time>,
     ) -> Result<Stage, Halt> {
-        let is_unchanged = self.subjects.revision == self.state.applied;
+        let is_unchanged = self.workloads.revision == self.state.applied;
         if let Some(end) = clear_until.filter(|end| is_unchanged && !self.pass.reached(*end)) {
             let cleared = self.shift(Split::Everyone(Weight::ALL)).and_then(|()| self.drained());
             cleared.map_err(|wait| wait.until(end))?;

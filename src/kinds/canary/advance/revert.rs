@@ -9,10 +9,10 @@ impl Advance<'_, '_> {
     pub(super) fn begin_revert(&mut self) -> Stage {
         self.say(&format!("Terminating canary {}", self.canary()));
         let good = self
-            .subjects
+            .workloads
             .primary_revision()
             .filter(|_| !self.primary_is_broken() || self.state.traffic.is_idle());
-        let restore = good.is_some_and(|good| good != self.subjects.revision);
+        let restore = good.is_some_and(|good| good != self.workloads.revision);
         Stage::Reverting {
             step: if restore { Reversion::Withdrawing } else { Reversion::Starting },
         }
@@ -31,7 +31,7 @@ impl Advance<'_, '_> {
     }
 
     fn primary_serves_nothing(&self) -> bool {
-        let primary = self.subjects.primary_workload.as_ref();
+        let primary = self.workloads.primary_workload.as_ref();
         primary.is_none_or(|primary| primary.pods.is_some_and(|pods| pods.available == 0))
     }
 
@@ -48,7 +48,7 @@ impl Advance<'_, '_> {
                 self.drained()?;
                 Reversion::Restoring
             }
-            Reversion::Restoring if render::is_restored(self.subjects) => Reversion::Starting,
+            Reversion::Restoring if render::is_restored(self.workloads) => Reversion::Starting,
             Reversion::Restoring => {
                 return Err(Wait::new(
                     WaitReason::CanaryPods,
@@ -57,7 +57,7 @@ impl Advance<'_, '_> {
             }
             Reversion::Starting => {
                 // With nothing to protect, pods that never start must not hold up the deletion.
-                let is_sized = self.subjects.target.size() == self.running_size();
+                let is_sized = self.workloads.target.size() == self.running_size();
                 if !(is_sized && self.primary_serves_nothing()) {
                     self.canary_ready()?;
                 }

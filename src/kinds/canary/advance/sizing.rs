@@ -20,15 +20,15 @@ impl Advance<'_, '_> {
     /// Takes in what others wrote to the target's count. Returns whether someone woke the target
     /// without meaning a new size, as a GitOps tool does.
     pub(super) fn account_for_replicas(&mut self) -> bool {
-        if !self.subjects.has_target {
+        if !self.workloads.has_target {
             self.state.sizing.request = None;
             return false;
         }
         let mut written = self.written_by_others();
-        let is_autoscaled = self.subjects.target_is_autoscaled;
+        let is_autoscaled = self.workloads.target_is_autoscaled;
         if std::mem::replace(&mut self.state.sizing.autoscaled, is_autoscaled) && !is_autoscaled {
             // One apply may set the count before it removes the autoscaler.
-            let target = &self.subjects.target;
+            let target = &self.workloads.target;
             let is_users = target.object.writers_of("replicas").any(|it| !SCALERS.contains(&it));
             (written, self.state.sizing.declared) = (is_users.then(|| target.size()), None);
         }
@@ -47,7 +47,7 @@ impl Advance<'_, '_> {
             self.pass.complaints.push(warning(&message));
         }
         self.pass_resize_on();
-        let target = &self.subjects.target;
+        let target = &self.workloads.target;
         if target.size() == 0 && target.pods.is_some_and(|pods| pods.total == 0) {
             self.state.sizing.stale_pods = false;
         }
@@ -60,7 +60,7 @@ impl Advance<'_, '_> {
 
     fn written_by_others(&mut self) -> Option<u32> {
         let (count, generation) =
-            (self.subjects.target.size(), self.subjects.target.object.generation());
+            (self.workloads.target.size(), self.workloads.target.object.generation());
         let sizing = &mut self.state.sizing;
         let changed = std::mem::replace(&mut sizing.seen, count) != count;
         match sizing.request {
@@ -79,14 +79,14 @@ impl Advance<'_, '_> {
 
     fn count_is_intended(&self) -> bool {
         self.spec.kind.has_replicas()
-            && !self.subjects.target_is_autoscaled
+            && !self.workloads.target_is_autoscaled
             && !self.count_is_a_default()
     }
 
     /// Removing `replicas` from a manifest makes the API server reset it to 1.
     fn count_is_a_default(&self) -> bool {
         const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-        let target = &self.subjects.target.object;
+        let target = &self.workloads.target.object;
         if target.at("/spec/replicas") != 1 || target.list("/metadata/managedFields").is_empty() {
             return false;
         }
@@ -104,8 +104,8 @@ impl Advance<'_, '_> {
     }
 
     fn declare(&mut self, count: u32) {
-        let shrinks = Some(count) < self.subjects.primary_size();
-        let with_template = self.subjects.revision != self.state.applied;
+        let shrinks = Some(count) < self.workloads.primary_size();
+        let with_template = self.workloads.revision != self.state.applied;
         let sizing = &mut self.state.sizing;
         sizing.declared = Some(count);
         sizing.parking = Parking::Due { undone: 0 };
@@ -115,7 +115,7 @@ impl Advance<'_, '_> {
             Resize::Now(count)
         });
         self.state.stall = None;
-        if !self.subjects.primary_is_autoscaled {
+        if !self.workloads.primary_is_autoscaled {
             let when = if shrinks && with_template { " at promotion" } else { "" };
             let (primary, namespace) = (self.spec.primary(), self.owner.namespace());
             self.say(&format!(
@@ -126,13 +126,13 @@ impl Advance<'_, '_> {
     }
 
     fn pass_resize_on(&mut self) {
-        let size = self.subjects.primary_size();
-        let promoted = self.subjects.primary_revision().as_ref() == Some(&self.subjects.revision);
+        let size = self.workloads.primary_size();
+        let promoted = self.workloads.primary_revision().as_ref() == Some(&self.workloads.revision);
         let is_scaler = |copy: &Child| ScalerKind::of(copy.key.kind).is_some();
         self.state.sizing.resize = match self.state.sizing.resize {
-            _ if self.subjects.primary_is_autoscaled => None,
+            _ if self.workloads.primary_is_autoscaled => None,
             // Until a dropped autoscaler has gone, it may undo the count.
-            pending if self.subjects.copies.made.iter().any(is_scaler) => pending,
+            pending if self.workloads.copies.made.iter().any(is_scaler) => pending,
             Some(Resize::Now(count) | Resize::AtPromotion(count)) if Some(count) == size => None,
             Some(Resize::AtPromotion(count)) if promoted => Some(Resize::Now(count)),
             pending => pending,
@@ -150,11 +150,11 @@ impl Advance<'_, '_> {
 
     /// The target's size during a release: its own if it has one, or else the primary's.
     pub(super) fn running_size(&self) -> u32 {
-        let own = self.subjects.target.size();
-        let primary = self.subjects.primary_size().unwrap_or_default().max(1);
+        let own = self.workloads.target.size();
+        let primary = self.workloads.primary_size().unwrap_or_default().max(1);
         if let Stage::Reverting { .. } = self.state.stage {
             // Its autoscaler would undo a count above its maximum, again and again.
-            let most = self.subjects.scaler.as_ref().map_or(u32::MAX, |it| it.bounds().max.max(1));
+            let most = self.workloads.scaler.as_ref().map_or(u32::MAX, |it| it.bounds().max.max(1));
             return own.max(self.state.sizing.primary().unwrap_or(primary).min(most));
         }
         if let Some(floor) = self.canary_floor() {
@@ -171,7 +171,7 @@ impl Advance<'_, '_> {
 
     /// Decides the target's count, after the stages have decided everything else.
     pub(super) fn size_target(&mut self, woken: bool) -> Option<Wait> {
-        let size = self.subjects.target.size();
+        let size = self.workloads.target.size();
         let idle = self.state.stage.is_at_rest()
             || matches!(
                 self.state.stage,
@@ -182,7 +182,7 @@ impl Advance<'_, '_> {
             && self.state.traffic.is_idle()
             && self.blocker().is_some();
         let mut wait = None;
-        let count = if !self.spec.kind.has_pods() || !self.subjects.has_target || is_blocked {
+        let count = if !self.spec.kind.has_pods() || !self.workloads.has_target || is_blocked {
             size
         } else if self.has_stale_pods() {
             if self.state.traffic.is_idle() && self.drained().is_ok() { 0 } else { size }
@@ -199,7 +199,7 @@ impl Advance<'_, '_> {
         if count == 0 && size > 0 && ongoing.is_none() {
             self.state.predecessor = Some(Predecessor::Gone { since: self.pass.now });
         }
-        let request = Request { count, generation: self.subjects.target.object.generation() };
+        let request = Request { count, generation: self.workloads.target.object.generation() };
         self.state.sizing.request = (count != size).then(|| ongoing.unwrap_or(request));
         wait
     }
@@ -246,7 +246,7 @@ impl Advance<'_, '_> {
     }
 
     fn rival(&self) -> &str {
-        let mut writers = self.subjects.target.object.writers_of("replicas");
+        let mut writers = self.workloads.target.object.writers_of("replicas");
         writers.find(|writer| *writer != Canaries::MANAGER).unwrap_or("another client")
     }
 }

@@ -16,17 +16,17 @@ impl Advance<'_, '_> {
     pub(super) fn account_for_primary(&mut self) {
         let is_ready = self.primary_ready().is_ok();
         // What someone has put there is not replaced by what it had before.
-        let held = self.subjects.primary_revision().filter(|_| self.subjects.edit.is_some());
+        let held = self.workloads.primary_revision().filter(|_| self.workloads.edit.is_some());
         self.state.previous.take_if(|previous| held.is_some_and(|held| held != previous.revision));
         let is_changing =
             self.state.stage.has_touched_primary() || self.state.restoring().is_some();
-        match self.subjects.primary_revision() {
+        match self.workloads.primary_revision() {
             Some(held) if !is_changing && is_ready => self.state.promoted = held,
-            None if self.subjects.primary.live.is_none()
+            None if self.workloads.primary.live.is_none()
                 && self.spec.strategy.is_none()
                 && self.blocker().is_none() =>
             {
-                self.state.promoted = self.subjects.revision.clone();
+                self.state.promoted = self.workloads.revision.clone();
             }
             _ => {}
         }
@@ -38,7 +38,7 @@ impl Advance<'_, '_> {
 
     /// Whether the primary holds a revision that never came up.
     pub(super) fn primary_is_broken(&self) -> bool {
-        self.subjects.primary_revision().is_some_and(|held| held != self.state.promoted)
+        self.workloads.primary_revision().is_some_and(|held| held != self.state.promoted)
     }
 
     /// What takes precedence over the stage's own work.
@@ -50,7 +50,7 @@ impl Advance<'_, '_> {
             let is_due = !is_restoring && !matches!(stage, Stage::Reverting { .. });
             return is_due.then(|| self.begin_revert());
         }
-        if self.subjects.revision != self.state.applied {
+        if self.workloads.revision != self.state.applied {
             return self.take_new_revision(stage);
         }
         let (Stage::Confirming { since, .. } | Stage::Analysing(Run { since, .. })) = stage else {
@@ -63,10 +63,10 @@ impl Advance<'_, '_> {
     }
 
     fn take_new_revision(&mut self, stage: &Stage) -> Option<Stage> {
-        let copied = self.subjects.primary_revision().as_ref() == Some(&self.state.applied);
+        let copied = self.workloads.primary_revision().as_ref() == Some(&self.state.applied);
         let before = self.state.previous.as_ref().map(|previous| &previous.revision);
-        let is_back = before == Some(&self.subjects.revision)
-            || self.subjects.revision == self.state.promoted && !self.primary_is_broken();
+        let is_back = before == Some(&self.workloads.revision)
+            || self.workloads.revision == self.state.promoted && !self.primary_is_broken();
         match stage {
             // The first deployment is not analysed, so a fix goes straight to the primary.
             Stage::Adopting => {
@@ -117,18 +117,18 @@ impl Advance<'_, '_> {
     }
 
     pub(super) fn apply_revision(&mut self) {
-        let checksums = &self.subjects.checksums;
+        let checksums = &self.workloads.checksums;
         let edited = self
             .state
             .configs
             .iter()
             .any(|(id, old)| checksums.get(id).is_some_and(|new| new != old));
-        self.state.sizing.stale_pods |= edited && self.subjects.target.size() > 0;
-        if self.subjects.target.size() > 0 {
+        self.state.sizing.stale_pods |= edited && self.workloads.target.size() > 0;
+        if self.workloads.target.size() > 0 {
             self.state.predecessor = Some(Predecessor::Running);
         }
         self.state.configs = checksums.clone();
-        self.state.applied = self.subjects.revision.clone();
+        self.state.applied = self.workloads.revision.clone();
     }
 
     pub(super) fn start(&mut self) -> Stage {
@@ -212,11 +212,11 @@ impl Advance<'_, '_> {
         self.withdraw()?;
         // What is wrong with the spec may be why, and then says more.
         let runs = self.primary_runs().map_err(|wait| self.blocker().unwrap_or(wait));
-        if self.subjects.target.size() > 0 {
+        if self.workloads.target.size() > 0 {
             self.drained().map_err(|wait| runs.clone().err().unwrap_or(wait))?;
         }
         self.route_placed()?;
-        if let Some(drift) = super::drift(self.owner, self.subjects, &self.state) {
+        if let Some(drift) = super::drift(self.owner, self.workloads, &self.state) {
             if self.owner.text("/status/waitingFor/reason") != "Drift" {
                 self.warn(&format!("Waiting for {drift}"));
             }
@@ -232,7 +232,7 @@ impl Advance<'_, '_> {
         self.warn(&format!("Canary failed! Scaling down {}", self.canary()));
         let cause =
             if detail.is_empty() { reason.to_owned() } else { format!("{reason}: {detail}") };
-        let cause = self.with_trouble(&cause);
+        let cause = self.with_pod_problem(&cause);
         self.alert(Severity::Error, &messages::capitalised(&cause));
         self.owe_report(Phase::Failed);
         self.roll_back(Some(cause))
@@ -241,7 +241,7 @@ impl Advance<'_, '_> {
     pub(super) fn overdue(&mut self, missing: String) -> Stage {
         match self.state.stage {
             Stage::Promoting { ending, .. } if self.primary_holds_applied().is_ok() => {
-                let missing = self.with_trouble(&missing);
+                let missing = self.with_pod_problem(&missing);
                 self.warn(&format!(
                     "Promotion of {} failed, primary not ready: {missing}",
                     self.target()

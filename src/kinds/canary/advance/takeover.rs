@@ -2,7 +2,7 @@
 
 use crate::api::flagger::CanaryStatus;
 use crate::base::{Time, Weight};
-use crate::kinds::canary::observe::{Leftovers, Subjects};
+use crate::kinds::canary::observe::{Leftovers, Workloads};
 use crate::kinds::canary::spec::{HookType, Spec, Strategy};
 use crate::kinds::canary::state::{
     Alias, ClosedGate, Ending, Hold, Inheritance, Parking, Position, Promotion, Resize, Run, Stage,
@@ -15,11 +15,11 @@ use crate::routers::{Ability, Session, Split};
 pub fn resume(
     left: &Leftovers,
     spec: &Spec,
-    subjects: &Subjects,
+    workloads: &Workloads,
     fresh: State,
     now: Time,
 ) -> State {
-    let (status, held, latest) = (&left.status, &left.primary, &subjects.revision);
+    let (status, held, latest) = (&left.status, &left.primary, &workloads.revision);
     // No revision equals one of Flagger's hashes, so one stands for a template that is gone.
     let [was_applied, was_promoted] = [&status.last_applied_spec, &status.last_promoted_spec]
         .map(|hash| Revision::stored(hash.as_deref().unwrap_or_default()));
@@ -73,9 +73,9 @@ pub fn resume(
     };
 
     let mut state = State { applied: applied.clone(), promoted: promoted.clone(), ..fresh };
-    let (size, is_released) = (subjects.target.size(), stage.needs_canary());
+    let (size, is_released) = (workloads.target.size(), stage.needs_canary());
     // Flagger copies the count at promotion, and leaves alone a target that someone has woken.
-    if is_released && size > 0 && spec.kind.has_replicas() && !subjects.target_is_autoscaled {
+    if is_released && size > 0 && spec.kind.has_replicas() && !workloads.target_is_autoscaled {
         state.sizing.resize = Some(Resize::AtPromotion(size));
     } else if size > 0 && matches!(stage, Stage::Initialized | Stage::Succeeded) {
         state.sizing.parking = Parking::Tolerated;

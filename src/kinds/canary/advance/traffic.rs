@@ -4,7 +4,7 @@ use super::{Advance, Halt};
 use crate::base::Weight;
 use crate::engine::{Machine, Pass, Wait, WaitReason};
 use crate::kinds::canary::messages::warning;
-use crate::kinds::canary::observe::Scene;
+use crate::kinds::canary::observe::Snapshot;
 use crate::kinds::canary::state::{Stage, State, Traffic};
 use crate::kinds::canary::{Canaries, render};
 use crate::object::Child;
@@ -23,11 +23,11 @@ pub fn spare_a_dead_canary(traffic: &mut Traffic, route: &Route) {
     }
 }
 
-pub fn track_lineup(scene: &Scene, state: &mut State, pass: &mut Pass<'_>) {
-    let route = &scene.network.route;
+pub fn track_lineup(snapshot: &Snapshot, state: &mut State, pass: &mut Pass<'_>) {
+    let route = &snapshot.network.route;
     let Listing::AroundShare(_) = route.listing else { return state.lineup = Lineup::default() };
-    let wanted = render::final_routes(scene, state);
-    state.lineup.track(route, &wanted, scene.spec.drain_delay, pass);
+    let wanted = render::final_routes(snapshot, state);
+    state.lineup.track(route, &wanted, snapshot.spec.drain_delay, pass);
 }
 
 impl Advance<'_, '_> {
@@ -35,8 +35,8 @@ impl Advance<'_, '_> {
         if matches!(self.state.stage, Stage::Adopting) {
             return;
         }
-        spare_a_dead_canary(&mut self.state.traffic, &self.scene.network.route);
-        if self.subjects.target.size() == 0 {
+        spare_a_dead_canary(&mut self.state.traffic, &self.snapshot.network.route);
+        if self.workloads.target.size() == 0 {
             self.set_split(Split::IDLE);
         }
         if self.state.traffic.is_idle() {
@@ -57,7 +57,7 @@ impl Advance<'_, '_> {
     }
 
     fn misrouted(&self) -> Vec<Child> {
-        render::misrouted(self.scene, &self.state)
+        render::misrouted(self.snapshot, &self.state)
     }
 
     fn name_the_rival(&mut self, child: &Child) {
@@ -118,7 +118,7 @@ impl Advance<'_, '_> {
                 !matches!(split, Split::Audience(..)) || self.spec.audience.matches.is_empty();
             self.expect_share(if known { after.canary } else { Weight::NONE });
             // What goes to a primary with no pod is lost, or reaches the canary anyway.
-            let is_only_side = self.scene.network.route.stable.ready_endpoints == 0
+            let is_only_side = self.snapshot.network.route.stable.ready_endpoints == 0
                 && current.weight() > Weight::NONE
                 && split == Split::Everyone(Weight::ALL);
             if !is_only_side {
@@ -137,7 +137,7 @@ impl Advance<'_, '_> {
 
     /// Why the proxy refuses the route as it stands, if it does.
     pub(super) fn rejection(&self) -> Option<String> {
-        self.spec.router.rejection(&self.scene.network.router_objects)
+        self.spec.router.rejection(&self.snapshot.network.router_objects)
     }
 
     /// Takes all traffic off the canary, waiting a bounded time for the primary's capacity.
@@ -146,7 +146,7 @@ impl Advance<'_, '_> {
         // A primary with no pod, or the broken one that this canary is here to fix, is no refuge.
         let fixing = self.primary_is_broken()
             && matches!(self.state.stage, Stage::Confirming { .. } | Stage::Analysing(_));
-        if fixing || self.scene.network.route.stable.ready_endpoints == 0 {
+        if fixing || self.snapshot.network.route.stable.ready_endpoints == 0 {
             return Err(wait);
         }
         let since = *self.state.traffic.retreating_since.get_or_insert(self.pass.now);
@@ -162,7 +162,7 @@ impl Advance<'_, '_> {
     /// carry its share again.
     pub(super) fn unless_primary_is_down(&self, split: Split) -> Split {
         let stands_in = self.state.traffic.split == Split::Everyone(Weight::ALL)
-            || self.scene.network.route.stable.ready_endpoints == 0;
+            || self.snapshot.network.route.stable.ready_endpoints == 0;
         let down = stands_in && self.primary_carries(self.shares(split).primary).is_err();
         if down { self.all_it_can_route() } else { split }
     }

@@ -103,7 +103,7 @@ impl Advance<'_, '_> {
             }
             Calls::Passed => {}
         }
-        let checks = match &self.subjects.checks {
+        let checks = match &self.workloads.checks {
             Ok(checks) => checks,
             Err(refusal) => {
                 return Ok(Outcome::Failed(format!("Halt {canary} advancement {refusal}")));

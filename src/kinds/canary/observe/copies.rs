@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Reader, Subjects};
+use super::{Reader, Workloads};
 use crate::kinds::canary::config::{self, Backup};
 use crate::kinds::canary::scaler::{Scaler, ScalerKind, ScalerRef};
 use crate::kinds::canary::state::State;
@@ -18,7 +18,7 @@ pub struct Copies {
     pub dropped_scalers: Vec<Scaler>,
 }
 
-impl Subjects {
+impl Workloads {
     /// The copies that the target's template and autoscaler lead to.
     pub fn current_copies(&self) -> impl Iterator<Item = &Child> {
         let configs = self.configs.iter().map(|config| &config.copy);
@@ -27,21 +27,21 @@ impl Subjects {
 }
 
 impl Reader<'_> {
-    pub(super) fn copies(&self, subjects: &Subjects) -> Result<Copies, Obstacle> {
+    pub(super) fn copies(&self, workloads: &Workloads) -> Result<Copies, Obstacle> {
         let namespace = self.owner.namespace();
         let stored = self.prior.iter().flat_map(|state| &state.copies);
         let mut keys: BTreeSet<Key> = stored.filter_map(|name| name.key(namespace)).collect();
         // A state from version 1 or from Flagger names none.
-        let used = subjects.primary.live.iter().flat_map(|it| config::used_by(it, namespace));
+        let used = workloads.primary.live.iter().flat_map(|it| config::used_by(it, namespace));
         keys.extend(
             used.filter(|key| self.settings.track_configs && key.name.ends_with("-primary")),
         );
-        let scalers = self.cluster.related(&HPA, namespace, &subjects.primary.key.name)?;
+        let scalers = self.cluster.related(&HPA, namespace, &workloads.primary.key.name)?;
         let scalers = scalers.iter().filter(|hpa| self.is_ours(hpa));
         keys.extend(scalers.map(|hpa| Key::new(&HPA, namespace, hpa.name())));
 
         let mut copies = Copies::default();
-        let mut all: Vec<Child> = subjects.current_copies().cloned().collect();
+        let mut all: Vec<Child> = workloads.current_copies().cloned().collect();
         keys.retain(|key| all.iter().all(|current| current.key != *key));
         for key in keys {
             let copy = self.if_served(key)?;
@@ -55,7 +55,7 @@ impl Reader<'_> {
         }
         all.retain(|copy| copy.live.as_ref().is_some_and(|live| self.is_ours(live)));
         if let Some(prior) = self.prior {
-            copies.backups = self.backups(prior, subjects, &all)?;
+            copies.backups = self.backups(prior, workloads, &all)?;
         }
         Ok(Copies { made: all, ..copies })
     }
@@ -63,14 +63,14 @@ impl Reader<'_> {
     fn backups(
         &self,
         prior: &State,
-        subjects: &Subjects,
+        workloads: &Workloads,
         made: &[Child],
     ) -> Result<Vec<Backup>, Obstacle> {
         let revision = prior.previous.as_ref().map_or(&prior.promoted, |it| &it.revision);
         let name = |copy: &Child| format!("{}-{revision}", copy.key.name);
         let has_backup = |copy: &Child| made.iter().any(|other| other.key.name == name(copy));
         let will_change = |copy: &Child| {
-            let source = subjects.configs.iter().find(|config| config.copy.key == copy.key);
+            let source = workloads.configs.iter().find(|config| config.copy.key == copy.key);
             source.zip(copy.live.as_ref()).is_some_and(|(config, live)| {
                 config::checksum(&config.source) != config::checksum(live)
             })

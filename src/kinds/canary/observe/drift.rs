@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 
-use super::Subjects;
+use super::Workloads;
 use crate::engine::Machine;
 use crate::kinds::canary::state::{Imprint, State};
 use crate::kinds::canary::{Canaries, config};
@@ -31,7 +31,7 @@ fn config_author(copy: &Child) -> Option<String> {
     author(copy.live.as_ref()?, &["/f:data", "/f:binaryData"])
 }
 
-impl Subjects {
+impl Workloads {
     fn copies_in_use(&self) -> impl Iterator<Item = &Child> {
         let used = self.primary.live.iter().flat_map(|it| config::used_by(it, it.namespace()));
         used.filter_map(|key| self.copies.made.iter().find(|copy| copy.key == key))

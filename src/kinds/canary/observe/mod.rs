@@ -11,8 +11,8 @@ mod drift;
 mod network;
 mod review;
 mod rivals;
-mod subjects;
 mod takeover;
+mod workloads;
 
 use serde_json::json;
 
@@ -22,8 +22,8 @@ pub use self::drift::Edit;
 pub use self::network::{Network, gitops_opt_out};
 pub use self::review::review;
 pub use self::rivals::Heir;
-pub use self::subjects::Subjects;
 pub use self::takeover::Leftovers;
+pub use self::workloads::Workloads;
 use super::spec::Spec;
 use super::state::{Binding, Stage, State};
 use super::{Canaries, render};
@@ -34,7 +34,7 @@ use crate::release::AcceptedSpec;
 pub struct Observed {
     pub owner: Object,
     pub prior: Option<State>,
-    pub scene: Result<Scene, Refusal>,
+    pub snapshot: Result<Snapshot, Refusal>,
     /// For a Canary that is being deleted: whether there is nothing left to revert to.
     pub target_is_gone: bool,
     /// For the same: another Canary for its target.
@@ -48,10 +48,10 @@ impl Observed {
 }
 
 /// A valid spec, and the objects that it leads to.
-pub struct Scene {
+pub struct Snapshot {
     pub spec: Spec,
     pub network: Network,
-    pub subjects: Subjects,
+    pub workloads: Workloads,
     /// Why `spec` is not the one that the Canary has now.
     pub outdated: Option<Outdated>,
 }
@@ -62,17 +62,17 @@ pub enum Outdated {
     Rerouted,
 }
 
-impl Scene {
+impl Snapshot {
     pub fn refusal(&self) -> Option<&Refusal> {
         match &self.outdated {
             Some(Outdated::Refused(refusal)) => Some(refusal),
-            _ => self.subjects.unresolved(),
+            _ => self.workloads.unresolved(),
         }
     }
 
     /// What is missing or unusable among the objects. A release can be stopped in spite of it.
     fn fault(&self) -> Option<&Refusal> {
-        self.network.fault.as_ref().or(self.subjects.fault.as_ref())
+        self.network.fault.as_ref().or(self.workloads.fault.as_ref())
     }
 }
 
@@ -96,11 +96,11 @@ pub fn observe(settings: &Canaries, owner: &Object, cluster: &dyn Cluster) -> Op
     let heir = rivals.as_ref().ok().and_then(|rivals| rivals.heir(prior.as_ref()?));
     let reader =
         Reader { settings, owner, prior: prior.as_ref(), cluster, budget: &Budget::default() };
-    let scene = match loaded.and(rivals).and_then(|rivals| rivals.check()) {
-        Ok(()) => Obstacle::once_loaded(reader.scene_to_act_on()).ok()?,
+    let snapshot = match loaded.and(rivals).and_then(|rivals| rivals.check()) {
+        Ok(()) => Obstacle::once_loaded(reader.snapshot_to_act_on()).ok()?,
         Err(refusal) => Err(refusal),
     };
-    let named = || Some(scene.as_ref().ok()?.spec.binding());
+    let named = || Some(snapshot.as_ref().ok()?.spec.binding());
     let bound = owner
         .is_being_deleted()
         .then(|| prior.as_ref().map(|state| state.binding.clone()).or_else(named))
@@ -112,7 +112,7 @@ pub fn observe(settings: &Canaries, owner: &Object, cluster: &dyn Cluster) -> Op
         Some(Ok(target)) => target.is_none_or(|target| target.is_being_deleted()),
         _ => false,
     };
-    Some(Observed { owner: owner.clone(), prior, scene, target_is_gone, heir })
+    Some(Observed { owner: owner.clone(), prior, snapshot, target_is_gone, heir })
 }
 
 #[derive(Clone, Copy)]
@@ -125,29 +125,32 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn scene_to_act_on(&self) -> Result<Scene, Obstacle> {
-        let asked = Obstacle::once_loaded(self.scene())?
-            .and_then(|scene| scene.fault().cloned().map_or(Ok(scene), Err));
+    fn snapshot_to_act_on(&self) -> Result<Snapshot, Obstacle> {
+        let asked = Obstacle::once_loaded(self.snapshot())?
+            .and_then(|snapshot| snapshot.fault().cloned().map_or(Ok(snapshot), Err));
         let Some(prior) = self.prior else { return Ok(asked?) };
         let rejected = prior.rejected.as_ref();
         let rejected = rejected.filter(|it| it.spec == AcceptedSpec::of(self.owner).digest());
-        let asked = asked.and_then(|scene| rejected.map_or(Ok(scene), |it| Err(it.refusal())));
+        let asked =
+            asked.and_then(|snapshot| rejected.map_or(Ok(snapshot), |it| Err(it.refusal())));
         let outdated = match &asked {
-            Ok(scene) if !prior.is_routed_otherwise(&scene.spec.binding()) => return Ok(asked?),
+            Ok(snapshot) if !prior.is_routed_otherwise(&snapshot.spec.binding()) => {
+                return Ok(asked?);
+            }
             Ok(_) => Outdated::Rerouted,
             Err(refusal) => Outdated::Refused(refusal.clone()),
         };
         let owner = self.as_last_accepted(prior);
         // A spec that has used up its budget must not keep the release from being stopped.
         let reader = Reader { owner: &owner, budget: &Budget::default(), ..*self };
-        let Ok(scene) = Obstacle::once_loaded(reader.scene())? else {
+        let Ok(snapshot) = Obstacle::once_loaded(reader.snapshot())? else {
             return Ok(asked?);
         };
-        let scene = Scene { outdated: Some(outdated), ..scene };
-        let is_put_back = render::is_leaving_route(&scene, prior)
+        let snapshot = Snapshot { outdated: Some(outdated), ..snapshot };
+        let is_put_back = render::is_leaving_route(&snapshot, prior)
             && !self.owner.is_being_deleted()
-            && render::routes(&scene, prior).iter().all(|route| route.change().is_none());
-        Ok(if is_put_back { asked? } else { scene })
+            && render::routes(&snapshot, prior).iter().all(|route| route.change().is_none());
+        Ok(if is_put_back { asked? } else { snapshot })
     }
 
     fn as_last_accepted(&self, prior: &State) -> Object {
@@ -167,7 +170,7 @@ impl Reader<'_> {
         fields::keeping(&json!({"spec": spec}), accepted.applied_to(self.owner).json()).into()
     }
 
-    fn scene(&self) -> Result<Scene, Obstacle> {
+    fn snapshot(&self) -> Result<Snapshot, Obstacle> {
         let mut spec = Spec::parse(self.owner, self.settings)?;
         if let Some(affinity) = &mut spec.audience.affinity {
             let cookies = ["/status/sessionAffinityCookie", "/status/primarySessionAffinityCookie"];
@@ -186,11 +189,11 @@ impl Reader<'_> {
                 ));
             }
         }
-        let subjects = match (self.subjects(&spec, &network), &network.fault) {
+        let workloads = match (self.workloads(&spec, &network), &network.fault) {
             (Err(Obstacle::Refused(_)), Some(first)) => return Err(first.clone().into()),
-            (subjects, _) => subjects?,
+            (workloads, _) => workloads?,
         };
-        Ok(Scene { spec, network, subjects, outdated: None })
+        Ok(Snapshot { spec, network, workloads, outdated: None })
     }
 
     fn check_target(&self, spec: &Spec) -> Result<(), Refusal> {

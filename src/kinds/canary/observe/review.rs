@@ -25,7 +25,7 @@ pub fn review(settings: &Canaries, owner: &Object, cluster: &dyn Cluster) -> Vec
             obstacles.extend(network.fault.clone().map(Obstacle::from));
             obstacles
                 .extend(reader.checks(&spec, &network.route).into_iter().filter_map(Result::err));
-            obstacles.extend(reader.subjects(&spec, &network).err());
+            obstacles.extend(reader.workloads(&spec, &network).err());
         }
         Err(obstacle) => obstacles.push(obstacle),
     }

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Network, Reader, Subjects};
+use super::{Network, Reader, Workloads};
 use crate::api::flagger::CanaryStatus;
 use crate::base::{Labels, Refusal, Time, fields};
 use crate::engine::Machine;
@@ -44,18 +44,18 @@ impl Reader<'_> {
         &self,
         spec: &Spec,
         network: &Network,
-        subjects: &Subjects,
+        workloads: &Workloads,
     ) -> Result<Option<Leftovers>, Obstacle> {
         if self.prior.is_some() {
             return Ok(None);
         }
         let status: CanaryStatus = self.owner.decode::<Option<_>>("status")?.unwrap_or_default();
-        let (phase, key) = (status.phase.as_str(), subjects.primary.key.to_string());
+        let (phase, key) = (status.phase.as_str(), workloads.primary.key.to_string());
         let is_flaggers =
             status.last_applied_spec.as_deref().is_some_and(|hash| !Revision::is_ours(hash));
-        let has_other_configs = is_flaggers && !is_tracking(&status, subjects);
-        let is_edited = has_other_configs || was_written_since(&status, spec, &subjects.target);
-        let Some(primary) = &subjects.primary_workload else {
+        let has_other_configs = is_flaggers && !is_tracking(&status, workloads);
+        let is_edited = has_other_configs || was_written_since(&status, spec, &workloads.target);
+        let Some(primary) = &workloads.primary_workload else {
             let is_promoted = status.last_applied_spec == status.last_promoted_spec
                 && phase != "Waiting"
                 && !is_edited;
@@ -92,14 +92,14 @@ impl Reader<'_> {
             .into());
         }
 
-        let original = self.original(subjects, primary)?;
+        let original = self.original(workloads, primary)?;
         let was_copied = ["Initialized", "Promoting", "Finalising", "Succeeded"].contains(&phase)
             || phase == "Failed" && status.canary_weight >= 100.0;
         let is_same = if was_copied {
             // Admission rewrites templates, and an older Flagger drops fields that it does not know.
             let is_untouched = !is_edited
-                && !was_written_since_copy(&subjects.target, primary)
-                && images(primary) == images(&subjects.target);
+                && !was_written_since_copy(&workloads.target, primary)
+                && images(primary) == images(&workloads.target);
             !has_other_configs && (original.is_like_target || is_untouched)
         } else {
             // Another Canary may have promoted the configuration, with these pods still on the old.
@@ -107,12 +107,12 @@ impl Reader<'_> {
                 && (!original.shares_configs || ["", "Initializing"].contains(&phase))
         };
         let held = match Revision::of(&original.content) {
-            _ if is_same => subjects.revision.clone(),
-            same if same == subjects.revision => Revision::of(&json!({"before": same})),
+            _ if is_same => workloads.revision.clone(),
+            same if same == workloads.revision => Revision::of(&json!({"before": same})),
             other => other,
         };
         let selects_primary =
-            network.apex.at("/spec/selector") == &json!(subjects.primary_selector());
+            network.apex.at("/spec/selector") == &json!(workloads.primary_selector());
         Ok(Some(Leftovers {
             primary: held,
             is_edited,
@@ -121,23 +121,23 @@ impl Reader<'_> {
         }))
     }
 
-    fn original(&self, subjects: &Subjects, primary: &Workload) -> Result<Original, Obstacle> {
+    fn original(&self, workloads: &Workloads, primary: &Workload) -> Result<Original, Obstacle> {
         if !primary.kind.has_pods() {
             let content = primary.content();
             return Ok(Original {
-                is_like_target: content == subjects.target.content(),
+                is_like_target: content == workloads.target.content(),
                 shares_configs: false,
                 content,
             });
         }
-        let mut template = render::for_target(subjects, primary);
+        let mut template = render::for_target(workloads, primary);
         let (mut checksums, mut has_same_data, mut unread) = (Labels::new(), true, None);
         let mut shares_configs = false;
-        let own_suffix = format!("-{}-primary", subjects.target.object.name());
+        let own_suffix = format!("-{}-primary", workloads.target.object.name());
         config::each_reference(&mut template["spec"], &mut |reference| {
             let source = |suffix: &str| {
                 let name = reference.name.strip_suffix(suffix)?;
-                subjects
+                workloads
                     .configs
                     .iter()
                     .find(|it| it.copy.key.kind == reference.kind && it.source.name() == name)
@@ -168,7 +168,7 @@ impl Reader<'_> {
         unread.map_or(Ok(()), Err)?;
         let template = PodTemplate(template);
         let is_like_target =
-            has_same_data && copied_part(&template) == copied_part(&subjects.target.template());
+            has_same_data && copied_part(&template) == copied_part(&workloads.target.template());
         let content = json!({"template": template.canonical(), "configs": Some(checksums).filter(|it| !it.is_empty())});
         Ok(Original { content: fields::without_nulls(content), is_like_target, shares_configs })
     }
@@ -202,12 +202,12 @@ fn images(workload: &Workload) -> Vec<&Value> {
 }
 
 /// Flagger's checksums leave `binaryData` out.
-fn is_tracking(status: &CanaryStatus, subjects: &Subjects) -> bool {
+fn is_tracking(status: &CanaryStatus, workloads: &Workloads) -> bool {
     let checksum = |it: &config::Config| {
         (it.id(), config::checksum(&json!({"data": it.source.at("/data")}).into()))
     };
     status.tracked_configs.clone().unwrap_or_default()
-        == subjects.configs.iter().map(checksum).collect()
+        == workloads.configs.iter().map(checksum).collect()
 }
 
 fn was_written_since(status: &CanaryStatus, spec: &Spec, target: &Workload) -> bool {

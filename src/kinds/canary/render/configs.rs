@@ -5,15 +5,15 @@ use serde_json::json;
 use super::Source;
 use crate::base::fields;
 use crate::kinds::canary::config::{Backup, Config};
-use crate::kinds::canary::observe::Subjects;
+use crate::kinds::canary::observe::Workloads;
 use crate::kinds::canary::state::State;
 use crate::object::{Child, Object, Order, Wanted};
 
 /// On a copy that Penstock made. Flagger lets several primaries use one, so its copies are never pruned.
 pub const UNSHARED: &str = "penstock.dev/unshared";
 
-pub(super) fn copies(subjects: &Subjects, state: &State, source: Source<'_>) -> Vec<Wanted> {
-    let backups = subjects.copies.backups.iter();
+pub(super) fn copies(workloads: &Workloads, state: &State, source: Source<'_>) -> Vec<Wanted> {
+    let backups = workloads.copies.backups.iter();
     if let Source::Previous(_) = source {
         let restored = |it: &Backup| Some(like(it.backup.live.as_ref()?, &it.copy));
         return backups.filter_map(restored).collect();
@@ -26,9 +26,9 @@ pub(super) fn copies(subjects: &Subjects, state: &State, source: Source<'_>) -> 
         return saves;
     }
     let copy = |Config { source, copy }: &Config| {
-        super::with_labels_of(source, subjects, like(source, copy))
+        super::with_labels_of(source, workloads, like(source, copy))
     };
-    subjects.configs.iter().map(copy).collect()
+    workloads.configs.iter().map(copy).collect()
 }
 
 fn like(source: &Object, copy: &Child) -> Wanted {

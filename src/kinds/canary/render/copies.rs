@@ -5,43 +5,43 @@ use std::collections::BTreeSet;
 use super::configs::UNSHARED;
 use super::scaler;
 use crate::kinds::canary::config;
-use crate::kinds::canary::observe::Subjects;
+use crate::kinds::canary::observe::Workloads;
 use crate::kinds::canary::scaler::ScalerKind;
 use crate::kinds::canary::state::{CopyName, State};
 use crate::object::{Child, Key, Wanted};
 
 /// Those that exist or may be about to, and those whose source has yet to be put back.
-pub fn to_remember(subjects: &Subjects, state: &State) -> BTreeSet<CopyName> {
-    let dropped = subjects.copies.dropped_scalers.iter();
+pub fn to_remember(workloads: &Workloads, state: &State) -> BTreeSet<CopyName> {
+    let dropped = workloads.copies.dropped_scalers.iter();
     let dropped = dropped.filter(|it| scaler::released(it).change().is_some()).map(|it| &it.copy);
-    let all = subjects.copies.made.iter().chain(dropped).chain(planned(subjects, state));
+    let all = workloads.copies.made.iter().chain(dropped).chain(planned(workloads, state));
     all.map(|copy| CopyName::of(&copy.key)).collect()
 }
 
-fn planned<'a>(subjects: &'a Subjects, state: &State) -> impl Iterator<Item = &'a Child> {
+fn planned<'a>(workloads: &'a Workloads, state: &State) -> impl Iterator<Item = &'a Child> {
     let has_previous = state.previous.is_some();
-    let backups = subjects.copies.backups.iter().filter(move |_| has_previous);
-    subjects.current_copies().chain(backups.map(|it| &it.backup))
+    let backups = workloads.copies.backups.iter().filter(move |_| has_previous);
+    workloads.current_copies().chain(backups.map(|it| &it.backup))
 }
 
-pub fn pruned(subjects: &Subjects, state: &State) -> Vec<Wanted> {
-    let mut unneeded: Vec<&Child> = subjects.copies.made.iter().collect();
-    unneeded.retain(|copy| planned(subjects, state).all(|planned| planned.key != copy.key));
+pub fn pruned(workloads: &Workloads, state: &State) -> Vec<Wanted> {
+    let mut unneeded: Vec<&Child> = workloads.copies.made.iter().collect();
+    unneeded.retain(|copy| planned(workloads, state).all(|planned| planned.key != copy.key));
     let is_spent = |config: &Child| {
         !config.at("/metadata/annotations")[UNSHARED].is_null()
-            && !may_be_used(&config.key, subjects, state)
+            && !may_be_used(&config.key, workloads, state)
     };
     unneeded.retain(|copy| ScalerKind::of(copy.key.kind).is_some() || is_spent(copy));
-    let released = subjects.copies.dropped_scalers.iter().map(scaler::released);
+    let released = workloads.copies.dropped_scalers.iter().map(scaler::released);
     unneeded.into_iter().map(Child::deleted).chain(released).collect()
 }
 
-fn may_be_used(config: &Key, subjects: &Subjects, state: &State) -> bool {
-    let Some(primary) = &subjects.primary_workload else { return true };
+fn may_be_used(config: &Key, workloads: &Workloads, state: &State) -> bool {
+    let Some(primary) = &workloads.primary_workload else { return true };
     // Pods of an earlier template use what that one named.
     let has_one_template = primary.pods.is_some_and(|pods| pods.total <= pods.updated);
     let previous = state.previous.as_ref().map(|previous| previous.object());
-    let mut users = [&primary.object, &subjects.target.object].into_iter().chain(&previous);
+    let mut users = [&primary.object, &workloads.target.object].into_iter().chain(&previous);
     !(has_one_template && state.stage.is_at_rest())
         || users.any(|user| config::used_by(user, &config.namespace).contains(config))
 }

@@ -20,7 +20,7 @@ pub use self::routes::{final_routes, is_leaving_route, routes};
 pub use self::template::{ROLL, for_target};
 use super::Canaries;
 use super::advance::Next;
-use super::observe::{Observed, Scene, Subjects};
+use super::observe::{Observed, Snapshot, Workloads};
 use super::state::{Previous, Promotion, Stage, State};
 use crate::base::{Labels, fields};
 use crate::engine::Machine;
@@ -39,68 +39,69 @@ const NEVER_COPIED: [&str; 4] = [
 
 pub fn render(observed: &Observed, next: &Next) -> Vec<Wanted> {
     let mut wanted = Vec::new();
-    if let (Ok(scene), Some(state)) = (&observed.scene, &next.state) {
-        let owners = Owners::of(observed, scene, state);
+    if let (Ok(snapshot), Some(state)) = (&observed.snapshot, &next.state) {
+        let owners = Owners::of(observed, snapshot, state);
         wanted = match state.stage {
             Stage::Adopting if next.is_frozen => Vec::new(),
             _ if next.is_frozen => {
                 let withdraws =
                     |route: &Wanted| state.traffic.is_withdrawing() && route.child.live.is_some();
-                routes(scene, state).into_iter().filter(withdraws).collect()
+                routes(snapshot, state).into_iter().filter(withdraws).collect()
             }
-            Stage::Reverting { step } => revert::children(scene, state, step),
-            _ => children(scene, state, &owners.controller),
+            Stage::Reverting { step } => revert::children(snapshot, state, step),
+            _ => children(snapshot, state, &owners.controller),
         };
-        wanted = wanted.into_iter().map(|it| routes::staged(scene, state, it)).collect();
+        wanted = wanted.into_iter().map(|it| routes::staged(snapshot, state, it)).collect();
         wanted = owners.assign(wanted);
-        let stuck = scene.subjects.stuck_pods.iter().filter(|_| !next.is_frozen);
+        let stuck = snapshot.workloads.stuck_pods.iter().filter(|_| !next.is_frozen);
         wanted.extend(stuck.map(Child::deleted_as_seen));
     }
     wanted.push(revert::finalizer(observed, next, &wanted));
     wanted
 }
 
-fn children(scene: &Scene, state: &State, controller: &Value) -> Vec<Wanted> {
-    let (subjects, routed) = (&scene.subjects, !matches!(state.stage, Stage::Adopting));
+fn children(snapshot: &Snapshot, state: &State, controller: &Value) -> Vec<Wanted> {
+    let (workloads, routed) = (&snapshot.workloads, !matches!(state.stage, Stage::Adopting));
     // A primary from Flagger is stamped first, so that no copy can be taken for what it held.
     let stamp =
-        subjects.unstamped.as_ref().map(|held| primary::stamped(subjects, held, controller));
+        workloads.unstamped.as_ref().map(|held| primary::stamped(workloads, held, controller));
     let source = match state.restoring() {
         _ if stamp.is_some() => None,
-        _ if subjects.fault.is_none() && is_approved(subjects, state) => Some(Source::Target),
+        _ if workloads.fault.is_none() && is_approved(workloads, state) => Some(Source::Target),
         previous => previous.map(Source::Previous),
     };
     let mut wanted =
-        source.map_or_else(Vec::new, |source| configs::copies(subjects, state, source));
+        source.map_or_else(Vec::new, |source| configs::copies(workloads, state, source));
     // Pods of one template must never start on the configuration of another.
     let source = source.filter(|_| wanted.iter().all(|copy| copy.change().is_none()));
-    if subjects.target.kind.has_pods() {
-        wanted.extend(services::backends(scene, subjects).into_iter().map(Wanted::urgent));
-        wanted.extend(routed.then(|| services::apex(scene, subjects)));
+    if workloads.target.kind.has_pods() {
+        wanted.extend(services::backends(snapshot, workloads).into_iter().map(Wanted::urgent));
+        wanted.extend(routed.then(|| services::apex(snapshot, workloads)));
         wanted.extend(
-            former_services(scene, &subjects.primary_selector()).into_iter().filter(|_| routed),
+            former_services(snapshot, &workloads.primary_selector()).into_iter().filter(|_| routed),
         );
-        wanted.extend(stamp.or_else(|| primary::workload(subjects, state, source)));
+        wanted.extend(stamp.or_else(|| primary::workload(workloads, state, source)));
     } else {
-        let canary = || primary::service(&scene.network.canary, subjects, Source::Target);
+        let canary = || primary::service(&snapshot.network.canary, workloads, Source::Target);
         // Its traffic would go along to the new revision's pods.
         let is_unused = state.traffic.is_idle() && !state.traffic.is_withdrawing()
-            || scene.network.route.stable.ready_endpoints == 0
-            || scene.network.canary.live.is_none()
-            || scene.network.canary.at("/metadata/annotations")[REVISION]
-                == json!(subjects.revision);
-        wanted.extend((subjects.has_target && (is_unused || !routed)).then(canary));
-        wanted
-            .extend(stamp.or_else(|| Some(primary::service(&subjects.primary, subjects, source?))));
+            || snapshot.network.route.stable.ready_endpoints == 0
+            || snapshot.network.canary.live.is_none()
+            || snapshot.network.canary.at("/metadata/annotations")[REVISION]
+                == json!(workloads.revision);
+        wanted.extend((workloads.has_target && (is_unused || !routed)).then(canary));
+        wanted.extend(
+            stamp.or_else(|| Some(primary::service(&workloads.primary, workloads, source?))),
+        );
     }
-    wanted.extend(scaler::primary(subjects, state));
-    wanted.extend(scaler::target(subjects, state));
-    wanted.extend(target(subjects, state));
-    if scene.outdated.is_none() {
-        wanted.extend(copies::pruned(subjects, state));
+    wanted.extend(scaler::primary(workloads, state));
+    wanted.extend(scaler::target(workloads, state));
+    wanted.extend(target(workloads, state));
+    if snapshot.outdated.is_none() {
+        wanted.extend(copies::pruned(workloads, state));
     }
     if routed {
-        wanted.extend(routes(scene, state));
+        wanted.extend(routes(snapshot, state));
     }
     wanted
 }
@@ -114,8 +115,8 @@ enum Source<'a> {
 
 /// The target is copied only while it has the very revision that the primary should have, so an
 /// edit that lands after the verdict cannot slip in.
-fn is_approved(subjects: &Subjects, state: &State) -> bool {
-    let held = subjects.primary_revision();
+fn is_approved(workloads: &Workloads, state: &State) -> bool {
+    let held = workloads.primary_revision();
     let approved = match state.stage {
         Stage::Promoting { step: Promotion::Clearing, .. } if held.is_some() => return false,
         Stage::Adopting | Stage::Promoting { .. } | Stage::Stranded { .. } => &state.applied,
@@ -123,23 +124,23 @@ fn is_approved(subjects: &Subjects, state: &State) -> bool {
         _ if held.is_some_and(|held| held != state.promoted) => return false,
         _ => &state.promoted,
     };
-    *approved == subjects.revision
+    *approved == workloads.revision
 }
 
 /// The objects that do not yet send traffic where the state says.
-pub fn misrouted(scene: &Scene, state: &State) -> Vec<Child> {
-    let subjects = &scene.subjects;
+pub fn misrouted(snapshot: &Snapshot, state: &State) -> Vec<Child> {
+    let workloads = &snapshot.workloads;
     let wanted = if state.stage.has_handed_back() {
-        revert::routes(scene, state)
+        revert::routes(snapshot, state)
     } else {
         // Only its selector routes. The rest of the main Service must not hold up a release.
-        let apex = subjects
+        let apex = workloads
             .target
             .kind
             .has_pods()
-            .then(|| selecting(&scene.network.apex, &subjects.primary_selector()));
-        let former = former_services(scene, &subjects.primary_selector());
-        apex.into_iter().chain(former).chain(routes(scene, state)).collect()
+            .then(|| selecting(&snapshot.network.apex, &workloads.primary_selector()));
+        let former = former_services(snapshot, &workloads.primary_selector());
+        apex.into_iter().chain(former).chain(routes(snapshot, state)).collect()
     };
     // Nothing is created for a Canary that is being deleted.
     let reverting = matches!(state.stage, Stage::Reverting { .. });
@@ -149,9 +150,9 @@ pub fn misrouted(scene: &Scene, state: &State) -> Vec<Child> {
 }
 
 /// The main Services of earlier routes follow the present one, unless they have been put to other use.
-fn former_services(scene: &Scene, selector: &Labels) -> Vec<Wanted> {
-    let Scene { network, subjects, spec, .. } = scene;
-    let ours = [subjects.primary_selector(), subjects.target.selector()].map(|it| json!(it));
+fn former_services(snapshot: &Snapshot, selector: &Labels) -> Vec<Wanted> {
+    let Snapshot { network, workloads, spec, .. } = snapshot;
+    let ours = [workloads.primary_selector(), workloads.target.selector()].map(|it| json!(it));
     let former = network.former.iter().map(|[apex, ..]| apex);
     let former = former.filter(|apex| spec.kind.has_pods() && apex.key != network.apex.key);
     let former = former.filter(|apex| ours.contains(apex.at("/spec/selector")));
@@ -165,8 +166,8 @@ fn selecting(service: &Child, selector: &Labels) -> Wanted {
 
 /// The target is the user's. Short of a revert, its size is all that is ever written. A release
 /// waits for that write, and parking has a back-off of its own.
-fn target(subjects: &Subjects, state: &State) -> Option<Wanted> {
-    let (target, count) = (&subjects.target, state.sizing.request?.count);
+fn target(workloads: &Workloads, state: &State) -> Option<Wanted> {
+    let (target, count) = (&workloads.target, state.sizing.request?.count);
     let order = if count < target.size() { Order::Shrink } else { Order::Grow };
     Some(
         Child::existing(target.kind.api(), &target.object)
@@ -181,16 +182,16 @@ pub fn copyable(metadata: Labels) -> Labels {
 
 /// Gives a copy those labels of its source that `--include-label-prefix` names, and takes away the
 /// ones that it was given before and the source has lost.
-fn with_labels_of(source: &Object, subjects: &Subjects, copy: Wanted) -> Wanted {
-    if subjects.label_prefixes.is_empty() {
+fn with_labels_of(source: &Object, workloads: &Workloads, copy: Wanted) -> Wanted {
+    if workloads.label_prefixes.is_empty() {
         return copy;
     }
     let mut labels = copyable(source.labels_at("/metadata/labels"));
     labels.retain(|key, _| {
-        subjects.label_prefixes.iter().any(|prefix| prefix == "*" || key.starts_with(prefix))
+        workloads.label_prefixes.iter().any(|prefix| prefix == "*" || key.starts_with(prefix))
     });
-    if copy.child.key.kind == subjects.target.kind.api() {
-        labels.extend(subjects.primary_label());
+    if copy.child.key.kind == workloads.target.kind.api() {
+        labels.extend(workloads.primary_label());
     }
     copy.also(&json!({"metadata": {"labels": labels}})).owning_keys(
         "labels",

@@ -7,7 +7,7 @@
 use serde_json::{Value, json};
 
 use super::revert::keeps_application;
-use crate::kinds::canary::observe::{Observed, Scene};
+use crate::kinds::canary::observe::{Observed, Snapshot};
 use crate::kinds::canary::state::{Reversion, Stage, State};
 use crate::object::kind::CANARY;
 use crate::object::{Child, Key, Object, Order, Wanted};
@@ -16,7 +16,7 @@ const OWNERS: &str = "/metadata/ownerReferences";
 
 pub struct Owners<'a> {
     canary: &'a Object,
-    scene: &'a Scene,
+    snapshot: &'a Snapshot,
     state: &'a State,
     pub controller: Value,
     target: Value,
@@ -25,15 +25,15 @@ pub struct Owners<'a> {
 }
 
 impl<'a> Owners<'a> {
-    pub fn of(observed: &'a Observed, scene: &'a Scene, state: &'a State) -> Self {
-        let (canary, target) = (&observed.owner, &scene.subjects.target);
+    pub fn of(observed: &'a Observed, snapshot: &'a Snapshot, state: &'a State) -> Self {
+        let (canary, target) = (&observed.owner, &snapshot.workloads.target);
         let kind = target.kind.api();
         let (name, uid) = (target.object.name(), target.object.uid());
         let is_needed =
             !matches!(state.stage, Stage::Adopting | Stage::Reverting { step: Reversion::Done });
         Self {
             canary,
-            scene,
+            snapshot,
             state,
             controller: canary.as_controller(&CANARY),
             target: json!({"apiVersion": kind.api_version, "kind": kind.name, "name": name, "uid": uid}),
@@ -60,32 +60,32 @@ impl<'a> Owners<'a> {
     }
 
     fn generated(&self) -> Vec<Child> {
-        let Scene { network, subjects, .. } = self.scene;
-        let apex = subjects.target.kind.has_pods().then_some(&network.apex);
+        let Snapshot { network, workloads, .. } = self.snapshot;
+        let apex = workloads.target.kind.has_pods().then_some(&network.apex);
         let services = [&network.primary, &network.canary].into_iter().chain(apex);
-        let others = network.former.iter().flatten().chain(&subjects.copies.made);
-        let known = services.chain(others).chain([&subjects.primary]).cloned();
-        let routes = super::split_routes(self.scene, self.state);
+        let others = network.former.iter().flatten().chain(&workloads.copies.made);
+        let known = services.chain(others).chain([&workloads.primary]).cloned();
+        let routes = super::split_routes(self.snapshot, self.state);
         known.chain(routes.into_iter().map(|route| route.child)).collect()
     }
 
     /// Those that are the user's from now on.
     fn freed(&self, wanted: &[Wanted]) -> Vec<Key> {
-        let (scene, state) = (self.scene, self.state);
+        let (snapshot, state) = (self.snapshot, self.state);
         let routes = match state.stage {
             Stage::Reverting { .. } if state.stage.has_handed_back() => {
-                super::revert::routes(scene, state)
+                super::revert::routes(snapshot, state)
             }
-            _ if super::is_leaving_route(scene, state) => super::routes(scene, state),
+            _ if super::is_leaving_route(snapshot, state) => super::routes(snapshot, state),
             _ => Vec::new(),
         };
         let mut keys: Vec<Key> = routes.into_iter().map(|route| route.child.key).collect();
         // A suspended Canary has not put its route back yet.
         keys.retain(|key| wanted.iter().any(|it| it.child.key == *key));
         if let Stage::Reverting { .. } = state.stage {
-            keys.extend(super::revert::configs_in_use(scene));
+            keys.extend(super::revert::configs_in_use(snapshot));
             // The earlier routes of a target that is a Service were left on its primary.
-            let former = scene.network.former.iter().filter(|_| !scene.spec.kind.has_pods());
+            let former = snapshot.network.former.iter().filter(|_| !snapshot.spec.kind.has_pods());
             keys.extend(former.map(|[_, primary, _]| primary.key.clone()));
         }
         keys
@@ -93,9 +93,9 @@ impl<'a> Owners<'a> {
 
     /// None for an object that was there before, which stays its author's.
     fn owners(&self, child: &Child, is_freed: bool) -> Option<Vec<Value>> {
-        let subjects = &self.scene.subjects;
+        let workloads = &self.snapshot.workloads;
         // The garbage collector strips a reference to an owner that is going.
-        let can_own = subjects.has_target && !subjects.target.object.is_being_deleted();
+        let can_own = workloads.has_target && !workloads.target.object.is_being_deleted();
         let target = (self.is_lasting && can_own && !is_freed).then(|| self.target.clone());
         let Some(live) = &child.live else {
             return Some([self.controller.clone()].into_iter().chain(target).collect());

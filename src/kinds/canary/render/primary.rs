@@ -4,17 +4,17 @@ use serde_json::{Value, json};
 
 use super::{REVISION, Source, copyable, template, with_labels_of};
 use crate::base::fields;
-use crate::kinds::canary::observe::Subjects;
+use crate::kinds::canary::observe::Workloads;
 use crate::kinds::canary::state::State;
 use crate::object::{Child, Order, Revision, Wanted};
 
 pub(super) fn workload(
-    subjects: &Subjects,
+    workloads: &Workloads,
     state: &State,
     source: Option<Source<'_>>,
 ) -> Option<Wanted> {
     let (kind, target, primary) =
-        (subjects.target.kind, &subjects.target.object, &subjects.primary);
+        (workloads.target.kind, &workloads.target.object, &workloads.primary);
     let is_new = primary.live.is_none();
     let mut wanted = json!({"metadata": {}, "spec": {}});
     let fixed = kind.fixed_fields().iter().filter(|_| is_new);
@@ -23,14 +23,14 @@ pub(super) fn workload(
         wanted["spec"][field] = fields::exactly(target.at(&pointer), primary.at(&pointer));
     }
     if is_new {
-        wanted["spec"]["selector"] = json!({"matchLabels": subjects.primary_selector()});
-        let labels = subjects.primary_label();
+        wanted["spec"]["selector"] = json!({"matchLabels": workloads.primary_selector()});
+        let labels = workloads.primary_label();
         wanted["metadata"] = json!({"labels": labels, "annotations": copyable(target.labels_at("/metadata/annotations"))});
     }
-    let held = subjects.primary_revision();
-    let copied = source.filter(|source| held.as_ref() != Some(source.revision(subjects)));
+    let held = workloads.primary_revision();
+    let copied = source.filter(|source| held.as_ref() != Some(source.revision(workloads)));
     if let Some(source) = copied {
-        wanted["metadata"]["annotations"][REVISION] = json!(source.revision(subjects));
+        wanted["metadata"]["annotations"][REVISION] = json!(source.revision(workloads));
     } else if is_new {
         return None;
     }
@@ -39,51 +39,51 @@ pub(super) fn workload(
     if let Some(size) = size {
         wanted["spec"]["replicas"] = json!(size);
     }
-    let shrinks = size.is_some() && size < subjects.primary_size();
+    let shrinks = size.is_some() && size < workloads.primary_size();
     let wanted = primary.with(if shrinks { Order::Shrink } else { Order::Grow }, wanted);
     let wanted = match source {
-        Some(Source::Target) => with_labels_of(target, subjects, wanted),
+        Some(Source::Target) => with_labels_of(target, workloads, wanted),
         _ => wanted,
     };
     Some(match copied {
-        Some(Source::Target) => wanted.with_template(&template::for_primary(subjects)),
+        Some(Source::Target) => wanted.with_template(&template::for_primary(workloads)),
         Some(Source::Previous(it)) => wanted.with_template(it.object().at("/spec/template")),
         None => wanted,
     })
 }
 
 impl<'a> Source<'a> {
-    fn revision(self, subjects: &'a Subjects) -> &'a Revision {
+    fn revision(self, workloads: &'a Workloads) -> &'a Revision {
         match self {
-            Self::Target => &subjects.revision,
+            Self::Target => &workloads.revision,
             Self::Previous(previous) => &previous.revision,
         }
     }
 }
 
-pub fn stamped(subjects: &Subjects, held: &Revision, controller: &Value) -> Wanted {
+pub fn stamped(workloads: &Workloads, held: &Revision, controller: &Value) -> Wanted {
     let mut metadata = json!({"annotations": {REVISION: held}});
-    if !subjects.target.kind.has_pods() {
+    if !workloads.target.kind.has_pods() {
         // A Service's endpoints tell their revision by its labels.
         metadata["labels"] = json!({REVISION: held});
     }
-    if subjects.primary.at("/metadata/ownerReferences").is_null() {
+    if workloads.primary.at("/metadata/ownerReferences").is_null() {
         metadata["ownerReferences"] = json!([controller]);
     }
-    subjects.primary.with(Order::Grow, json!({"metadata": metadata}))
+    workloads.primary.with(Order::Grow, json!({"metadata": metadata}))
 }
 
 /// A copy of a target that is itself a Service.
-pub(super) fn service(copy: &Child, subjects: &Subjects, source: Source<'_>) -> Wanted {
-    let revision = json!({REVISION: source.revision(subjects)});
+pub(super) fn service(copy: &Child, workloads: &Workloads, source: Source<'_>) -> Wanted {
+    let revision = json!({REVISION: source.revision(workloads)});
     let mut spec = match source {
-        Source::Target => subjects.target.service_spec(),
+        Source::Target => workloads.target.service_spec(),
         Source::Previous(previous) => previous.object().at("/spec").clone(),
     };
     for field in ["selector", "ports"] {
         spec[field] = fields::exactly(&spec[field], &copy.at("/spec")[field]);
     }
-    if copy.live.is_none() && subjects.target.object.text("/spec/clusterIP") == "None" {
+    if copy.live.is_none() && workloads.target.object.text("/spec/clusterIP") == "None" {
         spec["clusterIP"] = json!("None");
     }
     copy.with(

@@ -7,7 +7,7 @@ use super::{former_services, scaler, selecting, services, template};
 use crate::base::fields;
 use crate::kinds::canary::advance::Next;
 use crate::kinds::canary::config;
-use crate::kinds::canary::observe::{Heir, Observed, Scene, Subjects, gitops_opt_out};
+use crate::kinds::canary::observe::{Heir, Observed, Snapshot, Workloads, gitops_opt_out};
 use crate::kinds::canary::state::{Reversion, Stage, State};
 use crate::object::kind::CANARY;
 use crate::object::{Child, Key, Object, Order, Wanted};
@@ -61,58 +61,59 @@ pub fn finalizer(observed: &Observed, next: &Next, children: &[Wanted]) -> Wante
     Child::existing(&CANARY, owner).with(order, json!({"metadata": {"finalizers": finalizers}}))
 }
 
-pub fn children(scene: &Scene, state: &State, step: Reversion) -> Vec<Wanted> {
-    let subjects = &scene.subjects;
-    let mut wanted = Vec::from_iter(scaler::target(subjects, state));
-    wanted.extend(subjects.copies.dropped_scalers.iter().map(scaler::released));
+pub fn children(snapshot: &Snapshot, state: &State, step: Reversion) -> Vec<Wanted> {
+    let workloads = &snapshot.workloads;
+    let mut wanted = Vec::from_iter(scaler::target(workloads, state));
+    wanted.extend(workloads.copies.dropped_scalers.iter().map(scaler::released));
     wanted.extend(match step {
-        Reversion::Restoring => restored_target(subjects),
-        _ => super::target(subjects, state),
+        Reversion::Restoring => restored_target(workloads),
+        _ => super::target(workloads, state),
     });
     if state.stage.has_handed_back() {
-        wanted.extend(routes(scene, state));
+        wanted.extend(routes(snapshot, state));
     } else {
-        wanted.extend(super::routes(scene, state));
-        let selector = subjects.primary_selector();
-        wanted
-            .extend(scene.spec.kind.has_pods().then(|| selecting(&scene.network.apex, &selector)));
-        wanted.extend(former_services(scene, &selector));
+        wanted.extend(super::routes(snapshot, state));
+        let selector = workloads.primary_selector();
+        wanted.extend(
+            snapshot.spec.kind.has_pods().then(|| selecting(&snapshot.network.apex, &selector)),
+        );
+        wanted.extend(former_services(snapshot, &selector));
     }
     // The rest of the application may be going too.
     wanted.retain(|wanted| wanted.child.live.is_some());
     // Traffic has no other way off the revision that is about to be replaced.
     let needs_primary = matches!(step, Reversion::Withdrawing) && !state.traffic.is_idle();
-    if needs_primary && scene.spec.kind.has_pods() && scene.network.primary.live.is_none() {
-        let [primary, _] = services::backends(scene, subjects);
+    if needs_primary && snapshot.spec.kind.has_pods() && snapshot.network.primary.live.is_none() {
+        let [primary, _] = services::backends(snapshot, workloads);
         wanted.push(primary);
     }
     wanted
 }
 
 /// A restored template uses the primary's copies, which must outlive the Canary.
-pub fn configs_in_use(scene: &Scene) -> Vec<Key> {
-    let target = &scene.subjects.target.object;
+pub fn configs_in_use(snapshot: &Snapshot) -> Vec<Key> {
+    let target = &snapshot.workloads.target.object;
     config::used_by(target, target.namespace())
 }
 
 /// Each main Service selecting the target again, and the route pointing at that Service alone.
 /// Users' ingresses refer to both by name, so both outlive the Canary.
-pub fn routes(scene: &Scene, state: &State) -> Vec<Wanted> {
-    let Scene { network, subjects, .. } = scene;
-    let selector = subjects.target.selector();
+pub fn routes(snapshot: &Snapshot, state: &State) -> Vec<Wanted> {
+    let Snapshot { network, workloads, .. } = snapshot;
+    let selector = workloads.target.selector();
     let opt_ins: Value = gitops_opt_out().into_keys().map(|key| (key, Value::Null)).collect();
-    let apex = Some(&network.apex).filter(|it| scene.spec.kind.has_pods() && it.live.is_some());
+    let apex = Some(&network.apex).filter(|it| snapshot.spec.kind.has_pods() && it.live.is_some());
     let services = apex.map(|apex| selecting(apex, &selector)).into_iter();
-    let services = services.chain(former_services(scene, &selector));
+    let services = services.chain(former_services(snapshot, &selector));
     // Until then the main Service leads to a primary that may have no pod.
     let is_repointed = apex.is_none_or(|apex| selecting(apex, &selector).change().is_none());
     let services = services.map(|it| it.also(&json!({"metadata": {"annotations": opt_ins}})));
-    services.chain(route(scene, state).into_iter().filter(|_| is_repointed)).collect()
+    services.chain(route(snapshot, state).into_iter().filter(|_| is_repointed)).collect()
 }
 
 /// The route as it is left to the user. One that the user has deleted stays deleted.
-pub fn route(scene: &Scene, state: &State) -> Vec<Wanted> {
-    let (network, target) = (&scene.network, &scene.subjects.target);
+pub fn route(snapshot: &Snapshot, state: &State) -> Vec<Wanted> {
+    let (network, target) = (&snapshot.network, &snapshot.workloads.target);
     let service = if target.kind.has_pods() { &network.route.name } else { target.object.name() };
     let stable = Backend {
         service: service.to_owned(),
@@ -122,17 +123,17 @@ pub fn route(scene: &Scene, state: &State) -> Vec<Wanted> {
     let mut route = Route { stable, affinity: None, ..network.route.clone() };
     let opt_outs = gitops_opt_out();
     route.annotations.retain(|key, _| !opt_outs.contains_key(key));
-    let ours = || scene.spec.router.hand_back(&route, &network.router_objects);
-    let mut wanted = as_its_author_wrote_it(scene, state).unwrap_or_else(ours);
+    let ours = || snapshot.spec.router.hand_back(&route, &network.router_objects);
+    let mut wanted = as_its_author_wrote_it(snapshot, state).unwrap_or_else(ours);
     wanted.retain(|wanted| wanted.child.live.is_some());
     wanted
 }
 
 /// The target with the primary's revision.
-fn restored_target(subjects: &Subjects) -> Option<Wanted> {
-    let (target, primary) = (&subjects.target, subjects.primary_workload.as_ref()?);
+fn restored_target(workloads: &Workloads) -> Option<Wanted> {
+    let (target, primary) = (&workloads.target, workloads.primary_workload.as_ref()?);
     let spec = if target.kind.has_pods() {
-        json!({"template": fields::exactly(&template::for_target(subjects, primary), target.object.at("/spec/template"))})
+        json!({"template": fields::exactly(&template::for_target(workloads, primary), target.object.at("/spec/template"))})
     } else {
         let mut spec = primary.service_spec();
         spec["selector"] = fields::exactly(&spec["selector"], target.object.at("/spec/selector"));
@@ -143,6 +144,6 @@ fn restored_target(subjects: &Subjects) -> Option<Wanted> {
     )
 }
 
-pub fn is_restored(subjects: &Subjects) -> bool {
-    restored_target(subjects).is_none_or(|target| target.change().is_none())
+pub fn is_restored(workloads: &Workloads) -> bool {
+    restored_target(workloads).is_none_or(|target| target.change().is_none())
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{copyable, with_labels_of};
 use crate::base::fields;
-use crate::kinds::canary::observe::Subjects;
+use crate::kinds::canary::observe::Workloads;
 use crate::kinds::canary::scaler::{RAISED_MINIMUM, Scaler, ScalerKind};
 use crate::kinds::canary::state::{Parking, Reversion, Stage, State};
 use crate::object::{Child, Order, Wanted};
@@ -12,13 +12,13 @@ use crate::object::{Child, Order, Wanted};
 /// An HPA leaves a workload at zero alone. KEDA has to be told to.
 const KEDA_PAUSE: &str = "autoscaling.keda.sh/paused-replicas";
 
-pub fn primary(subjects: &Subjects, state: &State) -> Option<Wanted> {
+pub fn primary(workloads: &Workloads, state: &State) -> Option<Wanted> {
     // KEDA's admission webhook refuses a ScaledObject whose workload does not exist.
-    let scaler = subjects.scaler.as_ref().filter(|_| subjects.primary.live.is_some())?;
+    let scaler = workloads.scaler.as_ref().filter(|_| workloads.primary.live.is_some())?;
     let (copy, kind) = (&scaler.copy, scaler.spec.kind);
     let mut spec = match &copy.live {
         Some(live) if !state.stage.is_copying() => live.at("/spec").clone(),
-        _ => renamed(scaler, subjects),
+        _ => renamed(scaler, workloads),
     };
     fields::each_at(&mut spec, &["triggers", "*"], &mut |trigger| {
         if let Some(query) =
@@ -36,12 +36,12 @@ pub fn primary(subjects: &Subjects, state: &State) -> Option<Wanted> {
         wanted["metadata"] =
             json!({"annotations": copyable(scaler.source.labels_at("/metadata/annotations"))});
     }
-    Some(with_labels_of(&scaler.source, subjects, copy.with(Order::Grow, wanted)))
+    Some(with_labels_of(&scaler.source, workloads, copy.with(Order::Grow, wanted)))
 }
 
 /// The target's spec, with the primary's names.
-fn renamed(scaler: &Scaler, subjects: &Subjects) -> Value {
-    let (target, primary) = (subjects.target.object.name(), subjects.primary.key.name.as_str());
+fn renamed(scaler: &Scaler, workloads: &Workloads) -> Value {
+    let (target, primary) = (workloads.target.object.name(), workloads.primary.key.name.as_str());
     let mut spec =
         fields::keeping(&json!({"scaleTargetRef": {"name": primary}}), scaler.source.at("/spec"));
     let mut rewrite = |path: &[&str], change: &dyn Fn(&str) -> String| {
@@ -63,9 +63,9 @@ fn renamed(scaler: &Scaler, subjects: &Subjects) -> Value {
     spec
 }
 
-pub fn target(subjects: &Subjects, state: &State) -> Option<Wanted> {
-    let scaler = subjects.scaler.as_ref()?;
-    let size = state.sizing.request.map_or(subjects.target.size(), |request| request.count);
+pub fn target(workloads: &Workloads, state: &State) -> Option<Wanted> {
+    let scaler = workloads.scaler.as_ref()?;
+    let size = state.sizing.request.map_or(workloads.target.size(), |request| request.count);
     let declared = scaler.bounds().min;
     let reverting = matches!(state.stage, Stage::Reverting { .. });
     let floor = match state.stage {

@@ -6,7 +6,7 @@ use crate::api::flagger::Metadata;
 use crate::base::{Labels, fields};
 use crate::engine::Machine;
 use crate::kinds::canary::Canaries;
-use crate::kinds::canary::observe::{Scene, Subjects, gitops_opt_out};
+use crate::kinds::canary::observe::{Snapshot, Workloads, gitops_opt_out};
 use crate::kinds::canary::workload::Workload;
 use crate::object::{Child, Order, Wanted};
 
@@ -14,26 +14,33 @@ use crate::object::{Child, Order, Wanted};
 const PROXIES: [&str; 2] = ["istio-proxy", "envoy"];
 
 /// The Services that routes point at.
-pub fn backends(scene: &Scene, subjects: &Subjects) -> [Wanted; 2] {
-    let (network, options) = (&scene.network, &scene.spec.service.options);
-    let canary = Pods { selector: subjects.target.selector(), workload: &subjects.target };
+pub fn backends(snapshot: &Snapshot, workloads: &Workloads) -> [Wanted; 2] {
+    let (network, options) = (&snapshot.network, &snapshot.spec.service.options);
+    let canary = Pods { selector: workloads.target.selector(), workload: &workloads.target };
     [
         service(
-            scene,
-            subjects,
+            snapshot,
+            workloads,
             &network.primary,
-            &Pods::primary(subjects),
+            &Pods::primary(workloads),
             &options.primary,
             Order::Grow,
         ),
-        service(scene, subjects, &network.canary, &canary, &options.canary, Order::Grow),
+        service(snapshot, workloads, &network.canary, &canary, &options.canary, Order::Grow),
     ]
 }
 
 /// The Service that clients use. It is often the user's own, taken over.
-pub fn apex(scene: &Scene, subjects: &Subjects) -> Wanted {
-    let metadata = &scene.spec.service.options.apex;
-    service(scene, subjects, &scene.network.apex, &Pods::primary(subjects), metadata, Order::Route)
+pub fn apex(snapshot: &Snapshot, workloads: &Workloads) -> Wanted {
+    let metadata = &snapshot.spec.service.options.apex;
+    service(
+        snapshot,
+        workloads,
+        &snapshot.network.apex,
+        &Pods::primary(workloads),
+        metadata,
+        Order::Route,
+    )
 }
 
 /// What a Service is in front of.
@@ -44,27 +51,27 @@ struct Pods<'a> {
 
 impl<'a> Pods<'a> {
     /// Ports are discovered from the primary itself, so that a revision on trial cannot close one.
-    fn primary(subjects: &'a Subjects) -> Self {
-        let workload = subjects.primary_workload.as_ref().unwrap_or(&subjects.target);
-        Self { selector: subjects.primary_selector(), workload }
+    fn primary(workloads: &'a Workloads) -> Self {
+        let workload = workloads.primary_workload.as_ref().unwrap_or(&workloads.target);
+        Self { selector: workloads.primary_selector(), workload }
     }
 }
 
 fn service(
-    scene: &Scene,
-    subjects: &Subjects,
+    snapshot: &Snapshot,
+    workloads: &Workloads,
     child: &Child,
     pods: &Pods<'_>,
     metadata: &Option<Metadata>,
     order: Order,
 ) -> Wanted {
-    let options = &scene.spec.service.options;
+    let options = &snapshot.spec.service.options;
     let Metadata { mut labels, mut annotations } = metadata.clone().unwrap_or_default();
-    labels.extend(subjects.label.clone().map(|label| (label, child.key.name.clone())));
+    labels.extend(workloads.label.clone().map(|label| (label, child.key.name.clone())));
     annotations.extend(gitops_opt_out());
     let mut spec = json!({
         "selector": fields::exactly(&json!(pods.selector), child.at("/spec/selector")),
-        "ports": ports(scene, subjects, child, pods.workload),
+        "ports": ports(snapshot, workloads, child, pods.workload),
     });
     if options.traffic_distribution.is_some() || was_ours(child, &["f:trafficDistribution"]) {
         spec["trafficDistribution"] =
@@ -87,14 +94,19 @@ fn was_ours(child: &Child, path: &[&str]) -> bool {
     ours.any(|set| !path.iter().fold(&set["f:spec"], |inner, name| &inner[name]).is_null())
 }
 
-fn ports(scene: &Scene, subjects: &Subjects, child: &Child, workload: &Workload) -> Vec<Value> {
-    let spec = &scene.spec.service;
+fn ports(
+    snapshot: &Snapshot,
+    workloads: &Workloads,
+    child: &Child,
+    workload: &Workload,
+) -> Vec<Value> {
+    let spec = &snapshot.spec.service;
     let live = |number: &Value| {
         fields::items(child.at("/spec/ports")).iter().find(|port| port["port"] == *number)
     };
     let target_port = json!(spec.target_port);
-    let target_port = workload.own_port(&target_port, &subjects.target).unwrap_or(&target_port);
-    let mut main = json!({"name": scene.network.route.port_name, "port": spec.port, "protocol": "TCP", "targetPort": target_port});
+    let target_port = workload.own_port(&target_port, &workloads.target).unwrap_or(&target_port);
+    let mut main = json!({"name": snapshot.network.route.port_name, "port": spec.port, "protocol": "TCP", "targetPort": target_port});
     let port_key = format!(r#"k:{{"port":{},"protocol":"TCP"}}"#, spec.port);
     if spec.options.app_protocol.is_some()
         || was_ours(child, &["f:ports", &port_key, "f:appProtocol"])
@@ -104,7 +116,7 @@ fn ports(scene: &Scene, subjects: &Subjects, child: &Child, workload: &Workload)
     }
     let mut others =
         if spec.options.port_discovery { discovered(workload, &main) } else { Vec::new() };
-    for spare in scene.network.route.spare_ports.iter().filter_map(|port| live(&json!(port))) {
+    for spare in snapshot.network.route.spare_ports.iter().filter_map(|port| live(&json!(port))) {
         let name = spare["name"].as_str().unwrap_or("former");
         if main["name"] == name {
             main["name"] = json!(format!("{name:.57}-{}", spec.port));

@@ -5,26 +5,26 @@ use serde_json::{Value, json};
 use super::copyable;
 use crate::base::{Labels, fields};
 use crate::kinds::canary::config;
-use crate::kinds::canary::observe::Subjects;
+use crate::kinds::canary::observe::Workloads;
 use crate::kinds::canary::workload::Workload;
 use crate::object::Revision;
 
 /// It makes a change of configuration alone roll the primary's pods.
 pub const ROLL: &str = "flagger-id";
 
-pub fn for_primary(subjects: &Subjects) -> Value {
-    let (mut labels, mut annotations, mut pod) = parts(&subjects.target);
+pub fn for_primary(workloads: &Workloads) -> Value {
+    let (mut labels, mut annotations, mut pod) = parts(&workloads.target);
     (labels, annotations) = (copyable(labels), copyable(annotations));
-    labels.extend(subjects.renamed_selector());
-    labels.extend(subjects.primary_selector());
+    labels.extend(workloads.renamed_selector());
+    labels.extend(workloads.primary_selector());
     // Pods that have started on an edited copy must roll even for the revision that they had.
     let edited =
-        subjects.primary_revision().filter(Revision::is_edited).map(|it| format!("-after-{it}"));
+        workloads.primary_revision().filter(Revision::is_edited).map(|it| format!("-after-{it}"));
     annotations
-        .insert(ROLL.to_owned(), format!("{}{}", subjects.revision, edited.unwrap_or_default()));
-    respread(&mut pod, subjects, &subjects.target.selector(), &labels);
+        .insert(ROLL.to_owned(), format!("{}{}", workloads.revision, edited.unwrap_or_default()));
+    respread(&mut pod, workloads, &workloads.target.selector(), &labels);
     config::each_reference(&mut pod, &mut |reference| {
-        let mut configs = subjects.configs.iter();
+        let mut configs = workloads.configs.iter();
         if let Some(config) =
             configs.find(|c| c.copy.key.kind == reference.kind && c.source.name() == reference.name)
         {
@@ -35,11 +35,11 @@ pub fn for_primary(subjects: &Subjects) -> Value {
 }
 
 /// It goes on using the primary's ConfigMaps and Secrets, since the originals may be what failed.
-pub fn for_target(subjects: &Subjects, primary: &Workload) -> Value {
+pub fn for_target(workloads: &Workloads, primary: &Workload) -> Value {
     let (mut labels, mut annotations, mut pod) = parts(primary);
-    labels.extend(subjects.target.selector());
+    labels.extend(workloads.target.selector());
     annotations.remove(ROLL);
-    respread(&mut pod, subjects, &subjects.primary_selector(), &labels);
+    respread(&mut pod, workloads, &workloads.primary_selector(), &labels);
     json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": pod})
 }
 
@@ -50,8 +50,8 @@ fn parts(workload: &Workload) -> (Labels, Labels, Value) {
 }
 
 /// Rules that keep one workload's pods apart must keep the other's apart in the copy.
-fn respread(pod: &mut Value, subjects: &Subjects, from: &Labels, to: &Labels) {
-    let Some(label) = subjects.label.as_deref() else { return };
+fn respread(pod: &mut Value, workloads: &Workloads, from: &Labels, to: &Labels) {
+    let Some(label) = workloads.label.as_deref() else { return };
     let rules: [&[&str]; 3] = [
         &["affinity", "podAntiAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "*"],
         &[

@@ -25,13 +25,13 @@ impl Advance<'_, '_> {
         }
         let is_going_back = self.record.update == Update::Back && !is_back;
         let switch =
-            [names::FROZEN, names::UPDATE_PAUSED].into_iter().find(|key| self.scene.is_set(key));
+            [names::FROZEN, names::UPDATE_PAUSED].into_iter().find(|key| self.snapshot.is_set(key));
         let stop = switch.or(self.record.fleet_paused.then_some(command::ANNOTATION));
         let stop = stop.filter(|_| !is_going_back);
         self.record.ramp_since =
             self.record.ramp_since.or(Some(self.pass.now)).filter(|_| stop.is_none());
         self.create(fleet, active.exists() && stop != Some(names::FROZEN));
-        if active.exists() && stop.is_none() && (is_going_back || self.scene.refusal.is_none()) {
+        if active.exists() && stop.is_none() && (is_going_back || self.snapshot.refusal.is_none()) {
             self.replace(fleet);
         }
         let wait = self.wait(fleet, active, stop);
@@ -43,13 +43,13 @@ impl Advance<'_, '_> {
 
     /// Slow start holds back only the fleet, and never a canary or its rollback.
     fn create(&mut self, fleet: &Fleet<'_>, fleet_too: bool) {
-        let (spec, now) = (&self.scene.spec, self.pass.now);
+        let (spec, now) = (&self.snapshot.spec, self.pass.now);
         let empty = if fleet_too { &fleet.empty[..] } else { &[] };
         if fleet.urgent.is_empty() && empty.is_empty() {
             return;
         }
         let births = self
-            .scene
+            .snapshot
             .sites
             .iter()
             .flat_map(|site| &site.pods)
@@ -76,7 +76,7 @@ impl Advance<'_, '_> {
     /// Pods that are down go first. They cost no availability, but still count as in flight, or an
     /// outage would send a new version everywhere at once.
     fn replace(&mut self, fleet: &Fleet<'_>) {
-        let spec = &self.scene.spec;
+        let spec = &self.snapshot.spec;
         let (limit, forgiven) =
             (spec.max_unavailable.of(fleet.size), spec.max_forgiven.of(fleet.size));
         let in_flight = fleet.empty.len() + fleet.changing + fleet.lost.len()
@@ -125,7 +125,7 @@ impl Advance<'_, '_> {
                 format!("the annotation {key} to be set to false"),
             ));
         } else if outdated > 0 {
-            let limit = self.scene.spec.max_unavailable.of(fleet.size);
+            let limit = self.snapshot.spec.max_unavailable.of(fleet.size);
             format!(
                 "{outdated} of {} nodes to be updated, with {unavailable} unavailable and {limit} allowed",
                 fleet.size
@@ -133,7 +133,7 @@ impl Advance<'_, '_> {
         } else if unavailable > 0 {
             format!("pods on {unavailable} of {} nodes to be ready", fleet.size)
         } else if fleet.contested > 0 {
-            let old = self.scene.owner.annotation(names::OLD_DAEMON_SET).unwrap_or_default();
+            let old = self.snapshot.owner.annotation(names::OLD_DAEMON_SET).unwrap_or_default();
             let message = format!(
                 "DaemonSet {old} to give up {} nodes, where it would put its pods back: set its updateStrategy to OnDelete, and leave a NoSchedule taint that only the ExtendedDaemonSet tolerates",
                 fleet.contested
@@ -141,7 +141,7 @@ impl Advance<'_, '_> {
             return Some(Wait::new(WaitReason::Correction, message));
         } else if fleet.size > 0 || self.record.trial().is_some() {
             return None;
-        } else if active.fits_any(&self.scene.sites) {
+        } else if active.fits_any(&self.snapshot.sites) {
             "a node that fits it to be ready and schedulable".to_owned()
         } else {
             let message =

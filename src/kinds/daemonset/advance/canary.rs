@@ -27,19 +27,19 @@ impl From<Wait> for Halt {
 impl<'a> Advance<'a, '_> {
     /// Moves the canary on, and says what it waits for.
     pub(super) fn follow_the_spec(&mut self) -> Option<Wait> {
-        let (scene, latest) = (self.scene, self.scene.latest.name());
-        let token = scene.owner.annotation(names::RETRY).filter(|_| scene.refusal.is_none());
+        let (snapshot, latest) = (self.snapshot, self.snapshot.latest.name());
+        let token = snapshot.owner.annotation(names::RETRY).filter(|_| snapshot.refusal.is_none());
         let retried = self.record.take_retry(token);
         let has_annotations =
-            names::PAUSE_ANNOTATIONS.iter().any(|key| scene.owner.annotation(key).is_some());
+            names::PAUSE_ANNOTATIONS.iter().any(|key| snapshot.owner.annotation(key).is_some());
         // Only a canary on trial has a use for them. They may come along with its template.
         let was_stale = self.record.stale_annotations;
         self.record.stale_annotations = has_annotations;
 
         let before = self.record.canary.take();
-        let in_use = scene.revision(&self.record.active).is_some();
+        let in_use = snapshot.revision(&self.record.active).is_some();
         let is_new = in_use && self.record.active != latest && !self.is_reverted();
-        let strategy = scene.spec.canary.as_ref().filter(|_| is_new);
+        let strategy = snapshot.spec.canary.as_ref().filter(|_| is_new);
         let (mut trial, strategy) = match (before, strategy) {
             (Some(Canary::Trying(trial)), Some(strategy)) if trial.replica_set == latest => {
                 self.record.stale_annotations &= was_stale;
@@ -90,8 +90,8 @@ impl<'a> Advance<'a, '_> {
     }
 
     pub(super) fn fail(&mut self, trial: Trial, reason: String) -> Wait {
-        let trouble = self.trouble_with(&self.scene.latest).map(|it| format!(". {it}"));
-        let reason = reason + &trouble.unwrap_or_default();
+        let problem = self.problem_with(&self.snapshot.latest).map(|it| format!(". {it}"));
+        let reason = reason + &problem.unwrap_or_default();
         let (canary, active) = (&trial.replica_set, &self.record.active);
         let message =
             format!("Canary {canary} failed, and its nodes go back to {active}: {reason}");
@@ -113,15 +113,16 @@ impl<'a> Advance<'a, '_> {
 
     /// Ok means promote. Commands and failures are looked at before any wait.
     fn try_out(&mut self, strategy: &spec::Canary, trial: &mut Trial) -> Result<(), Halt> {
-        let latest = &self.scene.latest;
+        let latest = &self.snapshot.latest;
         if latest
             .condition("Canary-Failed")
             .is_some_and(|condition| condition["reason"] == names::MANUALLY_FAILED)
         {
             return Err(Halt::Failed(names::MANUALLY_FAILED.to_owned()));
         }
-        let refusal = self.scene.refusal.as_ref();
-        if self.scene.owner.annotation(names::VALID) == Some(latest.name()) && refusal.is_none() {
+        let refusal = self.snapshot.refusal.as_ref();
+        if self.snapshot.owner.annotation(names::VALID) == Some(latest.name()) && refusal.is_none()
+        {
             return Ok(());
         }
         let pods = self.pods_on_trial(trial);
@@ -141,7 +142,7 @@ impl<'a> Advance<'a, '_> {
                 return Err(Wait::for_resume().into());
             }
             if is_checked {
-                let checks = self.scene.checks.as_ref();
+                let checks = self.snapshot.checks.as_ref();
                 checks.map_err(Wait::for_correction)?;
                 self.pass_gate(strategy, HookType::ConfirmRollout, trial)?;
             }
@@ -192,10 +193,10 @@ impl<'a> Advance<'a, '_> {
     }
 
     pub(super) fn pods_on_trial(&self, trial: &Trial) -> Vec<&'a Pod> {
-        let scene = self.scene;
-        let sites = scene.sites.iter().filter(|site| trial.nodes.contains(&site.node.name));
+        let snapshot = self.snapshot;
+        let sites = snapshot.sites.iter().filter(|site| trial.nodes.contains(&site.node.name));
         let pods = sites.filter_map(|site| {
-            site.pods.iter().find(|pod| !pod.is_leaving() && scene.latest.made(pod))
+            site.pods.iter().find(|pod| !pod.is_leaving() && snapshot.latest.made(pod))
         });
         pods.map(AsRef::as_ref).collect()
     }
@@ -205,7 +206,7 @@ impl<'a> Advance<'a, '_> {
         let Some(timer) = &strategy.timer else {
             return Err(Wait::new(
                 WaitReason::Approval,
-                format!("a validation: penstock promote eds/{}", self.scene.owner.name()),
+                format!("a validation: penstock promote eds/{}", self.snapshot.owner.name()),
             ));
         };
         let quiet = trial.restarts.map(|restarts| restarts.latest + timer.without_restarts);

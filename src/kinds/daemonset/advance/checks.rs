@@ -13,7 +13,7 @@ use crate::object::EventType;
 impl Advance<'_, '_> {
     /// The refusal of the first hook that refuses, once all before it have answered.
     fn call(&mut self, strategy: &Canary, kind: HookType, at: Time) -> Option<Result<(), String>> {
-        let (owner, hash) = (&self.scene.owner, &self.scene.latest.blueprint.hash);
+        let (owner, hash) = (&self.snapshot.owner, &self.snapshot.latest.blueprint.hash);
         let repeat = (kind != HookType::Rollout).then_some(strategy.analysis.interval);
         for (index, hook) in
             strategy.analysis.hooks.iter().filter(|hook| hook.kind == kind).enumerate()
@@ -89,9 +89,9 @@ impl Advance<'_, '_> {
     }
 
     fn measure(&mut self, strategy: &Canary, since: Time, due: Time) -> Option<Outcome> {
-        let scene = self.scene;
-        let owner = &scene.owner;
-        let checks = match (self.call(strategy, HookType::Rollout, due)?, &scene.checks) {
+        let snapshot = self.snapshot;
+        let owner = &snapshot.owner;
+        let checks = match (self.call(strategy, HookType::Rollout, due)?, &snapshot.checks) {
             (Err(reply), _) => return Some(Outcome::Failed(reply)),
             (_, Err(refusal)) => return Some(Outcome::Failed(refusal.to_string())),
             (Ok(()), Ok(checks)) => checks,
@@ -99,7 +99,7 @@ impl Advance<'_, '_> {
         let id = |index: usize| {
             format!(
                 "metric[{index}] at {due} for {} under {}",
-                scene.latest.blueprint.hash,
+                snapshot.latest.blueprint.hash,
                 owner.generation()
             )
         };

@@ -1,15 +1,15 @@
 //! What each of Penstock's own commands does to an ExtendedDaemonSet.
 
 use super::Advance;
-use crate::engine::command::{Override, Rebuff, Verb};
+use crate::engine::command::{CommandError, Override, Verb};
 use crate::kinds::daemonset::names;
 use crate::kinds::daemonset::record::{Canary, Trial, Update};
 
 impl Advance<'_, '_> {
     pub(super) fn take_command(&mut self) {
-        let latest = self.scene.latest.name();
+        let latest = self.snapshot.latest.name();
         self.record.overridden.take_if(|(about, _)| about != latest);
-        if self.scene.record.is_none() {
+        if self.snapshot.record.is_none() {
             self.pass.take_only_aborts();
         }
         // The canary of a fix does not stop the revision before it, so an abort may name that.
@@ -24,12 +24,12 @@ impl Advance<'_, '_> {
         }
     }
 
-    fn abort(&mut self) -> Result<(), Rebuff> {
-        let (scene, latest) = (self.scene, self.scene.latest.name());
+    fn abort(&mut self) -> Result<(), CommandError> {
+        let (snapshot, latest) = (self.snapshot, self.snapshot.latest.name());
         // A retry that comes with the abort must not undo it.
-        self.record.take_retry(scene.owner.annotation(names::RETRY));
+        self.record.take_retry(snapshot.owner.annotation(names::RETRY));
         if self.record.failure().is_some_and(|it| it.replica_set == latest) {
-            return Err(Rebuff::Failed);
+            return Err(CommandError::Failed);
         }
         let is_active = self.record.active == latest;
         if self.is_reverted() || is_active && self.record.update == Update::Back {
@@ -37,24 +37,24 @@ impl Advance<'_, '_> {
         }
         match self.fallback() {
             Some(fallback) if is_active => self.go_back_to(fallback),
-            _ if !is_active && scene.revision(&self.record.active).is_some() => {}
-            _ => return Err(Rebuff::NoRelease),
+            _ if !is_active && snapshot.revision(&self.record.active).is_some() => {}
+            _ => return Err(CommandError::NoRelease),
         }
         let nodes = self.record.trial().map(|trial| trial.nodes.clone()).unwrap_or_default();
         self.fail(Trial::new(latest, nodes, self.pass.now), "aborted by a command".to_owned());
         Ok(())
     }
 
-    fn obey(&mut self, verb: Verb) -> Result<(), Rebuff> {
-        let (scene, latest) = (self.scene, self.scene.latest.name());
+    fn obey(&mut self, verb: Verb) -> Result<(), CommandError> {
+        let (snapshot, latest) = (self.snapshot, self.snapshot.latest.name());
         let has_failed = self.record.failure().is_some_and(|it| it.replica_set == latest);
         let trial = self.record.trial().filter(|trial| trial.replica_set == latest).cloned();
         let is_rolling =
-            self.record.active == latest && !scene.owner.at("/status/waitingFor").is_null();
-        if let Some(refusal) = &scene.refusal
+            self.record.active == latest && !snapshot.owner.at("/status/waitingFor").is_null();
+        if let Some(refusal) = &snapshot.refusal
             && !matches!(verb, Verb::Abort | Verb::Pause)
         {
-            return Err(Rebuff::HeldElsewhere(refusal.to_string()));
+            return Err(CommandError::HeldElsewhere(refusal.to_string()));
         }
         let order = match (verb, trial) {
             (Verb::Abort, _) => return self.abort(),
@@ -62,18 +62,18 @@ impl Advance<'_, '_> {
                 self.record.canary = None;
                 None
             }
-            (Verb::Retry, _) => return Err(Rebuff::NotFailed),
+            (Verb::Retry, _) => return Err(CommandError::NotFailed),
             (Verb::Resume, None) if self.record.fleet_paused => self.resume(None).map(|()| None)?,
-            _ if has_failed => return Err(Rebuff::Failed),
-            (_, None) if !is_rolling => return Err(Rebuff::NoRelease),
+            _ if has_failed => return Err(CommandError::Failed),
+            (_, None) if !is_rolling => return Err(CommandError::NoRelease),
             (_, None) if self.record.update == Update::Back => return Err(going_back()),
             (Verb::Pause, trial) => {
                 self.record.fleet_paused = self.record.update != Update::Back;
                 trial.map(|_| Override::Paused)
             }
             (Verb::Resume, trial) => self.resume(trial).map(|()| None)?,
-            (_, None) => return Err(Rebuff::Promoted),
-            _ if scene.is_set(names::PAUSED) => return Err(held_by(names::PAUSED)),
+            (_, None) => return Err(CommandError::Promoted),
+            _ if snapshot.is_set(names::PAUSED) => return Err(held_by(names::PAUSED)),
             (Verb::PromoteFully, Some(_)) => Some(Override::Unchecked),
             (Verb::Promote, Some(trial)) if !trial.confirmed => {
                 let opened = Trial { confirmed: true, since: self.pass.now, gate: None, ..trial };
@@ -81,7 +81,7 @@ impl Advance<'_, '_> {
                 None
             }
             (Verb::Promote, Some(trial)) if self.is_up(&trial) => Some(Override::Unchecked),
-            (Verb::Promote, Some(_)) => return Err(Rebuff::NotReady),
+            (Verb::Promote, Some(_)) => return Err(CommandError::NotReady),
         };
         self.record.overridden = order.map(|order| (latest.to_owned(), order));
         Ok(())
@@ -93,10 +93,10 @@ impl Advance<'_, '_> {
     }
 
     /// It also ends an automatic pause, as upstream's unpause does.
-    fn resume(&mut self, trial: Option<Trial>) -> Result<(), Rebuff> {
+    fn resume(&mut self, trial: Option<Trial>) -> Result<(), CommandError> {
         let switches: &[&str] =
             if trial.is_some() { &[names::PAUSED] } else { &[names::UPDATE_PAUSED, names::FROZEN] };
-        if let Some(key) = switches.iter().find(|key| self.scene.is_set(key)) {
+        if let Some(key) = switches.iter().find(|key| self.snapshot.is_set(key)) {
             return Err(held_by(key));
         }
         match trial.filter(|trial| trial.paused.is_some()) {
@@ -104,7 +104,7 @@ impl Advance<'_, '_> {
                 self.record.canary = Some(Canary::Trying(Trial { resumed: true, ..trial }))
             }
             None if self.is_under(Override::Paused) || self.record.fleet_paused => {}
-            None => return Err(Rebuff::NotPaused),
+            None => return Err(CommandError::NotPaused),
         }
         self.record.fleet_paused = false;
         Ok(())
@@ -115,11 +115,11 @@ impl Advance<'_, '_> {
     }
 }
 
-fn held_by(annotation: &str) -> Rebuff {
-    Rebuff::HeldElsewhere(format!("the annotation {annotation} is true: set it to false"))
+fn held_by(annotation: &str) -> CommandError {
+    CommandError::HeldElsewhere(format!("the annotation {annotation} is true: set it to false"))
 }
 
-fn going_back() -> Rebuff {
+fn going_back() -> CommandError {
     let why = "the fleet is going back to the revision before: apply another template to end that";
-    Rebuff::HeldElsewhere(why.to_owned())
+    CommandError::HeldElsewhere(why.to_owned())
 }

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 pub use self::triggers::CANNOT_START;
 use super::names;
-use super::observe::{Observed, Scene};
+use super::observe::{Observed, Snapshot};
 use super::record::{Canary, Record, Trial};
 use super::revision::Revision;
 use crate::api::datadog::Counts;
@@ -62,8 +62,9 @@ pub struct Work {
 }
 
 pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
-    let in_part = |scene: &Scene| scene.refusal.clone().or(scene.checks.as_ref().err().cloned());
-    let refusal = observed.scene.as_ref().map_or_else(|refusal| Some(refusal.clone()), in_part);
+    let in_part =
+        |snapshot: &Snapshot| snapshot.refusal.clone().or(snapshot.checks.as_ref().err().cloned());
+    let refusal = observed.snapshot.as_ref().map_or_else(|refusal| Some(refusal.clone()), in_part);
     if let Some(message) = refusal
         .as_ref()
         .map(Refusal::to_string)
@@ -72,47 +73,48 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
         pass.events.push(Event::new(EventType::Warning, "InvalidSpec", &message));
     }
     let correction = refusal.as_ref().map(Wait::for_correction);
-    let Ok(scene) = &observed.scene else {
+    let Ok(snapshot) = &observed.snapshot else {
         return Next { decision: None, refusal, wait: correction };
     };
 
-    let record = scene.record.clone().unwrap_or_else(|| found_record(scene, pass.now));
-    let mut advance = Advance { scene, pass, record, paused: None, work: Work::default() };
+    let record = snapshot.record.clone().unwrap_or_else(|| found_record(snapshot, pass.now));
+    let mut advance = Advance { snapshot, pass, record, paused: None, work: Work::default() };
     if advance.record.accepted.is_none() {
         advance.find_update();
     }
-    advance.record.accepted = Some(AcceptedSpec::of(&scene.owner));
+    advance.record.accepted = Some(AcceptedSpec::of(&snapshot.owner));
     advance.take_command();
     let trial = advance.follow_the_spec();
-    let active = scene.revision(&advance.record.active).unwrap_or(&scene.latest);
+    let active = snapshot.revision(&advance.record.active).unwrap_or(&snapshot.latest);
     let fleet = advance.survey(active);
     let rolling = advance.spend(&fleet, active);
     let spent = advance.spent_revisions();
     advance.keep_blueprints();
-    let trial = trial.map(|wait| advance.diagnosed(wait, &scene.latest));
+    let trial = trial.map(|wait| advance.diagnosed(wait, &snapshot.latest));
     let rolling = rolling.map(|wait| advance.diagnosed(wait, active));
     let Advance { record, paused, work, .. } = advance;
     // A failure is the last word only once its nodes have been restored.
     let waits = if record.failure().is_some() { [rolling, trial] } else { [trial, rolling] };
-    let wait = waits.into_iter().flatten().next().filter(|_| scene.refusal.is_none());
+    let wait = waits.into_iter().flatten().next().filter(|_| snapshot.refusal.is_none());
     let wait = pass.with_write_failure(wait.or(correction));
     Next { decision: Some(Decision { record, paused, work, spent, now: pass.now }), refusal, wait }
 }
 
 /// For an ExtendedDaemonSet that has no record of ours, from what upstream's status says.
-fn found_record(scene: &Scene, now: Time) -> Record {
-    let owner = &scene.owner;
+fn found_record(snapshot: &Snapshot, now: Time) -> Record {
+    let owner = &snapshot.owner;
     let nodes = owner
         .list("/status/canary/nodes")
         .iter()
         .filter_map(|node| node.as_str().map(str::to_owned));
     let trial = owner.at("/status/canary/replicaSet").as_str().map(|name| {
-        let stored = |kind: &str, part: &str| scene.revision(name)?.condition(kind)?[part].as_str();
+        let stored =
+            |kind: &str, part: &str| snapshot.revision(name)?.condition(kind)?[part].as_str();
         let since = stored("Canary", "lastTransitionTime").and_then(Time::parse).unwrap_or(now);
         let paused = stored("Canary-Paused", "reason").map(str::to_owned);
         let is_up =
             |set: &Revision| set.child.at("/status/ready") == set.child.at("/status/desired");
-        let ready_since = scene.revision(name).is_some_and(is_up).then_some(since);
+        let ready_since = snapshot.revision(name).is_some_and(is_up).then_some(since);
         Trial { confirmed: true, paused, ready_since, ..Trial::new(name, nodes.collect(), since) }
     });
     Record {
@@ -124,7 +126,7 @@ fn found_record(scene: &Scene, now: Time) -> Record {
 }
 
 struct Advance<'a, 'p> {
-    scene: &'a Scene,
+    snapshot: &'a Snapshot,
     pass: &'a mut Pass<'p>,
     record: Record,
     paused: Option<String>,
@@ -134,7 +136,7 @@ struct Advance<'a, 'p> {
 impl Advance<'_, '_> {
     fn spent_revisions(&mut self) -> Vec<String> {
         let mut spent = Vec::new();
-        for revision in &self.scene.others {
+        for revision in &self.snapshot.others {
             let has_pods =
                 self.work.counts.get(revision.name()).is_some_and(|counts| counts.current > 0);
             let failed = revision
@@ -152,10 +154,10 @@ impl Advance<'_, '_> {
     }
 
     /// What is wrong with a revision's pods, if anything is.
-    fn trouble_with(&self, revision: &Revision) -> Option<String> {
-        let pods = self.scene.sites.iter().flat_map(|site| &site.pods);
+    fn problem_with(&self, revision: &Revision) -> Option<String> {
+        let pods = self.snapshot.sites.iter().flat_map(|site| &site.pods);
         pods.filter(|pod| revision.made(pod))
-            .find_map(|pod| pod.trouble.as_ref())
+            .find_map(|pod| pod.problem.as_ref())
             .map(ToString::to_string)
     }
 
@@ -164,7 +166,7 @@ impl Advance<'_, '_> {
             wait.reason,
             WaitReason::CanaryPods | WaitReason::PrimaryPods | WaitReason::Pause
         );
-        Wait { cause: is_about_pods.then(|| self.trouble_with(revision)).flatten(), ..wait }
+        Wait { cause: is_about_pods.then(|| self.problem_with(revision)).flatten(), ..wait }
     }
 
     fn say(&mut self, kind: EventType, reason: &'static str, message: &str) {

@@ -18,13 +18,15 @@ impl Advance<'_, '_> {
         strategy: &Canary,
         trial: &mut Trial,
     ) -> Result<(), Wait> {
-        let scene = self.scene;
+        let snapshot = self.snapshot;
         // A node that goes down is tainted. Moving on to the next would let a canary kill them all.
-        let is_eligible = |site: &&Site| match scene.latest.demands.fit(&site.node) {
-            Fit::OnlyIfRunning => trial.nodes.contains(&site.node.name) && site.runs(&scene.latest),
+        let is_eligible = |site: &&Site| match snapshot.latest.demands.fit(&site.node) {
+            Fit::OnlyIfRunning => {
+                trial.nodes.contains(&site.node.name) && site.runs(&snapshot.latest)
+            }
             fit => fit == Fit::Yes,
         };
-        let eligible: Vec<&Site> = scene.sites.iter().filter(is_eligible).collect();
+        let eligible: Vec<&Site> = snapshot.sites.iter().filter(is_eligible).collect();
         let wanted = strategy.size.of(eligible.len()).max(1);
         let selected =
             eligible.into_iter().filter(|site| strategy.selector.matches(&site.node.labels));
@@ -57,7 +59,7 @@ impl Advance<'_, '_> {
         let message = format!(
             "spec.strategy.canary.replicas asks for {wanted} nodes, and {found} ready ones fit: lower it, or widen its nodeSelector"
         );
-        if found < wanted && !scene.owner.text("/status/waitingFor/message").contains(&message) {
+        if found < wanted && !snapshot.owner.text("/status/waitingFor/message").contains(&message) {
             self.pass.complaints.push(Event::new(
                 EventType::Warning,
                 "TooFewCanaryNodes",

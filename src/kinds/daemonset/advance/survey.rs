@@ -67,15 +67,15 @@ struct Bearings<'a> {
 
 impl<'a> Advance<'a, '_> {
     pub(super) fn survey(&mut self, active: &'a Revision) -> Fleet<'a> {
-        let scene = self.scene;
+        let snapshot = self.snapshot;
         let bearings = Bearings {
             active,
-            prefix: overrides::prefix(scene.owner.namespace(), scene.owner.name()),
+            prefix: overrides::prefix(snapshot.owner.namespace(), snapshot.owner.name()),
             tried: self.record.trial().map(|trial| trial.nodes.clone()).unwrap_or_default(),
             restoring: take(&mut self.record.restoring),
             were_down: take(&mut self.record.were_down),
         };
-        for pod in scene.sites.iter().flat_map(|site| &site.pods).chain(&scene.strays) {
+        for pod in snapshot.sites.iter().flat_map(|site| &site.pods).chain(&snapshot.strays) {
             // A pod of a DaemonSet that is being replaced counts under no name.
             self.count(pod.label(names::REPLICA_SET_NAME).unwrap_or_default(), |counts| {
                 counts.current += 1;
@@ -84,9 +84,9 @@ impl<'a> Advance<'a, '_> {
             });
         }
         // One that its DaemonSet has only just made is on a node that is not in the cache yet.
-        self.delete_all(scene.strays.iter().filter(|pod| !pod.of_daemon_set));
+        self.delete_all(snapshot.strays.iter().filter(|pod| !pod.of_daemon_set));
         let mut fleet = Fleet::default();
-        scene.sites.iter().for_each(|site| self.visit(site, &bearings, &mut fleet));
+        snapshot.sites.iter().for_each(|site| self.visit(site, &bearings, &mut fleet));
         self.record.backoff.retain(|_, entry| !self.pass.reached(entry.until + LONGEST_BACKOFF));
         fleet
     }
@@ -94,7 +94,7 @@ impl<'a> Advance<'a, '_> {
     fn visit(&mut self, site: &'a Site, bearings: &Bearings<'a>, fleet: &mut Fleet<'a>) {
         let name = &site.node.name;
         let is_canary = bearings.tried.contains(name);
-        let revision = if is_canary { &self.scene.latest } else { bearings.active };
+        let revision = if is_canary { &self.snapshot.latest } else { bearings.active };
         let is_restoring = !is_canary && bearings.restoring.contains(name);
         let fit = revision.demands.fit(&site.node);
         if fit != Fit::Yes {
@@ -157,7 +157,7 @@ impl<'a> Advance<'a, '_> {
 
     /// Deleting such a pod would only bring it back, for ever.
     pub(super) fn is_contested(&self, site: &Site) -> bool {
-        self.scene.rival.as_ref().is_some_and(|rival| rival.fit(&site.node) == Fit::Yes)
+        self.snapshot.rival.as_ref().is_some_and(|rival| rival.fit(&site.node) == Fit::Yes)
     }
 
     /// For a node that can get no new pod. That of a canary goes even so.
@@ -174,7 +174,7 @@ impl<'a> Advance<'a, '_> {
 
     /// Also deletes a second pod, and one that has ended.
     fn holding(&mut self, site: &'a Site, revision: &Revision, prefix: &str) -> Holding<'a> {
-        let overrides = Overrides::on(&site.node, prefix, &self.scene.settings);
+        let overrides = Overrides::on(&site.node, prefix, &self.snapshot.settings);
         if let Some(key) = overrides.unreadable {
             self.complain_of(key, site);
         }

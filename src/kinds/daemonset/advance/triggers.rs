@@ -45,7 +45,7 @@ impl Advance<'_, '_> {
         {
             return Err(Halt::Failed(reason));
         }
-        let is_set = |key: &str| !self.record.stale_annotations && self.scene.is_set(key);
+        let is_set = |key: &str| !self.record.stale_annotations && self.snapshot.is_set(key);
         let (paused, unpaused) = (is_set(names::PAUSED), is_set(names::UNPAUSED));
         if unpaused || trial.resumed {
             trial.paused = None;
@@ -60,7 +60,7 @@ impl Advance<'_, '_> {
             }
         }
         let by_hand = paused.then(|| {
-            self.scene.owner.annotation(names::PAUSED_REASON).unwrap_or("Unknown").to_owned()
+            self.snapshot.owner.annotation(names::PAUSED_REASON).unwrap_or("Unknown").to_owned()
         });
         let by_command = self.is_under(Override::Paused).then(|| "PausedByCommand".to_owned());
         self.paused = trial.paused.clone().or(by_hand).or(by_command);

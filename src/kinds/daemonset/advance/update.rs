@@ -10,21 +10,21 @@ use crate::object::EventType::Normal;
 impl<'a> Advance<'a, '_> {
     /// Whether the spec has the template of a revision before the active one.
     pub(super) fn is_reverted(&self) -> bool {
-        let latest = &self.scene.latest;
+        let latest = &self.snapshot.latest;
         self.record.active != latest.name() && self.record.earlier.contains(&latest.digest())
     }
 
     /// Makes the latest revision the active one.
     pub(super) fn activate(&mut self) {
-        let (scene, latest) = (self.scene, self.scene.latest.name());
+        let (snapshot, latest) = (self.snapshot, self.snapshot.latest.name());
         if self.record.active == latest {
             return;
         }
         if self.is_reverted() {
-            return self.go_back_to(&scene.latest);
+            return self.go_back_to(&snapshot.latest);
         }
         self.say(Normal, "Promoted", &format!("Replica set {latest} is now the active one"));
-        let (outgoing, before) = (scene.revision(&self.record.active), self.fallback());
+        let (outgoing, before) = (snapshot.revision(&self.record.active), self.fallback());
         // A revision that never had the whole fleet is no safe place to go back to.
         let is_unproven = |outgoing: &Revision| {
             before.is_some_and(|before| self.sites_of(before).next().is_some())
@@ -53,20 +53,20 @@ impl<'a> Advance<'a, '_> {
     /// Where an abort of the rolling update would take the fleet.
     pub(super) fn fallback(&self) -> Option<&'a Revision> {
         let Update::Onward { fallback } = &self.record.update else { return None };
-        self.scene.revision(fallback).filter(|it| it.fits_any(&self.scene.sites))
+        self.snapshot.revision(fallback).filter(|it| it.fits_any(&self.snapshot.sites))
     }
 
     /// For an update that began with no record of the revision before: that is the older one with
     /// the most nodes.
     pub(super) fn find_update(&mut self) {
         let created = |it: &'a Revision| it.child.at("/metadata/creationTimestamp").as_str();
-        let Some(active) = self.scene.revision(&self.record.active) else { return };
+        let Some(active) = self.snapshot.revision(&self.record.active) else { return };
         let nodes = |revision: &Revision| {
             let sites = self.sites_of(revision);
             sites.filter(|site| !self.record.restoring.contains(&site.node.name)).count()
         };
         let older = self
-            .scene
+            .snapshot
             .revisions()
             .filter(|it| created(it) < created(active) && it.condition("Canary-Failed").is_none());
         if let Some(before) = older.filter(|it| nodes(it) > 0).max_by_key(|it| nodes(it)) {
@@ -79,14 +79,14 @@ impl<'a> Advance<'a, '_> {
     pub(super) fn keep_blueprints(&mut self) {
         let record = &self.record;
         let in_play = [Some(record.active.as_str()), record.update.fallback(), record.candidate()];
-        let revisions = in_play.into_iter().filter_map(|name| self.scene.revision(name?));
+        let revisions = in_play.into_iter().filter_map(|name| self.snapshot.revision(name?));
         self.record.blueprints =
             revisions.map(|it| (it.name().to_owned(), it.blueprint.clone())).collect();
     }
 
     /// The nodes that run it, less those where a taint would keep any revision in place.
     fn sites_of<'s>(&'s self, revision: &'s Revision) -> impl Iterator<Item = &'s Site> {
-        let sites = self.scene.sites.iter();
+        let sites = self.snapshot.sites.iter();
         sites.filter(|site| site.runs(revision) && revision.demands.fit(&site.node) == Fit::Yes)
     }
 }

@@ -15,7 +15,7 @@ use crate::kinds::rollout::spec::{Hold, Role};
 
 impl Advance<'_, '_> {
     fn has_side(&self, side: usize) -> bool {
-        let network = &self.scene.network;
+        let network = &self.snapshot.network;
         network.services(self.progress.swapped)[side].is_some() || self.spec.routing().is_some()
     }
 
@@ -24,7 +24,7 @@ impl Advance<'_, '_> {
     }
 
     pub(super) fn track_aim(&mut self) {
-        let (current, delay) = (&self.scene.current, self.scene.drain_delay);
+        let (current, delay) = (&self.snapshot.current, self.snapshot.drain_delay);
         if !self.has_side(CANARY) {
             // Its pods are then reached among the others, from when there is one.
             let is_up = self.is_watched() && current.available() > 0;
@@ -33,7 +33,7 @@ impl Advance<'_, '_> {
             return;
         }
         let is_selected = self.is_updating() && self.routing().canary == self.current();
-        let service = self.scene.network.services(self.progress.swapped)[CANARY];
+        let service = self.snapshot.network.services(self.progress.swapped)[CANARY];
         let is_exclusive =
             self.placed().is_ok() && !service.is_some_and(|it| it.leads_beyond(current));
         let is_moving = self.progress.state.traffic.lingering.is_some();
@@ -57,7 +57,7 @@ impl Advance<'_, '_> {
     }
 
     fn canary_side_is_selected(&self) -> Result<(), Wait> {
-        let current = &self.scene.current;
+        let current = &self.snapshot.current;
         if !self.has_side(CANARY) || self.routing().canary == self.current() {
             return Ok(());
         }
@@ -82,7 +82,7 @@ impl Advance<'_, '_> {
 
     /// Whether a run goes on until it is stopped, so that its first measurements decide nothing.
     fn is_endless(&self, role: Role) -> bool {
-        let recipe = self.scene.recipes.as_ref().ok().and_then(|recipes| recipes.get(&role));
+        let recipe = self.snapshot.recipes.as_ref().ok().and_then(|recipes| recipes.get(&role));
         let spec = recipe.and_then(|recipe| AnalysisRunSpec::deserialize(&recipe.spec).ok());
         let all = spec.and_then(|spec| metrics(&spec, &Budget::default()).ok());
         all.is_some_and(|all| {
@@ -98,8 +98,10 @@ impl Advance<'_, '_> {
                 Err(self.draining())
             }
             Role::PostPromotion => Ok(()),
-            Role::Background if !self.has_side(CANARY) && self.scene.current.available() == 0 => {
-                Err(self.lacking(Some(&self.scene.current.hash), 0, 1))
+            Role::Background
+                if !self.has_side(CANARY) && self.snapshot.current.available() == 0 =>
+            {
+                Err(self.lacking(Some(&self.snapshot.current.hash), 0, 1))
             }
             // It has to watch the first traffic.
             Role::Background if self.is_endless(role) => self.canary_side_is_selected(),
@@ -124,11 +126,13 @@ impl Advance<'_, '_> {
     fn tested_service(&self) -> Option<&str> {
         let step = self.progress.step;
         let text = match self.present_hold()? {
-            Hold::Analysis(_) => &self.scene.recipes.as_ref().ok()?.get(&Role::Step(step))?.spec,
-            Hold::Gate { .. } => self.scene.owner.list("/spec/strategy/canary/steps").get(step)?,
+            Hold::Analysis(_) => &self.snapshot.recipes.as_ref().ok()?.get(&Role::Step(step))?.spec,
+            Hold::Gate { .. } => {
+                self.snapshot.owner.list("/spec/strategy/canary/steps").get(step)?
+            }
             _ => return None,
         };
-        let service = self.scene.network.services(self.progress.swapped)[CANARY]?;
+        let service = self.snapshot.network.services(self.progress.swapped)[CANARY]?;
         Some(service.child.key.name.as_str()).filter(|name| text.to_string().contains(name))
     }
 
@@ -139,14 +143,14 @@ impl Advance<'_, '_> {
     /// Whether a check before the first pod needs one all the same. Otherwise the canary's side
     /// leads to no pod meanwhile, as suits a check of something else, such as a migration.
     pub(super) fn check_needs_a_pod(&self) -> bool {
-        let editors = self.scene.network.editors(false);
+        let editors = self.snapshot.network.editors(false);
         self.is_at_analysis_step() && editors.is_some_and(|it| it.needs_endpoints())
             || self.tested_service().is_some()
     }
 
     /// With no router, a pod for such a check would get users' requests too.
     pub(super) fn has_something_to_test(&self) -> Result<(), Halt> {
-        let is_empty = self.spec.is_basic() && self.goal(&self.scene.current) == 0;
+        let is_empty = self.spec.is_basic() && self.goal(&self.snapshot.current) == 0;
         let service = self.tested_service().filter(|_| is_empty && self.spec.replicas > 0);
         service.map_or(Ok(()), |service| {
             let message = format!(
@@ -173,7 +177,7 @@ impl Advance<'_, '_> {
         self.canary_side_is_aimed().map_err(Halt::Stalled)?;
         let since =
             self.progress.state.traffic.aimed_since.filter(|_| self.is_endless(Role::Background));
-        let lack = match self.scene.runs.iter().find(|live| live.name() == name) {
+        let lack = match self.snapshot.runs.iter().find(|live| live.name() == name) {
             Some(live) => unmeasured(live, since, self.spec.progress_deadline, self.pass),
             None => Some("it has not started".to_owned()),
         };

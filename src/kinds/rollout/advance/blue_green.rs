@@ -8,7 +8,7 @@ impl Advance<'_, '_> {
     /// Makes one move, if it can.
     pub(super) fn blue_green(&mut self, strategy: &BlueGreen) -> Result<(), Halt> {
         if self.routing().canary != self.current() {
-            self.progress.state.traffic.preview_is_listed = self.scene.preview_is_listed;
+            self.progress.state.traffic.preview_is_listed = self.snapshot.preview_is_listed;
         }
         let switches = !self.progress.is_aborted()
             && (self.has_cut_over()
@@ -42,7 +42,8 @@ impl Advance<'_, '_> {
     /// A route from an earlier strategy may list the preview Service, and fail if it is empty.
     fn can_be_previewed(&self) -> bool {
         let needs_pods = self.progress.state.traffic.preview_is_listed;
-        let has_pods = self.scene.current.available() > 0 && self.goal(&self.scene.current) > 0;
+        let has_pods =
+            self.snapshot.current.available() > 0 && self.goal(&self.snapshot.current) > 0;
         !self.is_deferred() && (has_pods || !needs_pods || !self.is_updating())
     }
 
@@ -59,7 +60,7 @@ impl Advance<'_, '_> {
     fn seek_approval(&mut self, strategy: &BlueGreen) -> Result<(), Halt> {
         // Losing a preview pod undoes neither an analysis nor a pause.
         if self.standing_pause.is_none() && !self.progress.runs.contains_key(&Role::PrePromotion) {
-            self.has_pods(self.goal(&self.scene.current))?;
+            self.has_pods(self.goal(&self.snapshot.current))?;
         }
         let needs_analysis = strategy.before.is_some() && !self.progress.state.unanalysed;
         if needs_analysis && !self.analysed(Role::PrePromotion)? {
@@ -86,7 +87,7 @@ impl Advance<'_, '_> {
             || self.skips_checks()
             || self.analysed(Role::PostPromotion)?
         {
-            if self.progress.state.paused || self.scene.basis.refusal().is_some() {
+            if self.progress.state.paused || self.snapshot.basis.refusal().is_some() {
                 self.unless_held()?;
             }
             self.promote(&self.promotion_reason("Completed blue-green update".to_owned()));

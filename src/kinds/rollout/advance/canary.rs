@@ -56,7 +56,7 @@ impl Advance<'_, '_> {
         };
         if step.sets_anything() && !self.is_waiting() {
             self.unless_held()?;
-            let size = self.goal(&self.scene.current);
+            let size = self.goal(&self.snapshot.current);
             self.has_pods(canary.threshold.of(size)).and(routed).and(self.is_at_goal())?;
         }
         self.has_something_to_test()?;
@@ -76,10 +76,10 @@ impl Advance<'_, '_> {
             if step.hold.is_some() {
                 unopposed?;
             }
-            let total = Some(self.scene.network.total());
+            let total = Some(self.snapshot.network.total());
             let next = canary.steps.get(self.progress.step + 1);
             let gives_all = next.is_none_or(|next| next.weight == total);
-            if gives_all && in_background && self.goal(&self.scene.current) > 0 {
+            if gives_all && in_background && self.goal(&self.snapshot.current) > 0 {
                 self.background_has_measured()?;
             }
             self.complete_step();
@@ -113,7 +113,7 @@ impl Advance<'_, '_> {
 
     fn finish(&mut self, canary: &Canary) {
         let routing = &self.progress.state.traffic.routing;
-        if canary.ping_pong && routing.weight == self.scene.network.total() {
+        if canary.ping_pong && routing.weight == self.snapshot.network.total() {
             // The same route, with the two Services under each other's names.
             let swapped = Routing {
                 stable: routing.canary.clone(),
@@ -131,17 +131,17 @@ impl Advance<'_, '_> {
     fn pass_gate(&mut self, hook: &Hook, interval: std::time::Duration) -> Result<(), Halt> {
         self.unless_held()?;
         // A gate may run tests. One before the first pod can only be an approval.
-        if self.goal(&self.scene.current) > 0 {
+        if self.goal(&self.snapshot.current) > 0 {
             self.canary_side_is_aimed().map_err(Halt::Stalled)?;
         }
-        let (hash, state) = (&self.scene.current.hash, &mut self.progress.state);
+        let (hash, state) = (&self.snapshot.current.hash, &mut self.progress.state);
         let id = format!(
             "gate {} of {hash} from {:?} at {}",
             self.progress.step,
             state.since,
             hook.endpoint.url()
         );
-        let probe = hook.call(&self.scene.owner, "Progressing", hash);
+        let probe = hook.call(&self.snapshot.owner, "Progressing", hash);
         match self.pass.ask(Ask { id, probe, repeat: Some(interval) }) {
             Some(Answer::Delivery(Ok(()))) => return Ok(()),
             Some(Answer::Delivery(Err(reply))) => state.gate_reply = Some(reply.clone()),
@@ -196,7 +196,7 @@ impl Advance<'_, '_> {
             return if routing.canary == self.current() { routing.weight } else { 0 };
         }
         if self.progress.step >= canary.steps.len() {
-            return self.scene.network.total();
+            return self.snapshot.network.total();
         }
         self.steps_so_far(canary).iter().rev().find_map(|step| step.weight).unwrap_or(0)
     }
@@ -209,7 +209,7 @@ impl Advance<'_, '_> {
 
     /// Where traffic should end up. [`steer`](Self::steer) decides how fast.
     fn canary_routing(&self, canary: &Canary) -> Routing {
-        let (current, routing) = (&self.scene.current, &self.progress.state.traffic.routing);
+        let (current, routing) = (&self.snapshot.current, &self.progress.state.traffic.routing);
         let size = self.goal(current);
         let needed =
             if routing.canary == self.current() { 1 } else { canary.threshold.of(size).max(1) };
@@ -217,11 +217,11 @@ impl Advance<'_, '_> {
             && !self.progress.is_aborted()
             && (size > 0 && current.available() >= needed
                 || size == 0 && self.is_at_analysis_step())
-            && !self.scene.network.services(self.progress.swapped)[1]
+            && !self.snapshot.network.services(self.progress.swapped)[1]
                 .is_some_and(Service::is_missing);
         let settled = self.stand_in().or(self.progress.stable.clone());
         // Without a router, the stable Service must move on before the last stable pod goes.
-        let stable_set = self.scene.set(self.progress.stable.as_deref());
+        let stable_set = self.snapshot.set(self.progress.stable.as_deref());
         let outgrown = self.spec.is_basic()
             && self.is_updating()
             && self.spec.replicas > 0

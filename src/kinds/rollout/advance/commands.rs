@@ -1,42 +1,44 @@
 //! What each of Penstock's own commands does to a Rollout.
 
 use super::Advance;
-use crate::engine::command::{Rebuff, Verb};
+use crate::engine::command::{CommandError, Verb};
 use crate::kinds::rollout::spec::{Canary, Role, Strategy};
 
 impl Advance<'_, '_> {
     pub(super) fn take_command(&mut self) {
-        if self.scene.state.is_none() {
+        if self.snapshot.state.is_none() {
             self.pass.take_only_aborts();
         }
-        if let Some(verb) = self.pass.command_for(&self.scene.current.hash) {
+        if let Some(verb) = self.pass.command_for(&self.snapshot.current.hash) {
             self.pass.reply = Some(self.obey(verb));
         }
     }
 
-    fn obey(&mut self, verb: Verb) -> Result<(), Rebuff> {
+    fn obey(&mut self, verb: Verb) -> Result<(), CommandError> {
         let has_failed = self.progress.is_aborted();
         match verb {
             Verb::Retry if has_failed => {
                 self.try_again();
                 self.say("RolloutRetry", "Retrying Rollout after abort");
             }
-            Verb::Retry => return Err(Rebuff::NotFailed),
-            _ if !self.is_updating() => return Err(Rebuff::NoRelease),
-            _ if has_failed => return Err(Rebuff::Failed),
+            Verb::Retry => return Err(CommandError::NotFailed),
+            _ if !self.is_updating() => return Err(CommandError::NoRelease),
+            _ if has_failed => return Err(CommandError::Failed),
             Verb::Abort => self.abort(Some("aborted by a command".to_owned())),
             Verb::Pause => (self.progress.state.paused, self.progress.promote_full) = (true, false),
-            Verb::Promote | Verb::PromoteFully if let Some(why) = self.scene.basis.refusal() => {
-                return Err(Rebuff::HeldElsewhere(why.to_string()));
+            Verb::Promote | Verb::PromoteFully if let Some(why) = self.snapshot.basis.refusal() => {
+                return Err(CommandError::HeldElsewhere(why.to_string()));
             }
             Verb::Promote if self.is_withdrawn => {
-                return Err(Rebuff::NotReady);
+                return Err(CommandError::NotReady);
             }
             _ if self.spec.paused => {
-                return Err(Rebuff::HeldElsewhere("spec.paused is true: set it to false".into()));
+                return Err(CommandError::HeldElsewhere(
+                    "spec.paused is true: set it to false".into(),
+                ));
             }
             Verb::Resume if self.progress.state.paused => self.progress.state.paused = false,
-            Verb::Resume => return Err(Rebuff::NotPaused),
+            Verb::Resume => return Err(CommandError::NotPaused),
             Verb::PromoteFully => {
                 (self.progress.state.paused, self.progress.promote_full) = (false, true)
             }
@@ -48,10 +50,10 @@ impl Advance<'_, '_> {
         Ok(())
     }
 
-    fn end_step(&mut self) -> Result<(), Rebuff> {
-        let size = self.goal(&self.scene.current);
+    fn end_step(&mut self) -> Result<(), CommandError> {
+        let size = self.goal(&self.snapshot.current);
         let needed = self.spec.canary().map_or(size, |canary| canary.threshold.of(size));
-        self.has_pods(needed).map_err(|_| Rebuff::NotReady)?;
+        self.has_pods(needed).map_err(|_| CommandError::NotReady)?;
         match &self.spec.strategy {
             Strategy::Canary(canary) => self.end_canary_step(canary)?,
             Strategy::BlueGreen(_) if self.has_cut_over() => {
@@ -69,11 +71,11 @@ impl Advance<'_, '_> {
         Ok(())
     }
 
-    fn end_canary_step(&mut self, canary: &Canary) -> Result<(), Rebuff> {
+    fn end_canary_step(&mut self, canary: &Canary) -> Result<(), CommandError> {
         let step = canary.steps.get(self.progress.step);
         let background = self.progress.runs.get(&Role::Background);
         let is_unsure = background.is_some_and(|run| run.status == "Inconclusive");
-        let is_checking = self.scene.owner.text("/status/waitingFor/reason") == "Checks";
+        let is_checking = self.snapshot.owner.text("/status/waitingFor/reason") == "Checks";
         match step {
             Some(step) if !step.sets_anything() || self.is_waiting() || is_checking => {
                 self.complete_step()
@@ -84,12 +86,12 @@ impl Advance<'_, '_> {
             }
             _ if is_unsure => {}
             _ if self.progress.state.paused => {
-                return Err(Rebuff::HeldElsewhere(
+                return Err(CommandError::HeldElsewhere(
                     "it is paused between two steps: resume it".into(),
                 ));
             }
             // A step that only moves traffic ends by itself once it has.
-            _ => return Err(Rebuff::NotReady),
+            _ => return Err(CommandError::NotReady),
         }
         self.progress.runs.retain(|_, run| run.status != "Inconclusive");
         Ok(())

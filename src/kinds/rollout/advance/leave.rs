@@ -13,32 +13,32 @@ use crate::release::clocks::{LONGEST_RETREAT, Placement};
 impl Advance<'_, '_> {
     /// The revision that keeps running.
     pub(super) fn kept(&self) -> &str {
-        self.progress.stable.as_ref().unwrap_or(&self.scene.current.hash)
+        self.progress.stable.as_ref().unwrap_or(&self.snapshot.current.hash)
     }
 
     fn other_sets(&self) -> impl Iterator<Item = &ReplicaSet> {
-        self.scene.sets().filter(|set| set.hash != self.kept())
+        self.snapshot.sets().filter(|set| set.hash != self.kept())
     }
 
     /// Whether a Rollout of another name takes the stable pods over.
     fn has_heir(&self) -> bool {
-        let stable = self.scene.set(Some(self.kept())).and_then(|set| set.child.live.as_ref());
-        stable.and_then(|set| heir(&self.scene.owner, set)).is_some()
+        let stable = self.snapshot.set(Some(self.kept())).and_then(|set| set.child.live.as_ref());
+        stable.and_then(|set| heir(&self.snapshot.owner, set)).is_some()
     }
 
     /// Whether the Deployment that a deleted Rollout replaced has to take over. An heir does that
     /// instead, unless the pods that it gets are too few.
     pub(super) fn needs_workload(&mut self) -> bool {
-        let is_short = self.scene.available(Some(self.kept())) < self.spec.replicas;
-        matches!(self.scene.basis, Basis::Deleted)
-            && self.scene.replaces_workload
+        let is_short = self.snapshot.available(Some(self.kept())) < self.spec.replicas;
+        matches!(self.snapshot.basis, Basis::Deleted)
+            && self.snapshot.replaces_workload
             && (!self.has_heir() || is_short && self.is_overdue())
     }
 
     pub(super) fn note_leaving(&mut self) {
         let since = &mut self.progress.state.leaving_since;
-        *since = self.scene.basis.is_leaving().then(|| since.unwrap_or(self.pass.now));
-        self.is_withdrawn = self.scene.basis.is_leaving() && !self.must_go_on();
+        *since = self.snapshot.basis.is_leaving().then(|| since.unwrap_or(self.pass.now));
+        self.is_withdrawn = self.snapshot.basis.is_leaving() && !self.must_go_on();
     }
 
     /// When the stable revision has had its time to take the traffic back.
@@ -53,7 +53,7 @@ impl Advance<'_, '_> {
 
     /// Services are about to be narrowed to it, and may have other pods behind them now.
     fn has_whole_stable(&mut self) -> Result<(), Wait> {
-        let (ready, needed) = (self.scene.available(Some(self.kept())), self.spec.replicas);
+        let (ready, needed) = (self.snapshot.available(Some(self.kept())), self.spec.replicas);
         if ready >= needed || self.routing().stable.is_none() || self.is_overdue() {
             return Ok(());
         }
@@ -63,12 +63,12 @@ impl Advance<'_, '_> {
     /// While the stable revision cannot replace the pods that serve, the way out is a promotion.
     /// The update then goes on over the old routes.
     fn must_go_on(&mut self) -> bool {
-        let scene = self.scene;
+        let snapshot = self.snapshot;
         let needed = if self.spec.is_basic() { self.spec.replicas } else { 1 };
-        matches!(scene.basis, Basis::Rerouted { .. })
-            && scene.network.faults.is_empty()
-            && scene.recipes.is_ok()
-            && scene.available(Some(self.kept())) < needed
+        matches!(snapshot.basis, Basis::Rerouted { .. })
+            && snapshot.network.faults.is_empty()
+            && snapshot.recipes.is_ok()
+            && snapshot.available(Some(self.kept())) < needed
             && self.other_sets().any(|set| set.available() > 0)
             && self.is_overdue()
     }
@@ -80,10 +80,10 @@ impl Advance<'_, '_> {
             self.progress.enter_step(self.spec.steps().len());
         }
         self.put_routes_back()?;
-        let scene = self.scene;
-        let is_serving = scene.sets().any(|set| set.available() > 0);
+        let snapshot = self.snapshot;
+        let is_serving = snapshot.sets().any(|set| set.available() > 0);
         let has_heir = self.has_heir();
-        if has_heir || matches!(scene.basis, Basis::Rerouted { .. }) {
+        if has_heir || matches!(snapshot.basis, Basis::Rerouted { .. }) {
             self.has_whole_stable()?;
         }
         if self.needs_workload() {
@@ -92,7 +92,7 @@ impl Advance<'_, '_> {
         if is_serving && self.progress.state.traffic.lingering.is_some() {
             return Err(self.draining());
         }
-        match &scene.basis {
+        match &snapshot.basis {
             Basis::Rerouted { spec, .. } => {
                 self.has_no_other_pods()?;
                 self.progress.state.accepted = Some(spec.clone());
@@ -106,12 +106,12 @@ impl Advance<'_, '_> {
     }
 
     fn put_routes_back(&mut self) -> Result<(), Wait> {
-        let (scene, kept) = (self.scene, Some(self.kept().to_owned()));
+        let (snapshot, kept) = (self.snapshot, Some(self.kept().to_owned()));
         let routing = self.progress.state.traffic.routing.clone();
-        let services = scene.network.services(self.progress.swapped);
+        let services = snapshot.network.services(self.progress.swapped);
         // Then no wait would save a request.
         let is_broken = services.into_iter().flatten().any(Service::is_missing)
-            || scene.available(kept.as_deref()) == 0
+            || snapshot.available(kept.as_deref()) == 0
                 && (self.other_sets().all(|set| set.available() == 0) || self.is_overdue());
         let mut steered = Ok(());
         if is_broken || routing.stable.is_none() && routing.canary.is_none() {
@@ -163,6 +163,6 @@ impl Advance<'_, '_> {
             || !traffic.routing.is_plain()
             || traffic.lingering.as_ref().is_some_and(|it| it.canary_had_traffic)
             || self.progress.swapped;
-        self.scene.replaces_workload || self.spec.routing().is_some() && may_be_shifted
+        self.snapshot.replaces_workload || self.spec.routing().is_some() && may_be_shifted
     }
 }

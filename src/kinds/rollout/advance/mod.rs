@@ -24,7 +24,7 @@ use std::collections::BTreeMap;
 
 pub use self::runs::is_finished;
 pub use self::sizes::Size;
-use super::observe::{Basis, Observed, Scene};
+use super::observe::{Basis, Observed, Snapshot};
 use super::progress::{Pause, PauseReason, Progress};
 use super::spec::{Spec, Strategy};
 use super::timing::Outcome;
@@ -58,7 +58,8 @@ pub struct Decision {
 }
 
 pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
-    let refusal = observed.scene.as_ref().map_or_else(Some, |scene| scene.basis.refusal()).cloned();
+    let refusal =
+        observed.snapshot.as_ref().map_or_else(Some, |snapshot| snapshot.basis.refusal()).cloned();
     if let Some(message) = refusal
         .as_ref()
         .map(Refusal::to_string)
@@ -67,14 +68,14 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
         pass.events.push(Event::new(EventType::Warning, "InvalidSpec", &message));
     }
     let correction = refusal.as_ref().map(Wait::for_correction);
-    let Ok(scene) = &observed.scene else {
+    let Ok(snapshot) = &observed.snapshot else {
         return Next { decision: None, refusal, wait: correction };
     };
 
-    let progress = patches::stored_progress(scene, pass.now);
-    let spec = &scene.spec;
+    let progress = patches::stored_progress(snapshot, pass.now);
+    let spec = &snapshot.spec;
     let (decision, wait) =
-        Advance { scene, spec, pass, progress, standing_pause: None, is_withdrawn: false }.run();
+        Advance { snapshot, spec, pass, progress, standing_pause: None, is_withdrawn: false }.run();
     let deadline = decision.progress.state.refused_since.map(|it| it + spec.progress_deadline);
     // Traffic that is on its way back moves when that wait ends, so the wait stays in sight.
     let is_retreating = wait.as_ref().is_some_and(|wait| wait.reason == WaitReason::PrimaryPods)
@@ -93,7 +94,7 @@ enum Halt {
 }
 
 struct Advance<'a, 'p> {
-    scene: &'a Scene,
+    snapshot: &'a Snapshot,
     spec: &'a Spec,
     pass: &'a mut Pass<'p>,
     progress: Progress,
@@ -116,7 +117,7 @@ impl Advance<'_, '_> {
             true => (self.leave().err(), false),
             false => self.move_on(),
         };
-        let needs_finalizer = match self.scene.basis {
+        let needs_finalizer = match self.snapshot.basis {
             Basis::Deleted => wait.is_some(),
             _ => self.needs_finalizer(),
         };
@@ -142,12 +143,12 @@ impl Advance<'_, '_> {
     /// Remembers a spec that is accepted. Under one that is refused no step can end, so an update
     /// that has traffic is aborted at the progress deadline.
     fn note_spec(&mut self) {
-        let is_stuck = self.scene.basis.refusal().is_some() && self.is_exposed();
+        let is_stuck = self.snapshot.basis.refusal().is_some() && self.is_exposed();
         let state = &mut self.progress.state;
-        if matches!(self.scene.basis, Basis::Live) {
-            state.accepted = Some(AcceptedSpec::of(&self.scene.owner));
+        if matches!(self.snapshot.basis, Basis::Live) {
+            state.accepted = Some(AcceptedSpec::of(&self.snapshot.owner));
         }
-        state.inherits.take_if(|_| self.scene.inheritance.is_none());
+        state.inherits.take_if(|_| self.snapshot.inheritance.is_none());
         state.refused_since = is_stuck.then(|| state.refused_since.unwrap_or(self.pass.now));
         let deadline = state.refused_since.map(|since| since + self.spec.progress_deadline);
         if deadline.is_some_and(|deadline| self.pass.reached(deadline)) {
@@ -159,7 +160,7 @@ impl Advance<'_, '_> {
     /// Whether users can reach the revision that an update is about.
     fn is_exposed(&self) -> bool {
         let is_reached = match &self.spec.strategy {
-            _ if self.spec.is_basic() => self.scene.current.size() > 0,
+            _ if self.spec.is_basic() => self.snapshot.current.size() > 0,
             Strategy::Canary(_) => !self.progress.state.traffic.routing.is_plain(),
             Strategy::BlueGreen(_) => self.has_cut_over(),
         };
@@ -168,9 +169,9 @@ impl Advance<'_, '_> {
 
     /// Whether the current revision gets its first pod only once the spec is corrected.
     fn is_deferred(&self) -> bool {
-        self.scene.basis.refusal().is_some()
+        self.snapshot.basis.refusal().is_some()
             && self.is_updating()
-            && self.scene.current.size() == 0
+            && self.snapshot.current.size() == 0
             && self.progress.experiment.is_none()
     }
 
@@ -187,7 +188,7 @@ impl Advance<'_, '_> {
                 Err(Halt::Stalled(wait)) if !self.progress.is_aborted() && !self.is_held() => {
                     let stall = Stall::note(
                         &mut self.progress.state.stall,
-                        self.scene.current.available(),
+                        self.snapshot.current.available(),
                         self.pass.now,
                     );
                     let deadline = stall.since + self.spec.progress_deadline;
@@ -204,7 +205,7 @@ impl Advance<'_, '_> {
                     }
                     self.abort(Some(format!(
                         "ReplicaSet {:?} has timed out progressing.",
-                        self.scene.current.name()
+                        self.snapshot.current.name()
                     )));
                 }
                 Err(halt) => {
@@ -222,12 +223,12 @@ impl Advance<'_, '_> {
 
     fn diagnosed(&mut self, wait: Wait) -> Wait {
         let set = match wait.reason {
-            WaitReason::CanaryPods => Some(&self.scene.current),
-            WaitReason::PrimaryPods => self.scene.set(self.progress.stable.as_deref()),
+            WaitReason::CanaryPods => Some(&self.snapshot.current),
+            WaitReason::PrimaryPods => self.snapshot.set(self.progress.stable.as_deref()),
             _ => None,
         };
         match set.and_then(|set| set.child.live.as_ref()) {
-            Some(set) => diagnosis::diagnose(wait, set, &self.scene.owner, self.pass),
+            Some(set) => diagnosis::diagnose(wait, set, &self.snapshot.owner, self.pass),
             None => wait,
         }
     }
@@ -236,7 +237,7 @@ impl Advance<'_, '_> {
     fn discount_first_drain(&mut self, end: Option<Time>) {
         let state = &mut self.progress.state;
         let is_first = |end: &Time| {
-            state.since.is_some_and(|since| *end <= since + self.scene.drain_delay * 2)
+            state.since.is_some_and(|since| *end <= since + self.snapshot.drain_delay * 2)
         };
         if let Some((stall, end)) = state.stall.as_mut().zip(end.filter(is_first)) {
             stall.since = stall.since.max(end);
@@ -244,12 +245,12 @@ impl Advance<'_, '_> {
     }
 
     fn current(&self) -> Option<String> {
-        Some(self.scene.current.hash.clone())
+        Some(self.snapshot.current.hash.clone())
     }
 
     /// Whether there is a stable revision, and another on its way to replace it.
     fn is_updating(&self) -> bool {
-        self.progress.stable.as_ref().is_some_and(|stable| *stable != self.scene.current.hash)
+        self.progress.stable.as_ref().is_some_and(|stable| *stable != self.snapshot.current.hash)
     }
 
     fn skips_checks(&self) -> bool {
@@ -258,7 +259,7 @@ impl Advance<'_, '_> {
 
     /// Whether the update may not move on, though it can still be scaled and aborted.
     fn is_held(&self) -> bool {
-        self.spec.paused || self.progress.state.paused || self.scene.basis.refusal().is_some()
+        self.spec.paused || self.progress.state.paused || self.snapshot.basis.refusal().is_some()
     }
 
     fn unless_held(&self) -> Result<(), Halt> {
@@ -295,14 +296,14 @@ impl Advance<'_, '_> {
     }
 
     fn abort(&mut self, cause: Option<String>) {
-        let owner = &self.scene.owner;
-        let trouble = diagnosis::last_cause(owner)
+        let owner = &self.snapshot.owner;
+        let problem = diagnosis::last_cause(owner)
             .filter(|_| owner.text("/status/waitingFor/reason") == "CanaryPods");
-        let cause = match (cause, trouble) {
-            (Some(cause), Some(trouble)) => {
-                Some(format!("{}. {trouble}", cause.trim_end_matches('.')))
+        let cause = match (cause, problem) {
+            (Some(cause), Some(problem)) => {
+                Some(format!("{}. {problem}", cause.trim_end_matches('.')))
             }
-            (cause, trouble) => cause.or(trouble.map(str::to_owned)),
+            (cause, problem) => cause.or(problem.map(str::to_owned)),
         };
         self.progress.enter_step(0);
         self.progress.state.paused = false;
@@ -310,12 +311,12 @@ impl Advance<'_, '_> {
             (Some(self.pass.now.whole_seconds()), false);
         (self.progress.state.abort_cause, self.progress.state.approved, self.standing_pause) =
             (cause, false, None);
-        let message = super::status::abort_message(self.scene, &self.progress);
+        let message = super::status::abort_message(self.snapshot, &self.progress);
         self.pass.events.push(Event::new(EventType::Warning, "RolloutAborted", &message));
     }
 
     fn promote(&mut self, why: &str) {
-        let hash = &self.scene.current.hash;
+        let hash = &self.snapshot.current.hash;
         let in_full = self.progress.promote_full;
         if let Some(timing) = self.running_timing() {
             timing.may_end(if in_full { Outcome::FastPromoted } else { Outcome::Promoted });
@@ -325,13 +326,13 @@ impl Advance<'_, '_> {
         (self.progress.stable, self.progress.promote_full) = (self.current(), false);
         let state = &mut self.progress.state;
         (state.approved, state.fast_track, state.paused) = (false, false, false);
-        state.promoted.retain(|hash| self.scene.set(Some(hash)).is_some());
+        state.promoted.retain(|hash| self.snapshot.set(Some(hash)).is_some());
         state.promoted.insert(hash.clone());
         self.say(
             "RolloutCompleted",
             &format!(
                 "Rollout completed update to revision {} ({hash}): {why}",
-                self.scene.revision
+                self.snapshot.revision
             ),
         );
     }

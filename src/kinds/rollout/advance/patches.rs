@@ -9,15 +9,15 @@ use serde_json::json;
 use super::Advance;
 use super::takeover::found_state;
 use crate::base::Time;
-use crate::kinds::rollout::observe::{Scene, has_seen};
+use crate::kinds::rollout::observe::{Snapshot, has_seen};
 use crate::kinds::rollout::progress::{Pause, PauseReason, Progress};
 use crate::kinds::rollout::replica_set::ReplicaSet;
 use crate::kinds::rollout::spec::Role;
 use crate::kinds::rollout::timing::Timing;
 use crate::object::{EventType, argo_hash};
 
-pub fn stored_progress(scene: &Scene, now: Time) -> Progress {
-    let (status, steps) = (&scene.status, scene.spec.steps().len());
+pub fn stored_progress(snapshot: &Snapshot, now: Time) -> Progress {
+    let (status, steps) = (&snapshot.status, snapshot.spec.steps().len());
     let step = status
         .current_step_index
         .and_then(|index| usize::try_from(index).ok())
@@ -27,9 +27,9 @@ pub fn stored_progress(scene: &Scene, now: Time) -> Progress {
         let reason = PauseReason::deserialize(json!(condition.reason)).ok()?;
         Some(Pause { reason, since: Time::parse(&condition.start_time).unwrap_or(now) })
     });
-    let swapped = scene.spec.canary().is_some_and(|canary| canary.ping_pong)
+    let swapped = snapshot.spec.canary().is_some_and(|canary| canary.ping_pong)
         && status.canary.stable_ping_pong.as_deref() != Some("ping");
-    let state = scene.state.clone().unwrap_or_else(|| found_state(scene, step, swapped));
+    let state = snapshot.state.clone().unwrap_or_else(|| found_state(snapshot, step, swapped));
     let runs = [
         (Role::Step(state.step), &status.canary.current_step_analysis_run_status),
         (Role::Background, &status.canary.current_background_analysis_run_status),
@@ -37,9 +37,9 @@ pub fn stored_progress(scene: &Scene, now: Time) -> Progress {
         (Role::PostPromotion, &status.blue_green.post_promotion_analysis_run_status),
     ];
     Progress {
-        stable: status.stable_rs.clone().filter(|hash| scene.set(Some(hash)).is_some()),
+        stable: status.stable_rs.clone().filter(|hash| snapshot.set(Some(hash)).is_some()),
         step,
-        collisions: scene.collisions,
+        collisions: snapshot.collisions,
         aborted_at: status.aborted_at.as_deref().and_then(Time::parse),
         promote_full: status.promote_full == Some(true),
         pause,
@@ -58,7 +58,7 @@ fn age(set: &ReplicaSet) -> (Option<&str>, u64) {
 
 impl Advance<'_, '_> {
     pub(super) fn take_patches(&mut self) {
-        let status = &self.scene.status;
+        let status = &self.snapshot.status;
         self.warn_of_subscriptions();
         if status.current_pod_hash != self.current() {
             self.begin_update();
@@ -76,9 +76,9 @@ impl Advance<'_, '_> {
         }
         self.progress.state.paused &= !self.progress.promote_full;
         // Upstream's hash of the same steps differs between its versions.
-        let step_hash = argo_hash::steps(self.scene.owner.at("/spec/strategy/canary/steps"));
+        let step_hash = argo_hash::steps(self.snapshot.owner.at("/spec/strategy/canary/steps"));
         let has_other_steps = self.spec.canary().is_some()
-            && self.scene.state.is_some()
+            && self.snapshot.state.is_some()
             && status.current_step_hash != Some(step_hash);
         // A full promotion overrides an abort from before it, but not one that has just come.
         let overridden = self.progress.promote_full && self.progress.is_aborted();
@@ -122,7 +122,7 @@ impl Advance<'_, '_> {
     }
 
     fn begin_update(&mut self) {
-        let (revision, current) = (self.scene.revision, &self.scene.current);
+        let (revision, current) = (self.snapshot.revision, &self.snapshot.current);
         self.progress.start_over(self.pass.now);
         self.progress.promote_full = false;
         self.progress.state.fast_track = self.is_updating() && self.is_recent_stable();
@@ -147,15 +147,15 @@ impl Advance<'_, '_> {
 
     pub(super) fn is_older_than_stable(&self) -> bool {
         let (current, stable) =
-            (&self.scene.current, self.scene.set(self.progress.stable.as_deref()));
+            (&self.snapshot.current, self.snapshot.set(self.progress.stable.as_deref()));
         current.child.live.is_some() && stable.is_some_and(|stable| age(current) < age(stable))
     }
 
     fn is_recent_stable(&self) -> bool {
-        let current = &self.scene.current;
-        let Some(stable) = self.scene.set(self.progress.stable.as_deref()) else { return false };
+        let current = &self.snapshot.current;
+        let Some(stable) = self.snapshot.set(self.progress.stable.as_deref()) else { return false };
         let between = self
-            .scene
+            .snapshot
             .others
             .iter()
             .filter(|set| age(current) < age(set) && age(set) < age(stable))
@@ -167,9 +167,10 @@ impl Advance<'_, '_> {
     }
 
     fn warn_of_subscriptions(&mut self) {
-        let owner = &self.scene.owner;
+        let owner = &self.snapshot.owner;
         let keys = owner.labels_at("/metadata/annotations").into_keys();
-        let changed = self.scene.state.is_none() || !has_seen(owner, "observedGeneration", owner);
+        let changed =
+            self.snapshot.state.is_none() || !has_seen(owner, "observedGeneration", owner);
         if let Some(key) = keys
             .into_iter()
             .find(|key| changed && key.starts_with("notifications.argoproj.io/subscribe"))

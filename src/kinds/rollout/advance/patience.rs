@@ -31,26 +31,26 @@ impl Advance<'_, '_> {
     pub(super) fn stable_is_dead(&self) -> bool {
         self.is_updating()
             && !self.progress.is_aborted()
-            && self.scene.available(self.progress.stable.as_deref()) == 0
+            && self.snapshot.available(self.progress.stable.as_deref()) == 0
             && self.has_waited()
     }
 
     /// The earlier canary that takes the place of a dead stable revision, so that a fix gets only
     /// the share of its steps and no request goes unanswered. It stays until the stable one is whole.
     pub(super) fn stand_in(&self) -> Option<String> {
-        let (scene, state) = (self.scene, &self.progress.state);
+        let (snapshot, state) = (self.snapshot, &self.progress.state);
         let routing = &state.traffic.routing;
         let can_serve = |side: &&String| {
-            **side != scene.current.hash
+            **side != snapshot.current.hash
                 && Some(*side) != self.progress.stable.as_ref()
                 && !state.promoted.contains(*side)
-                && scene.available(Some(side)) > 0
+                && snapshot.available(Some(side)) > 0
         };
         let is_needed = self.spec.routing().is_some()
             && self.is_updating()
             && !self.progress.is_aborted()
             && !self.is_withdrawn
-            && scene.available(self.progress.stable.as_deref()) < self.spec.replicas;
+            && snapshot.available(self.progress.stable.as_deref()) < self.spec.replicas;
         let in_place = routing.stable.as_ref().filter(|_| is_needed)?;
         let earlier =
             routing.canary.as_ref().filter(|_| routing.weight > 0 && self.stable_is_dead());

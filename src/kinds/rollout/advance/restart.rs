@@ -28,7 +28,7 @@ impl Advance<'_, '_> {
                 .any(|c| c["type"] == "Ready" && c["status"] == "True")
         };
         let live: Vec<&Object> =
-            self.scene.pods.iter().filter(|pod| !pod.is_being_deleted()).collect();
+            self.snapshot.pods.iter().filter(|pod| !pod.is_being_deleted()).collect();
         let mut old = live.clone();
         old.retain(|pod| {
             Time::parse(pod.text("/metadata/creationTimestamp"))
@@ -53,12 +53,12 @@ impl Advance<'_, '_> {
         let missing = |set: &ReplicaSet| (due(set) as usize).saturating_sub(serving(set));
         let allowed = self.spec.common.max_unavailable as usize;
         let may_surge = self.spec.canary().is_none_or(|canary| canary.max_surge > 0);
-        let all: usize = self.scene.sets().map(|set| set.size() as usize).sum();
-        let mut budget = allowed.saturating_sub(self.scene.sets().map(missing).sum());
+        let all: usize = self.snapshot.sets().map(|set| set.size() as usize).sum();
+        let mut budget = allowed.saturating_sub(self.snapshot.sets().map(missing).sum());
         // Each revision has traffic of its own, so each gives up only its part, and not its last
         // pod, unless the spec lets every pod be down or lets none be added.
         let spared = usize::from(allowed < all && may_surge);
-        for set in self.scene.sets() {
+        for set in self.snapshot.sets() {
             let Some(next) = sizes.get_mut(&set.hash) else { continue };
             let size = set.size() as usize;
             let part = (allowed.saturating_mul(size) / all.max(1)).max(1).min(allowed);

@@ -46,7 +46,7 @@ impl Advance<'_, '_> {
     /// Copies each run's phase into the status.
     pub(super) fn follow_runs(&mut self) {
         for (role, summary) in &mut self.progress.runs {
-            let Some(run) = named(&self.scene.runs, &summary.name) else { continue };
+            let Some(run) = named(&self.snapshot.runs, &summary.name) else { continue };
             let phase = run.text("/status/phase");
             if phase != summary.status && !phase.is_empty() {
                 let (kind, reason) = match phase {
@@ -70,7 +70,7 @@ impl Advance<'_, '_> {
     }
 
     fn base_name(&self) -> String {
-        format!("{}-{}", self.scene.current.name(), self.scene.revision)
+        format!("{}-{}", self.snapshot.current.name(), self.snapshot.revision)
     }
 
     /// Starts an analysis if need be. True if it passed, and false if it has aborted the update.
@@ -88,7 +88,7 @@ impl Advance<'_, '_> {
             Role::PrePromotion => "-pre".to_owned(),
             Role::PostPromotion => "-post".to_owned(),
         };
-        let name = free_name(self.base_name() + &suffix, '.', &self.scene.runs);
+        let name = free_name(self.base_name() + &suffix, '.', &self.snapshot.runs);
         let run = self
             .progress
             .runs
@@ -108,13 +108,13 @@ impl Advance<'_, '_> {
                 let name = free_name(
                     format!("{}-{}", self.base_name(), self.progress.step),
                     '-',
-                    &self.scene.experiments,
+                    &self.snapshot.experiments,
                 );
                 self.say("ExperimentCreated", &format!("Created Experiment '{name}'"));
                 self.progress.experiment.insert(name).clone()
             }
         };
-        let live = named(&self.scene.experiments, &name);
+        let live = named(&self.snapshot.experiments, &name);
         let message = live.and_then(|live| live.at("/status/message").as_str()).map(str::to_owned);
         let phase = live.map_or("", |live| live.text("/status/phase"));
         self.verdict(
@@ -176,7 +176,7 @@ impl Advance<'_, '_> {
             )),
             None => Err(Halt::Waiting(Wait::new(
                 WaitReason::Pause,
-                format!("a promote: penstock promote rollout/{}", self.scene.owner.name()),
+                format!("a promote: penstock promote rollout/{}", self.snapshot.owner.name()),
             ))),
         }
     }
@@ -187,7 +187,7 @@ impl Advance<'_, '_> {
             .progress
             .experiment
             .as_deref()
-            .and_then(|name| named(&self.scene.experiments, name));
+            .and_then(|name| named(&self.snapshot.experiments, name));
         let running = live.filter(|live| {
             !is_finished(live.text("/status/phase")) && live.at("/spec/terminate") != true
         });

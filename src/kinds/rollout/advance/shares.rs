@@ -10,7 +10,7 @@ impl Advance<'_, '_> {
     /// The weight that each revision is given. A side that must not be left empty has at least 1.
     pub(super) fn shares(&self, routing: &Routing) -> BTreeMap<String, u32> {
         let mut shares = BTreeMap::new();
-        let network = &self.scene.network;
+        let network = &self.snapshot.network;
         let weights = if self.spec.is_basic() {
             // Pods are the only weights there are.
             [network.services(false)[STABLE].is_some().into(), 0]
@@ -44,7 +44,7 @@ impl Advance<'_, '_> {
     }
 
     pub(super) fn pods_for(&self, weight: u32) -> u32 {
-        let total = self.scene.network.total();
+        let total = self.snapshot.network.total();
         let pods =
             (u64::from(self.spec.replicas) * u64::from(weight.min(total))).div_ceil(total.into());
         pods.try_into().unwrap_or(u32::MAX)

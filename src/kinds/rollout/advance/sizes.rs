@@ -36,8 +36,10 @@ impl Advance<'_, '_> {
     /// The size that the strategy asks for, before delays, drains and surge are allowed for.
     pub(super) fn goal(&self, set: &ReplicaSet) -> u32 {
         let replicas = self.spec.replicas;
-        let (is_current, is_stable) =
-            (set.hash == self.scene.current.hash, Some(&set.hash) == self.progress.stable.as_ref());
+        let (is_current, is_stable) = (
+            set.hash == self.snapshot.current.hash,
+            Some(&set.hash) == self.progress.stable.as_ref(),
+        );
         if self.is_withdrawn {
             return if set.hash == self.kept() { replicas } else { 0 };
         }
@@ -66,9 +68,9 @@ impl Advance<'_, '_> {
     /// Those of the current revision and of the stable one.
     fn canary_goals(&self, canary: &Canary) -> (u32, u32) {
         let (replicas, weight, held) =
-            (self.spec.replicas, self.step_weight(canary), self.scene.current.size());
+            (self.spec.replicas, self.step_weight(canary), self.snapshot.current.size());
         if self.spec.is_basic() && self.is_frozen() {
-            let all = self.scene.sets().map(|set| u64::from(set.size())).sum::<u64>().max(1);
+            let all = self.snapshot.sets().map(|set| u64::from(set.size())).sum::<u64>().max(1);
             let in_proportion = (u64::from(held) * u64::from(replicas) / all).max(1);
             let new = held.min(replicas).min(in_proportion.try_into().unwrap_or(held));
             return (new, replicas - new);
@@ -76,7 +78,7 @@ impl Advance<'_, '_> {
         if self.spec.is_basic() {
             let (new, stable) = surge::nearest_split(replicas, weight, canary.max_surge > 0);
             // Pods of earlier attempts are then all that serves, and must not use up the fix's room.
-            let earlier = self.scene.others.iter().filter(|set| {
+            let earlier = self.snapshot.others.iter().filter(|set| {
                 self.stable_is_dead() && Some(&set.hash) != self.progress.stable.as_ref()
             });
             return (new, earlier.fold(stable, |pods, set| pods.saturating_sub(set.size())));
@@ -95,7 +97,8 @@ impl Advance<'_, '_> {
         } else {
             0
         };
-        let stable = at_least(self.pods_for(self.scene.network.total().saturating_sub(given_away)));
+        let stable =
+            at_least(self.pods_for(self.snapshot.network.total().saturating_sub(given_away)));
         (if self.is_frozen() { new.max(held.min(replicas)) } else { new }, stable)
     }
 
@@ -103,9 +106,9 @@ impl Advance<'_, '_> {
     pub(super) fn is_at_goal(&self) -> Result<(), Halt> {
         let counts = |set: &&ReplicaSet| {
             self.spec.is_basic() && !self.stable_is_dead()
-                || self.spec.canary().is_none() && set.hash == self.scene.current.hash
+                || self.spec.canary().is_none() && set.hash == self.snapshot.current.hash
         };
-        match self.scene.sets().filter(counts).find(|set| set.size() != self.goal(set)) {
+        match self.snapshot.sets().filter(counts).find(|set| set.size() != self.goal(set)) {
             Some(set) => Err(Halt::Stalled(Wait::new(
                 WaitReason::CanaryPods,
                 format!("{} to be scaled to {}", set.name(), self.goal(set)),
@@ -115,7 +118,7 @@ impl Advance<'_, '_> {
     }
 
     pub(super) fn sizes(&mut self) -> BTreeMap<String, Size> {
-        let scene = self.scene;
+        let snapshot = self.snapshot;
         let mut sizes: BTreeMap<String, Size> =
             match self.spec.canary().filter(|_| self.spec.is_basic()) {
                 Some(canary) => {
@@ -130,8 +133,8 @@ impl Advance<'_, '_> {
                             0
                         }
                     };
-                    let mut sets: Vec<&ReplicaSet> = scene.sets().collect();
-                    sets.sort_by_key(|set| (is_stable(set), set.hash == scene.current.hash));
+                    let mut sets: Vec<&ReplicaSet> = snapshot.sets().collect();
+                    sets.sort_by_key(|set| (is_stable(set), set.hash == snapshot.current.hash));
                     let sets: Vec<(&ReplicaSet, u32)> =
                         sets.into_iter().map(|set| (set, self.goal(set).max(kept(set)))).collect();
                     let bounded = surge::bounded(
@@ -145,20 +148,23 @@ impl Advance<'_, '_> {
                         .map(|((set, _), pods)| (set.hash.clone(), Size::of(pods)))
                         .collect()
                 }
-                None => scene
+                None => snapshot
                     .sets()
                     .map(|set| (set.hash.clone(), self.size_behind_a_route(set)))
                     .collect(),
             };
-        for set in scene.sets() {
+        for set in snapshot.sets() {
             let Some(size) = sizes.get_mut(&set.hash) else { continue };
             if set.child.live.is_none() {
                 size.pods = 0;
             }
             if size.pods != set.size() {
                 let direction = if size.pods > set.size() { "up" } else { "down" };
-                let revision =
-                    if set.hash == scene.current.hash { scene.revision } else { set.revision() };
+                let revision = if set.hash == snapshot.current.hash {
+                    snapshot.revision
+                } else {
+                    set.revision()
+                };
                 let message = format!(
                     "Scaled {direction} ReplicaSet {} (revision {revision}) from {} to {}",
                     set.name(),
@@ -186,7 +192,7 @@ impl Advance<'_, '_> {
             return Size::of(goal);
         };
         let stable_is_back =
-            self.scene.available(self.progress.stable.as_deref()) >= self.spec.replicas;
+            self.snapshot.available(self.progress.stable.as_deref()) >= self.spec.replicas;
         let begins =
             !self.has_traffic(&set.hash) && (stable_is_back || !self.progress.is_aborted());
         // Rounded up, because it is stored in whole seconds.
@@ -205,7 +211,7 @@ impl Advance<'_, '_> {
     fn delay_for(&self, set: &ReplicaSet) -> Option<Duration> {
         let (common, dynamic) =
             (&self.spec.common, self.spec.canary().is_some_and(|canary| canary.dynamic_stable));
-        if set.hash == self.scene.current.hash {
+        if set.hash == self.snapshot.current.hash {
             let delay = common
                 .abort_delay
                 .or((!dynamic).then_some(ABORT_DELAY))
@@ -216,7 +222,7 @@ impl Advance<'_, '_> {
             ![&self.progress.stable, &self.stand_in()].contains(&&Some(set.hash.clone()))
         };
         let newer =
-            self.scene.others.iter().filter(|other| {
+            self.snapshot.others.iter().filter(|other| {
                 is_old(other) && other.size() > 0 && other.revision() > set.revision()
             });
         let within_limit = newer.count() < common.delayed_revisions;
@@ -230,7 +236,7 @@ impl Advance<'_, '_> {
             return Some(self.draining());
         }
         let delayed =
-            self.scene.sets().find_map(|set| Some((set, sizes.get(&set.hash)?.deadline?)));
+            self.snapshot.sets().find_map(|set| Some((set, sizes.get(&set.hash)?.deadline?)));
         let delayed = delayed.map(|(set, time)| {
             Wait::new(WaitReason::Drain, format!("the scale-down delay of {}", set.name()))
                 .until(time)

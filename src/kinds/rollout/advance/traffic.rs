@@ -21,15 +21,15 @@ impl Advance<'_, '_> {
     pub(super) fn track_routes(&mut self) {
         let in_place = self.misrouted().is_empty() && self.rejection().is_none();
         let traffic = &mut self.progress.state.traffic;
-        traffic.placement.track(in_place, self.scene.drain_delay, self.pass.now);
-        let settles = traffic.placement.settles_at(self.scene.drain_delay);
+        traffic.placement.track(in_place, self.snapshot.drain_delay, self.pass.now);
+        let settles = traffic.placement.settles_at(self.snapshot.drain_delay);
         if traffic.lingering.is_some() && settles.is_some_and(|time| self.pass.reached(time)) {
             traffic.lingering = None;
         }
     }
 
     fn misrouted(&self) -> Vec<String> {
-        let routes = render::routes(self.scene, &self.progress);
+        let routes = render::routes(self.snapshot, &self.progress);
         routes
             .iter()
             .filter(|route| route.change().is_some())
@@ -39,8 +39,8 @@ impl Advance<'_, '_> {
 
     /// A route that is being left may be invalid for want of its Services, and stay so.
     fn rejection(&self) -> Option<String> {
-        let editors = self.scene.network.editors(self.progress.swapped)?;
-        editors.rejection().filter(|_| !self.scene.basis.is_leaving())
+        let editors = self.snapshot.network.editors(self.progress.swapped)?;
+        editors.rejection().filter(|_| !self.snapshot.basis.is_leaving())
     }
 
     /// Some proxies serve nothing of a route that they reject, so the step that led to one is taken
@@ -85,7 +85,7 @@ impl Advance<'_, '_> {
     }
 
     fn announce(&mut self, before: &Routing, next: &Routing) {
-        let services = self.scene.network.services(self.progress.swapped);
+        let services = self.snapshot.network.services(self.progress.swapped);
         for (service, hash) in services.into_iter().zip([&next.stable, &next.canary]) {
             if let Some((service, hash)) =
                 service.zip(hash.as_deref()).filter(|(service, hash)| service.hash() != Some(hash))
@@ -117,7 +117,7 @@ impl Advance<'_, '_> {
         let is_down =
             |set: &ReplicaSet| self.stable_is_dead() || set.size() > 0 && set.available() == 0;
         if self.is_updating()
-            && self.scene.set(self.progress.stable.as_deref()).is_some_and(is_down)
+            && self.snapshot.set(self.progress.stable.as_deref()).is_some_and(is_down)
         {
             let deadline = self.end_of_patience();
             self.pass.reached(deadline);
@@ -146,21 +146,21 @@ impl Advance<'_, '_> {
 
     pub(super) fn draining(&self) -> Wait {
         let wait = Wait::new(WaitReason::Drain, "proxies to stop following the earlier route");
-        let settles = self.progress.state.traffic.placement.settles_at(self.scene.drain_delay);
+        let settles = self.progress.state.traffic.placement.settles_at(self.snapshot.drain_delay);
         self.placed().err().unwrap_or(Wait { until: settles, ..wait })
     }
 
     /// The pods of a revision that a side would reach: available, and listed behind its Service.
     fn reachable(&self, side: usize, hash: Option<&str>) -> u32 {
-        let Some(set) = self.scene.set(hash) else { return 0 };
-        let service = self.scene.network.services(self.progress.swapped)[side];
+        let Some(set) = self.snapshot.set(hash) else { return 0 };
+        let service = self.snapshot.network.services(self.progress.swapped)[side];
         service.map_or(u32::MAX, |service| service.endpoints_of(set)).min(set.available())
     }
 
     pub(super) fn lacking(&self, hash: Option<&str>, ready: u32, needed: u32) -> Wait {
         let is_new = hash == self.current().as_deref() && hash != self.progress.stable.as_deref();
         let reason = if is_new { WaitReason::CanaryPods } else { WaitReason::PrimaryPods };
-        let name = self.scene.set(hash).map_or("the stable revision", |set| set.name());
+        let name = self.snapshot.set(hash).map_or("the stable revision", |set| set.name());
         Wait::new(reason, format!("pods of {name}: {ready} of the {needed} needed are available"))
     }
 
@@ -170,7 +170,8 @@ impl Advance<'_, '_> {
         if from.as_deref() == to || to.is_none() {
             return Ok(());
         }
-        let (ready, serving) = (self.scene.available(to), self.scene.available(from.as_deref()));
+        let (ready, serving) =
+            (self.snapshot.available(to), self.snapshot.available(from.as_deref()));
         let needed = match &from {
             Some(_) if serving == 0 => 1,
             // With no router, the Service follows the greater number of pods.
@@ -202,7 +203,7 @@ impl Advance<'_, '_> {
     fn fallback(&self, goal: &Routing) -> Option<String> {
         let Routing { stable, canary, .. } = self.routing();
         match (stable, canary) {
-            (None, Some(_)) if self.scene.available(goal.stable.as_deref()) > 0 => &goal.stable,
+            (None, Some(_)) if self.snapshot.available(goal.stable.as_deref()) > 0 => &goal.stable,
             (None, _) => canary,
             (Some(_), _) => stable,
         }
@@ -223,13 +224,13 @@ impl Advance<'_, '_> {
         let falls_back =
             goal.canary == goal.stable && !(self.is_updating() && goal.canary == self.current());
         let selected = if falls_back { self.fallback(goal) } else { goal.canary.clone() };
-        let has_stable_pods = self.scene.available(routing.stable.as_deref()) > 0;
+        let has_stable_pods = self.snapshot.available(routing.stable.as_deref()) > 0;
         let weight = if falls_back { routing.weight } else { goal.weight.min(routing.weight) };
         let needed = if falls_back && self.has_waited() { 1 } else { self.pods_for(weight).max(1) };
-        let can_carry = self.scene.available(selected.as_deref()) >= needed;
+        let can_carry = self.snapshot.available(selected.as_deref()) >= needed;
         let can_inherit = !falls_back
             && (goal.weight >= routing.weight && routing.stable.is_some() || self.stable_is_dead());
-        let has_no_stable_service = self.scene.network.services(self.progress.swapped)[STABLE]
+        let has_no_stable_service = self.snapshot.network.services(self.progress.swapped)[STABLE]
             .is_some_and(Service::is_missing);
         if routing.canary != selected && falls_back && has_no_stable_service && can_carry {
             // The stable pods can still be reached through the canary Service.
@@ -245,7 +246,7 @@ impl Advance<'_, '_> {
             self.reroute(Routing { canary: selected.clone(), ..self.routing().clone() });
         } else if routing.canary.is_some()
             && routing.canary != selected
-            && self.scene.available(routing.canary.as_deref()) == 0
+            && self.snapshot.available(routing.canary.as_deref()) == 0
             && has_stable_pods
         {
             // A side with no pod can only fail requests, and with some proxies it fails them all.
@@ -280,10 +281,10 @@ impl Advance<'_, '_> {
             || goal.routes.iter().any(|route| !self.routing().routes.contains(route));
         if gains {
             self.placed()?;
-            if !has_finalizer(&self.scene.owner) {
+            if !has_finalizer(&self.snapshot.owner) {
                 return Err(Wait::new(WaitReason::Route, "its finalizer to be written"));
             }
-            let size = self.goal(&self.scene.current);
+            let size = self.goal(&self.snapshot.current);
             let allowed = self.spec.canary().map_or(size, |canary| canary.threshold.of(size));
             let (ready, needed) = (
                 self.reachable(CANARY, goal.canary.as_deref()),
@@ -333,14 +334,14 @@ impl Advance<'_, '_> {
             .is_some_and(|lingering| lingering.stable_was_repointed);
         if repointed
             && routing.stable == routing.canary
-            && self.scene.network.services(false)[STABLE].is_none()
+            && self.snapshot.network.services(false)[STABLE].is_none()
         {
             return Err(self.draining());
         }
-        let total = self.scene.network.total();
+        let total = self.snapshot.network.total();
         let stable = self.behind_stable_side();
         let (ready, needed) = (self.reachable(STABLE, stable), self.pods_for(total - goal));
-        let has_no_route = self.scene.network.editors(false).is_some_and(|it| it.is_empty());
+        let has_no_route = self.snapshot.network.editors(false).is_some_and(|it| it.is_empty());
         let outcome = match self.lacking(stable, ready, needed) {
             _ if ready >= needed => Ok(()),
             // A route that is made again must not give a stopped revision its share back.
@@ -357,7 +358,7 @@ impl Advance<'_, '_> {
     }
 
     pub(super) fn has_pods(&self, needed: u32) -> Result<(), super::Halt> {
-        let current = &self.scene.current;
+        let current = &self.snapshot.current;
         match current.available() {
             ready if ready >= needed && current.child.live.is_some() => Ok(()),
             ready => Err(super::Halt::Stalled(self.lacking(Some(&current.hash), ready, needed))),

@@ -11,7 +11,7 @@ use crate::object::EventType;
 impl Advance<'_, '_> {
     /// Ok once the Services select the Deployment's pods, and those can do without the Rollout's.
     pub(super) fn return_to_workload(&mut self, is_serving: bool) -> Result<(), Wait> {
-        let Some(workload) = &self.scene.source.workload else { return Ok(()) };
+        let Some(workload) = &self.snapshot.source.workload else { return Ok(()) };
         let (size, needed) = (workload.count("/spec/replicas"), self.spec.replicas);
         let ready = workload.count("/status/availableReplicas").min(size);
         if size < needed || is_serving && ready < needed {
@@ -23,7 +23,7 @@ impl Advance<'_, '_> {
         }
         // From here on the Services count as abandoned, and are widened.
         self.reroute(Routing::default());
-        let services = self.scene.network.services(false).into_iter().flatten();
+        let services = self.snapshot.network.services(false).into_iter().flatten();
         if is_serving && services.filter_map(Service::hash).next().is_some() {
             return Err(Wait::new(
                 WaitReason::Route,
@@ -37,13 +37,13 @@ impl Advance<'_, '_> {
     pub(super) fn workload_size(&mut self) -> Option<u32> {
         let reference =
             self.spec.workload.as_ref().filter(|reference| reference.kind == "Deployment")?;
-        let size = self.scene.source.workload.as_ref()?.count("/spec/replicas");
-        let (available, replicas) = (self.scene.current.available(), self.spec.replicas);
+        let size = self.snapshot.source.workload.as_ref()?.count("/spec/replicas");
+        let (available, replicas) = (self.snapshot.current.available(), self.spec.replicas);
         if self.needs_workload() {
             return (size < replicas).then_some(replicas);
         }
-        let is_safe = has_finalizer(&self.scene.owner) || !self.scene.replaces_workload;
-        if !is_safe || !matches!(self.scene.basis, Basis::Live) {
+        let is_safe = has_finalizer(&self.snapshot.owner) || !self.snapshot.replaces_workload;
+        if !is_safe || !matches!(self.snapshot.basis, Basis::Live) {
             return None;
         }
         let traffic = &self.progress.state.traffic;
@@ -51,7 +51,7 @@ impl Advance<'_, '_> {
         let switched =
             !has_sides || traffic.routing.stable.is_some() && traffic.lingering.is_none();
         let wanted = match reference.scale_down.as_deref()? {
-            _ if self.scene.revision != 1 || size == 0 || available == 0 => return None,
+            _ if self.snapshot.revision != 1 || size == 0 || available == 0 => return None,
             "onsuccess" | "progressively" if available >= replicas && switched => 0,
             "progressively" => replicas.saturating_sub(available).max(1),
             _ => return None,

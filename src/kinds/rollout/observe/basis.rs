@@ -3,7 +3,7 @@
 
 use serde_json::json;
 
-use super::{Reader, Scene};
+use super::{Reader, Snapshot};
 use crate::base::{Refusal, fields};
 use crate::kinds::rollout::progress::State;
 use crate::kinds::rollout::spec::{Role, Spec};
@@ -48,7 +48,7 @@ pub fn as_accepted(owner: &Object, state: Option<&State>) -> Option<(Object, Spe
 }
 
 /// Whether a blue-green update was cleared to switch before it had a pre-promotion analysis.
-fn overtakes_analysis(live: &Scene, accepted: &Spec) -> bool {
+fn overtakes_analysis(live: &Snapshot, accepted: &Spec) -> bool {
     let has_one =
         |spec: &Spec| spec.analyses().iter().any(|(role, ..)| *role == Role::PrePromotion);
     let is_cleared =
@@ -57,7 +57,7 @@ fn overtakes_analysis(live: &Scene, accepted: &Spec) -> bool {
 }
 
 impl Reader<'_> {
-    pub fn scene(&self) -> Result<Scene, Obstacle> {
+    pub fn snapshot(&self) -> Result<Snapshot, Obstacle> {
         let accepted = || as_accepted(self.owner, self.state.as_ref());
         if self.owner.is_being_deleted() {
             let own = || Spec::parse(self.owner).map(|spec| (self.owner.clone(), spec));
@@ -65,14 +65,14 @@ impl Reader<'_> {
             return self.remaining(owner, spec, Basis::Deleted);
         }
         let live = Obstacle::once_loaded(self.live())?;
-        let refusal = live.as_ref().map_or_else(Some, |scene| scene.basis.refusal()).cloned();
+        let refusal = live.as_ref().map_or_else(Some, |snapshot| snapshot.basis.refusal()).cloned();
         let wanted = AcceptedSpec::of(self.owner);
         let is_known = self.state.as_ref().is_some_and(|it| it.accepted.as_ref() == Some(&wanted));
         let stand_in = (refusal.is_some() || !is_known).then(accepted).flatten();
         match (stand_in, refusal, live) {
             (Some((owner, spec)), Some(refusal), _) => {
-                let scene = self.remaining(owner, spec, Basis::Refused(refusal.clone()));
-                Ok(Obstacle::once_loaded(scene)?.map_err(|_| refusal)?)
+                let snapshot = self.remaining(owner, spec, Basis::Refused(refusal.clone()));
+                Ok(Obstacle::once_loaded(snapshot)?.map_err(|_| refusal)?)
             }
             (Some((owner, spec)), None, Ok(live))
                 if !live.spec.is_routed_like(&spec) || overtakes_analysis(&live, &spec) =>

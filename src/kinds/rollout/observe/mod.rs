@@ -29,12 +29,12 @@ use crate::routers;
 
 pub struct Observed {
     pub owner: Object,
-    pub scene: Result<Scene, Refusal>,
-    /// With no scene: the stable ReplicaSet of the Rollout that this one is to replace.
+    pub snapshot: Result<Snapshot, Refusal>,
+    /// With no snapshot: the stable ReplicaSet of the Rollout that this one is to replace.
     pub claim: Option<Object>,
 }
 
-pub struct Scene {
+pub struct Snapshot {
     /// With the spec that the pass goes by.
     pub owner: Object,
     pub basis: Basis,
@@ -63,7 +63,7 @@ pub struct Scene {
     pub pods: Vec<Object>,
 }
 
-impl Scene {
+impl Snapshot {
     pub fn sets(&self) -> impl Iterator<Item = &ReplicaSet> {
         self.others.iter().chain([&self.current])
     }
@@ -78,11 +78,11 @@ impl Scene {
 }
 
 pub fn observe(owner: &Object, cluster: &dyn Cluster, drain_delay: Duration) -> Option<Observed> {
-    let scene = Reader::new(owner, cluster, drain_delay).and_then(|reader| reader.scene());
-    let scene = Obstacle::once_loaded(scene).ok()?;
-    let claim = if scene.is_ok() { Ok(None) } else { rename::claim(owner, cluster) };
+    let snapshot = Reader::new(owner, cluster, drain_delay).and_then(|reader| reader.snapshot());
+    let snapshot = Obstacle::once_loaded(snapshot).ok()?;
+    let claim = if snapshot.is_ok() { Ok(None) } else { rename::claim(owner, cluster) };
     let claim = Obstacle::once_loaded(claim.map_err(Obstacle::from)).ok()?.unwrap_or_default();
-    Some(Observed { owner: owner.clone(), scene, claim })
+    Some(Observed { owner: owner.clone(), snapshot, claim })
 }
 
 struct Reader<'a> {
@@ -102,21 +102,21 @@ impl<'a> Reader<'a> {
     }
 
     /// By the Rollout's own spec. All that it names must be there, but for analysis templates.
-    fn live(&self) -> Result<Scene, Obstacle> {
+    fn live(&self) -> Result<Snapshot, Obstacle> {
         let spec = Spec::parse(self.owner)?;
         let source = template::source(self.owner, self.cluster)?;
-        let mut scene = self.read(self.owner.clone(), spec, source, Basis::Live)?;
-        if let Some(fault) = scene.network.faults.first() {
+        let mut snapshot = self.read(self.owner.clone(), spec, source, Basis::Live)?;
+        if let Some(fault) = snapshot.network.faults.first() {
             return Err(fault.clone().into());
         }
-        if let Err(refusal) = &scene.recipes {
-            scene.basis = Basis::Refused(refusal.clone());
+        if let Err(refusal) = &snapshot.recipes {
+            snapshot.basis = Basis::Refused(refusal.clone());
         }
-        Ok(scene)
+        Ok(snapshot)
     }
 
     /// By the spec that `owner` has been given, with whatever is left of what that names.
-    fn remaining(&self, owner: Object, spec: Spec, basis: Basis) -> Result<Scene, Obstacle> {
+    fn remaining(&self, owner: Object, spec: Spec, basis: Basis) -> Result<Snapshot, Obstacle> {
         let source = template::any_source([self.owner, &owner], self.cluster)?;
         self.read(owner, spec, source, basis)
     }
@@ -127,7 +127,7 @@ impl<'a> Reader<'a> {
         spec: Spec,
         source: Source,
         basis: Basis,
-    ) -> Result<Scene, Obstacle> {
+    ) -> Result<Snapshot, Obstacle> {
         let (cluster, namespace) = (self.cluster, owner.namespace());
         let mut status: RolloutStatus = owner.decode::<Option<_>>("status")?.unwrap_or_default();
         let budget = &Budget::default();
@@ -169,7 +169,7 @@ impl<'a> Reader<'a> {
         let preview = preview.filter(|_| spec.canary().is_none() && stable.is_some());
         let is_listed =
             preview.map(|(_, name)| routers::must_not_be_empty(cluster, namespace, name));
-        Ok(Scene {
+        Ok(Snapshot {
             preview_is_listed: is_listed.transpose()?.unwrap_or_default(),
             runs: cluster.related(&ANALYSIS_RUN, namespace, owner.uid())?,
             experiments: cluster.related(&EXPERIMENT, namespace, owner.uid())?,

@@ -5,7 +5,7 @@ use crate::api::argo::HASH_LABEL;
 use crate::base::{Labels, fields};
 use crate::engine::command;
 use crate::kinds::rollout::advance::{Decision, Size};
-use crate::kinds::rollout::observe::{Basis, Scene};
+use crate::kinds::rollout::observe::{Basis, Snapshot};
 use crate::kinds::rollout::replica_set::{
     DEADLINE, PREFERRED, REQUIRED, REVISION, ReplicaSet, STANDS_FOR, SURGE, without_additions,
 };
@@ -22,59 +22,59 @@ const LONGEST_HISTORY: usize = 50;
 const NEVER_COPIED: [&str; 3] =
     ["notified.notifications.argoproj.io", "rollout.argoproj.io/", command::ANNOTATION];
 
-pub fn all(scene: &Scene, decision: &Decision) -> Vec<Wanted> {
+pub fn all(snapshot: &Snapshot, decision: &Decision) -> Vec<Wanted> {
     let routing = &decision.progress.state.traffic.routing;
     let in_use = [&decision.progress.stable, &routing.stable, &routing.canary];
     let mut spent: Vec<&ReplicaSet> =
-        scene.others.iter().filter(|set| !in_use.contains(&&Some(set.hash.clone()))).collect();
+        snapshot.others.iter().filter(|set| !in_use.contains(&&Some(set.hash.clone()))).collect();
     spent.sort_by_key(|set| set.revision());
-    spent.truncate(spent.len().saturating_sub(scene.spec.history_limit));
+    spent.truncate(spent.len().saturating_sub(snapshot.spec.history_limit));
     let wanted = |set: &ReplicaSet| match spent.iter().any(|old| old.hash == set.hash)
         && set.footprint() == 0
     {
         true => Some(set.child.deleted()),
-        false => Some(one(scene, decision, set, *decision.sizes.get(&set.hash)?)),
+        false => Some(one(snapshot, decision, set, *decision.sizes.get(&set.hash)?)),
     };
-    let is_ours = |set: &&ReplicaSet| match (&scene.basis, &set.child.live) {
+    let is_ours = |set: &&ReplicaSet| match (&snapshot.basis, &set.child.live) {
         // The garbage collector may have deleted or orphaned it already.
         (Basis::Deleted, live) => live
             .as_ref()
             .and_then(Object::controller)
-            .is_some_and(|it| it["uid"] == scene.owner.uid()),
+            .is_some_and(|it| it["uid"] == snapshot.owner.uid()),
         (Basis::Refused(_), None) => decision.progress.stable.as_ref() == Some(&set.hash),
         _ => true,
     };
-    scene.sets().filter(is_ours).filter_map(wanted).collect()
+    snapshot.sets().filter(is_ours).filter_map(wanted).collect()
 }
 
-fn one(scene: &Scene, decision: &Decision, set: &ReplicaSet, size: Size) -> Wanted {
-    let is_current = set.hash == scene.current.hash;
+fn one(snapshot: &Snapshot, decision: &Decision, set: &ReplicaSet, size: Size) -> Wanted {
+    let is_current = set.hash == snapshot.current.hash;
     let annotations = json!({DEADLINE: size.deadline, SURGE: size.surges.then_some("1")});
     let mut wanted =
         json!({"metadata": {"annotations": annotations}, "spec": {"replicas": size.count()}});
     if set.child.live.as_ref().is_none_or(|live| live.controller().is_none()) {
-        wanted["metadata"]["ownerReferences"] = json!([scene.owner.as_controller(&ROLLOUT)]);
+        wanted["metadata"]["ownerReferences"] = json!([snapshot.owner.as_controller(&ROLLOUT)]);
     }
     if is_current || size.pods > 0 {
-        wanted["metadata"]["annotations"][DESIRED] = json!(scene.spec.replicas.to_string());
+        wanted["metadata"]["annotations"][DESIRED] = json!(snapshot.spec.replicas.to_string());
     }
     if is_current {
-        wanted = fields::keeping(&wanted, &current(scene, decision));
+        wanted = fields::keeping(&wanted, &current(snapshot, decision));
     }
     let order =
         if size.count() < set.count("/spec/replicas") { Order::Shrink } else { Order::Grow };
-    set.child.with(order, fields::keeping(&roles::replica_set(scene, decision, set), &wanted))
+    set.child.with(order, fields::keeping(&roles::replica_set(snapshot, decision, set), &wanted))
 }
 
 /// What only the current revision is given.
-fn current(scene: &Scene, decision: &Decision) -> Value {
-    let (set, revision) = (&scene.current, scene.revision);
+fn current(snapshot: &Snapshot, decision: &Decision) -> Value {
+    let (set, revision) = (&snapshot.current, snapshot.revision);
     let mut annotations: Labels =
-        copyable(scene.owner.labels_at("/metadata/annotations"), &NEVER_COPIED);
+        copyable(snapshot.owner.labels_at("/metadata/annotations"), &NEVER_COPIED);
     annotations.insert(REVISION.to_owned(), revision.to_string());
-    let hash = argo_hash::pod_template(&scene.source.template, scene.collisions);
+    let hash = argo_hash::pod_template(&snapshot.source.template, snapshot.collisions);
     // Under another spec, the template may be the ReplicaSet's own.
-    let stands_for = hash != set.hash && matches!(scene.basis, Basis::Live);
+    let stands_for = hash != set.hash && matches!(snapshot.basis, Basis::Live);
     annotations.extend(stands_for.then(|| (STANDS_FOR.to_owned(), hash)));
     if let Some(before) = set.annotation(REVISION).filter(|_| set.revision() != revision) {
         let earlier: Vec<&str> = set
@@ -88,21 +88,21 @@ fn current(scene: &Scene, decision: &Decision) -> Value {
             earlier[earlier.len().saturating_sub(LONGEST_HISTORY)..].join(","),
         );
     }
-    let min_ready = Some(scene.spec.min_ready_seconds).filter(|seconds| *seconds > 0);
+    let min_ready = Some(snapshot.spec.min_ready_seconds).filter(|seconds| *seconds > 0);
     let mut wanted =
         json!({"metadata": {"annotations": annotations}, "spec": {"minReadySeconds": min_ready}});
     if set.child.live.is_none() {
-        let mut labels = scene.source.labels();
+        let mut labels = snapshot.source.labels();
         labels.insert(HASH_LABEL.to_owned(), set.hash.clone());
         wanted["metadata"]["labels"] = json!(labels);
         wanted["spec"]["selector"] = fields::keeping(
             &json!({"matchLabels": {HASH_LABEL: set.hash}}),
-            &scene.source.selector,
+            &snapshot.source.selector,
         );
         wanted["spec"]["template"] =
-            fields::keeping(&json!({"metadata": {"labels": labels}}), &scene.source.template.0);
+            fields::keeping(&json!({"metadata": {"labels": labels}}), &snapshot.source.template.0);
     }
-    match affinity(scene, decision) {
+    match affinity(snapshot, decision) {
         Some(affinity) => {
             let affinity = fields::exactly(&affinity, set.child.at("/spec/template/spec/affinity"));
             fields::keeping(
@@ -115,13 +115,13 @@ fn current(scene: &Scene, decision: &Decision) -> Value {
 }
 
 /// The template's affinity, with a term that keeps its pods off the nodes of stable ones.
-fn affinity(scene: &Scene, decision: &Decision) -> Option<Value> {
-    let rule = scene.spec.common.anti_affinity.as_ref()?;
+fn affinity(snapshot: &Snapshot, decision: &Decision) -> Option<Value> {
+    let rule = snapshot.spec.common.anti_affinity.as_ref()?;
     let stable =
-        decision.progress.stable.as_ref().filter(|stable| **stable != scene.current.hash)?;
+        decision.progress.stable.as_ref().filter(|stable| **stable != snapshot.current.hash)?;
     let term = json!({
         "labelSelector": {"matchExpressions": [{"key": HASH_LABEL, "operator": "In", "values": [stable]}]},
-        "namespaces": [scene.owner.namespace()],
+        "namespaces": [snapshot.owner.namespace()],
         "topologyKey": "kubernetes.io/hostname",
     });
     let (list, term) = match &rule.preferred {
@@ -131,7 +131,7 @@ fn affinity(scene: &Scene, decision: &Decision) -> Option<Value> {
         None => (REQUIRED, term),
     };
     let own =
-        without_additions(&scene.source.template.0, &Default::default()).0["spec"]["affinity"]
+        without_additions(&snapshot.source.template.0, &Default::default()).0["spec"]["affinity"]
             .clone();
     let terms: Value =
         fields::items(&own["podAntiAffinity"][list]).iter().cloned().chain([term]).collect();

@@ -4,14 +4,14 @@ use serde_json::{Value, json};
 
 use crate::api::argo::HASH_LABEL;
 use crate::kinds::rollout::advance::is_finished;
-use crate::kinds::rollout::observe::Scene;
+use crate::kinds::rollout::observe::Snapshot;
 use crate::kinds::rollout::progress::Progress;
 use crate::kinds::rollout::replica_set::{REVISION, hash_of};
 use crate::kinds::rollout::spec::Role;
 use crate::object::kind::{ANALYSIS_RUN, EXPERIMENT, ROLLOUT};
 use crate::object::{Child, Key, Kind, Object, Order, Wanted};
 
-pub fn all(scene: &Scene, progress: &Progress) -> Vec<Wanted> {
+pub fn all(snapshot: &Snapshot, progress: &Progress) -> Vec<Wanted> {
     let runs = progress.runs.iter().map(|(role, run)| Stored {
         role: *role,
         name: &run.name,
@@ -22,9 +22,16 @@ pub fn all(scene: &Scene, progress: &Progress) -> Vec<Wanted> {
         name,
         finished: false,
     });
-    let underway = !progress.is_aborted() && progress.stable.as_ref() != Some(&scene.current.hash);
-    let mut wanted = of_kind(scene, &ANALYSIS_RUN, &scene.runs, runs.collect(), underway);
-    wanted.extend(of_kind(scene, &EXPERIMENT, &scene.experiments, experiment.collect(), underway));
+    let underway =
+        !progress.is_aborted() && progress.stable.as_ref() != Some(&snapshot.current.hash);
+    let mut wanted = of_kind(snapshot, &ANALYSIS_RUN, &snapshot.runs, runs.collect(), underway);
+    wanted.extend(of_kind(
+        snapshot,
+        &EXPERIMENT,
+        &snapshot.experiments,
+        experiment.collect(),
+        underway,
+    ));
     wanted
 }
 
@@ -36,7 +43,7 @@ struct Stored<'a> {
 }
 
 fn of_kind(
-    scene: &Scene,
+    snapshot: &Snapshot,
     kind: &'static Kind,
     live: &[Object],
     stored: Vec<Stored<'_>>,
@@ -45,13 +52,13 @@ fn of_kind(
     let missing = stored
         .iter()
         .filter(|run| underway && !run.finished && live.iter().all(|live| live.name() != run.name));
-    let mut wanted: Vec<Wanted> = missing.filter_map(|run| create(scene, kind, run)).collect();
+    let mut wanted: Vec<Wanted> = missing.filter_map(|run| create(snapshot, kind, run)).collect();
 
     let mut newest_first: Vec<&Object> = live.iter().collect();
     newest_first.sort_by_key(|run| {
         std::cmp::Reverse((run.text("/metadata/creationTimestamp"), run.name()))
     });
-    let mut places = scene.spec.run_history_limits;
+    let mut places = snapshot.spec.run_history_limits;
     for run in newest_first {
         let (child, phase) = (Child::existing(kind, run), run.text("/status/phase"));
         let is_stored = stored.iter().any(|stored| stored.name == run.name());
@@ -64,7 +71,7 @@ fn of_kind(
         } else if !is_stored {
             let left = &mut places[usize::from(phase != "Successful")];
             let draining = !run.at("/status/waitingFor").is_null();
-            match left.checked_sub(1).filter(|_| scene.set(Some(hash_of(run))).is_some()) {
+            match left.checked_sub(1).filter(|_| snapshot.set(Some(hash_of(run))).is_some()) {
                 Some(fewer) => *left = fewer,
                 None => wanted.extend((!draining).then(|| child.deleted())),
             }
@@ -73,21 +80,21 @@ fn of_kind(
     wanted
 }
 
-fn create(scene: &Scene, kind: &'static Kind, run: &Stored<'_>) -> Option<Wanted> {
-    let recipe = scene.recipes.as_ref().ok()?.get(&run.role)?;
+fn create(snapshot: &Snapshot, kind: &'static Kind, run: &Stored<'_>) -> Option<Wanted> {
+    let recipe = snapshot.recipes.as_ref().ok()?.get(&run.role)?;
     let mut metadata = recipe.metadata.clone();
-    let selector = Object::from(scene.source.selector.clone()).labels_at("/matchLabels");
-    metadata
-        .labels
-        .extend(selector.into_iter().chain([(HASH_LABEL.to_owned(), scene.current.hash.clone())]));
+    let selector = Object::from(snapshot.source.selector.clone()).labels_at("/matchLabels");
+    metadata.labels.extend(
+        selector.into_iter().chain([(HASH_LABEL.to_owned(), snapshot.current.hash.clone())]),
+    );
     if *kind == ANALYSIS_RUN {
         metadata.labels.insert("rollout-type".to_owned(), run.role.label().to_owned());
         if let Role::Step(index) = run.role {
             metadata.labels.insert("step-index".to_owned(), index.to_string());
         }
     }
-    metadata.annotations.insert(REVISION.to_owned(), scene.revision.to_string());
-    let child = Child { key: Key::new(kind, scene.owner.namespace(), run.name), live: None };
+    metadata.annotations.insert(REVISION.to_owned(), snapshot.revision.to_string());
+    let child = Child { key: Key::new(kind, snapshot.owner.namespace(), run.name), live: None };
     let object: Value = json!({"metadata": metadata, "spec": recipe.spec});
-    Some(child.with(Order::Grow, object).created_for(&scene.owner.as_controller(&ROLLOUT)))
+    Some(child.with(Order::Grow, object).created_for(&snapshot.owner.as_controller(&ROLLOUT)))
 }

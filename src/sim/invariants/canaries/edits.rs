@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Invariants, Scene, Violation, ensure};
+use super::{Invariants, Snapshot, Violation, ensure};
 use crate::base::Time;
 use crate::object::Object;
 use crate::sim::nodes::{self, Nodes, image};
@@ -64,8 +64,8 @@ impl Applications {
     }
 
     /// Returns the image that was the promoted one before this write.
-    pub fn after_write(&mut self, scene: &Scene<'_>) -> Option<String> {
-        let (store, canary) = (scene.store, scene.owner);
+    pub fn after_write(&mut self, snapshot: &Snapshot<'_>) -> Option<String> {
+        let (store, canary) = (snapshot.store, snapshot.owner);
         let new = || Application {
             canary: canary.clone(),
             promoted: None,
@@ -94,8 +94,8 @@ impl Applications {
             it.promoted = image_of(sides.primary).map(str::to_owned);
         }
         let reply = canary.at("/status/lastCommand");
-        let is_new = scene.after.uid() == canary.uid()
-            && scene.before.is_some_and(|before| before.at("/status/lastCommand") != reply);
+        let is_new = snapshot.after.uid() == canary.uid()
+            && snapshot.before.is_some_and(|before| before.at("/status/lastCommand") != reply);
         let aborts = reply["given"].as_str().is_some_and(|given| given.starts_with("abort"));
         it.is_aborted =
             is_new && aborts && reply["refusal"].is_null() || it.is_aborted && phase == "Failed";

@@ -9,7 +9,7 @@ use super::{KIND, REPLICA_SET, SET, belongs, canary_nodes, selects};
 use crate::engine::command::{self, Command, Verb};
 use crate::object::Object;
 use crate::object::summary::Pod;
-use crate::sim::invariants::{Scene, Violation, ensure};
+use crate::sim::invariants::{Snapshot, Violation, ensure};
 
 const ACTIVE: &str = "/status/activeReplicaSet";
 const CANARY: &str = "/status/canary/replicaSet";
@@ -40,8 +40,8 @@ impl Stages {
         self.were_ready.extend(ready.map(str::to_owned));
     }
 
-    pub fn after_write(&mut self, write: &Scene<'_>) -> Result<(), Violation> {
-        let Scene { store, owner, after, .. } = *write;
+    pub fn after_write(&mut self, write: &Snapshot<'_>) -> Result<(), Violation> {
+        let Snapshot { store, owner, after, .. } = *write;
         if self.earned.is_empty() {
             // A run may start in mid-release.
             let is_older = |set: &&Object| set.name() != owner.text(CANARY);
@@ -62,8 +62,8 @@ impl Stages {
     }
 
     /// Whatever the operator replies, an abort counts if it names a release that is under way.
-    fn note_abort(&mut self, before: &Object, write: &Scene<'_>) {
-        let Scene { store, after, .. } = *write;
+    fn note_abort(&mut self, before: &Object, write: &Snapshot<'_>) {
+        let Snapshot { store, after, .. } = *write;
         let is_running = |set: &Object| {
             let pods = store.placed_pods().filter(|pod| pod.label(REPLICA_SET) == Some(set.name()));
             let mut nodes = pods.filter_map(|pod| store.find("Node", pod.node.as_deref()?));
@@ -104,8 +104,8 @@ impl Stages {
         })
     }
 
-    fn may_have(&self, pod: &Pod, write: &Scene<'_>) -> Result<(), Violation> {
-        let Scene { store, owner, .. } = *write;
+    fn may_have(&self, pod: &Pod, write: &Snapshot<'_>) -> Result<(), Violation> {
+        let Snapshot { store, owner, .. } = *write;
         let revision = pod.label(REPLICA_SET).unwrap_or_default();
         let node = pod.node.as_deref().unwrap_or_default();
         ensure(self.aborted.as_ref().is_none_or(|it| it.revision != revision), 8, || {
@@ -126,7 +126,7 @@ impl Stages {
 }
 
 impl Aborted {
-    fn is_over(&self, write: &Scene<'_>) -> bool {
+    fn is_over(&self, write: &Snapshot<'_>) -> bool {
         let retry = |owner: &Object| owner.annotation("penstock.dev/retry").map(str::to_owned);
         let is_retried = |before: &Object| commands(before).any(|it| it.verb == Verb::Retry);
         !has_template_of(write.owner, &self.owner)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::traffic::sets;
-use super::{Scene, Violation, ensure, is_basic};
+use super::{Snapshot, Violation, ensure, is_basic};
 use crate::object::Object;
 use crate::sim::nodes;
 
@@ -46,62 +46,62 @@ fn is_pod_of(pod: &Object, set: &Object) -> bool {
 }
 
 /// Those that will be left once its controller has caught up.
-fn ready(scene: &Scene<'_>, workload: &Object) -> u32 {
+fn ready(snapshot: &Snapshot<'_>, workload: &Object) -> u32 {
     let pods = match workload.text("/kind") {
         "ReplicaSet" => {
-            scene.store.all("Pod").filter(|it| is_pod_of(it, workload) && is_ready(it)).count()
+            snapshot.store.all("Pod").filter(|it| is_pod_of(it, workload) && is_ready(it)).count()
         }
-        _ => scene.nodes.ready(workload.name()).len(),
+        _ => snapshot.nodes.ready(workload.name()).len(),
     };
     nodes::size(workload).min(pods.try_into().unwrap_or(u32::MAX))
 }
 
 impl Availability {
-    pub fn note_write(&mut self, scene: &Scene<'_>) {
-        self.sets = sets(scene.store, scene.owner).map(|set| set.name().to_owned()).collect();
-        if scene.after.text("/kind") == "Deployment" {
-            self.replaced = Some(scene.after.name().to_owned());
+    pub fn note_write(&mut self, snapshot: &Snapshot<'_>) {
+        self.sets = sets(snapshot.store, snapshot.owner).map(|set| set.name().to_owned()).collect();
+        if snapshot.after.text("/kind") == "Deployment" {
+            self.replaced = Some(snapshot.after.name().to_owned());
         }
     }
 
     /// Behind a route, a ReplicaSet's size is a matter of its share, which invariant 2 judges.
     pub fn check(
         &self,
-        scene: &Scene<'_>,
+        snapshot: &Snapshot<'_>,
         shares: &BTreeMap<String, u32>,
     ) -> Result<(), Violation> {
-        let (rollout, Some(before)) = (scene.owner, scene.before) else { return Ok(()) };
+        let (rollout, Some(before)) = (snapshot.owner, snapshot.before) else { return Ok(()) };
         let serves =
             |set: &&Object| shares.is_empty() || shares.get(set.name()).is_some_and(|it| *it > 0);
-        let own = || sets(scene.store, rollout).filter(serves);
+        let own = || sets(snapshot.store, rollout).filter(serves);
         let lost = match before.text("/kind") {
-            "Pod" if scene.after.json().is_null() => {
+            "Pod" if snapshot.after.json().is_null() => {
                 let Some(set) = own().find(|set| is_pod_of(before, set) && is_ready(before)) else {
                     return Ok(());
                 };
                 let may_be_empty = shares.is_empty() || fewest(rollout) == 0;
-                ensure(may_be_empty || ready(scene, set) > 0, 10, || {
+                ensure(may_be_empty || ready(snapshot, set) > 0, 10, || {
                     format!("the last ready pod of {} was evicted", set.name())
                 })?;
                 // To take away the pod that a restart has added is no loss.
                 let added = u32::from(set.annotation("penstock.dev/restart-surge").is_some());
-                u32::from(ready(scene, set) + added < nodes::size(set))
+                u32::from(ready(snapshot, set) + added < nodes::size(set))
             }
             "ReplicaSet"
-                if scene.after.json().is_null() || !is_basic(rollout) || !serves(&before) =>
+                if snapshot.after.json().is_null() || !is_basic(rollout) || !serves(&before) =>
             {
                 0
             }
             "ReplicaSet" | "Deployment" => {
-                ready(scene, before).saturating_sub(ready(scene, scene.after))
+                ready(snapshot, before).saturating_sub(ready(snapshot, snapshot.after))
             }
             _ => 0,
         };
         if lost == 0 {
             return Ok(());
         }
-        let workload = scene.store.find("Deployment", rollout.text("/spec/workloadRef/name"));
-        let left: u32 = own().chain(workload).map(|it| ready(scene, it)).sum();
+        let workload = snapshot.store.find("Deployment", rollout.text("/spec/workloadRef/name"));
+        let left: u32 = own().chain(workload).map(|it| ready(snapshot, it)).sum();
         ensure(left >= fewest(rollout), 10, || {
             format!(
                 "a write to {} left {left} ready pods of the {} needed",
@@ -112,16 +112,16 @@ impl Availability {
     }
 
     /// For the write that lets a deleted Rollout go.
-    pub fn check_hand_back(&self, scene: &Scene<'_>) -> Result<(), Violation> {
+    pub fn check_hand_back(&self, snapshot: &Snapshot<'_>) -> Result<(), Violation> {
         let Some(workload) =
-            self.replaced.as_ref().and_then(|it| scene.store.find("Deployment", it))
+            self.replaced.as_ref().and_then(|it| snapshot.store.find("Deployment", it))
         else {
             return Ok(());
         };
-        let had: usize = self.sets.iter().map(|set| scene.nodes.ready(set).len()).sum();
+        let had: usize = self.sets.iter().map(|set| snapshot.nodes.ready(set).len()).sum();
         let left: u32 =
-            scene.store.all("ReplicaSet").chain([workload]).map(|it| ready(scene, it)).sum();
-        ensure(left as usize >= had.min(fewest(scene.owner) as usize), 10, || {
+            snapshot.store.all("ReplicaSet").chain([workload]).map(|it| ready(snapshot, it)).sum();
+        ensure(left as usize >= had.min(fewest(snapshot.owner) as usize), 10, || {
             format!("the Rollout went with {had} ready pods, and left {left}")
         })
     }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::traffic::{hash, is_refused, selected, sets};
-use super::{Scene, Violation, ensure, is_basic};
+use super::{Snapshot, Violation, ensure, is_basic};
 use crate::api::argo::{HASH_LABEL, MANAGED_BY};
 use crate::object::Object;
 use crate::sim::nodes;
@@ -54,27 +54,27 @@ impl Earnings {
     /// `raised` has the shares that a write has raised, and `active` is blue-green's Service.
     pub fn check_shares(
         &mut self,
-        scene: &Scene<'_>,
+        snapshot: &Snapshot<'_>,
         raised: &BTreeMap<String, u32>,
         active: Option<&str>,
     ) -> Result<(), Violation> {
-        let rollout = scene.owner;
-        for set in sets(scene.store, rollout) {
+        let rollout = snapshot.owner;
+        for set in sets(snapshot.store, rollout) {
             let Some(share) = raised.get(set.name()) else { continue };
             let earned = match active {
-                Some(active) if selected(scene.store, rollout, active) == Some(set) => 100,
+                Some(active) if selected(snapshot.store, rollout, active) == Some(set) => 100,
                 Some(_) => 0,
                 None => self.reached(set),
             };
-            self.check(scene, set, *share <= earned, &format!("{share}% of the traffic"))?;
+            self.check(snapshot, set, *share <= earned, &format!("{share}% of the traffic"))?;
         }
         Ok(())
     }
 
     /// With no router, pods are traffic. A surge and a restart may each add one.
-    pub fn check_growth(&mut self, scene: &Scene<'_>) -> Result<(), Violation> {
-        let (rollout, set, size) = (scene.owner, scene.after, nodes::size(scene.after));
-        let before = scene.before.map_or(0, nodes::size);
+    pub fn check_growth(&mut self, snapshot: &Snapshot<'_>) -> Result<(), Violation> {
+        let (rollout, set, size) = (snapshot.owner, snapshot.after, nodes::size(snapshot.after));
+        let before = snapshot.before.map_or(0, nodes::size);
         let restart = u32::from(before > 0 && !rollout.at("/spec/restartAt").is_null());
         if size <= before + restart
             || rollout.is_being_deleted() && hash(set) == rollout.text("/status/stableRS")
@@ -87,7 +87,7 @@ impl Earnings {
             .saturating_mul(self.reached(set))
             .div_ceil(100);
         self.check(
-            scene,
+            snapshot,
             set,
             !is_basic(rollout) || size <= most + restart,
             &format!("{size} pods"),
@@ -102,16 +102,17 @@ impl Earnings {
 
     fn check(
         &mut self,
-        scene: &Scene<'_>,
+        snapshot: &Snapshot<'_>,
         set: &Object,
         is_earned: bool,
         what: &str,
     ) -> Result<(), Violation> {
-        let (rollout, revision) = (scene.owner, hash(set));
+        let (rollout, revision) = (snapshot.owner, hash(set));
         let [stable, current] =
             ["/status/stableRS", "/status/currentPodHash"].map(|it| rollout.text(it));
-        let mut all = sets(scene.store, rollout);
-        let is_down = !all.any(|it| hash(it) == stable && !scene.nodes.ready(it.name()).is_empty());
+        let mut all = sets(snapshot.store, rollout);
+        let is_down =
+            !all.any(|it| hash(it) == stable && !snapshot.nodes.ready(it.name()).is_empty());
         if revision != current && is_down {
             self.trusted.insert(revision.to_owned());
         }
@@ -128,27 +129,29 @@ impl Earnings {
 }
 
 /// A Service that is given back selects every revision, so none may be on trial by then.
-pub fn check_release(scene: &Scene<'_>) -> Result<(), Violation> {
-    let narrowed = scene.before.filter(|it| it.at("/spec/selector")[HASH_LABEL].is_string());
-    let manager = narrowed.and_then(|it| scene.store.find("Rollout", it.annotation(MANAGED_BY)?));
-    let Some(rollout) = manager.filter(|it| !it.is_being_deleted() && scene.blind_since.is_none())
+pub fn check_release(snapshot: &Snapshot<'_>) -> Result<(), Violation> {
+    let narrowed = snapshot.before.filter(|it| it.at("/spec/selector")[HASH_LABEL].is_string());
+    let manager =
+        narrowed.and_then(|it| snapshot.store.find("Rollout", it.annotation(MANAGED_BY)?));
+    let Some(rollout) =
+        manager.filter(|it| !it.is_being_deleted() && snapshot.blind_since.is_none())
     else {
         return Ok(());
     };
     let stable = rollout.text("/status/stableRS");
-    let on_trial = sets(scene.store, rollout).find(|set| {
+    let on_trial = sets(snapshot.store, rollout).find(|set| {
         // One that was stable before has passed its trial, and is only being kept for a while.
         let is_kept = set.annotation("scale-down-deadline").is_some()
             && hash(set) != rollout.text("/status/currentPodHash");
         !stable.is_empty()
             && hash(set) != stable
             && !is_kept
-            && !scene.nodes.ready(set.name()).is_empty()
+            && !snapshot.nodes.ready(set.name()).is_empty()
     });
     ensure(on_trial.is_none(), 9, || {
         format!(
             "Service {} was opened to the pods of {}",
-            scene.after.name(),
+            snapshot.after.name(),
             on_trial.map_or("", Object::name)
         )
     })

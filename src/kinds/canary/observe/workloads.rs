@@ -17,7 +17,7 @@ use crate::object::kind::ENDPOINT_SLICE;
 use crate::object::{Child, Key, Object, Obstacle, Pods, Revision, ready_endpoints};
 
 /// The workloads, what goes with them, and what they are judged by.
-pub struct Subjects {
+pub struct Workloads {
     /// One that is gone or cannot be read counts as parked, on the revision that it last had.
     pub target: Workload,
     pub has_target: bool,
@@ -46,7 +46,7 @@ pub struct Subjects {
     pub edit: Option<Edit>,
 }
 
-impl Subjects {
+impl Workloads {
     /// What the spec refers to and cannot be used. No release starts until that is put right.
     pub fn unresolved(&self) -> Option<&Refusal> {
         self.checks.as_ref().err().or(self.recipients.refusal.as_ref())
@@ -90,7 +90,7 @@ impl Subjects {
 }
 
 impl Reader<'_> {
-    pub(super) fn subjects(&self, spec: &Spec, network: &Network) -> Result<Subjects, Obstacle> {
+    pub(super) fn workloads(&self, spec: &Spec, network: &Network) -> Result<Workloads, Obstacle> {
         let key = |name: &str| Key::new(spec.kind.api(), self.owner.namespace(), name);
         let primary = self.cluster.child(key(&spec.primary()))?;
         let mut primary_workload = primary.live.clone().map(|live| Workload::new(spec.kind, live));
@@ -127,7 +127,7 @@ impl Reader<'_> {
         let fault = Refusal::gravest(
             [configs.fault, mistake, scaler.as_ref().err().cloned()].into_iter().flatten(),
         );
-        let mut subjects = Subjects {
+        let mut workloads = Workloads {
             fault,
             label: spec.kind.has_pods().then(|| self.selector_label(&target)).transpose()?,
             label_prefixes: self.settings.label_prefixes.clone(),
@@ -149,43 +149,44 @@ impl Reader<'_> {
             unstamped: None,
             edit: None,
         };
-        if let Some(other) = self.other_controller(&subjects.primary) {
-            let (key, cure) = (&subjects.primary.key, "delete that, or rename the target");
+        if let Some(other) = self.other_controller(&workloads.primary) {
+            let (key, cure) = (&workloads.primary.key, "delete that, or rename the target");
             return Err(Refusal::taken("spec.targetRef.name", key, other, cure).into());
         }
-        if let (Some(fault), None) = (&subjects.fault, self.prior) {
+        if let (Some(fault), None) = (&workloads.fault, self.prior) {
             return Err(fault.clone().into());
         }
-        subjects.fault = subjects.fault.clone().or(self.check_primary(spec, &subjects).err());
-        subjects.copies = self.copies(&subjects)?;
-        for workload in subjects.primary_workload.iter().chain([&subjects.target]) {
+        workloads.fault = workloads.fault.clone().or(self.check_primary(spec, &workloads).err());
+        workloads.copies = self.copies(&workloads)?;
+        for workload in workloads.primary_workload.iter().chain([&workloads.target]) {
             // With no right to read pods, the wait for them still says what is wrong.
             let stuck = Obstacle::once_loaded(self.stuck_pods(workload))?;
-            subjects.stuck_pods.extend(stuck.unwrap_or_default());
+            workloads.stuck_pods.extend(stuck.unwrap_or_default());
         }
         // A copy that `autoscalerRef` no longer names is on its way out, with any HPA of KEDA's.
         let is_made =
-            |uid: &str| subjects.copies.made.iter().any(|it| it.at("/metadata/uid") == uid);
-        subjects.primary_is_autoscaled |= self.hpas(&subjects.primary.key)?.iter().any(|hpa| {
+            |uid: &str| workloads.copies.made.iter().any(|it| it.at("/metadata/uid") == uid);
+        workloads.primary_is_autoscaled |= self.hpas(&workloads.primary.key)?.iter().any(|hpa| {
             !is_made(hpa.uid()) && !is_made(hpa.text("/metadata/ownerReferences/0/uid"))
         });
-        subjects.leftovers = self.leftovers(spec, network, &subjects)?;
+        workloads.leftovers = self.leftovers(spec, network, &workloads)?;
         let inherited = self.prior.and_then(|state| state.inherited.as_ref()?.unstamped.clone());
-        let found = subjects.leftovers.as_ref().map(|left| left.primary.clone());
-        subjects.unstamped = found.or(inherited).filter(|held| {
-            subjects.primary.live.is_some() && subjects.stamp().as_ref() != Some(held)
+        let found = workloads.leftovers.as_ref().map(|left| left.primary.clone());
+        workloads.unstamped = found.or(inherited).filter(|held| {
+            workloads.primary.live.is_some() && workloads.stamp().as_ref() != Some(held)
         });
-        let stamp = subjects.stamp().filter(|_| subjects.unstamped.is_none());
+        let stamp = workloads.stamp().filter(|_| workloads.unstamped.is_none());
         if let Some((held, edit)) =
-            stamp.zip(self.prior).and_then(|(it, prior)| subjects.as_edited(it, prior))
+            stamp.zip(self.prior).and_then(|(it, prior)| workloads.as_edited(it, prior))
         {
-            subjects.unstamped = Some(held).filter(|held| subjects.stamp().as_ref() != Some(held));
-            subjects.edit = edit;
+            workloads.unstamped =
+                Some(held).filter(|held| workloads.stamp().as_ref() != Some(held));
+            workloads.edit = edit;
         }
-        if let (Some(refusal), None) = (subjects.unresolved(), self.prior) {
+        if let (Some(refusal), None) = (workloads.unresolved(), self.prior) {
             return Err(refusal.clone().into());
         }
-        Ok(subjects)
+        Ok(workloads)
     }
 
     fn target(&self, spec: &Spec, key: &Key) -> Result<(Workload, Configs), Obstacle> {
@@ -240,15 +241,15 @@ impl Reader<'_> {
         Ok(label.clone())
     }
 
-    fn check_primary(&self, spec: &Spec, subjects: &Subjects) -> Result<(), Refusal> {
-        let primary = &subjects.primary;
+    fn check_primary(&self, spec: &Spec, workloads: &Workloads) -> Result<(), Refusal> {
+        let primary = &workloads.primary;
         let name = primary.key.to_string();
         // Any other revision is either the promoted one, or is analysed before a primary is made of it.
         let has_failed = self.prior.is_some_and(|prior| {
             matches!(prior.stage, Stage::Failed { .. })
                 && prior.previous.is_none()
-                && prior.applied == subjects.revision
-                && prior.promoted != subjects.revision
+                && prior.applied == workloads.revision
+                && prior.promoted != workloads.revision
         });
         let is_checked = spec.strategy.is_some() && !self.owner.is_being_deleted();
         if primary.live.is_some() || !has_failed || !is_checked {

@@ -23,7 +23,7 @@ pub enum Topic {
     Related(Address),
 }
 
-pub struct Shelf {
+pub struct Store {
     kind: &'static Kind,
     pub availability: Result<(), Unreadable>,
     entries: HashMap<Address, Entry>,
@@ -61,7 +61,7 @@ fn identify(raw: &Raw) -> (Address, u64) {
     ((text(&raw.meta.namespace), text(&raw.meta.name)), version)
 }
 
-impl Shelf {
+impl Store {
     pub fn new(kind: &'static Kind, availability: Unreadable) -> Self {
         Self {
             kind,
@@ -286,86 +286,86 @@ mod tests {
         ("n".to_owned(), name.to_owned())
     }
 
-    fn loaded() -> Shelf {
-        let mut shelf = Shelf::new(&CANARY, Unreadable::Loading);
+    fn loaded() -> Store {
+        let mut store = Store::new(&CANARY, Unreadable::Loading);
         for event in [Event::Init, Event::InitApply(canary("a", 1, "x")), Event::InitDone] {
-            shelf.watched(event);
+            store.watched(event);
         }
-        shelf
+        store
     }
 
     #[test]
     fn a_lagging_watch_does_not_undo_our_write() {
-        let mut shelf = loaded();
-        shelf.written(canary("a", 5, "x"));
-        assert_eq!(shelf.watched(Event::Apply(canary("a", 4, "x"))), []);
-        assert_eq!(shelf.version_of(&at("a")), Some(5));
+        let mut store = loaded();
+        store.written(canary("a", 5, "x"));
+        assert_eq!(store.watched(Event::Apply(canary("a", 4, "x"))), []);
+        assert_eq!(store.version_of(&at("a")), Some(5));
     }
 
     #[test]
     fn a_late_reply_does_not_revive_a_deleted_object() {
-        let mut shelf = loaded();
-        shelf.watched(Event::Delete(canary("a", 6, "x")));
-        shelf.written(canary("a", 5, "x"));
-        assert_eq!(shelf.get(&at("a")), None);
+        let mut store = loaded();
+        store.watched(Event::Delete(canary("a", 6, "x")));
+        store.written(canary("a", 5, "x"));
+        assert_eq!(store.get(&at("a")), None);
     }
 
     #[test]
     fn a_new_list_drops_what_it_lacks_but_not_what_was_written_meanwhile() {
-        let mut shelf = loaded();
-        shelf.watched(Event::Init);
-        shelf.written(canary("b", 9, "y"));
-        shelf.watched(Event::InitApply(canary("b", 8, "y")));
-        assert!(shelf.watched(Event::InitDone).contains(&Topic::Object(at("a"))));
-        assert_eq!((shelf.version_of(&at("a")), shelf.version_of(&at("b"))), (None, Some(9)));
+        let mut store = loaded();
+        store.watched(Event::Init);
+        store.written(canary("b", 9, "y"));
+        store.watched(Event::InitApply(canary("b", 8, "y")));
+        assert!(store.watched(Event::InitDone).contains(&Topic::Object(at("a"))));
+        assert_eq!((store.version_of(&at("a")), store.version_of(&at("b"))), (None, Some(9)));
     }
 
     #[test]
     fn an_on_demand_kind_holds_only_what_is_read() {
-        let mut shelf = Shelf::new(&crate::object::kind::SECRET, Unreadable::Loading);
-        shelf.demand(&at("a"));
+        let mut store = Store::new(&crate::object::kind::SECRET, Unreadable::Loading);
+        store.demand(&at("a"));
         for event in [
             Event::Init,
             Event::InitApply(canary("b", 1, "")),
             Event::InitDone,
             Event::Apply(canary("c", 2, "")),
         ] {
-            shelf.watched(event);
+            store.watched(event);
         }
         assert_eq!(
-            (shelf.next_to_fetch(), shelf.to_fetch.len(), shelf.knows(&at("a"))),
+            (store.next_to_fetch(), store.to_fetch.len(), store.knows(&at("a"))),
             (Some(at("a")), 0, false)
         );
-        shelf.fetched(&at("a"), Some(canary("a", 1, "")));
-        assert_eq!(shelf.addresses().collect::<Vec<_>>(), [&at("a")]);
-        shelf.watched(Event::Apply(canary("a", 3, "")));
-        shelf.watched(Event::Apply(canary("a", 4, "")));
-        assert_eq!(shelf.to_fetch["n"], ["a"]);
-        shelf.release(&at("a"));
-        assert_eq!(shelf.addresses().count(), 0);
+        store.fetched(&at("a"), Some(canary("a", 1, "")));
+        assert_eq!(store.addresses().collect::<Vec<_>>(), [&at("a")]);
+        store.watched(Event::Apply(canary("a", 3, "")));
+        store.watched(Event::Apply(canary("a", 4, "")));
+        assert_eq!(store.to_fetch["n"], ["a"]);
+        store.release(&at("a"));
+        assert_eq!(store.addresses().count(), 0);
     }
 
     #[test]
     fn namespaces_take_turns_at_being_fetched() {
-        let mut shelf = Shelf::new(&crate::object::kind::SECRET, Unreadable::Loading);
-        shelf.watched(Event::InitDone);
+        let mut store = Store::new(&crate::object::kind::SECRET, Unreadable::Loading);
+        store.watched(Event::InitDone);
         for (namespace, name) in [("a", "1"), ("a", "2"), ("a", "3"), ("b", "1")] {
-            shelf.demand(&(namespace.to_owned(), name.to_owned()));
+            store.demand(&(namespace.to_owned(), name.to_owned()));
         }
-        let order: String = std::iter::from_fn(|| shelf.next_to_fetch()).map(|it| it.0).collect();
+        let order: String = std::iter::from_fn(|| store.next_to_fetch()).map(|it| it.0).collect();
         assert_eq!(order, "abaa");
     }
 
     #[test]
     fn a_heartbeat_changes_nothing_and_a_taint_does() {
-        let mut shelf = Shelf::new(&crate::object::kind::NODE, Unreadable::Loading);
+        let mut store = Store::new(&crate::object::kind::NODE, Unreadable::Loading);
         let mut topics = |version: u64, taints: &str| {
             let node = format!(
                 r#"{{"metadata":{{"name":"a","resourceVersion":"{version}","annotations":{{"seen":"{version}"}}}},
                 "spec":{{"taints":[{taints}]}},
                 "status":{{"conditions":[{{"type":"Ready","status":"True","lastHeartbeatTime":"{version}"}}]}}}}"#
             );
-            shelf.watched(Event::Apply(serde_json::from_str(&node).unwrap())).len()
+            store.watched(Event::Apply(serde_json::from_str(&node).unwrap())).len()
         };
         assert!(topics(1, "") > 0);
         assert_eq!(topics(2, ""), 0);
@@ -374,12 +374,12 @@ mod tests {
 
     #[test]
     fn the_index_follows_an_object_and_tells_both_sides() {
-        let mut shelf = loaded();
-        let changed = shelf.watched(Event::Apply(canary("a", 2, "y")));
+        let mut store = loaded();
+        let changed = store.watched(Event::Apply(canary("a", 2, "y")));
         assert!(
             changed.contains(&Topic::Related(at("x")))
                 && changed.contains(&Topic::Related(at("y")))
         );
-        assert_eq!((shelf.related(&at("x")).len(), shelf.related(&at("y")).len()), (0, 1));
+        assert_eq!((store.related(&at("x")).len(), store.related(&at("y")).len()), (0, 1));
     }
 }
