@@ -99,13 +99,8 @@ impl Resolver<'_> {
         field: &str,
         reference: &SecretRef,
     ) -> Result<Secret, Obstacle> {
-        Secret::read(
-            self.cluster,
-            &holder.namespace,
-            &reference.name,
-            &format!("{holder} {field}"),
-            self.budget,
-        )
+        Secret::read(self.cluster, &holder.namespace, &reference.name, field, self.budget)
+            .map_err(|obstacle| obstacle.within(holder))
     }
 
     pub fn check(&self, metric: &Metric, subject: &Subject<'_>) -> Result<Criterion, Obstacle> {
@@ -139,15 +134,16 @@ impl Resolver<'_> {
             Origin::Template(reference) => {
                 let (key, wire): (_, MetricTemplateSpec) =
                     self.follow(&METRIC_TEMPLATE, reference, subject.home, has_credentials)?;
+                let within = |refusal: Refusal| refusal.within(&key);
                 let provider =
-                    providers::named(&wire.provider.kind, &format!("{key} spec.provider.type"))?;
-                let (field, is_shared) = (
-                    format!("{key} spec.query"),
-                    key.namespace != self.namespace && has_credentials(&wire),
-                );
-                let query = query(metric, subject, &wire.query, &field, is_shared, self.budget)?;
+                    providers::named(&wire.provider.kind, "spec.provider.type").map_err(within)?;
+                let is_shared = key.namespace != self.namespace && has_credentials(&wire);
+                let query =
+                    query(metric, subject, &wire.query, "spec.query", is_shared, self.budget)
+                        .map_err(within)?;
+                let server = self.server(&key, &wire.provider, provider);
                 let server =
-                    self.afford(self.server(&key, &wire.provider, provider)?, &reference.field)?;
+                    self.afford(server.map_err(|it| it.within(&key))?, &reference.field)?;
                 Source::Query { provider, server, query }
             }
         };
@@ -161,7 +157,7 @@ impl Resolver<'_> {
         wire: &MetricTemplateProvider,
         provider: &dyn MetricProvider,
     ) -> Result<Endpoint, Obstacle> {
-        let field = |name: &str| format!("{template} spec.provider.{name}");
+        let field = |name: &str| format!("spec.provider.{name}");
         let missing = |name: &str| {
             Refusal::invalid(&field(name), "is missing", &format!("{} needs it", provider.name()))
         };

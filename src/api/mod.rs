@@ -9,6 +9,7 @@ pub mod datadog;
 pub mod flagger;
 mod opaque;
 mod status;
+mod wait_reason;
 
 /// One upstream's kinds, which are switched on and off together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,3 +25,4 @@ impl Api {
 
 pub use opaque::Opaque;
 pub use status::{Condition, LastCommand, WaitingFor};
+pub use wait_reason::WaitReason;

@@ -12,7 +12,7 @@ mod weight;
 
 pub use self::budget::Budget;
 pub use self::datum::Datum;
-pub use self::refusal::Refusal;
+pub use self::refusal::{ObjectName, Refusal, RefusalReason};
 pub use self::time::Time;
 pub use self::weight::Weight;
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::controllers::{CONTROLLERS, Controller};
 use super::run::Flags;
-use crate::engine::{Rehearsal, Rehearsed};
+use crate::engine::{Rehearsal, Rehearsed, WaitReason, stored_reason};
 use crate::object::{Change, EventType, Object};
 use crate::runtime::{self, Survey};
 
@@ -97,8 +97,8 @@ fn refusal(Rehearsal { before, after, events, .. }: &Rehearsal) -> Option<&str> 
     let not_built = events
         .iter()
         .find(|event| event.reason.ends_with("NotBuilt") || event.reason == "InternalError");
-    match after.text("/status/waitingFor/reason") {
-        "Correction" => Some(
+    match stored_reason(after) {
+        Some(WaitReason::Correction) => Some(
             after.text("/status/waitingFor/message").trim_start_matches("a correction, since "),
         ),
         _ if phase(after) == "Error" && phase(before) != "Error" => {

@@ -22,7 +22,7 @@ mod wait;
 
 pub use self::pass::{Answers, Ask, Pass};
 pub use self::probe::{Answer, Probe, WebhookCall};
-pub use self::wait::{Wait, WaitReason};
+pub use self::wait::{Wait, WaitReason, stored_reason};
 pub use driver::{Driver, Effects};
 pub use ledger::Ticket;
 pub use plan::{Plan, Write, WriteError};

@@ -1,6 +1,8 @@
 use std::fmt;
 
+pub use crate::api::WaitReason;
 use crate::base::{Refusal, Time};
+use crate::object::Object;
 
 /// What an object is waiting for, as its status shows it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,24 +16,9 @@ pub struct Wait {
     pub until: Option<Time>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum WaitReason {
-    CanaryPods,
-    PrimaryPods,
-    Route,
-    Drain,
-    Interval,
-    Pause,
-    Restart,
-    Checks,
-    Approval,
-    Backoff,
-    Write,
-    Resume,
-    Correction,
-    Drift,
-    /// None is eligible, so nothing is asked for.
-    Nodes,
+/// What the last pass over an object was waiting for.
+pub fn stored_reason(owner: &Object) -> Option<WaitReason> {
+    owner.text("/status/waitingFor/reason").parse().ok()
 }
 
 impl Wait {

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::Document;
 use super::index::{Index, Written};
+use crate::base::ObjectName;
 use crate::object::kind::{HPA, SCALED_OBJECT};
 use crate::object::{Cluster, Key, Kind, Object, Unreadable};
 
@@ -59,14 +60,9 @@ impl<'a> Neighbours<'a> {
         None
     }
 
-    /// For a message about an object that was not found: why, if that is since there are several.
-    pub fn ambiguity(&self, message: &str) -> Option<String> {
-        let is_named = |name: &str| {
-            let mut rests = message.match_indices(name).map(|(at, _)| &message[at + name.len()..]);
-            rests.any(|rest| rest.is_empty() || rest.starts_with(['.', ',']))
-        };
-        let ambiguous = self.ambiguous.borrow();
-        let (_, both) = ambiguous.iter().find(|(name, _)| is_named(name))?;
+    /// Why an object was not found, if that is since there are several.
+    pub fn ambiguity(&self, absent: &ObjectName) -> Option<String> {
+        let both = *self.ambiguous.borrow().get(&format!("{} {}", absent.kind, absent.name))?;
         let [one, other] = both.map(|it| format!("{}:{}", it.file, it.root.line));
         Some(format!(
             "is ambiguous, since {one} and {other} both have that name. Give only one, or the output of kustomize build"

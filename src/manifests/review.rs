@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::schema::Schemas;
 use super::{Document, Index, Neighbours};
-use crate::base::Refusal;
+use crate::base::{Refusal, RefusalReason};
 use crate::kinds::Machines;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -75,36 +75,30 @@ pub fn review(documents: &[Document], machines: &Machines) -> (usize, Vec<Findin
 }
 
 fn locate(refusal: &Refusal, neighbours: &Neighbours<'_>) -> Finding {
-    let (level, message) = match refusal.reason() {
+    let in_other_file = refusal.in_other_object().and_then(|(other, inner)| {
+        Some((neighbours.find(other.kind, &other.namespace, &other.name)?, inner))
+    });
+    let (document, refusal) = in_other_file.unwrap_or_else(|| (neighbours.own, refusal.clone()));
+    let level = match refusal.reason() {
         // The files cannot tell which namespace is the operator's, whose objects need no consent.
-        "Trap" | "Forbidden" => (Level::Warning, refusal.to_string()),
-        "NotFound" => {
-            let message = refusal.to_string();
-            let cut = message.split_once("does not exist").map(|(start, _)| start);
-            let note = |start: &str| match neighbours.ambiguity(start) {
-                Some(why) => format!("{start}{why}, to have what rests on it checked"),
-                None => {
-                    format!("{start}is not in these files, so what rests on it was not checked")
-                }
-            };
-            (Level::Note, cut.map_or_else(|| message.clone(), note))
+        RefusalReason::Trap | RefusalReason::Forbidden => Level::Warning,
+        RefusalReason::NotFound => Level::Note,
+        RefusalReason::InvalidSpec | RefusalReason::Unsupported | RefusalReason::Conflict => {
+            Level::Error
         }
-        _ => (Level::Error, refusal.to_string()),
     };
-    let (document, message) =
-        about_another(&message, neighbours).unwrap_or((neighbours.own, &message));
-    let root = &document.root;
-    let part = root.follow(message).or_else(|| root.get("spec")?.follow(message));
-    Finding::in_object(document, part.unwrap_or(root).line, level, message)
-}
-
-/// A message about a field of another object begins as in `Deployment shop.default spec.replicas`.
-fn about_another<'a, 'm>(
-    message: &'m str,
-    neighbours: &Neighbours<'a>,
-) -> Option<(&'a Document, &'m str)> {
-    let mut words = message.splitn(3, ' ');
-    let (kind, address, rest) = (words.next()?, words.next()?, words.next()?);
-    let (name, namespace) = address.rsplit_once('.')?;
-    Some((neighbours.find(kind, namespace, name)?, rest))
+    let statement = refusal.statement();
+    let message = match refusal.absent_object().map(|absent| neighbours.ambiguity(absent)) {
+        None => refusal.to_string(),
+        Some(Some(why)) => format!("{statement}, which {why}, to have what rests on it checked"),
+        Some(None) => {
+            format!("{statement}, which is not in these files, so what rests on it was not checked")
+        }
+    };
+    let (root, field) = (&document.root, refusal.field());
+    let part = field.and_then(|it| root.follow(it).or_else(|| root.get("spec")?.follow(it)));
+    Finding {
+        field: field.map(str::to_owned),
+        ..Finding::in_object(document, part.unwrap_or(root).line, level, &message)
+    }
 }

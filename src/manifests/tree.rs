@@ -76,19 +76,19 @@ impl Part {
         value.as_str()
     }
 
-    /// The deepest part on the path with which `message` begins, such as `spec.metrics[0].name` or
+    /// The deepest part on a path such as `spec.metrics[0].name` or
     /// `metrics[errors].count`. None if not even its first name is here.
-    pub fn follow(&self, message: &str) -> Option<&Self> {
+    pub fn follow(&self, path: &str) -> Option<&Self> {
         let (next, rest) = match &self.tree {
             Tree::Scalar(_) => return None,
             Tree::List(items) => {
-                let (index, rest) = message.strip_prefix('[')?.split_once(']')?;
+                let (index, rest) = path.strip_prefix('[')?.split_once(']')?;
                 let named = items.iter().find(|item| item.text("name") == Some(index));
                 (index.parse().ok().and_then(|at: usize| items.get(at)).or(named)?, rest)
             }
             Tree::Map(entries) => entries
                 .iter()
-                .filter_map(|(key, part)| Some((part, message.strip_prefix(key.as_str())?)))
+                .filter_map(|(key, part)| Some((part, path.strip_prefix(key.as_str())?)))
                 .filter(|(_, rest)| rest.is_empty() || rest.starts_with(['.', '[', ' ', ':']))
                 .min_by_key(|(_, rest)| rest.len())?,
         };

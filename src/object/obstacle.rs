@@ -1,5 +1,6 @@
-use super::Unreadable;
+use super::{Key, Unreadable};
 use crate::base::Refusal;
+use crate::base::RefusalReason::{Forbidden, NotFound};
 
 /// What keeps an observation from completing.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,6 +19,11 @@ impl Obstacle {
         }
     }
 
+    /// See [`Refusal::within`].
+    pub fn within(self, object: &Key) -> Self {
+        self.refusal().map_or(Self::Loading, |refusal| refusal.within(object).into())
+    }
+
     pub fn refusal(self) -> Option<Refusal> {
         if let Self::Refused(refusal) = self { Some(refusal) } else { None }
     }
@@ -33,18 +39,21 @@ impl From<Unreadable> for Obstacle {
     fn from(unreadable: Unreadable) -> Self {
         match unreadable {
             Unreadable::Loading => Self::Loading,
-            Unreadable::NotServed(kind) => Self::Refused(Refusal::missing(
-                &kind.to_string(),
+            Unreadable::NotServed(kind) => Self::Refused(Refusal::about(
+                NotFound,
+                kind,
                 "is not served by this cluster",
                 &format!("install the CRD {}", kind.crd_name()),
             )),
-            Unreadable::Confined { what, flag } => Self::Refused(Refusal::forbidden(
-                &what,
-                format!("is referred to, but under {flag} another namespace cannot be read"),
+            Unreadable::Confined { what, flag } => Self::Refused(Refusal::about(
+                Forbidden,
+                what,
+                &format!("is referred to, but under {flag} another namespace cannot be read"),
                 "copy it to this namespace, or run the operator without that flag",
             )),
-            Unreadable::Forbidden(kind) => Self::Refused(Refusal::forbidden(
-                &kind.to_string(),
+            Unreadable::Forbidden(kind) => Self::Refused(Refusal::about(
+                Forbidden,
+                kind,
                 "may not be read by the operator",
                 &format!("grant its ServiceAccount get, list and watch on {}", kind.plural),
             )),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Kind;
 use crate::base::budget::{TOO_LARGE, size_once_parsed};
-use crate::base::{Labels, Refusal};
+use crate::base::{Labels, ObjectName, Refusal};
 
 /// In bytes of memory. A VirtualService with 2,000 routes fits.
 const LARGEST: usize = 16 << 20;
@@ -26,6 +26,12 @@ pub struct Key {
 impl Key {
     pub fn new(kind: &'static Kind, namespace: &str, name: &str) -> Self {
         Self { kind, namespace: namespace.to_owned(), name: name.to_owned() }
+    }
+}
+
+impl From<&Key> for ObjectName {
+    fn from(key: &Key) -> Self {
+        Self { kind: key.kind.name, namespace: key.namespace.clone(), name: key.name.clone() }
     }
 }
 

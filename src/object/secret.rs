@@ -3,7 +3,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::kind::SECRET;
 use super::{Cluster, Key, Object, Obstacle};
-use crate::base::{Budget, Refusal, budget};
+use crate::base::{Budget, Refusal, RefusalReason, budget};
 
 /// Credentials from a Secret. It has no `Debug`, and its refusals name keys but never values.
 pub struct Secret {
@@ -41,10 +41,20 @@ impl Secret {
     }
 
     pub fn lacks(&self, name: &str) -> Refusal {
-        Refusal::missing(&self.key.to_string(), format!("has no key {name}"), "add it")
+        Refusal::of_object(
+            RefusalReason::NotFound,
+            &self.key,
+            format!("has no key {name}"),
+            "add it",
+        )
     }
 
     pub fn unusable(&self, name: &str, problem: impl std::fmt::Display) -> Refusal {
-        Refusal::invalid(&format!("{} key {name}", self.key), problem, "correct it")
+        Refusal::of_object(
+            RefusalReason::InvalidSpec,
+            &self.key,
+            format!("key {name} {problem}"),
+            "correct it",
+        )
     }
 }

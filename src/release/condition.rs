@@ -31,7 +31,7 @@ pub fn dated(
 }
 
 pub fn waiting_for(wait: &Wait, before: Option<&WaitingFor>, now: Time) -> WaitingFor {
-    let reason = format!("{:?}", wait.reason);
+    let reason = wait.reason.to_string();
     let ongoing = before.filter(|earlier| earlier.reason == reason);
     WaitingFor {
         cause: wait.cause.clone(),

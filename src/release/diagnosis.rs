@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::base::Time;
 use crate::base::fields::items;
-use crate::engine::{Answer, Ask, Pass, Probe, Wait};
+use crate::engine::{Answer, Ask, Pass, Probe, Wait, stored_reason};
 use crate::object::Object;
 use crate::object::pod_problem::{Inspection, PodProblem};
 
@@ -32,7 +32,7 @@ pub fn diagnose(wait: Wait, workload: &Object, release: &Object, pass: &mut Pass
         return Wait { cause: Some(format!("{problem}. Its image is {image}")), ..wait };
     }
     let stored = release.at("/status/waitingFor");
-    let goes_on = stored["reason"] == format!("{:?}", wait.reason);
+    let goes_on = stored_reason(release) == Some(wait.reason);
     let since =
         stored["since"].as_str().and_then(Time::parse).filter(|_| goes_on).unwrap_or(pass.now);
     let looks = LOOKS.map(Duration::from_secs).into_iter();

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::analysis::metric_log::MetricLog;
 use crate::api::WaitingFor;
 use crate::base::{Time, fields, text};
-use crate::engine::command;
+use crate::engine::{WaitReason, command, stored_reason};
 use crate::object::Object;
 
 /// Of a pass, and between the operator's clock and the reader's.
@@ -158,7 +158,7 @@ impl PendingCommand {
 pub fn is_answered(owner: &Object) -> bool {
     let seen = owner.at("/status/observedGeneration");
     seen.as_i64().or_else(|| seen.as_str()?.parse().ok()) == Some(owner.generation())
-        && (owner.text("/status/waitingFor/reason") == "Correction"
+        && (stored_reason(owner) == Some(WaitReason::Correction)
             || command::pending(owner).is_empty())
 }
 

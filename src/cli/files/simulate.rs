@@ -66,10 +66,10 @@ pub fn simulate(flags: &Flags) -> Exit {
                 Ok(timeline) => timeline,
                 Err(error) => {
                     let error = match &error {
-                        preview::Error::Missing(what)
-                            if let Some(why) = neighbours.ambiguity(what) =>
+                        preview::Error::Missing { statement, object }
+                            if let Some(why) = neighbours.ambiguity(object) =>
                         {
-                            format!("{what}, which {why}")
+                            format!("{statement}, which {why}")
                         }
                         _ => error.to_string(),
                     };

@@ -4,6 +4,7 @@ use super::config;
 use super::spec::Strategy;
 use super::state::{Position, Run, Stage, State, Step};
 use super::workload::Workload;
+use crate::api::WaitReason::{Drift, PrimaryPods, Route, Write};
 use crate::api::flagger::CanarySpec;
 use crate::engine::command::Override;
 use crate::object::kind::{CANARY, CONFIG_MAP, SECRET};
@@ -40,10 +41,10 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
     view.outcome = refusal.unwrap_or_else(|| match &state.stage {
         _ if !is_taken_in || !is_answered(owner) => Outcome::Unseen,
         Stage::Initialized | Stage::Succeeded => match &view.waiting_for {
-            Some(wait) if wait.reason == "Drift" => {
+            Some(wait) if wait.reason() == Some(Drift) => {
                 Outcome::Drifted(format!("it waits for {}", wait.message))
             }
-            Some(wait) if ["PrimaryPods", "Route", "Write"].contains(&&*wait.reason) => {
+            Some(wait) if matches!(wait.reason(), Some(PrimaryPods | Route | Write)) => {
                 Outcome::Underway
             }
             // The wait of a suspended Canary says nothing else.

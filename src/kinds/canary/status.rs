@@ -119,10 +119,10 @@ fn promoted(owner: &Object, next: &Next) -> Condition {
 fn accepted(observed: &Observed, next: &Next) -> Condition {
     match (&next.refusal, &observed.snapshot) {
         (Some(refusal), _) | (None, Err(refusal)) => {
-            condition(ACCEPTED, "False", refusal.reason(), refusal.to_string())
+            condition(ACCEPTED, "False", &refusal.reason().to_string(), refusal.to_string())
         }
         (None, Ok(snapshot)) => {
-            condition(ACCEPTED, "True", ACCEPTED, snapshot.spec.remarks.join("; "))
+            condition(ACCEPTED, "True", ACCEPTED, snapshot.spec.remarks_in_one_line())
         }
     }
 }
@@ -154,7 +154,9 @@ pub fn standing(observed: &Observed, next: &Next, status: &Value) -> Standing {
     match stage.and_then(Stage::failure) {
         Some(cause) => Standing::Stalled(phase, cause.clone()),
         _ if stage.is_some_and(Stage::is_at_rest) && is_whole => Standing::Ready(phase),
-        _ if status["waitingFor"]["reason"] == "Resume" => Standing::waiting("Suspended", status),
+        _ if status["waitingFor"]["reason"] == WaitReason::Resume.to_string() => {
+            Standing::waiting("Suspended", status)
+        }
         _ => Standing::waiting(&phase, status),
     }
 }

@@ -2,6 +2,7 @@
 
 use super::record::{Record, Update};
 use super::{names, status};
+use crate::engine::WaitReason;
 use crate::engine::command::Override;
 use crate::object::{Cluster, Object, Unreadable};
 use crate::release::overview::{Group, Hold, Outcome, Overview, Share, Whole, images, is_answered};
@@ -18,7 +19,8 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
         Overview::of(names::DAEMON_SET.name, owner, owner.text("/status/state"), revision);
     let is_retried =
         owner.annotation(names::RETRY).is_some_and(|token| record.retry.as_deref() != Some(token));
-    let is_waiting = view.waiting_for.as_ref().is_some_and(|wait| wait.reason != "Nodes");
+    let is_waiting =
+        view.waiting_for.as_ref().is_some_and(|wait| wait.reason() != Some(WaitReason::Nodes));
     view.outcome = match (status::last_error(owner), failure) {
         _ if !is_answered(owner) || is_retried && status::last_error(owner).is_empty() => {
             Outcome::Unseen

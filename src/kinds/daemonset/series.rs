@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{DaemonSets, names};
 use crate::base::Time;
 use crate::engine::meter::{Exporter, Meter, about};
+use crate::engine::{WaitReason, stored_reason};
 use crate::object::{Cluster, Object};
 
 /// A field of the status, and its series for each of the two kinds.
@@ -71,7 +72,7 @@ fn describe_replica_set(set: &Object, owner: &Object, meter: &mut Meter) {
         // Nodes are left to update, and none has been picked in this window.
         let is_behind = set.count("/status/current") < set.count("/status/desired");
         let is_held = owner.at("/status/record/batch").is_null()
-            && owner.text("/status/waitingFor/reason") == "PrimaryPods";
+            && stored_reason(owner) == Some(WaitReason::PrimaryPods);
         meter.set("ers_rolling_update_stuck", &labels, is_behind && is_held);
     }
 }

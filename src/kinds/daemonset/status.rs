@@ -35,11 +35,9 @@ pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
             ..was.clone()
         }));
     }
-    status.conditions.extend(
-        next.refusal
-            .as_ref()
-            .map(|refusal| condition(ERROR, "True", refusal.reason(), refusal.to_string())),
-    );
+    status.conditions.extend(next.refusal.as_ref().map(|refusal| {
+        condition(ERROR, "True", &refusal.reason().to_string(), refusal.to_string())
+    }));
     status.conditions = status
         .conditions
         .into_iter()
@@ -54,7 +52,7 @@ pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
 pub fn standing(next: &Next, status: &Value) -> Standing {
     let record = next.decision.as_ref().map(|decision| &decision.record);
     match (&next.refusal, record.and_then(|record| record.failure()), &next.wait) {
-        (Some(refusal), ..) => Standing::Stalled(refusal.reason().to_owned(), refusal.to_string()),
+        (Some(refusal), ..) => Standing::Stalled(refusal.reason().to_string(), refusal.to_string()),
         (_, Some(failure), _) => {
             Standing::Stalled("CanaryFailed".to_owned(), failure.reason.clone())
         }
@@ -62,7 +60,7 @@ pub fn standing(next: &Next, status: &Value) -> Standing {
         (.., Some(wait)) if wait.reason == WaitReason::Nodes => {
             Standing::Ready("NoEligibleNode".to_owned())
         }
-        (.., Some(wait)) => Standing::waiting(&format!("{:?}", wait.reason), status),
+        (.., Some(wait)) => Standing::waiting(&wait.reason.to_string(), status),
         (.., None) => Standing::Ready("Running".to_owned()),
     }
 }

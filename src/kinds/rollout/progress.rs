@@ -90,7 +90,7 @@ pub struct Pause {
     pub since: Time,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 pub enum PauseReason {
     CanaryPauseStep,
     BlueGreenPause,

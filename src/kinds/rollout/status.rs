@@ -100,7 +100,7 @@ impl Report<'_> {
         let (snapshot, progress) = (self.snapshot, self.progress);
         let (phase, message) = self.phase();
         let pause = progress.pause.map(|pause| PauseCondition {
-            reason: format!("{:?}", pause.reason),
+            reason: pause.reason.to_string(),
             start_time: pause.since.to_string(),
         });
         let steps = snapshot.spec.canary().map(|canary| canary.steps.len());
@@ -274,7 +274,7 @@ impl Report<'_> {
             return ("Paused", Some("manually paused".to_owned()));
         }
         if let Some(pause) = self.progress.pause {
-            return ("Paused", Some(format!("{:?}", pause.reason)));
+            return ("Paused", Some(pause.reason.to_string()));
         }
         match self.unfinished() {
             Some(message) => ("Progressing", Some(message.to_owned())),

@@ -20,7 +20,7 @@ use super::rules::{LiveRules, Share, model_entry};
 use super::{Ability, Backend, Listing, Route, Router, Series, Session, Split};
 use crate::base::fields::{self, items};
 use crate::base::text::excerpt;
-use crate::base::{Refusal, Time, Weight};
+use crate::base::{Refusal, RefusalReason, Time, Weight};
 use crate::object::{Child, Cluster, Kind, Obstacle, Order, Wanted};
 
 pub struct GatewayApi {
@@ -246,8 +246,9 @@ fn check_size(route: &Route, options: &Options, child: &Child) -> Result<(), Ref
     if rules.len() <= MAX_RULES && total <= 128 && counts.iter().all(|count| *count <= 64) {
         return Ok(());
     }
-    Err(Refusal::unsupported(
-        &child.key.to_string(),
+    Err(Refusal::of_object(
+        RefusalReason::Unsupported,
+        &child.key,
         format!("would need {} rules with {total} matches, more than it can hold", rules.len()),
         "shorten spec.service.match or spec.analysis.match",
     ))

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{KINDS, backends, canary_ingress, steering};
-use crate::base::{Labels, Refusal};
+use crate::base::{Labels, Refusal, RefusalReason};
 use crate::object::{Child, Obstacle, Order, Wanted};
 use crate::routers::edit::context::{Context, Services, decode};
 use crate::routers::edit::{Editor, Shift};
@@ -89,7 +89,7 @@ fn copy(context: &Context<'_>, name: &str) -> Result<Child, Obstacle> {
     if controller.is_some_and(|owner| owner["kind"] != "Rollout" || owner["name"] != rollout) {
         let cure = "delete it, or rename the stable Ingress";
         let problem = "belongs to another controller";
-        return Err(Refusal::conflict(&copy.key.to_string(), problem, cure).into());
+        return Err(Refusal::of_object(RefusalReason::Conflict, &copy.key, problem, cure).into());
     }
     Ok(copy)
 }

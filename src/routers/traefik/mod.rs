@@ -8,7 +8,7 @@ use super::claims::{Claims, put};
 use super::route::first_served;
 use super::{Ability, Backend, Latency, Listing, Route, Router, Series, Split};
 use crate::base::text::{quoted, regex_literal};
-use crate::base::{Refusal, Weight, fields};
+use crate::base::{Refusal, RefusalReason, Weight, fields};
 use crate::object::{Child, Cluster, Kind, Object, Obstacle, Order, Unreadable, Wanted};
 
 pub struct Traefik;
@@ -94,7 +94,7 @@ fn is_weighted(service: &Child) -> Result<(), Refusal> {
     let Some((other, _)) = types.find(|(name, _)| *name != "weighted") else { return Ok(()) };
     let problem = format!("has spec.{other}, but only a weighted one can split traffic");
     let cure = "rename it, or set spec.service.name to another name";
-    Err(Refusal::conflict(&service.key.to_string(), problem, cure))
+    Err(Refusal::of_object(RefusalReason::Conflict, &service.key, problem, cure))
 }
 
 /// Traefik answers 404 to every request while it lists a Service with no endpoints, whatever that

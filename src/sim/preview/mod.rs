@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 use super::store::NAMESPACE;
 use super::watches::Watches;
 use super::{Reply, Sim};
+use crate::base::{ObjectName, Refusal, RefusalReason};
+use crate::engine::WaitReason;
 use crate::engine::command::{self, Verb};
 use crate::kinds::Release;
 use crate::object::Object;
@@ -56,8 +58,8 @@ pub struct Timeline {
 pub enum Error {
     #[error("the operator would refuse it: {0}")]
     Refused(String),
-    #[error("{0}, which is not in these files: add its manifest")]
-    Missing(String),
+    #[error("{statement}, which is not in these files: add its manifest")]
+    Missing { statement: String, object: ObjectName },
     #[error("{0} cannot be simulated: {1}")]
     NotBuilt(String, &'static str),
     #[error(
@@ -102,11 +104,7 @@ pub fn play(
     let first = sim.overview();
     if first.outcome != Outcome::Succeeded {
         let why = first.waiting_for.map_or(first.phase, |wait| wait.message);
-        // The simulator has one namespace, which need not be the user's.
-        return Err(match why.split_once(&format!(".{NAMESPACE}, which does not exist")) {
-            Some((what, _)) => Error::Missing(what.to_owned()),
-            None => Error::Refused(why),
-        });
+        return Err(sim.missing_object().unwrap_or(Error::Refused(why)));
     }
 
     let (began, (kind, name)) = (sim.elapsed(), cast.workload);
@@ -141,7 +139,7 @@ pub fn play(
         let steps =
             before.filter(|before| before[..] == steps).cloned().unwrap_or_else(|| steps.into());
         timeline.moments.push(Moment { at, view, steps, notes });
-        if wait.reason == "Approval" && wait.message.contains("HTTP 403") {
+        if wait.reason() == Some(WaitReason::Approval) && wait.message.contains("HTTP 403") {
             break;
         }
     }
@@ -161,6 +159,18 @@ impl Sim {
             (stage.release.overview)(owner, &Watches::default().view(&self.store)).ok()
         };
         self.stage.as_ref().and_then(view).unwrap_or_default()
+    }
+
+    /// If all that is wrong with the release is that it names an object which is not there.
+    fn missing_object(&self) -> Option<Error> {
+        let Stage { release, name, .. } = self.stage.as_ref()?;
+        let (owner, watches) = (self.store.find(release.kind.name, name)?, Watches::default());
+        let found = super::settings::machines()?.review(owner, &watches.view(&self.store));
+        let refusal =
+            Refusal::gravest(found.into_iter().filter(|it| it.reason() != RefusalReason::Trap))?;
+        // The simulator has one namespace, which need not be the user's.
+        let statement = refusal.statement().trim_end_matches(&format!(".{NAMESPACE}")).to_owned();
+        Some(Error::Missing { statement, object: refusal.absent_object()?.clone() })
     }
 
     /// Has each metric and gate answer as the script says for the step that has been reached.

@@ -34,7 +34,7 @@ use super::status::last_acceptance;
 use crate::analysis::Journal;
 use crate::api::flagger::Phase;
 use crate::base::{Refusal, Time};
-use crate::engine::{Pass, Wait, WaitReason};
+use crate::engine::{Pass, Wait, WaitReason, stored_reason};
 use crate::object::{Object, Severity};
 use crate::routers::Lineup;
 
@@ -78,8 +78,8 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
     }
     if let Some(refusal) = snapshot.refusal() {
         announce(observed, refusal, pass);
-    } else if last_acceptance(owner) != snapshot.spec.remarks.join("; ") {
-        pass.events.extend(snapshot.spec.remarks.iter().map(|remark| warning(remark)));
+    } else if last_acceptance(owner) != snapshot.spec.remarks_in_one_line() {
+        pass.events.extend(snapshot.spec.remarks.iter().map(|remark| warning(&remark.to_string())));
     }
     let mut state =
         observed.prior.clone().unwrap_or_else(|| first_state(&snapshot.spec, workloads));
@@ -111,7 +111,7 @@ fn refuse(observed: &Observed, refusal: &Refusal, pass: &mut Pass<'_>) -> Next {
 
 fn suspend(observed: &Observed, pass: &mut Pass<'_>) -> Next {
     let owner = &observed.owner;
-    if owner.text("/status/waitingFor/reason") != "Resume" {
+    if stored_reason(owner) != Some(WaitReason::Resume) {
         let (name, namespace) = (owner.name(), owner.namespace());
         pass.events
             .push(info(&format!("skipping canary run as object is suspended {name}.{namespace}")));

@@ -5,6 +5,7 @@ use super::{Advance, Halt};
 use crate::analysis::Journal;
 use crate::api::flagger::Phase;
 use crate::base::Time;
+use crate::engine::{WaitReason, stored_reason};
 use crate::kinds::canary::messages;
 use crate::kinds::canary::spec::HookType;
 use crate::kinds::canary::state::{ClosedGate, Ending, Position, Predecessor, Run, Stage, State};
@@ -217,7 +218,7 @@ impl Advance<'_, '_> {
         }
         self.route_placed()?;
         if let Some(drift) = super::drift(self.owner, self.workloads, &self.state) {
-            if self.owner.text("/status/waitingFor/reason") != "Drift" {
+            if stored_reason(self.owner) != Some(WaitReason::Drift) {
                 self.warn(&format!("Waiting for {drift}"));
             }
             return Err(drift.into());

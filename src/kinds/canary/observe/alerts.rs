@@ -54,20 +54,21 @@ impl Reader<'_> {
         let (key, wire): (_, AlertProviderSpec) =
             self.resolver()
                 .follow(&ALERT_PROVIDER, reference, &self.settings.namespace, |_| true)?;
-        let field = |name: &str| format!("{key} spec.{name}");
+        let within = |refusal: Refusal| refusal.within(&key);
         let set = |value: Option<String>| value.filter(|value| !value.is_empty());
-        let service = notifiers::named(&wire.kind, &field("type"))?;
-        let proxy = set(wire.proxy).map(|url| endpoint(&field("proxy"), &url)).transpose()?;
+        let service = notifiers::named(&wire.kind, "spec.type").map_err(within)?;
+        let proxy =
+            set(wire.proxy).map(|url| endpoint("spec.proxy", &url).map_err(within)).transpose()?;
         let names = wire.channel.iter().chain(&wire.username).map(String::len).sum();
         self.budget.text(names).map_err(|lack| lack.at(&reference.field))?;
         let address = match (&wire.secret_ref, set(wire.address)) {
             (Some(secret), _) => {
                 address(service, &self.resolver().secret(&key, "spec.secretRef", secret)?)?
             }
-            (None, Some(url)) => endpoint(&field("address"), &url)?,
+            (None, Some(url)) => endpoint("spec.address", &url).map_err(within)?,
             (None, None) => {
                 let cure = "set it, or spec.secretRef";
-                return Err(Refusal::invalid(&field("address"), "is missing", cure).into());
+                return Err(within(Refusal::invalid("spec.address", "is missing", cure)).into());
             }
         };
         Ok(Recipient {

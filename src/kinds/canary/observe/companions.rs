@@ -63,12 +63,14 @@ impl Reader<'_> {
                     let copy = Obstacle::once_loaded(self.copy_of(key, target))?.ok();
                     let copied = || Some(config::checksum(copy?.live.as_ref()?));
                     configs.checksums.extend(known.or_else(copied).map(|checksum| (id, checksum)));
-                    let problem = format!(
-                        "names {}, whose pods need {key}, which does not exist",
-                        target.key()
-                    );
+                    let how = format!("names {}, whose pods need", target.key());
                     let cure = "create it, or mark the reference optional";
-                    configs.fault.get_or_insert(Refusal::missing("spec.targetRef", problem, cure));
+                    configs.fault.get_or_insert(Refusal::leads_to_absent(
+                        "spec.targetRef",
+                        &how,
+                        key,
+                        cure,
+                    ));
                 }
                 _ => {}
             }

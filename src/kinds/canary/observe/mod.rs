@@ -183,10 +183,8 @@ impl Reader<'_> {
             services.into_iter().filter(|service| spec.kind.has_pods() && service.live.is_some())
         {
             if spec.service.options.headless && service.at("/spec/clusterIP") != "None" {
-                spec.remarks.push(format!(
-                    "spec.service.headless has no effect on {} until that is deleted",
-                    service.key
-                ));
+                let problem = format!("has no effect on {} until that is deleted", service.key);
+                spec.remarks.push(Refusal::remark("spec.service.headless", problem));
             }
         }
         let workloads = match (self.workloads(&spec, &network), &network.fault) {

@@ -31,7 +31,7 @@ pub fn review(settings: &Canaries, owner: &Object, cluster: &dyn Cluster) -> Vec
     }
     let mut found: Vec<Refusal> = obstacles.into_iter().filter_map(Obstacle::refusal).collect();
     found.extend(reader.recipients(&spec).ok().and_then(|recipients| recipients.refusal));
-    found.extend(spec.remarks.iter().map(|remark| Refusal::remark(remark)));
+    found.extend(spec.remarks.iter().cloned());
     found.extend(spec.metrics.iter().flat_map(Metric::traps));
     if spec.router.name() == "traefik" {
         found.extend(spec.metrics.iter().filter_map(finer_than_buckets));

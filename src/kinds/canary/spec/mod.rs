@@ -52,10 +52,15 @@ pub struct Spec {
     pub alerts: Vec<Subscription>,
     hooks: Vec<Hook>,
     /// Fields that are valid but do not do what they seem to.
-    pub remarks: Vec<String>,
+    pub remarks: Vec<Refusal>,
 }
 
 impl Spec {
+    /// As the message of the condition Accepted.
+    pub fn remarks_in_one_line(&self) -> String {
+        self.remarks.iter().map(Refusal::to_string).collect::<Vec<_>>().join("; ")
+    }
+
     pub fn parse(owner: &Object, settings: &Canaries) -> Result<Self, Refusal> {
         let wire: CanarySpec = owner.decode("spec")?;
         let router = match wire.provider.as_deref().filter(|name| !name.is_empty()) {

@@ -49,7 +49,7 @@ impl Strategy {
         analysis: &Analysis,
         router: &dyn Router,
         skipped: bool,
-        remarks: &mut Vec<String>,
+        remarks: &mut Vec<Refusal>,
     ) -> Result<Option<Self>, Refusal> {
         let iterations = whole("spec.analysis.iterations", analysis.iterations)?.filter(|n| *n > 0);
         let mut given = Vec::new();
@@ -65,10 +65,13 @@ impl Strategy {
         match given.as_slice() {
             _ if skipped => Ok(None),
             [] | [Self::Weights { .. }] if !router.can(Ability::Weights) => {
-                remarks.push(format!(
-                    "Progressive traffic is not supported when using the {} provider, so 10 \
+                remarks.push(Refusal::remark(
+                    "",
+                    format!(
+                        "Progressive traffic is not supported when using the {} provider, so 10 \
                      iterations are run: set spec.analysis.iterations",
-                    router.name(),
+                        router.name(),
+                    ),
                 ));
                 Ok(Some(Self::BlueGreen { iterations: 10, mirror }))
             }

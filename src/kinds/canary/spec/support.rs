@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::base::Refusal;
 use crate::kinds::canary::workload::WorkloadKind;
 use crate::object::Object;
 use crate::routers::Router;
@@ -40,16 +41,17 @@ const ROUTER_FIELDS: &[&str] = &[
 ];
 
 /// Remarks on what has no effect.
-pub fn check(owner: &Object, router: &dyn Router, target: WorkloadKind) -> Vec<String> {
+pub fn check(owner: &Object, router: &dyn Router, target: WorkloadKind) -> Vec<Refusal> {
     let is_set = |field: &&&str| !is_unset(owner.at(&format!("/spec/{}", field.replace('.', "/"))));
-    let remark =
-        |field: &&str| format!("spec.{field} has no effect with the {} provider", router.name());
+    let remark = |field: &str, when: &str| {
+        Refusal::remark(&format!("spec.{field}"), format!("has no effect {when}"))
+    };
     let unshaped = SERVICE_FIELDS.iter().filter(|field| !target.has_pods() && is_set(field));
-    let unshaped = unshaped.map(|field| format!("spec.{field} has no effect on a Service target"));
+    let unshaped = unshaped.map(|field| remark(field, "on a Service target"));
     ROUTER_FIELDS
         .iter()
         .filter(|field| is_set(field) && !router.fields().contains(field))
-        .map(remark)
+        .map(|field| remark(field, &format!("with the {} provider", router.name())))
         .chain(unshaped)
         .collect()
 }

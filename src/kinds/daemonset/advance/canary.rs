@@ -132,7 +132,7 @@ impl<'a> Advance<'a, '_> {
             self.paused = None;
         }
         if let Some(refusal) = refusal {
-            self.paused = Some(refusal.reason().to_owned());
+            self.paused = Some(refusal.reason().to_string());
         }
         if !trial.confirmed {
             // Pods of the canary before are no business of this one's gate.

@@ -2,6 +2,7 @@
 
 use super::Advance;
 use crate::engine::command::{CommandError, Verb};
+use crate::engine::{WaitReason, stored_reason};
 use crate::kinds::rollout::spec::{Canary, Role, Strategy};
 
 impl Advance<'_, '_> {
@@ -75,7 +76,7 @@ impl Advance<'_, '_> {
         let step = canary.steps.get(self.progress.step);
         let background = self.progress.runs.get(&Role::Background);
         let is_unsure = background.is_some_and(|run| run.status == "Inconclusive");
-        let is_checking = self.snapshot.owner.text("/status/waitingFor/reason") == "Checks";
+        let is_checking = stored_reason(&self.snapshot.owner) == Some(WaitReason::Checks);
         match step {
             Some(step) if !step.sets_anything() || self.is_waiting() || is_checking => {
                 self.complete_step()

@@ -29,7 +29,7 @@ use super::progress::{Pause, PauseReason, Progress};
 use super::spec::{Spec, Strategy};
 use super::timing::Outcome;
 use crate::base::{Refusal, Time};
-use crate::engine::{Pass, Wait, WaitReason};
+use crate::engine::{Pass, Wait, WaitReason, stored_reason};
 use crate::object::{Event, EventType, Object};
 use crate::release::AcceptedSpec;
 use crate::release::clocks::Stall;
@@ -298,7 +298,7 @@ impl Advance<'_, '_> {
     fn abort(&mut self, cause: Option<String>) {
         let owner = &self.snapshot.owner;
         let problem = diagnosis::last_cause(owner)
-            .filter(|_| owner.text("/status/waitingFor/reason") == "CanaryPods");
+            .filter(|_| stored_reason(owner) == Some(WaitReason::CanaryPods));
         let cause = match (cause, problem) {
             (Some(cause), Some(problem)) => {
                 Some(format!("{}. {problem}", cause.trim_end_matches('.')))
