@@ -1,7 +1,7 @@
 //! Penstock, a Kubernetes operator for progressive delivery.
 //!
 //! The product is the `penstock` binary. The library exposes only its entry point, and for
-//! tests the simulator. `docs/architecture.md` describes the layers.
+//! tests the simulator. `docs/design/architecture.md` describes the layers.
 
 mod analysis;
 mod api;

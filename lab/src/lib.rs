@@ -1,4 +1,4 @@
-//! A real local Kubernetes cluster for Penstock's demo and tests; `docs/lab.md` is the manual.
+//! A real local Kubernetes cluster for Penstock's demo and tests; `docs/design/lab.md` is the manual.
 //!
 //! [`commands`] is the program. It fetches the `programs`, enters a `sandbox`, and there starts
 //! the `cluster` with its simulated [`nodes`]. Tests reach that cluster through the [`kit`].

@@ -1,4 +1,4 @@
-//! The invariants of `docs/architecture.md`, judged from outside: from objects, pods and answers,
+//! The invariants of `docs/design/architecture.md`, judged from outside: from objects, pods and answers,
 //! never from the state that the machine stores.
 
 mod canaries;
@@ -25,7 +25,7 @@ use crate::object::Object;
 #[derive(Debug, thiserror::Error)]
 #[error("invariant {invariant} is broken: {detail}")]
 pub struct Violation {
-    /// Its number in `docs/architecture.md`, or 0 for a panic.
+    /// Its number in `docs/design/architecture.md`, or 0 for a panic.
     pub invariant: u8,
     detail: String,
 }

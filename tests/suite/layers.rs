@@ -1,4 +1,4 @@
-//! Holds the source to the layers of `docs/architecture.md`.
+//! Holds the source to the layers of `docs/design/architecture.md`.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,6 +1,6 @@
 //! `cargo lab bench`: one workload under Penstock and, if it is given, under an upstream controller.
 //!
-//! `docs/performance.md` has the method.
+//! `docs/design/performance.md` has the method.
 
 mod contender;
 mod population;

@@ -1,4 +1,4 @@
-//! Heavy load through a real Envoy. These tests are ignored, and `docs/lab.md` says how to run them.
+//! Heavy load through a real Envoy. These tests are ignored, and `docs/design/lab.md` says how to run them.
 
 use std::time::{Duration, Instant};
 

@@ -1,6 +1,6 @@
 //! Judging a canary against its primary, by a sequential test on the counts of both.
 //!
-//! `docs/comparison.md` has the method and its error rates.
+//! `docs/design/comparison.md` has the method and its error rates.
 
 mod counters;
 mod evidence;

@@ -107,7 +107,7 @@ fn a_regression_inside_the_limit_is_caught_and_equal_versions_are_not_blamed() {
 }
 
 #[test]
-#[ignore = "prints the table of docs/comparison.md"]
+#[ignore = "prints the table of docs/design/comparison.md"]
 fn error_rates() {
     type Condition = fn(World) -> World;
     let conditions: [(&str, Condition); 4] = [

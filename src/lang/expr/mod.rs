@@ -1,4 +1,4 @@
-//! The part of the expr language that conditions use. `docs/analysis.md` lists it.
+//! The part of the expr language that conditions use. `docs/reference/analysis.md` lists it.
 
 mod eval;
 mod functions;

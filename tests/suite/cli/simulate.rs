@@ -23,7 +23,7 @@ fn shares(release: &Value) -> Vec<u64> {
 fn the_manual_shows_what_it_prints() {
     let command = format!("simulate {SHOP} --fail-metric request-duration@2");
     let shown = format!("$ penstock {command}\n{}```", piped(&command, "").1);
-    assert!(include_str!("../../../docs/check.md").contains(&shown), "{shown}");
+    assert!(include_str!("../../../docs/how-to/check.md").contains(&shown), "{shown}");
 }
 
 #[test]

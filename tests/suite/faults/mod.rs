@@ -1,4 +1,4 @@
-//! All three kinds under faults. `docs/reliability.md` says what is claimed, and how to run more.
+//! All three kinds under faults. `docs/design/reliability.md` says what is claimed, and how to run more.
 
 mod canary;
 mod clock;

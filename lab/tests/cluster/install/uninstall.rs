@@ -1,4 +1,4 @@
-//! The steps of `docs/install.md`, under the real kubectl and garbage collector.
+//! The steps of `docs/how-to/uninstall.md`, under the real kubectl and garbage collector.
 
 use std::collections::BTreeSet;
 use std::time::Duration;

@@ -1,5 +1,5 @@
 //! Switching from the real upstream controllers, and back. The tests that need one are ignored, and
-//! `docs/lab.md` says how to run them.
+//! `docs/design/lab.md` says how to run them.
 
 mod argo;
 mod eds;

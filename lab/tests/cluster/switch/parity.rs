@@ -1,7 +1,7 @@
 //! The same manifests under upstream and under Penstock, side by side on Penstock's CRDs.
 //!
 //! Each thing that one shows is a line. A line that only upstream has must be a known difference,
-//! which `docs/compatibility.md` explains. Penstock's additions are printed.
+//! which `docs/reference/upstream-differences.md` explains. Penstock's additions are printed.
 
 use penstock_lab::kit::{Answer, Webhooks};
 use regex::Regex;
