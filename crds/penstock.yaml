@@ -748,10 +748,13 @@ spec:
                     format: int64
                     type: integer
                   message:
+                    description: What it waits for, and what ends the wait.
                     type: string
                   reason:
+                    description: In one word, such as CanaryPods, Checks or Approval.
                     type: string
                   since:
+                    description: When it began to wait for this reason.
                     type: string
                   until:
                     description: When the wait ends by itself, if it does.
@@ -1688,10 +1691,13 @@ spec:
                     format: int64
                     type: integer
                   message:
+                    description: What it waits for, and what ends the wait.
                     type: string
                   reason:
+                    description: In one word, such as CanaryPods, Checks or Approval.
                     type: string
                   since:
+                    description: When it began to wait for this reason.
                     type: string
                   until:
                     description: When the wait ends by itself, if it does.
@@ -2595,10 +2601,13 @@ spec:
                     format: int64
                     type: integer
                   message:
+                    description: What it waits for, and what ends the wait.
                     type: string
                   reason:
+                    description: In one word, such as CanaryPods, Checks or Approval.
                     type: string
                   since:
+                    description: When it began to wait for this reason.
                     type: string
                   until:
                     description: When the wait ends by itself, if it does.
@@ -3015,10 +3024,13 @@ spec:
                     format: int64
                     type: integer
                   message:
+                    description: What it waits for, and what ends the wait.
                     type: string
                   reason:
+                    description: In one word, such as CanaryPods, Checks or Approval.
                     type: string
                   since:
+                    description: When it began to wait for this reason.
                     type: string
                   until:
                     description: When the wait ends by itself, if it does.

@@ -7,7 +7,9 @@ use serde_json::Value;
 use super::text;
 
 /// The `reason` of the condition that reports a refusal. `docs/how-to/runbook.md` has each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::IntoStaticStr, strum::VariantNames)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::IntoStaticStr, strum::VariantNames,
+)]
 pub enum RefusalReason {
     /// A value is malformed, or at odds with another.
     InvalidSpec,

@@ -38,11 +38,7 @@ pub fn announce(observed: &Observed, next: &Next, pass: &mut Pass<'_>) {
         return;
     }
     if let Some(refusal) = observed.refusal() {
-        pass.complaints.push(Event::new(
-            Warning,
-            refusal.reason().into(),
-            &refusal.to_string(),
-        ));
+        pass.complaints.push(Event::new(Warning, refusal.reason().into(), &refusal.to_string()));
     }
     for group in observed.usable_setup().into_iter().flat_map(|setup| &setup.groups) {
         let is_new = before.template_statuses.iter().all(|t| t.name != group.template.name);
