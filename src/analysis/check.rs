@@ -8,7 +8,7 @@ use crate::base::{Time, text};
 use crate::engine::meter::Measured;
 use crate::engine::{Answer, Ask, Pass, Probe};
 use crate::http::{Endpoint, Measurement, MetricProvider, MetricQuery, Sample};
-use crate::providers::Prometheus;
+use crate::providers::prometheus::Prometheus;
 use crate::routers::Series;
 
 /// How many windows back to look for a point, where a provider leaves that to its caller.

@@ -4,10 +4,10 @@ use super::compare::{self, Comparison, DataSource};
 use super::journal::Entry;
 use super::metric_log::{Mark, Point};
 use super::{Breach, Builtin, Check, Journal, Verdict};
-use crate::api::argo::PrometheusMetric;
 use crate::base::{Time, text};
 use crate::engine::Pass;
 use crate::http::Endpoint;
+use crate::providers::prometheus;
 
 /// What one metric asks of a canary.
 #[derive(Clone, Debug)]
@@ -58,9 +58,8 @@ pub fn judge_all(
         let judged = match criterion {
             Criterion::Limit(check) => within_limits(check, id, round, entry, canary, pass),
             Criterion::Comparison { name, comparison, server } => {
-                let prometheus = &PrometheusMetric::default();
                 let source =
-                    DataSource { prometheus, server: Some(server), secrets: &[], comparisons };
+                    DataSource { server, timeout: prometheus::TIMEOUT, secrets: &[], comparisons };
                 let evidence = entry.evidence.get_or_insert_default();
                 entry.log.query = text::one_line(&comparison.sides.summary(), 1000);
                 entry.log.limit = comparison.rules.limit();

@@ -15,7 +15,8 @@ use crate::http::{Endpoint, MetricProvider, endpoint};
 use crate::lang::template::{self, Scope};
 use crate::object::kind::METRIC_TEMPLATE;
 use crate::object::{Cluster, Key, Kind, Object, Obstacle, Secret};
-use crate::providers::{self, Prometheus};
+use crate::providers;
+use crate::providers::prometheus::Prometheus;
 use crate::routers::Series;
 
 /// An object that a spec names.

@@ -23,6 +23,7 @@ use crate::kinds::canary::Canaries;
 use crate::kinds::daemonset::DaemonSets;
 use crate::kinds::rollout::Rollouts;
 use crate::kinds::{Machines, USUAL_NAMESPACE};
+use crate::providers;
 use crate::routers;
 use crate::runtime::{self, Connection};
 
@@ -155,10 +156,11 @@ impl Flags {
             writes_a_second: self.write_rate,
         };
         let namespace = own_namespace().unwrap_or_else(|| USUAL_NAMESPACE.to_owned());
-        let runs = AnalysisRuns::configured(
+        let mut defaults = providers::Defaults::new(
             own_namespace().unwrap_or_else(|| ARGOS_NAMESPACE.to_owned()),
             |name| env::var(name).ok(),
         )?;
+        defaults.keeps_keys_to_itself = self.share.no_cross_namespace_refs;
         let machines = Machines {
             daemon_sets: DaemonSets {
                 namespace: namespace.clone(),
@@ -186,7 +188,7 @@ impl Flags {
                 reports_readiness,
                 integer_generation: self.generation.is_integer(),
             },
-            runs: AnalysisRuns { keeps_keys_to_itself: self.share.no_cross_namespace_refs, ..runs },
+            runs: AnalysisRuns { defaults },
             instance_id: self.share.instance_id(),
             scope,
         };

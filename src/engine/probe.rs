@@ -41,7 +41,7 @@ impl Probe {
         match self {
             Self::Webhook(call) => call.endpoint.to_string(),
             Self::Metric(query) => query.server.to_string(),
-            Self::Reading(request) | Self::Judged(request, _) => request.server.to_string(),
+            Self::Reading(it) | Self::Judged(it, _) => it.request.server.to_string(),
             Self::Alert(post) => post.to.address.to_string(),
             Self::Pods(_) => "the API server".to_owned(),
         }

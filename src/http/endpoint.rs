@@ -95,6 +95,12 @@ impl Endpoint {
         if self.size_of_headers() > LONGEST { Err(BadHeader::Length) } else { Ok(self) }
     }
 
+    pub fn sending(mut self, content_type: &'static str) -> Self {
+        self.headers.retain(|(known, _)| !known.eq_ignore_ascii_case("Content-Type"));
+        self.headers.push(("Content-Type".to_owned(), content_type.to_owned()));
+        self
+    }
+
     pub fn with_bearer(self, token: &str) -> Result<Self, BadHeader> {
         self.with_header("Authorization", &[&format!("Bearer {token}")])
     }

@@ -4,16 +4,14 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
-use url::Url;
-
-use super::{Endpoint, Reply, Retry};
+use super::{Endpoint, Reply, Request, Retry};
 use crate::base::{Refusal, Time};
 use crate::object::Secret;
 
 /// Of a longer result, this many are kept from each end.
 const KEPT_AT_EACH_END: usize = 128;
 
-/// The API of one kind of metrics server. It does no I/O.
+/// A metrics server as a MetricTemplate uses it. It does no I/O.
 pub trait MetricProvider: Sync + fmt::Debug {
     /// As manifests spell it.
     fn name(&self) -> &'static str;
@@ -34,8 +32,7 @@ pub trait MetricProvider: Sync + fmt::Debug {
         Duration::ZERO
     }
 
-    /// What to GET.
-    fn url(&self, query: &MetricQuery) -> Url;
+    fn request(&self, query: &MetricQuery) -> Request;
 
     /// Further attempts after a passing failure.
     fn retries(&self) -> u32 {
@@ -63,6 +60,10 @@ pub struct MetricQuery {
     pub now: Time,
     /// How far back to look, for an API that takes this apart from the query.
     pub lookback: Duration,
+}
+
+impl MetricQuery {
+    pub const TIMEOUT: Duration = Duration::from_secs(5);
 }
 
 /// The value of one series, which may be NaN.

@@ -6,11 +6,13 @@ mod endpoint;
 mod metric;
 mod reading;
 mod reply;
+mod request;
 
 pub use self::alert::{Alert, AlertPost, ChatService, Recipient};
 pub use self::endpoint::{Endpoint, endpoint};
 pub use self::metric::{Bucket, Measurement, MetricProvider, MetricQuery, Sample};
 pub use self::reading::{
-    Condition, Conditions, Format, Judged, Method, Reading, ReadingRequest, Ruling,
+    Condition, Conditions, Format, Judged, Reading, ReadingRequest, Ruling, Shape,
 };
 pub use self::reply::{Reply, Retry};
+pub use self::request::{Method, Request};

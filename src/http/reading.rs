@@ -1,43 +1,35 @@
 //! Requests whose whole result goes to a condition.
 
 use std::fmt;
-use std::time::Duration;
 
-use url::Url;
-
-use super::{Bucket, Endpoint};
+use super::{Bucket, Reply, Request};
 use crate::api::argo::AnalysisPhase;
-use crate::base::{Datum, Time};
+use crate::base::{Budget, Datum, Time};
 
-/// It prints as its server alone, since the rest may hold Secrets' values.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ReadingRequest {
-    pub server: Endpoint,
-    pub method: Method,
-    pub url: Url,
-    pub body: Option<String>,
-    pub timeout: Duration,
+    pub request: Request,
     pub format: Format,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Method {
-    Get,
-    Post,
-    Put,
+/// How a reply is to be read.
+#[derive(Clone)]
+pub struct Format {
+    pub shape: Shape,
+    /// For `read`, such as a JSONPath. It may hold Secrets' values.
+    pub argument: String,
+    pub read: fn(&Reply, &str, &Budget) -> Result<Reading, String>,
 }
 
-/// How a reply is to be read.
-#[derive(Clone, PartialEq, Eq)]
-pub enum Format {
-    Prometheus,
-    /// Each series' value, under its value of this label.
-    PrometheusByLabel(&'static str),
-    DatadogSeries,
-    DatadogScalar,
-    Web {
-        json_path: String,
-    },
+/// What a result is like when there is data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Number,
+    List,
+    /// A number for each value of a label.
+    ByLabel,
+    /// Whatever some server says. An empty list is then an answer, and no lack of data.
+    Document,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -53,8 +45,7 @@ pub struct Reading {
 pub struct Conditions {
     pub success: Option<Condition>,
     pub failure: Option<Condition>,
-    /// A web server's empty list is its answer, and with no condition so is its status.
-    pub is_of_web: bool,
+    pub shape: Shape,
     pub now: Time,
 }
 
@@ -93,8 +84,21 @@ impl From<Datum> for Reading {
     }
 }
 
-impl fmt::Debug for ReadingRequest {
+impl Format {
+    pub fn new(shape: Shape, read: fn(&Reply, &str, &Budget) -> Result<Reading, String>) -> Self {
+        Self { shape, argument: String::new(), read }
+    }
+}
+
+impl PartialEq for Format {
+    fn eq(&self, other: &Self) -> bool {
+        (self.shape, &self.argument) == (other.shape, &other.argument)
+            && std::ptr::fn_addr_eq(self.read, other.read)
+    }
+}
+
+impl fmt::Debug for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?} {}", self.method, self.server)
+        self.shape.fmt(f)
     }
 }

@@ -14,11 +14,14 @@ use super::guard::Guard;
 use super::shares::{SMALL_REPLY, Shares, aside, turn};
 use crate::base::time::{backoff, format_duration};
 use crate::http::egress::{Denied, Egress};
-use crate::http::{Endpoint, Reply, Retry};
+use crate::http::{self, Endpoint, Method, Reply, Retry};
 use crate::turns::Turn;
 
 /// A header on every request. The operator's own endpoints refuse it, by whatever address it comes.
 pub const MARK: &str = "x-penstock-outbound";
+
+pub const LARGEST_RESULT: usize = 1 << 20;
+pub const TOO_LARGE: &str = "its result is over 1 MiB, so aggregate it";
 
 /// However soon a server asks for the next attempt.
 const SHORTEST_RETRY: Duration = Duration::from_millis(250);
@@ -125,6 +128,24 @@ impl Http {
             tokio::time::sleep(pause).await;
             failures += 1;
         }
+    }
+
+    /// The same for a request to a metric provider.
+    pub async fn query(
+        &self,
+        request: &http::Request,
+        redirects: Redirects,
+        retries: u32,
+        retry: impl Fn(&Reply) -> Retry,
+    ) -> Result<Held, String> {
+        let http::Request { server, method, url, body, timeout } = request;
+        let limits = Limits { timeout: *timeout, retries, body_bytes: LARGEST_RESULT, redirects };
+        let build = |client: &Client| match method {
+            Method::Get => client.get(url.clone()),
+            Method::Post => client.post(url.clone()).body(body.clone()),
+            Method::Put => client.put(url.clone()).body(body.clone()),
+        };
+        self.exchange(server, limits, build, retry).await
     }
 
     /// Works on a reply without holding up any pass.

@@ -1,28 +1,39 @@
 //! Datadog's "Query timeseries points", `GET /api/v1/query`, and "Query scalar data across
 //! multiple products", `POST /api/v2/query/scalar`.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value;
-use url::Url;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-use super::Failure;
-use crate::base::{Datum, Refusal, Time, fields};
+use super::settings::{self, USUAL_TIMEOUT, refuse};
+use super::{Environment, Failure, Lookup, Provider, Query, RunProvider};
+use crate::base::values::decode;
+use crate::base::{Budget, Datum, Refusal, Time, fields};
 use crate::http::{
-    Bucket, Endpoint, Measurement, MetricProvider, MetricQuery, Reading, Reply, Retry,
+    Bucket, Endpoint, Format, Measurement, MetricProvider, MetricQuery, Reading, Reply, Request,
+    Retry, Shape,
 };
-use crate::object::Secret;
+use crate::object::{Obstacle, Secret};
 
+pub static PROVIDER: Provider = Provider {
+    for_templates: Some(&Datadog),
+    for_runs: Some(RunProvider { name: "datadog", title: "Datadog", read, default_server }),
+};
+
+const USUAL_WINDOW: Duration = Duration::from_secs(300);
 const ADDRESS: &str = "https://api.datadoghq.com";
 const API_KEY: &str = "DD-API-KEY";
 const APPLICATION_KEY: &str = "DD-APPLICATION-KEY";
 /// A rate limit that lasts longer is reported, so that the canary is not left unchecked in silence.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// A point has to be sent, taken in, and its bucket has to end.
-pub const LAG: Duration = Duration::from_secs(120);
+const LAG: Duration = Duration::from_secs(120);
 
 #[derive(Debug)]
-pub struct Datadog;
+struct Datadog;
 
 impl MetricProvider for Datadog {
     fn name(&self) -> &'static str {
@@ -49,8 +60,8 @@ impl MetricProvider for Datadog {
         LAG
     }
 
-    fn url(&self, query: &MetricQuery) -> Url {
-        series_url(&query.server, &query.query, query.now, query.lookback)
+    fn request(&self, it: &MetricQuery) -> Request {
+        series_request(&it.server, &it.query, it.now, it.lookback, MetricQuery::TIMEOUT)
     }
 
     fn retries(&self) -> u32 {
@@ -81,25 +92,141 @@ impl MetricProvider for Datadog {
     }
 }
 
-pub fn server(address: Option<&str>, api_key: &str, app_key: &str) -> Result<Endpoint, String> {
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+struct DatadogMetric {
+    api_version: String,
+    interval: String,
+    query: String,
+    queries: BTreeMap<String, String>,
+    formula: String,
+    aggregator: String,
+    secret_ref: DatadogSecret,
+    request_timeout: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct DatadogSecret {
+    name: String,
+    /// Whether it is in the run's namespace, and not the operator's.
+    namespaced: bool,
+}
+
+fn read(settings: &Value, field: &str) -> Result<Arc<dyn Query>, Refusal> {
+    let datadog: DatadogMetric = decode(settings, field)?;
+    let DatadogMetric { query, queries, formula, aggregator, secret_ref, .. } = &datadog;
+    let is_v1 = matches!(&*datadog.api_version, "" | "v1");
+    let unnamed = secret_ref.namespaced && secret_ref.name.is_empty();
+    refuse(
+        field,
+        &[
+            (!is_v1 && datadog.api_version != "v2", "apiVersion", "is not known", "use v1 or v2"),
+            (query.is_empty() == queries.is_empty(), "query", "or queries is needed", "set one"),
+            (is_v1 && !queries.is_empty(), "queries", "is not in v1", "set apiVersion: v2"),
+            (is_v1 && !aggregator.is_empty(), "aggregator", "is not in v1", "set apiVersion: v2"),
+            (!formula.is_empty() && queries.is_empty(), "formula", "needs queries", "set them"),
+            (formula.is_empty() && queries.len() > 1, "queries", "need a formula", "set one"),
+            (unnamed, "secretRef.name", "is needed with namespaced", "set it"),
+        ],
+    )?;
+    Ok(Arc::new(datadog))
+}
+
+fn default_server(variable: Environment<'_>) -> Result<Option<Endpoint>, String> {
+    let keys = variable("DD_API_KEY").zip(variable("DD_APP_KEY"));
+    let server =
+        keys.map(|(api, app)| server(variable("DD_ADDRESS").as_deref(), api.trim(), app.trim()));
+    server
+        .transpose()
+        .map_err(|why| format!("DD_ADDRESS, DD_API_KEY or DD_APP_KEY is unusable: {why}"))
+}
+
+impl Query for DatadogMetric {
+    fn summary(&self) -> String {
+        [&*self.query, &self.formula].concat()
+    }
+
+    fn server(&self, lookup: &Lookup<'_>) -> Result<Endpoint, Obstacle> {
+        let name = match (self.secret_ref.name.as_str(), lookup.default_server) {
+            ("", Some(server)) if lookup.may_use_default_keys => return Ok(server.clone()),
+            ("", Some(_)) => {
+                let problem = "is missing, and under --no-cross-namespace-refs the operator's DD_API_KEY is not shared";
+                let cure = "name a Secret of this namespace, with namespaced: true";
+                return Err(Refusal::forbidden("secretRef", problem, cure).into());
+            }
+            ("", None) => "datadog",
+            (name, _) => name,
+        };
+        let secret = lookup.secret(name, self.secret_ref.namespaced, "secretRef")?;
+        let (api, app) = (secret.required("api-key")?, secret.required("app-key")?);
+        let unusable =
+            |why| secret.unusable("address, api-key or app-key", format!("is unusable ({why})"));
+        Ok(server(secret.optional("address")?.as_deref(), &api, &app).map_err(unusable)?)
+    }
+
+    fn request(&self, server: &Endpoint, now: Time, _: &Budget) -> Result<Request, Refusal> {
+        let or = |field, text: &str, default| match text {
+            "" => Ok(default),
+            _ => settings::duration(field, text),
+        };
+        let window = or("interval", &self.interval, USUAL_WINDOW)?;
+        let timeout = or("requestTimeout", &self.request_timeout, USUAL_TIMEOUT)?;
+        if self.api_version != "v2" {
+            return Ok(series_request(server, &self.query, now, window, timeout));
+        }
+        let aggregator = if self.aggregator.is_empty() { "last" } else { &self.aggregator };
+        let named = self.queries.iter().map(|(name, query)| (name.as_str(), query));
+        let queries = named.chain((!self.query.is_empty()).then_some(("query", &self.query))).map(
+        |(name, query)| {
+            json!({"data_source": "metrics", "name": name, "query": query, "aggregator": aggregator})
+        },
+    );
+        let formula = (!self.formula.is_empty()).then(|| json!({"formula": self.formula}));
+        let to = now.whole_seconds().unix_millis();
+        let body = json!({"data": {"type": "scalar_request", "attributes": {
+            "from": to.saturating_sub_unsigned(window.as_secs().saturating_mul(1000)),
+            "to": to,
+            "queries": queries.collect::<Value>(),
+            "formulas": formula.into_iter().collect::<Value>(),
+        }}});
+        let request = Request::get(server, "api/v2/query/scalar", timeout);
+        Ok(request.posting("application/json", body.to_string()))
+    }
+
+    fn format(&self) -> Format {
+        match self.api_version.as_str() {
+            "v2" => Format::new(Shape::Number, |reply, _, _| scalar_reading(reply)),
+            _ => Format::new(Shape::Number, |reply, _, _| series_reading(reply)),
+        }
+    }
+
+    fn lag(&self) -> Duration {
+        LAG
+    }
+}
+
+fn server(address: Option<&str>, api_key: &str, app_key: &str) -> Result<Endpoint, String> {
     let server = Endpoint::parse(address.unwrap_or(ADDRESS))?.with_header(API_KEY, &[api_key]);
     let server = server.and_then(|server| server.with_header(APPLICATION_KEY, &[app_key]));
     server.map_err(|why| format!("a key {why}"))
 }
 
-pub fn series_url(server: &Endpoint, query: &str, now: Time, lookback: Duration) -> Url {
+fn series_request(
+    server: &Endpoint,
+    query: &str,
+    now: Time,
+    lookback: Duration,
+    timeout: Duration,
+) -> Request {
     let to = now.unix_millis() / 1000;
     let from = to.saturating_sub_unsigned(lookback.as_secs().max(1));
-    let mut url = server.below("api/v1/query");
-    url.query_pairs_mut()
-        .append_pair("from", &from.to_string())
-        .append_pair("to", &to.to_string())
-        .append_pair("query", query);
-    url
+    let parameters = [("from", &*from.to_string()), ("to", &to.to_string()), ("query", query)];
+    Request::get(server, "api/v1/query", timeout).with_parameters(&parameters)
 }
 
 /// The last value of the first series, or nil.
-pub fn series_reading(reply: &Reply) -> Result<Reading, String> {
+fn series_reading(reply: &Reply) -> Result<Reading, String> {
     let body = accepted(reply, |body| body["status"] == "ok" || body["series"].is_array());
     let body = body.map_err(|failure| failure.message("Datadog"))?;
     let (bucket, value) = points(&body["series"][0]).next().unzip();
@@ -107,7 +234,7 @@ pub fn series_reading(reply: &Reply) -> Result<Reading, String> {
 }
 
 /// A number, a list of them if the query has groups, or nil.
-pub fn scalar_reading(reply: &Reply) -> Result<Reading, String> {
+fn scalar_reading(reply: &Reply) -> Result<Reading, String> {
     let body = accepted(reply, |body| body["data"].is_object());
     let body = body.map_err(|failure| failure.message("Datadog"))?;
     let columns = fields::items(&body["data"]["attributes"]["columns"]);

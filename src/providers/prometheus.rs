@@ -1,13 +1,32 @@
 //! Queries by Prometheus' HTTP API.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
 use serde_json::Value;
-use url::Url;
 
-use super::Failure;
-use crate::base::{Datum, Refusal, fields};
-use crate::http::{Endpoint, Measurement, MetricProvider, MetricQuery, Reading, Reply};
-use crate::object::Secret;
+use super::settings::{self, Authentication, Header};
+use super::{Environment, Failure, Lookup, Provider, Query, RunProvider};
+use crate::base::values::decode;
+use crate::base::{Budget, Datum, Refusal, Time, fields};
+use crate::http::{
+    Endpoint, Format, Measurement, MetricProvider, MetricQuery, Reading, ReadingRequest, Reply,
+    Request, Shape,
+};
+use crate::lang::expr;
+use crate::object::{Obstacle, Secret};
 
+pub static PROVIDER: Provider =
+    Provider { for_templates: Some(&Prometheus), for_runs: Some(FOR_RUNS) };
+pub const FOR_RUNS: RunProvider =
+    RunProvider { name: "prometheus", title: "Prometheus", read, default_server };
+
+/// For a run's metric, and for a comparison.
+pub const TIMEOUT: Duration = Duration::from_secs(30);
+const ADDRESS: &str = "ARGO_ROLLOUTS_PROMETHEUS_ADDRESS";
+/// Servers and proxies cut longer URLs off, so a longer query goes in the body.
+const LONGEST_QUERY_STRING: usize = 4000;
 /// Of series, and of the length of a label. Our own queries give a few short ones.
 const MOST_BY_LABEL: usize = 64;
 
@@ -29,10 +48,8 @@ impl MetricProvider for Prometheus {
         server.map_err(|why| secret.unusable("password", why))
     }
 
-    fn url(&self, query: &MetricQuery) -> Url {
-        let mut url = query.server.below("api/v1/query");
-        url.query_pairs_mut().append_pair("query", &query.query);
-        url
+    fn request(&self, MetricQuery { server, query, .. }: &MetricQuery) -> Request {
+        request(server, "api/v1/query", &[("query", query)], MetricQuery::TIMEOUT)
     }
 
     fn read(&self, _: &MetricQuery, reply: &Reply) -> Measurement {
@@ -57,8 +74,124 @@ impl MetricProvider for Prometheus {
     }
 }
 
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct PrometheusMetric {
+    address: String,
+    query: String,
+    range_query: Option<RangeQuery>,
+    authentication: Authentication,
+    /// In seconds.
+    timeout: Option<u32>,
+    insecure: bool,
+    headers: Vec<Header>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct RangeQuery {
+    start: String,
+    end: String,
+    step: String,
+}
+
+impl PrometheusMetric {
+    pub fn read(settings: &Value, field: &str) -> Result<Self, Refusal> {
+        let metric = decode::<Option<Self>>(settings, field)?.unwrap_or_default();
+        settings::check_authentication(&metric.authentication, field).map(|()| metric)
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.timeout.and_then(|it| settings::seconds(it.into())).unwrap_or(TIMEOUT)
+    }
+}
+
+fn read(settings: &Value, field: &str) -> Result<Arc<dyn Query>, Refusal> {
+    Ok(Arc::new(PrometheusMetric::read(settings, field)?))
+}
+
+fn default_server(variable: Environment<'_>) -> Result<Option<Endpoint>, String> {
+    let server = variable(ADDRESS).map(|address| Endpoint::parse(&address)).transpose();
+    server.map_err(|why| format!("{ADDRESS} is not a URL: {why}"))
+}
+
+impl Query for PrometheusMetric {
+    fn summary(&self) -> String {
+        self.query.clone()
+    }
+
+    fn status_key(&self) -> Option<&'static str> {
+        Some("ResolvedPrometheusQuery")
+    }
+
+    fn server(&self, lookup: &Lookup<'_>) -> Result<Endpoint, Obstacle> {
+        let server = match (self.address.as_str(), lookup.default_server) {
+            ("", Some(server)) => server.clone(),
+            ("", None) => {
+                let cure = format!("set it, or the operator's {ADDRESS}");
+                return Err(Refusal::missing("address", "is not configured", &cure).into());
+            }
+            (address, _) => settings::endpoint("address", address)?,
+        };
+        Ok(settings::admitted(server, &self.headers, &self.authentication, self.insecure)?)
+    }
+
+    fn request(&self, server: &Endpoint, now: Time, budget: &Budget) -> Result<Request, Refusal> {
+        let query = ("query", self.query.as_str());
+        let Some(range) = &self.range_query else {
+            return Ok(request(server, "api/v1/query", &[query], self.timeout()));
+        };
+        let time = |name: &str, expression: &str| {
+            expr::time(expression, now, budget).map(|time| time.to_string()).map_err(|error| {
+                let problem = format!("cannot be evaluated at {}", error.at);
+                let cure = r#"give a time, such as now() - duration("5m")"#;
+                Refusal::invalid(&format!("rangeQuery.{name}"), problem, cure)
+            })
+        };
+        let (start, end) = (time("start", &range.start)?, time("end", &range.end)?);
+        let step = settings::duration("rangeQuery.step", &range.step)?.as_secs_f64().to_string();
+        let parameters = [query, ("start", &start), ("end", &end), ("step", &step)];
+        Ok(request(server, "api/v1/query_range", &parameters, self.timeout()))
+    }
+
+    fn format(&self) -> Format {
+        Format::new(Shape::List, |reply, _, _| reading(reply))
+    }
+}
+
+/// Each series' value at one time, under its value of `label`.
+pub fn values_by_label(
+    server: &Endpoint,
+    query: &str,
+    label: &str,
+    at: Time,
+    timeout: Duration,
+) -> ReadingRequest {
+    let parameters = [("query", query), ("time", &at.to_string())];
+    let format = Format::new(Shape::ByLabel, |reply, label, _| by_label(reply, label));
+    ReadingRequest {
+        request: request(server, "api/v1/query", &parameters, timeout),
+        format: Format { argument: label.to_owned(), ..format },
+    }
+}
+
+fn request(
+    server: &Endpoint,
+    path: &str,
+    parameters: &[(&str, &str)],
+    timeout: Duration,
+) -> Request {
+    let form =
+        url::form_urlencoded::Serializer::new(String::new()).extend_pairs(parameters).finish();
+    let request = Request::get(server, path, timeout);
+    match form.len() {
+        ..=LONGEST_QUERY_STRING => request.with_parameters(parameters),
+        _ => request.posting("application/x-www-form-urlencoded", form),
+    }
+}
+
 /// A number for a scalar, and else every sample of every series in one list.
-pub fn reading(reply: &Reply) -> Result<Reading, String> {
+fn reading(reply: &Reply) -> Result<Reading, String> {
     let body = accepted(reply).map_err(|failure| failure.message("Prometheus"))?;
     let result = &body["data"]["result"];
     let series = fields::items(result).iter();
@@ -79,7 +212,7 @@ pub fn reading(reply: &Reply) -> Result<Reading, String> {
     })
 }
 
-pub fn by_label(reply: &Reply, label: &str) -> Result<Reading, String> {
+fn by_label(reply: &Reply, label: &str) -> Result<Reading, String> {
     let body = accepted(reply).map_err(|failure| failure.message("Prometheus"))?;
     let entry = |series: &Value| {
         Some((

@@ -1,11 +1,90 @@
 //! Any HTTP endpoint.
 
-use crate::base::{Budget, Datum};
-use crate::http::{Reading, Reply};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::settings::{self, Authentication, Header, USUAL_TIMEOUT, refuse};
+use super::{Lookup, Provider, Query, RunProvider};
+use crate::base::values::decode;
+use crate::base::{Budget, Datum, Refusal, Time};
+use crate::http::{Endpoint, Format, Method, Reading, Reply, Request, Shape};
 use crate::lang::JsonPath;
+use crate::object::Obstacle;
+
+pub static PROVIDER: Provider = Provider {
+    for_templates: None,
+    for_runs: Some(RunProvider { name: "web", title: "Web", read, default_server: |_| Ok(None) }),
+};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+struct WebMetric {
+    method: String,
+    url: String,
+    headers: Vec<Header>,
+    body: String,
+    json_body: Option<Value>,
+    timeout_seconds: i64,
+    json_path: String,
+    insecure: bool,
+    authentication: Authentication,
+}
+
+fn read(settings: &Value, field: &str) -> Result<Arc<dyn Query>, Refusal> {
+    let web: WebMetric = decode(settings, field)?;
+    settings::check_authentication(&web.authentication, field)?;
+    JsonPath::parse(&web.json_path).map_err(|problem| {
+        Refusal::invalid(&format!("{field}.jsonPath"), problem, "use a path such as {$.data[0].ok}")
+    })?;
+    let is_get = matches!(&*web.method, "" | "GET");
+    let is_known = is_get || matches!(&*web.method, "POST" | "PUT");
+    let bodies = usize::from(!web.body.is_empty()) + usize::from(web.json_body.is_some());
+    refuse(
+        field,
+        &[
+            (!is_known, "method", "is not known", "use GET, POST or PUT"),
+            (bodies > 1, "body", "is set along with jsonBody", "keep one"),
+            (bodies > 0 && is_get, "method", "is GET, which has no body", "use POST or PUT"),
+        ],
+    )?;
+    Ok(Arc::new(web))
+}
+
+impl Query for WebMetric {
+    fn summary(&self) -> String {
+        self.json_path.clone()
+    }
+
+    fn server(&self, _: &Lookup<'_>) -> Result<Endpoint, Obstacle> {
+        let server = settings::endpoint("url", &self.url)?;
+        let server =
+            settings::admitted(server, &self.headers, &self.authentication, self.insecure)?;
+        Ok(if self.json_body.is_some() { server.sending("application/json") } else { server })
+    }
+
+    fn request(&self, server: &Endpoint, _: Time, _: &Budget) -> Result<Request, Refusal> {
+        Ok(Request {
+            server: server.clone(),
+            method: match self.method.as_str() {
+                "POST" => Method::Post,
+                "PUT" => Method::Put,
+                _ => Method::Get,
+            },
+            url: server.url().clone(),
+            body: self.json_body.as_ref().map_or_else(|| self.body.clone(), Value::to_string),
+            timeout: settings::seconds(self.timeout_seconds).unwrap_or(USUAL_TIMEOUT),
+        })
+    }
+
+    fn format(&self) -> Format {
+        Format { shape: Shape::Document, argument: self.json_path.clone(), read: reading }
+    }
+}
 
 /// A body that is not JSON is a string.
-pub fn reading(reply: &Reply, json_path: &str, budget: &Budget) -> Result<Reading, String> {
+fn reading(reply: &Reply, json_path: &str, budget: &Budget) -> Result<Reading, String> {
     if reply.is_redirect() {
         return Err(reply.summary());
     }

@@ -9,7 +9,7 @@ use super::nodes::image;
 use crate::analysis::runs::conditions;
 use crate::base::{Budget, Datum, Time};
 use crate::engine::{Answer, Probe};
-use crate::http::{AlertPost, Bucket, Format, Measurement, Reading, ReadingRequest, Sample};
+use crate::http::{AlertPost, Bucket, Measurement, Reading, ReadingRequest, Sample, Shape};
 
 const LATENCY: Duration = Duration::from_millis(10);
 
@@ -97,14 +97,15 @@ impl Outside {
     }
 
     /// A web metric's server echoes the body that it is sent, as a string.
-    fn read(&mut self, request: &ReadingRequest, serving: Option<&Value>) -> Result<Datum, String> {
-        if let Format::Web { .. } = request.format {
-            return Ok(request.body.as_deref().unwrap_or_default().into());
+    fn read(&mut self, asked: &ReadingRequest, serving: Option<&Value>) -> Result<Datum, String> {
+        let (request, shape) = (&asked.request, asked.format.shape);
+        if shape == Shape::Document {
+            return Ok(request.body.as_str().into());
         }
-        let form = request.url.query().or(request.body.as_deref()).unwrap_or_default();
+        let form = request.url.query().unwrap_or(&request.body);
         let query = url::form_urlencoded::parse(form.as_bytes()).find(|(name, _)| name == "query");
         let query = query.map(|(_, query)| query.into_owned()).unwrap_or_default();
-        if let Format::PrometheusByLabel(_) = request.format {
+        if shape == Shape::ByLabel {
             let counts = self.count(&query, serving);
             self.queries.push(query);
             return counts;
@@ -116,8 +117,8 @@ impl Outside {
             Measurement::BadQuery(why) | Measurement::Unavailable(why) => Err(why),
         };
         self.queries.push(query);
-        values.map(|values: Vec<f64>| match request.format {
-            Format::Prometheus => Datum::floats(values),
+        values.map(|values: Vec<f64>| match shape {
+            Shape::List => Datum::floats(values),
             _ => values.first().copied().map_or(Datum::Nil, Datum::Float),
         })
     }

@@ -15,13 +15,12 @@ pub use evidence::{Evidence, Finding, Verdict};
 
 use self::evidence::Window;
 use super::Round;
-use super::runs::request;
-use crate::api::argo::PrometheusMetric;
 use crate::api::flagger::Compare;
 use crate::base::Refusal;
 use crate::base::values::{any_duration, duration, whole};
 use crate::engine::{Answer, Ask, Pass, Probe};
 use crate::http::Endpoint;
+use crate::providers::prometheus;
 
 /// One false alarm in this many releases, shared among their comparisons.
 const ODDS: f64 = 100.0;
@@ -48,9 +47,8 @@ pub struct Comparison {
 
 /// Where the counters are, and how many comparisons the release has.
 pub struct DataSource<'a> {
-    pub prometheus: &'a PrometheusMetric,
-    /// For when that names no address.
-    pub server: Option<&'a Endpoint>,
+    pub server: &'a Endpoint,
+    pub timeout: Duration,
     pub secrets: &'a [String],
     pub comparisons: usize,
 }
@@ -128,11 +126,8 @@ impl Comparison {
     ) -> Option<Result<Window, String>> {
         let query = self.sides.query(span);
         let end = pass.time_of_day(round.due);
-        let mut request = match request::counts(source.prometheus, source.server, &query, end) {
-            Ok(request) => request,
-            Err(refusal) => return Some(Err(refusal.to_string())),
-        };
-        request.server = request.server.hiding(source.secrets);
+        let server = source.server.clone().hiding(source.secrets);
+        let request = prometheus::values_by_label(&server, &query, PART, end, source.timeout);
         let ask = Ask { id, probe: Probe::Reading(request), repeat: None };
         let Answer::Reading(answer) = pass.ask(ask)? else { return None };
         Some(answer.clone().and_then(|reading| self.sides.window(&reading.result)))

@@ -3,7 +3,7 @@
 use crate::api::argo::AnalysisPhase;
 use crate::api::argo::AnalysisPhase::{Error, Failed, Inconclusive, Successful};
 use crate::base::{Budget, Datum, text};
-use crate::http::{Condition, Conditions, Judged, Reading, Ruling};
+use crate::http::{Condition, Conditions, Judged, Reading, Ruling, Shape};
 use crate::lang::expr::{self, Gap};
 
 /// In bytes. A status shows less, and the margin keeps a secret whole that straddles its cut.
@@ -31,7 +31,8 @@ fn rule(conditions: &Conditions, result: &Datum, budget: &Budget) -> Ruling {
 /// What is lacking and how to mend that, for a result with no data that no condition asks about.
 pub fn unheeded_gap(conditions: &Conditions, result: &Datum) -> Option<&'static str> {
     let all: Vec<&Condition> = conditions.success.iter().chain(&conditions.failure).collect();
-    if conditions.is_of_web && (*result != Datum::Nil || all.is_empty()) {
+    // With no condition, a web server's status is its answer.
+    if conditions.shape == Shape::Document && (*result != Datum::Nil || all.is_empty()) {
         return None;
     }
     let is_asked_about = |gap: Gap| all.iter().any(|it| expr::asks_about(&it.revealed, gap));

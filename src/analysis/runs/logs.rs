@@ -19,7 +19,7 @@ pub fn logs(run: &Object) -> Vec<MetricLog> {
         let all = result.map_or(&[][..], |result| &result.measurements);
         let recent = all.iter().skip(all.len().saturating_sub(MOST_POINTS)).filter_map(point);
         MetricLog {
-            query: text::one_line(&query(&metric.provider), 1000),
+            query: text::one_line(&metric.provider.summary(), 1000),
             limit: text::one_line(&limit(&metric), 200),
             recent: recent.collect(),
             name: metric.name,
@@ -50,17 +50,6 @@ pub fn next_measurement(run: &Object) -> Option<Time> {
     };
     let all = run.decode("spec").and_then(|spec| metrics(&spec, &Budget::default())).ok()?;
     Some(all.iter().filter_map(due).min()? + SLOW_ANSWER)
-}
-
-/// A web metric's URL is left out, since it may hold a token.
-fn query(provider: &Provider) -> String {
-    match provider {
-        Provider::Prometheus(metric) => metric.query.clone(),
-        Provider::Datadog(metric) => [&*metric.query, &metric.formula].concat(),
-        Provider::Comparison(_, comparison) => comparison.sides.summary(),
-        Provider::Web(metric) => metric.json_path.clone(),
-        Provider::Job(_) => String::new(),
-    }
 }
 
 fn limit(metric: &Metric) -> String {

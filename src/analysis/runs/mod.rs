@@ -7,7 +7,6 @@ mod logs;
 mod merge;
 mod metric;
 mod provider;
-pub mod request;
 pub mod series;
 
 pub use arguments::Arguments;

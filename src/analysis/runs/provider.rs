@@ -1,23 +1,23 @@
 //! Which provider a metric uses, and whether all that it asks of it is built.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use crate::analysis::compare::{Comparison, Rules, Sides};
 use crate::api::Opaque;
-use crate::api::argo::{Authentication, DatadogMetric, JobMetric, PrometheusMetric, WebMetric};
+use crate::api::argo::JobMetric;
 use crate::api::flagger::Compare;
 use crate::base::values::decode;
 use crate::base::{Budget, Refusal};
-use crate::lang::JsonPath;
+use crate::providers::prometheus::{self, PrometheusMetric};
+use crate::providers::{self, Query, RunProvider};
 
-const BUILT: &str = "use one of prometheus, datadog, web, job, and the plugin penstock/compare";
 const COMPARE: &str = "penstock/compare";
 
 #[derive(Clone)]
 pub enum Provider {
-    Prometheus(PrometheusMetric),
-    Datadog(DatadogMetric),
-    Web(WebMetric),
+    Http(&'static RunProvider, Arc<dyn Query>),
     Job(JobMetric),
     /// The first says only where the server is.
     Comparison(PrometheusMetric, Box<Comparison>),
@@ -28,32 +28,47 @@ impl Provider {
         let entries = provider.and_then(|provider| provider.0.as_object()).into_iter().flatten();
         let entries: Vec<_> = entries.filter(|(_, settings)| !settings.is_null()).collect();
         let [(name, settings)] = entries[..] else {
-            return Err(Refusal::invalid(field, format!("has {} providers", entries.len()), BUILT));
+            return Err(Refusal::invalid(
+                field,
+                format!("has {} providers", entries.len()),
+                &built(),
+            ));
         };
         let field = &format!("{field}.{name}");
-        let provider = match name.as_str() {
-            "prometheus" => Self::Prometheus(decode(settings, field)?),
-            "datadog" => Self::Datadog(decode(settings, field)?),
-            "web" => Self::Web(decode(settings, field)?),
-            "job" => Self::Job(decode(settings, field)?),
+        match name.as_str() {
+            name if let Some(provider) = providers::for_runs(name) => {
+                Ok(Self::Http(provider, provider.query(settings, field)?))
+            }
+            "job" => Ok(Self::Job(decode(settings, field)?)),
             "plugin" if settings.as_object().is_some_and(|it| it.keys().eq([COMPARE])) => {
-                comparison(&settings[COMPARE], &format!("{field}.{COMPARE}"), budget)?
+                comparison(&settings[COMPARE], &format!("{field}.{COMPARE}"), budget)
             }
-            _ => return Err(Refusal::unsupported(field, "is a provider that is not built", BUILT)),
-        };
-        match &provider {
-            Self::Prometheus(metric) | Self::Comparison(metric, _) => {
-                check_authentication(&metric.authentication, field)?
-            }
-            Self::Web(metric) => {
-                check_authentication(&metric.authentication, field)?;
-                check_web(metric, field)?;
-            }
-            Self::Datadog(metric) => check_datadog(metric, field)?,
-            Self::Job(_) => {}
+            _ => Err(Refusal::unsupported(field, "is a provider that is not built", &built())),
         }
-        Ok(provider)
     }
+
+    /// Whom it asks over HTTP, and with what settings.
+    pub fn over_http(&self) -> Option<(&'static RunProvider, &dyn Query)> {
+        match self {
+            Self::Http(provider, query) => Some((provider, query.as_ref())),
+            Self::Comparison(server, _) => Some((&prometheus::FOR_RUNS, server)),
+            Self::Job(_) => None,
+        }
+    }
+
+    /// What it measures, for people.
+    pub fn summary(&self) -> String {
+        match self {
+            Self::Http(_, query) => query.summary(),
+            Self::Comparison(_, comparison) => comparison.sides.summary(),
+            Self::Job(_) => String::new(),
+        }
+    }
+}
+
+fn built() -> String {
+    let names: Vec<&str> = providers::all_for_runs().map(|provider| provider.name).collect();
+    format!("use one of {}, job, and the plugin {COMPARE}", names.join(", "))
 }
 
 fn comparison(settings: &Value, field: &str, budget: &Budget) -> Result<Provider, Refusal> {
@@ -77,63 +92,6 @@ fn comparison(settings: &Value, field: &str, budget: &Budget) -> Result<Provider
     let rules = Rules::parse(&wire, decode(&settings["min"], &format!("{field}.min"))?, field)?;
     let sides =
         Sides::parse(&wire, field, budget, |text, _| Ok(text.to_owned()))?.distinct(field)?;
-    let server: Option<_> = decode(&settings["prometheus"], &format!("{field}.prometheus"))?;
-    Ok(Provider::Comparison(server.unwrap_or_default(), Box::new(Comparison { rules, sides })))
-}
-
-/// Refuses the first of `mistakes` that was made: each is a test, a field, a problem and a cure.
-fn refuse(field: &str, mistakes: &[(bool, &str, &str, &str)]) -> Result<(), Refusal> {
-    match mistakes.iter().find(|(made, ..)| *made) {
-        Some((_, part, problem, cure)) => {
-            Err(Refusal::invalid(&format!("{field}.{part}"), problem, cure))
-        }
-        None => Ok(()),
-    }
-}
-
-fn check_authentication(methods: &Authentication, field: &str) -> Result<(), Refusal> {
-    for (name, settings) in [("oauth2", &methods.oauth2), ("sigv4", &methods.sigv4)] {
-        if !settings.is_empty() {
-            let field = format!("{field}.authentication.{name}");
-            return Err(Refusal::unsupported(&field, "is not built", "use basicAuth or headers"));
-        }
-    }
-    let half = methods.basic_auth.username.is_empty() != methods.basic_auth.password.is_empty();
-    let cure = "give both username and password";
-    refuse(field, &[(half, "authentication.basicAuth", "is incomplete", cure)])
-}
-
-fn check_web(web: &WebMetric, field: &str) -> Result<(), Refusal> {
-    JsonPath::parse(&web.json_path).map_err(|problem| {
-        Refusal::invalid(&format!("{field}.jsonPath"), problem, "use a path such as {$.data[0].ok}")
-    })?;
-    let is_get = matches!(&*web.method, "" | "GET");
-    let is_known = is_get || matches!(&*web.method, "POST" | "PUT");
-    let bodies = usize::from(!web.body.is_empty()) + usize::from(web.json_body.is_some());
-    refuse(
-        field,
-        &[
-            (!is_known, "method", "is not known", "use GET, POST or PUT"),
-            (bodies > 1, "body", "is set along with jsonBody", "keep one"),
-            (bodies > 0 && is_get, "method", "is GET, which has no body", "use POST or PUT"),
-        ],
-    )
-}
-
-fn check_datadog(datadog: &DatadogMetric, field: &str) -> Result<(), Refusal> {
-    let DatadogMetric { query, queries, formula, aggregator, secret_ref, .. } = datadog;
-    let is_v1 = matches!(&*datadog.api_version, "" | "v1");
-    let unnamed = secret_ref.namespaced && secret_ref.name.is_empty();
-    refuse(
-        field,
-        &[
-            (!is_v1 && datadog.api_version != "v2", "apiVersion", "is not known", "use v1 or v2"),
-            (query.is_empty() == queries.is_empty(), "query", "or queries is needed", "set one"),
-            (is_v1 && !queries.is_empty(), "queries", "is not in v1", "set apiVersion: v2"),
-            (is_v1 && !aggregator.is_empty(), "aggregator", "is not in v1", "set apiVersion: v2"),
-            (!formula.is_empty() && queries.is_empty(), "formula", "needs queries", "set them"),
-            (formula.is_empty() && queries.len() > 1, "queries", "need a formula", "set one"),
-            (unnamed, "secretRef.name", "is needed with namespaced", "set it"),
-        ],
-    )
+    let server = PrometheusMetric::read(&settings["prometheus"], &format!("{field}.prometheus"))?;
+    Ok(Provider::Comparison(server, Box::new(Comparison { rules, sides })))
 }

@@ -135,17 +135,13 @@ fn keep_within(room: usize, result: &mut MetricResult) {
 fn stored(status: &AnalysisRunStatus, task: &Task, room: usize) -> MetricResult {
     let Metric { name, provider, dry_run, .. } = &task.metric;
     let known = status.metric_results.iter().find(|result| result.name == *name);
-    let resolved = |query: &str| {
-        let start = &query[..query.floor_char_boundary(room)];
-        [("ResolvedPrometheusQuery".to_owned(), start.to_owned())].into()
+    let resolved = |key: &str| {
+        let query = provider.summary();
+        [(key.to_owned(), query[..query.floor_char_boundary(room)].to_owned())].into()
     };
     let result = known.cloned().unwrap_or_else(|| MetricResult {
         name: name.clone(),
-        metadata: match provider {
-            Provider::Prometheus(prometheus) => Some(resolved(&prometheus.query)),
-            Provider::Comparison(_, comparison) => Some(resolved(&comparison.sides.summary())),
-            _ => None,
-        },
+        metadata: provider.over_http().and_then(|(_, query)| query.status_key()).map(resolved),
         ..MetricResult::default()
     });
     MetricResult { dry_run: dry_run.then_some(true), ..result }

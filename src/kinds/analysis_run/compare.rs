@@ -31,13 +31,18 @@ pub fn measure(
     let mut evidence: Evidence =
         stored.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
     let comparisons = observed.tasks.iter().flatten().filter(|task| task.is_comparison()).count();
-    let server = task.server.as_ref().ok().and_then(Option::as_ref);
-    let source = DataSource { prometheus, server, secrets: &task.secrets, comparisons };
+    let begun = Measurement { started_at: Some(due.to_string()), ..Measurement::default() };
+    let server = match task.server.as_ref()? {
+        Ok(server) => server,
+        Err(refusal) => {
+            return Some(ended(begun, Error, &task.shown(&refusal.to_string()), pass.now));
+        }
+    };
+    let timeout = prometheus.timeout();
+    let source = DataSource { server, timeout, secrets: &task.secrets, comparisons };
     let id = format!("{} at {due}", task.metric.name);
     let found =
         comparison.judge(&mut evidence, &id, round(observed, started, due), &source, pass)?;
-
-    let begun = Measurement { started_at: Some(due.to_string()), ..Measurement::default() };
     let finding = match found {
         Ok(finding) => finding,
         Err(cause) => return Some(ended(begun, Error, &task.shown(&cause), pass.now)),

@@ -3,13 +3,11 @@
 use std::time::Duration;
 
 use super::observe::Task;
-use crate::analysis::runs::{Provider, request};
 use crate::api::argo::AnalysisPhase::{Error, Running};
 use crate::api::argo::{AnalysisPhase, Measurement, MetricResult};
-use crate::base::{Budget, Refusal, Time};
+use crate::base::{Budget, Time};
 use crate::engine::{Answer, Ask, Pass, Probe};
 use crate::http::{Judged, ReadingRequest};
-use crate::providers::datadog;
 
 /// In a metric's metadata: the time and the value of the last point that was judged.
 const JUDGED: &str = "penstock.dev/judged-point";
@@ -27,10 +25,14 @@ pub fn over_http(
     let (now, time_of_day) = (pass.now, pass.time_of_day(pass.now));
     let begun =
         Measurement { started_at: Some(due.whole_seconds().to_string()), ..Measurement::default() };
-    let answer = match request(task, time_of_day, budget) {
+    let (_, query) = task.revealed.provider.over_http()?;
+    let request = task.server.clone()?.and_then(|it| query.request(&it, time_of_day, budget));
+    let answer = match request {
         Ok(request) => {
-            let id = format!("{}/{number} at {due}", task.metric.name);
-            let probe = Probe::Judged(request?, task.conditions(time_of_day));
+            let (id, format) = (format!("{}/{number} at {due}", task.metric.name), query.format());
+            let conditions = task.conditions(format.shape, time_of_day);
+            let request = ReadingRequest { request: request.hiding(&task.secrets), format };
+            let probe = Probe::Judged(request, conditions);
             let Answer::Judged(answer) = pass.ask(Ask { id, probe, repeat: None })? else {
                 return None;
             };
@@ -50,7 +52,7 @@ pub fn over_http(
         Some((point, ..)) if Some(&point) != judged => {
             so_far.metadata.get_or_insert_default().insert(JUDGED.to_owned(), point);
         }
-        Some((_, length, _)) if may_get_new_point(so_far, length, now) => {
+        Some((_, length, _)) if may_get_new_point(so_far, length + query.lag(), now) => {
             let resume_at = Some((now.whole_seconds() + UNTIL_NEXT_POINT).to_string());
             return Some(Measurement { phase: Running, resume_at, ..begun });
         }
@@ -66,12 +68,10 @@ pub fn over_http(
 }
 
 /// Whether the last measurement that had a value is so recent that the next point may be on its way.
-fn may_get_new_point(so_far: &MetricResult, bucket: Duration, now: Time) -> bool {
+fn may_get_new_point(so_far: &MetricResult, within: Duration, now: Time) -> bool {
     let valued = so_far.measurements.iter().rfind(|it| it.value.is_some());
     let fresh = valued.filter(|it| it.value.as_deref() != Some("null"));
-    fresh
-        .and_then(|it| Time::parse(it.finished_at.as_deref()?))
-        .is_some_and(|at| now < at + bucket + datadog::LAG)
+    fresh.and_then(|it| Time::parse(it.finished_at.as_deref()?)).is_some_and(|at| now < at + within)
 }
 
 pub fn ended(begun: Measurement, phase: AnalysisPhase, message: &str, now: Time) -> Measurement {
@@ -81,17 +81,4 @@ pub fn ended(begun: Measurement, phase: AnalysisPhase, message: &str, now: Time)
         finished_at: Some(now.whole_seconds().to_string()),
         ..begun
     }
-}
-
-/// Nothing for a provider that makes none.
-fn request(task: &Task, now: Time, budget: &Budget) -> Result<Option<ReadingRequest>, Refusal> {
-    let request = match (&task.revealed.provider, task.server.clone()?) {
-        (Provider::Prometheus(metric), server) => {
-            request::prometheus(metric, server.as_ref(), now, budget)?
-        }
-        (Provider::Datadog(metric), Some(server)) => request::datadog(metric, &server, now)?,
-        (Provider::Web(metric), _) => request::web(metric)?,
-        _ => return Ok(None),
-    };
-    Ok(Some(ReadingRequest { server: request.server.hiding(&task.secrets), ..request }))
 }

@@ -8,20 +8,24 @@ mod measure;
 mod observe;
 mod review;
 mod series;
-mod settings;
 
 use serde_json::{Value, json};
 
 use self::advance::Next;
 use self::observe::Observed;
 pub use self::review::review;
-pub use self::settings::AnalysisRuns;
 use crate::api::argo;
 use crate::base::Time;
 use crate::engine::meter::Exporter;
 use crate::engine::{Machine, Pass};
 use crate::object::kind::{ANALYSIS_RUN, ROLLOUT};
 use crate::object::{Child, Cluster, Kind, Object, Wanted};
+use crate::providers;
+
+#[derive(Default)]
+pub struct AnalysisRuns {
+    pub defaults: providers::Defaults,
+}
 
 impl Machine for AnalysisRuns {
     type Observed = Observed;

@@ -5,7 +5,7 @@ use super::job::{self, Job};
 use crate::analysis::runs::{self, Arguments, Metric, Provider};
 use crate::api::argo::{AnalysisRunSpec, AnalysisRunStatus};
 use crate::base::{Budget, Refusal, Time, text};
-use crate::http::{Condition, Conditions, Endpoint};
+use crate::http::{Condition, Conditions, Endpoint, Shape};
 use crate::object::kind::ROLLOUT;
 use crate::object::{Cluster, Key, Object, Obstacle};
 
@@ -28,8 +28,8 @@ pub struct Task {
     /// With them in place. It is never shown.
     pub revealed: Metric,
     pub secrets: Vec<String>,
-    /// The server, where the metric itself does not give it.
-    pub server: Result<Option<Endpoint>, Refusal>,
+    /// None for a Job, and in a run that is told to stop.
+    pub server: Option<Result<Endpoint, Refusal>>,
 }
 
 impl Task {
@@ -37,7 +37,7 @@ impl Task {
         matches!(self.metric.provider, Provider::Comparison(..))
     }
 
-    pub fn conditions(&self, now: Time) -> Conditions {
+    pub fn conditions(&self, shape: Shape, now: Time) -> Conditions {
         let both = |of: fn(&Metric) -> &Option<String>| {
             Some(Condition {
                 revealed: of(&self.revealed).clone()?,
@@ -47,7 +47,7 @@ impl Task {
         Conditions {
             success: both(|metric| &metric.success_condition),
             failure: both(|metric| &metric.failure_condition),
-            is_of_web: matches!(self.metric.provider, Provider::Web(_)),
+            shape,
             now,
         }
     }
@@ -144,15 +144,12 @@ fn with_secrets(
                 "correct that",
             )
         })?;
-        let server = match &revealed.provider {
-            Provider::Prometheus(_) | Provider::Comparison(..) => Ok(settings.prometheus.clone()),
-            Provider::Datadog(datadog) if !spec.terminate => {
-                let server =
-                    settings.datadog_server(&datadog.secret_ref, run.namespace(), cluster, budget);
-                loaded(server).ok_or(Obstacle::Loading)?.map(Some)
-            }
-            _ => Ok(None),
-        };
+        let server =
+            revealed.provider.over_http().filter(|_| !spec.terminate).map(|(provider, query)| {
+                let lookup = settings.defaults.lookup(provider, run.namespace(), cluster, budget);
+                loaded(query.server(&lookup)).ok_or(Obstacle::Loading)
+            });
+        let server = server.transpose()?;
         let of_server = server.iter().flatten().map(Endpoint::size);
         let hidden = arguments.secrets().iter().map(String::len).chain(of_server).sum();
         budget.text(hidden).map_err(|lack| lack.at(&metric.field))?;

@@ -7,6 +7,7 @@ use crate::analysis::runs::conditions::{phase, unheeded_gap};
 use crate::analysis::runs::{Arguments, Metric, Provider};
 use crate::api::argo::{self, AnalysisPhase, AnalysisTemplateSpec};
 use crate::base::{Budget, Datum, Refusal, Time};
+use crate::http::Shape;
 use crate::lang::expr;
 use crate::object::Object;
 
@@ -70,7 +71,9 @@ fn traps(metric: Metric, budget: &Budget) -> Vec<Refusal> {
         let problem = "is not below count, so the metric cannot fail";
         found.push(Refusal::trap(&format!("{field}.failureLimit"), problem, "lower it"));
     }
-    if !matches!(metric.provider, Provider::Prometheus(_) | Provider::Datadog(_)) {
+    let Provider::Http(_, query) = &metric.provider else { return found };
+    let shape = query.format().shape;
+    if shape == Shape::Document {
         return found;
     }
     if conditions.iter().all(|(_, condition)| condition.is_none()) {
@@ -81,8 +84,8 @@ fn traps(metric: Metric, budget: &Budget) -> Vec<Refusal> {
         ));
         return found;
     }
-    let task = Task { revealed: metric.clone(), metric, secrets: Vec::new(), server: Ok(None) };
-    let (conditions, trial) = (task.conditions(Time::from_unix_millis(0)), budget.clone());
+    let task = Task { revealed: metric.clone(), metric, secrets: Vec::new(), server: None };
+    let (conditions, trial) = (task.conditions(shape, Time::from_unix_millis(0)), budget.clone());
     let passes = |result: &Datum| {
         phase(&conditions, result, &trial) == Ok(AnalysisPhase::Successful)
             && unheeded_gap(&conditions, result).is_some()

@@ -4,15 +4,16 @@ use super::AnalysisRuns;
 use crate::analysis::runs::series::{self, PHASES, phase_or_pending};
 use crate::engine::meter::{Exporter, Meter, PassReport, about};
 use crate::object::{Cluster, Object};
-
-const PROVIDERS: [(&str, &str); 4] =
-    [("prometheus", "Prometheus"), ("datadog", "Datadog"), ("web", "Web"), ("job", "Job")];
+use crate::providers;
 
 impl Exporter for AnalysisRuns {
     fn describe(&self, run: &Object, _: &dyn Cluster, meter: &mut Meter) {
         series::describe_phase(run, ["analysis_run_info", "analysis_run_phase"], meter);
         for metric in run.list("/spec/metrics") {
-            let provider = PROVIDERS.iter().find(|(field, _)| !metric["provider"][field].is_null());
+            let titles = providers::all_for_runs().map(|it| (it.name, it.title));
+            let provider = titles
+                .chain([("job", "Job")])
+                .find(|(field, _)| !metric["provider"][field].is_null());
             let name = ("metric", metric["name"].as_str().unwrap_or_default());
             let kind = ("type", provider.map_or("Unknown Provider", |(_, kind)| kind));
             meter.set("analysis_run_metric_type", &about(run, &[name, kind]), 1);

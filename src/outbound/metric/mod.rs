@@ -1,26 +1,14 @@
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
-
 use super::clients::Redirects;
-use super::http::{Http, Limits};
+use super::http::{Http, TOO_LARGE};
 use crate::http::{Measurement, MetricQuery};
-
-pub const LARGEST_RESULT: usize = 1 << 20;
-pub const TOO_LARGE: &str = "its result is over 1 MiB, so aggregate it";
 
 pub async fn measure(http: &Http, query: &MetricQuery) -> Measurement {
     let provider = query.provider;
-    let limits = Limits {
-        timeout: Duration::from_secs(5),
-        retries: provider.retries(),
-        body_bytes: LARGEST_RESULT,
-        redirects: Redirects::Any,
-    };
-    let url = provider.url(query);
-    let get = |client: &reqwest::Client| client.get(url.clone());
-    match http.exchange(&query.server, limits, get, |reply| provider.retry(reply)).await {
+    let request = provider.request(query);
+    match http.query(&request, Redirects::Any, provider.retries(), |it| provider.retry(it)).await {
         Ok(reply) if reply.truncated && reply.is_success() => {
             Measurement::BadQuery(TOO_LARGE.to_owned())
         }

@@ -1,5 +1,7 @@
 //! Each provider against a server that answers as its API does.
 
+use std::time::Duration;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
@@ -240,4 +242,40 @@ async fn datadog_is_asked_again_when_its_rate_limit_soon_resets() {
     assert_eq!(datadog([limited("0"), answer.clone()]).await.0, points(&[("*", 1.0, 30)]));
     let expected = Measurement::Unavailable("HTTP 429: slow down".to_owned());
     assert_eq!(datadog([limited("3000"), answer]).await.0, expected);
+}
+
+#[tokio::test]
+async fn a_long_query_goes_in_the_body_as_it_does_for_a_run() {
+    let server = TestServer::replying([result("scalar", json!([1, "2"]))]).await;
+    let query = MetricQuery {
+        provider: providers::named("prometheus", "type").unwrap(),
+        server: Endpoint::parse(&server.url("")).unwrap(),
+        query: "a".repeat(5000),
+        now: Time::from_unix_millis(NOW),
+        lookback: Duration::ZERO,
+    };
+    assert_eq!(measure(&Http::new().unwrap(), &query).await, Measurement::scalar(2.0));
+    assert_eq!(server.requests()[0].body, format!("query={}", query.query).as_bytes());
+}
+
+/// A provider that joins the list is tried here unasked.
+#[tokio::test]
+async fn no_provider_takes_a_failure_or_a_strangers_page_for_a_result() {
+    for provider in providers::PROVIDERS.iter().filter_map(|it| it.for_templates) {
+        for (status, body) in [(401, "{}"), (404, ""), (200, "<html>Sign in</html>"), (200, "{}")] {
+            let server = TestServer::replying([Canned::new(status, body)]).await;
+            let found = ask(provider.name(), Endpoint::parse(&server.url("")).unwrap(), &[]).await;
+            assert!(
+                matches!(found, Measurement::Unavailable(_) | Measurement::BadQuery(_)),
+                "{provider:?} makes {found:?} of {status} {body}"
+            );
+            let sent = &server.requests()[0];
+            let whole = format!("{} {}", sent.uri, String::from_utf8_lossy(&sent.body));
+            assert!(!sent.uri.contains("a+b&c"), "{provider:?} does not escape its query");
+            assert!(
+                whole.contains("a%2Bb%26c") || whole.contains("a+b&c"),
+                "{provider:?}: {whole}"
+            );
+        }
+    }
 }

@@ -1,36 +1,51 @@
 //! Each provider, from its settings to its result, against a server that answers as its API does.
 
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::analysis::runs::request;
 use crate::base::{Datum, Time};
+use crate::object::{Cluster, Key, Kind, Object, Unreadable};
 use crate::outbound::test_server::{Canned, TestServer};
-use crate::providers::datadog;
+use crate::providers;
 
 fn now() -> Time {
     Time::from_unix_millis(1_800_000_000_000)
-}
-
-fn typed<T: DeserializeOwned>(settings: Value) -> T {
-    serde_json::from_value(settings).unwrap()
 }
 
 async fn serving(body: Value) -> TestServer {
     TestServer::replying([Canned::new(200, &body.to_string())]).await
 }
 
-async fn result(request: ReadingRequest) -> Result<String, String> {
+/// With these variables in the operator's environment.
+async fn result(name: &str, settings: Value, variables: &[(&str, &str)]) -> Result<String, String> {
+    let variable = |name: &str| Some(variables.iter().find(|it| it.0 == name)?.1.to_owned());
+    let defaults = providers::Defaults::new("penstock".to_owned(), variable).unwrap();
+    let (provider, budget) = (providers::for_runs(name).unwrap(), &Budget::default());
+    let query = provider.query(&settings, name).unwrap();
+    let server = query.server(&defaults.lookup(provider, "shop", &NoObjects, budget)).unwrap();
+    let request = query.request(&server, now(), budget).unwrap();
+    let request = ReadingRequest { request, format: query.format() };
     take(&Http::new().unwrap(), &request, |reading, _| reading.result.to_string()).await
 }
 
+struct NoObjects;
+
+impl Cluster for NoObjects {
+    fn get(&self, _: &Key) -> Result<Option<Object>, Unreadable> {
+        Ok(None)
+    }
+
+    fn related(&self, _: &'static Kind, _: &str, _: &str) -> Result<Vec<Object>, Unreadable> {
+        Ok(Vec::new())
+    }
+}
+
 async fn prometheus(settings: Value) -> Result<String, String> {
-    result(request::prometheus(&typed(settings), None, now(), &Budget::default()).unwrap()).await
+    result("prometheus", settings, &[]).await
 }
 
 async fn web(settings: Value) -> Result<String, String> {
-    result(request::web(&typed(settings)).unwrap()).await
+    result("web", settings, &[]).await
 }
 
 fn data(kind: &str, result: Value) -> Value {
@@ -119,8 +134,12 @@ async fn a_sign_in_page_is_not_the_web_providers_answer() {
 }
 
 async fn from_datadog(server: &TestServer, settings: Value) -> Result<String, String> {
-    let server = datadog::server(Some(&server.url("")), "0123456789abcdef", "fedcba9876543210");
-    result(request::datadog(&typed(settings), &server.unwrap(), now()).unwrap()).await
+    let variables = [
+        ("DD_ADDRESS", &*server.url("")),
+        ("DD_API_KEY", "0123456789abcdef"),
+        ("DD_APP_KEY", "fedcba9876543210"),
+    ];
+    result("datadog", settings, &variables).await
 }
 
 #[tokio::test]
