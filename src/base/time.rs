@@ -88,6 +88,21 @@ pub fn backoff(first: Duration, longest: Duration, failures: u32) -> Duration {
     first.saturating_mul(2_u32.saturating_pow(failures)).min(longest)
 }
 
+/// In its two largest units, as kubectl writes an age.
+pub fn span_of(duration: Duration) -> String {
+    let seconds = duration.as_secs_f64().round() as u64;
+    let (large, small) = match seconds {
+        0..60 => return format!("{seconds}s"),
+        60..3600 => ((60, 'm'), (1, 's')),
+        3600..86_400 => ((3600, 'h'), (60, 'm')),
+        _ => ((86_400, 'd'), (3600, 'h')),
+    };
+    match seconds % large.0 / small.0 {
+        0 => format!("{}{}", seconds / large.0, large.1),
+        rest => format!("{}{}{rest}{}", seconds / large.0, large.1, small.1),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -7,6 +7,8 @@ mod logging;
 mod migrate;
 mod notify;
 mod plugin;
+#[cfg(test)]
+mod reference;
 mod releases;
 mod run;
 mod screen;

@@ -2,7 +2,6 @@
 
 use std::env;
 use std::io::{self, IsTerminal, Write};
-use std::time::Duration;
 
 use clap::Args;
 use serde::Serialize;
@@ -112,21 +111,6 @@ pub fn print_json(value: &impl Serialize) -> io::Result<()> {
 
 pub fn cells<const N: usize>(texts: [&str; N]) -> Row {
     texts.into_iter().map(|text| vec![text.into()]).collect()
-}
-
-/// In its two largest units, as kubectl writes an age.
-pub fn span_of(duration: Duration) -> String {
-    let seconds = duration.as_secs_f64().round() as u64;
-    let (large, small) = match seconds {
-        0..60 => return format!("{seconds}s"),
-        60..3600 => ((60, 'm'), (1, 's')),
-        3600..86_400 => ((3600, 'h'), (60, 'm')),
-        _ => ((86_400, 'd'), (3600, 'h')),
-    };
-    match seconds % large.0 / small.0 {
-        0 => format!("{}{}", seconds / large.0, large.1),
-        rest => format!("{}{}{rest}{}", seconds / large.0, large.1, small.1),
-    }
 }
 
 pub fn counted(count: usize, noun: &str) -> String {

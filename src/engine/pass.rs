@@ -3,8 +3,8 @@ use std::time::Duration;
 use super::command::{Command, CommandError, Verb};
 use super::meter::Measured;
 use super::{Answer, Probe, Wait};
-use crate::base::Time;
-use crate::object::Event;
+use crate::base::{Time, text};
+use crate::object::{Event, Milestone};
 
 /// The answers that have come in for an object's probes.
 pub trait Answers {
@@ -74,6 +74,14 @@ impl<'a> Pass<'a> {
         let answer = self.answers.answer(&ask.id);
         self.asks.push(ask);
         answer
+    }
+
+    /// Has the latest event mark a milestone, in its own words unless others are given.
+    pub fn mark(&mut self, milestone: Milestone, words: Option<&str>) {
+        if let Some(event) = self.events.last_mut() {
+            event.milestone =
+                Some((milestone, text::excerpt(words.unwrap_or(&event.message), 1000)));
+        }
     }
 
     /// The command to reply to, if it is about this revision. An abort comes before any other.

@@ -1,4 +1,4 @@
-//! The chat services. To add one, write its file and list it here.
+//! The chat services. To add one, write its file and list it here: see `CONTRIBUTING.md`.
 
 mod discord;
 mod google_chat;
@@ -22,4 +22,24 @@ pub fn named(name: &str, field: &str) -> Result<&'static dyn ChatService, Refusa
         let problem = format!("is {name:?}, a provider that is not built");
         Refusal::unsupported(field, problem, &format!("use one of {}", built.join(", ")))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::{Api, crds};
+
+    #[test]
+    fn the_crd_admits_each_service() {
+        let crds = crds::of(Api::Canary, false);
+        let crd = crds.iter().find(|it| it["spec"]["names"]["kind"] == "AlertProvider").unwrap();
+        let spec = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+        let admitted = spec["properties"]["type"]["enum"].as_array().unwrap();
+        for service in SERVICES {
+            assert!(
+                admitted.contains(&service.name().into()),
+                "add {service:?} to api/crds/rules.rs"
+            );
+        }
+    }
 }

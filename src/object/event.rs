@@ -8,8 +8,30 @@ pub struct Event {
     pub kind: EventType,
     pub reason: &'static str,
     pub message: String,
-    /// What people should be told of it, if anything.
-    pub alert: Option<(Severity, String)>,
+    /// The milestone that it marks, if any, and how people are told of that.
+    pub milestone: Option<(Milestone, String)>,
+}
+
+/// A point in a release that people want to hear of, in the same terms for every kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Milestone {
+    /// The first revision runs.
+    Initialized,
+    Started,
+    /// At a gate or a pause.
+    Held,
+    Promoted,
+    Failed,
+}
+
+impl Milestone {
+    pub fn severity(self) -> Severity {
+        match self {
+            Self::Initialized | Self::Started | Self::Promoted => Severity::Info,
+            Self::Held => Severity::Warn,
+            Self::Failed => Severity::Error,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,11 +49,7 @@ pub enum EventType {
 
 impl Event {
     pub fn new(kind: EventType, reason: &'static str, message: &str) -> Self {
-        Self { kind, reason, message: text::excerpt(message, 1000), alert: None }
-    }
-
-    pub fn alerting(self, severity: Severity, message: &str) -> Self {
-        Self { alert: Some((severity, text::excerpt(message, 1000))), ..self }
+        Self { kind, reason, message: text::excerpt(message, 1000), milestone: None }
     }
 }
 

@@ -18,7 +18,7 @@ pub mod tracking;
 mod wanted;
 
 pub use self::cluster::{Cluster, Unreadable};
-pub use self::event::{Event, EventType, Severity};
+pub use self::event::{Event, EventType, Milestone, Severity};
 pub use self::kind::Kind;
 pub use self::obstacle::Obstacle;
 pub use self::pods::{Pods, ready_endpoints, ready_pods};

@@ -1,9 +1,12 @@
 //! Conditions and waits as a status shows them. Timestamps carry over while nothing changes, so
 //! that an unchanged status causes no write.
 
+use serde::Deserialize;
+
 use crate::api::{Condition, WaitingFor};
 use crate::base::{Time, text};
 use crate::engine::Wait;
+use crate::object::Object;
 
 pub fn condition(kind: &str, status: &str, reason: &str, message: impl Into<String>) -> Condition {
     let [kind, status, reason] = [kind, status, reason].map(str::to_owned);
@@ -30,13 +33,29 @@ pub fn dated(
     }
 }
 
-pub fn waiting_for(wait: &Wait, before: Option<&WaitingFor>, now: Time) -> WaitingFor {
+/// The same for all that `owner`'s next status has.
+pub fn all_dated(
+    conditions: impl IntoIterator<Item = Condition>,
+    owner: &Object,
+    now: Time,
+) -> Vec<Condition> {
+    let before = Vec::<Condition>::deserialize(owner.at("/status/conditions")).unwrap_or_default();
+    conditions.into_iter().map(|it| dated(it, &before, Some(owner.generation()), now)).collect()
+}
+
+/// Empty if the status has no such condition.
+pub fn stored_message<'a>(owner: &'a Object, kind: &str) -> &'a str {
+    let stored = owner.list("/status/conditions").iter().find(|it| it["type"] == kind);
+    stored.and_then(|condition| condition["message"].as_str()).unwrap_or_default()
+}
+
+pub fn waiting_for(wait: &Wait, owner: &Object, now: Time) -> WaitingFor {
     let reason = wait.reason.to_string();
+    let before = WaitingFor::deserialize(owner.at("/status/waitingFor")).ok();
     let ongoing = before.filter(|earlier| earlier.reason == reason);
     WaitingFor {
         cause: wait.cause.clone(),
-        since: ongoing
-            .map_or_else(|| now.whole_seconds().to_string(), |earlier| earlier.since.clone()),
+        since: ongoing.map_or_else(|| now.whole_seconds().to_string(), |earlier| earlier.since),
         reason,
         message: text::excerpt(&wait.to_string(), 2000),
         until: wait.until.map(|time| time.whole_seconds().to_string()),

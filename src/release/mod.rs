@@ -1,12 +1,19 @@
-//! What every kind of release shares: its clocks, conditions, stored state and overview.
+//! What every kind of release shares: gates, commands, conditions, clocks, stored state, and its
+//! overview with the explanation of that.
 
 mod accepted;
 pub mod clocks;
 pub mod condition;
 pub mod diagnosis;
+pub mod explanation;
+pub mod gate;
 pub mod overview;
+mod refusal;
+mod situation;
 pub mod standing;
 pub mod stored;
 pub mod traps;
 
 pub use self::accepted::AcceptedSpec;
+pub use self::refusal::announce;
+pub use self::situation::Situation;

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Situation;
 use crate::analysis::metric_log::MetricLog;
 use crate::api::WaitingFor;
 use crate::base::{Time, fields, text};
@@ -42,9 +43,8 @@ pub struct Overview {
     pub metrics: Vec<MetricLog>,
     pub waiting_for: Option<WaitingFor>,
     pub held_by: Option<Hold>,
-    /// Whether an abort can take it back even from its last step.
     #[serde(skip)]
-    pub has_fallback: bool,
+    pub situation: Situation,
     /// Given and not yet answered, in order.
     pub pending_commands: Vec<PendingCommand>,
 }

@@ -1,9 +1,8 @@
 //! The conditions Ready, Reconciling and Stalled, by which Flux and `helm --wait` follow a release.
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::condition::{condition, dated};
+use super::condition::{all_dated, condition};
 use crate::api::Condition;
 use crate::base::{Time, text};
 use crate::object::Object;
@@ -47,13 +46,9 @@ impl Standing {
 
 /// Makes a status say this, or with none, takes the three conditions out.
 pub fn report(mut status: Value, standing: Option<Standing>, owner: &Object, now: Time) -> Value {
-    let before = Vec::<Condition>::deserialize(owner.at("/status/conditions")).unwrap_or_default();
     let others = status["conditions"].as_array_mut().map(std::mem::take).unwrap_or_default();
     let others = others.into_iter().filter(|c| TYPES.iter().all(|kind| c["type"] != *kind));
-    let ours = standing
-        .into_iter()
-        .flat_map(Standing::conditions)
-        .map(|c| json!(dated(c, &before, Some(owner.generation()), now)));
-    status["conditions"] = others.chain(ours).collect();
+    let ours = all_dated(standing.into_iter().flat_map(Standing::conditions), owner, now);
+    status["conditions"] = others.chain(ours.iter().map(|it| json!(it))).collect();
     status
 }

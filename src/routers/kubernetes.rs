@@ -1,10 +1,13 @@
 //! No router at all: the main Service selects the primary, and tests go to the canary's Service.
 
-use super::{Ability, Backend, Latency, Listing, Route, Router, Series, Split};
+use super::{Ability, Backend, Entry, Latency, Listing, Route, Router, Series, Split};
 use crate::base::text::{quoted, regex_literal};
 use crate::object::{Child, Cluster, Obstacle, Wanted};
 
-pub struct Kubernetes;
+pub static ENTRY: Entry =
+    Entry { name: "kubernetes", kinds: &[], for_canaries: &[&Kubernetes], for_rollouts: None };
+
+struct Kubernetes;
 
 impl Router for Kubernetes {
     fn name(&self) -> &'static str {

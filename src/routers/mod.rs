@@ -23,7 +23,7 @@ mod tests;
 mod traefik;
 
 pub use self::series::{Latency, Series};
-pub use edit::{Editors, Extra, ManagedRoute, Names, Shift};
+pub use edit::{Editors, Extra, ForRollouts, ManagedRoute, Names, RoutingKey, Shift};
 pub use istio::DESTINATION_RULE;
 pub use lineup::{Lineup, Listing};
 pub use route::{Affinity, Backend, Route, Settings};
@@ -34,6 +34,28 @@ use crate::base::Refusal;
 use crate::base::fields::items;
 use crate::object::{Child, Cluster, Obstacle, Wanted};
 
+/// To add one, write its file and list it here: see `CONTRIBUTING.md`.
+pub static ROUTERS: &[&Entry] = &[
+    &contour::ENTRY,
+    &gateway_api::ENTRY,
+    &istio::ENTRY,
+    &kubernetes::ENTRY,
+    &nginx::ENTRY,
+    &traefik::ENTRY,
+];
+
+/// All that Penstock can do with one proxy or mesh.
+pub struct Entry {
+    /// That of its folder in `examples/`, and of its file in `examples/rollouts/`.
+    pub name: &'static str,
+    /// The kinds that it reads and writes.
+    pub kinds: &'static [&'static str],
+    /// One for each value of `spec.provider`.
+    pub for_canaries: &'static [&'static dyn Router],
+    pub for_rollouts: Option<ForRollouts>,
+}
+
+/// Makes a Canary's route.
 pub trait Router: Sync {
     /// Its name in `spec.provider`.
     fn name(&self) -> &'static str;
@@ -76,6 +98,12 @@ pub trait Router: Sync {
     /// Where one side's requests are counted, for the builtin metrics.
     fn series(&self, route: &Route, side: &Backend) -> Series;
 
+    /// In milliseconds, where the proxy's default latency buckets end, if they are so few that a
+    /// limit between two cannot be judged.
+    fn coarse_buckets(&self) -> &'static [f64] {
+        &[]
+    }
+
     fn can(&self, ability: Ability) -> bool {
         self.abilities().contains(&ability)
     }
@@ -104,20 +132,14 @@ pub fn awaits_report(route: &Child) -> bool {
     reported.is_some_and(|generation| generation < live.generation())
 }
 
-static ROUTERS: &[&dyn Router] = &[
-    &contour::Contour,
-    &gateway_api::V1,
-    &gateway_api::V1BETA1,
-    &istio::Istio,
-    &kubernetes::Kubernetes,
-    &nginx::Nginx,
-    &traefik::Traefik,
-];
+fn for_canaries() -> impl Iterator<Item = &'static dyn Router> {
+    ROUTERS.iter().flat_map(|entry| entry.for_canaries).copied()
+}
 
 /// The router called `name`, which came from `field`.
 pub fn named(name: &str, field: &str) -> Result<&'static dyn Router, Refusal> {
-    ROUTERS.iter().copied().find(|router| router.name() == name).ok_or_else(|| {
-        let built: Vec<&str> = ROUTERS.iter().map(|router| router.name()).collect();
+    for_canaries().find(|router| router.name() == name).ok_or_else(|| {
+        let built: Vec<&str> = for_canaries().map(|router| router.name()).collect();
         let cure = format!("use one of {}", built.join(", "));
         Refusal::unsupported(field, format!("is {name:?}, a provider that is not built"), &cure)
     })
@@ -125,5 +147,5 @@ pub fn named(name: &str, field: &str) -> Result<&'static dyn Router, Refusal> {
 
 /// The names of the routers that have an ability.
 pub fn able_to(ability: Ability) -> Vec<&'static str> {
-    ROUTERS.iter().filter(|router| router.can(ability)).map(|router| router.name()).collect()
+    for_canaries().filter(|router| router.can(ability)).map(|router| router.name()).collect()
 }

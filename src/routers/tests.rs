@@ -157,8 +157,9 @@ fn istio_refuses_what_tcp_cannot_do() {
     let mirrored = Route { mirror_weight: Weight::ALL, ..route(json!({"appProtocol": "tcp"})) };
     let timed = route(json!({"appProtocol": "tcp", "timeout": "1s"}));
     for (route, field) in [(mirrored, "spec.analysis.mirror"), (timed, "spec.service.timeout")] {
-        let refusal = istio::Istio.find(&route, &Objects::default()).unwrap_err();
-        assert!(format!("{refusal:?}").contains(&format!("{field} needs HTTP")), "{refusal:?}");
+        let refusal = named("istio", "").unwrap().find(&route, &Objects::default()).unwrap_err();
+        let refusal = refusal.refusal().unwrap().to_string();
+        assert!(refusal.contains(&format!("{field} needs HTTP")), "{refusal}");
     }
 }
 
@@ -175,6 +176,6 @@ fn istio_names_the_port_only_where_a_gateway_has_several_to_choose_from() {
 #[test]
 fn istio_measures_a_service_target_by_its_service() {
     let route = route(json!({}));
-    let matchers = istio::Istio.series(&route, &route.canary).matchers;
+    let matchers = named("istio", "").unwrap().series(&route, &route.canary).matchers;
     assert!(matchers[0].ends_with(r#"destination_service_name="shop-canary""#), "{matchers:?}");
 }

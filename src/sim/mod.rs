@@ -41,9 +41,13 @@ pub use self::outside::{Call, Prometheus, Reply};
 pub use self::routes::Rule;
 use self::store::Store;
 use crate::api::Api;
+pub use crate::api::WaitReason;
+pub use crate::base::RefusalReason;
 use crate::base::Time;
 use crate::engine::{Served, command};
 use crate::kinds::Release;
+pub use crate::object::Milestone;
+pub use crate::routers::{Ability, ROUTERS};
 
 /// The operator's `--drain-delay`.
 pub const DRAIN_DELAY: Duration = Duration::from_secs(15);
@@ -56,6 +60,7 @@ pub struct Published {
     pub warning: bool,
     pub reason: &'static str,
     pub message: String,
+    pub milestone: Option<Milestone>,
 }
 
 /// A write that the operator made.
@@ -125,6 +130,17 @@ impl Sim {
             events: Vec::new(),
             writes: Vec::new(),
         }
+    }
+
+    /// One that keeps every probe, and checks no invariant, for manifests that may ask for anything.
+    pub fn recording() -> Self {
+        let outside = Outside { probes: Some(Vec::new()), ..Outside::default() };
+        Self { outside, checks_invariants: false, ..Self::default() }
+    }
+
+    /// Whether both have made the same requests, to the last header.
+    pub fn has_probed_like(&self, other: &Self) -> bool {
+        self.outside.probes == other.outside.probes
     }
 }
 
@@ -306,6 +322,11 @@ impl Sim {
     pub fn rules(&self, canary: &str) -> Vec<Rule> {
         let canary = self.store.find("Canary", canary);
         canary.map(|canary| proxy::rules(&self.store, canary)).unwrap_or_default()
+    }
+
+    /// The same for the routes of this name, whoever steers them.
+    pub fn rules_of_route(&self, name: &str) -> Vec<Rule> {
+        routes::rules(&self.store, name)
     }
 
     /// The percentage of a Rollout's traffic that a proxy would send to a ReplicaSet.

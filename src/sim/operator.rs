@@ -305,6 +305,7 @@ impl Sim {
             warning: e.kind == EventType::Warning,
             reason: e.reason,
             message: e.message,
+            milestone: e.milestone.map(|(milestone, _)| milestone),
         }));
         Ok(())
     }

@@ -55,12 +55,15 @@ pub struct Outside {
     pub values: Vec<(String, f64)>,
     pub calls: Vec<Call>,
     pub queries: Vec<String>,
+    /// None unless they are being recorded.
+    pub probes: Option<Vec<Probe>>,
 }
 
 impl Outside {
     /// The answer and how long it takes. `serving` is the template of the canary pods that get
     /// requests, if any do.
     pub fn answer(&mut self, probe: &Probe, serving: Option<&Value>) -> (Answer, Duration) {
+        self.probes.iter_mut().for_each(|probes| probes.push(probe.clone()));
         match probe {
             Probe::Webhook(call) => {
                 let path = call.endpoint.url().path().to_owned();

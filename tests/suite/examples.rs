@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use penstock::sim::{Reply, Sim};
+use penstock::sim::{ROUTERS, Reply, Sim};
 
 use crate::shop::Shop;
 
@@ -14,10 +14,9 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 
 #[test]
 fn each_router_releases_with_each_of_its_strategies() {
-    let routers = entries(&Path::new(env!("CARGO_MANIFEST_DIR")).join("examples"));
-    let routers: Vec<_> = routers.iter().filter(|it| it.join("deployment.yaml").exists()).collect();
-    assert!(routers.len() >= 6, "{routers:?}");
-    for router in routers {
+    let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples");
+    for entry in ROUTERS.iter().filter(|it| !it.for_canaries.is_empty()) {
+        let router = &examples.join(entry.name);
         let usual = router.join("canary.yaml");
         let mut shared = entries(router);
         shared.retain(|path| path.is_file() && *path != usual);

@@ -86,6 +86,25 @@ fn no_kind_uses_another() {
     }
 }
 
+/// Observe, advance, then status and render.
+#[test]
+fn data_flows_one_way_through_a_pass() {
+    let all = sources(source_folder("kinds"));
+    for (phase, later) in
+        [("observe", &["advance", "status", "render"][..]), ("advance", &["status", "render"])]
+    {
+        let is_in_it =
+            |path: &Path| path.iter().any(|it| *it == *phase || *it == *format!("{phase}.rs"));
+        let files: Vec<_> = all.iter().filter(|(path, _)| is_in_it(path)).collect();
+        assert!(files.len() > 10);
+        for ((path, text), module) in
+            files.iter().flat_map(|it| later.iter().map(move |module| (it, module)))
+        {
+            assert!(!text.contains(&format!("{module}::")), "{path:?} uses {module}");
+        }
+    }
+}
+
 #[test]
 fn the_core_has_no_io_and_no_clock() {
     let forbidden = [

@@ -7,6 +7,7 @@ mod cli;
 mod commands;
 mod comparison;
 mod daemonset;
+mod docs;
 mod examples;
 mod experiment;
 mod faults;

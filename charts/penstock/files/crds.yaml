@@ -80,8 +80,10 @@ spec:
                         providerRef:
                           properties:
                             name:
+                              description: Of the object.
                               type: string
                             namespace:
+                              description: Defaults to that of the object that refers to it.
                               type: string
                           required:
                           - name
@@ -161,10 +163,13 @@ spec:
                               description: The canary's counters, in place of the router's.
                               properties:
                                 errors:
+                                  description: Selects the counter of those that failed.
                                   type: string
                                 requests:
+                                  description: Selects the counter of all requests.
                                   type: string
                                 successes:
+                                  description: Selects the counter of those that did not fail.
                                   type: string
                               type: object
                             deadline:
@@ -183,10 +188,13 @@ spec:
                               description: The primary's counters, likewise.
                               properties:
                                 errors:
+                                  description: Selects the counter of those that failed.
                                   type: string
                                 requests:
+                                  description: Selects the counter of all requests.
                                   type: string
                                 successes:
+                                  description: Selects the counter of those that did not fail.
                                   type: string
                               type: object
                             scrapeInterval:
@@ -213,10 +221,13 @@ spec:
                           description: A Prometheus query. Prefer templateRef.
                           type: string
                         templateRef:
+                          description: The MetricTemplate that holds the query.
                           properties:
                             name:
+                              description: Of the object.
                               type: string
                             namespace:
+                              description: Defaults to that of the object that refers to it.
                               type: string
                           required:
                           - name
@@ -224,6 +235,7 @@ spec:
                         templateVariables:
                           additionalProperties:
                             type: string
+                          description: Values for the query, which names them as variables.NAME.
                           type: object
                         threshold:
                           description: >-
@@ -235,9 +247,11 @@ spec:
                           description: Inclusive bounds.
                           properties:
                             max:
+                              description: The greatest value that passes.
                               format: double
                               type: number
                             min:
+                              description: The least value that passes.
                               format: double
                               type: number
                           type: object
@@ -314,11 +328,13 @@ spec:
                         metadata:
                           additionalProperties:
                             type: string
+                          description: Sent along in the payload.
                           type: object
                         muteAlert:
                           description: Send no alert while this gate is closed.
                           type: boolean
                         name:
+                          description: Shown in events and in the status.
                           type: string
                         retries:
                           description: Further attempts after a transport error, a 429 or a 5xx. Defaults to 0.
@@ -344,6 +360,7 @@ spec:
                           - event
                           type: string
                         url:
+                          description: It gets a POST, and any 2xx reply is a yes.
                           type: string
                       required:
                       - name
@@ -2702,6 +2719,7 @@ spec:
                             description: The time between checks. Defaults to 1m.
                             type: string
                           metrics:
+                            description: As a Canary's, each with a query, a templateRef or a comparison.
                             items:
                               properties:
                                 compare:
@@ -2711,10 +2729,13 @@ spec:
                                       description: The canary's counters, in place of the router's.
                                       properties:
                                         errors:
+                                          description: Selects the counter of those that failed.
                                           type: string
                                         requests:
+                                          description: Selects the counter of all requests.
                                           type: string
                                         successes:
+                                          description: Selects the counter of those that did not fail.
                                           type: string
                                       type: object
                                     deadline:
@@ -2733,10 +2754,13 @@ spec:
                                       description: The primary's counters, likewise.
                                       properties:
                                         errors:
+                                          description: Selects the counter of those that failed.
                                           type: string
                                         requests:
+                                          description: Selects the counter of all requests.
                                           type: string
                                         successes:
+                                          description: Selects the counter of those that did not fail.
                                           type: string
                                       type: object
                                     scrapeInterval:
@@ -2762,10 +2786,13 @@ spec:
                                   description: A Prometheus query. Prefer templateRef.
                                   type: string
                                 templateRef:
+                                  description: The MetricTemplate that holds the query.
                                   properties:
                                     name:
+                                      description: Of the object.
                                       type: string
                                     namespace:
+                                      description: Defaults to that of the object that refers to it.
                                       type: string
                                   required:
                                   - name
@@ -2773,6 +2800,7 @@ spec:
                                 templateVariables:
                                   additionalProperties:
                                     type: string
+                                  description: Values for the query, which names them as variables.NAME.
                                   type: object
                                 threshold:
                                   description: >-
@@ -2784,9 +2812,11 @@ spec:
                                   description: Inclusive bounds.
                                   properties:
                                     max:
+                                      description: The greatest value that passes.
                                       format: double
                                       type: number
                                     min:
+                                      description: The least value that passes.
                                       format: double
                                       type: number
                                   type: object
@@ -2808,11 +2838,13 @@ spec:
                                 metadata:
                                   additionalProperties:
                                     type: string
+                                  description: Sent along in the payload.
                                   type: object
                                 muteAlert:
                                   description: Send no alert while this gate is closed.
                                   type: boolean
                                 name:
+                                  description: Shown in events and in the status.
                                   type: string
                                 retries:
                                   description: Further attempts after a transport error, a 429 or a 5xx. Defaults to 0.
@@ -2827,6 +2859,7 @@ spec:
                                     confirm-promotion, post-rollout, rollback or event.
                                   type: string
                                 url:
+                                  description: It gets a POST, and any 2xx reply is a yes.
                                   type: string
                               required:
                               - name
@@ -2995,6 +3028,7 @@ spec:
                     type: string
                 type: object
               observedGeneration:
+                description: The generation of the spec that this status is about.
                 format: int64
                 type: integer
               ready:

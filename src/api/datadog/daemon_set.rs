@@ -106,6 +106,7 @@ pub struct NodeAnalysis {
     pub interval: Option<String>,
     /// The number of failed checks that fails the canary. Defaults to 1.
     pub threshold: Option<i32>,
+    /// As a Canary's, each with a query, a templateRef or a comparison.
     pub metrics: Vec<Metric>,
     /// Of the types confirm-rollout, rollout and confirm-promotion.
     pub webhooks: Vec<Webhook>,
@@ -132,6 +133,7 @@ pub struct DaemonSetStatus {
     pub reason: Option<String>,
     pub canary: Option<CanaryNodes>,
     pub conditions: Vec<Condition>,
+    /// The generation of the spec that this status is about.
     pub observed_generation: Option<i64>,
     /// What it is waiting for. Absent at rest.
     pub waiting_for: Option<WaitingFor>,

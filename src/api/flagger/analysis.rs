@@ -65,7 +65,9 @@ pub struct Metric {
     pub threshold_range: Option<ThresholdRange>,
     /// A Prometheus query. Prefer templateRef.
     pub query: Option<String>,
+    /// The MetricTemplate that holds the query.
     pub template_ref: Option<CrossNamespaceRef>,
+    /// Values for the query, which names them as variables.NAME.
     #[serde(default)]
     pub template_variables: BTreeMap<String, String>,
     /// What a query that finds no data counts as: fail (the default) or pass.
@@ -97,21 +99,28 @@ pub struct Compare {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Counters {
+    /// Selects the counter of all requests.
     pub requests: String,
+    /// Selects the counter of those that failed.
     pub errors: String,
+    /// Selects the counter of those that did not fail.
     pub successes: String,
 }
 
 /// Inclusive bounds.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ThresholdRange {
+    /// The least value that passes.
     pub min: Option<f64>,
+    /// The greatest value that passes.
     pub max: Option<f64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CrossNamespaceRef {
+    /// Of the object.
     pub name: String,
+    /// Defaults to that of the object that refers to it.
     pub namespace: Option<String>,
 }
 
@@ -127,6 +136,7 @@ pub struct Alert {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Webhook {
+    /// Shown in events and in the status.
     pub name: String,
     /// confirm-rollout, pre-rollout, rollout (the default), confirm-traffic-increase,
     /// confirm-promotion, post-rollout, rollback or event.
@@ -135,6 +145,7 @@ pub struct Webhook {
     /// Send no alert while this gate is closed.
     #[serde(default)]
     pub mute_alert: bool,
+    /// It gets a POST, and any 2xx reply is a yes.
     pub url: String,
     /// For each attempt. Defaults to 10s.
     pub timeout: Option<String>,
@@ -143,6 +154,7 @@ pub struct Webhook {
     /// Do not verify the server's certificate.
     #[serde(default, rename = "disableTLS")]
     pub disable_tls: bool,
+    /// Sent along in the payload.
     #[serde(default)]
     pub metadata: BTreeMap<String, String>,
 }

@@ -7,9 +7,10 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::{FileFlags, line_of};
+use crate::base::time::span_of;
 use crate::cli::Exit;
 use crate::cli::releases::{is_being_checked, share_of, step_among};
-use crate::cli::screen::{OutputFlag, Row, Screen, Tone, cells, print, print_json, span_of};
+use crate::cli::screen::{OutputFlag, Row, Screen, Tone, cells, print, print_json};
 use crate::kinds::Release;
 use crate::manifests::{Index, Level, Neighbours};
 use crate::release::overview::{Outcome, Whole};

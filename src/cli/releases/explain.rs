@@ -9,9 +9,11 @@ use super::picture::{headline, points, step_of};
 use super::{Target, TargetFlags};
 use crate::api::WaitingFor;
 use crate::base::Time;
+use crate::base::time::span_of;
 use crate::cli::Exit;
-use crate::cli::screen::{OutputFlag, Row, Screen, Span, Tone, print, print_json, span_of};
-use crate::release::overview::{Hold, Outcome, Overview};
+use crate::cli::screen::{OutputFlag, Row, Screen, Span, Tone, print, print_json};
+use crate::release::explanation::{Action, actions, next};
+use crate::release::overview::{Outcome, Overview};
 use crate::runtime::now;
 
 #[derive(Args)]
@@ -48,96 +50,24 @@ pub fn explain(flags: &Flags) -> Exit {
     Ok(ExitCode::SUCCESS)
 }
 
-fn next(view: &Overview, now: Time) -> String {
-    if let Some(late) = view.lateness(now).map(span_of) {
-        return format!(
-            "That is {late} overdue: check that the operator runs, and serves this namespace."
-        );
-    }
-    let wait = match (&view.outcome, &view.waiting_for) {
-        (Outcome::Refused(_), _) => {
-            return "No release goes forward until that is corrected.".to_owned();
-        }
-        (Outcome::Unseen, _) if view.held_by.is_none() => {
-            return "What was last applied has yet to be taken up. If that lasts, check that the operator runs, and serves this namespace.".to_owned();
-        }
-        (Outcome::Failed(_), Some(_)) if view.step.is_some() => {
-            return "It goes on by itself if the pods recover. So does a new revision.".to_owned();
-        }
-        (Outcome::Failed(_), _) => {
-            return "Nothing more is tried, until a new revision or a retry.".to_owned();
-        }
-        (_, None) => return "Nothing, until a new revision is applied.".to_owned(),
-        (_, Some(wait)) => wait,
-    };
-    let following = view.steps.get(view.step.map_or(0, |at| at + 1));
-    let then = following.map_or("it finishes".to_owned(), |step| format!("it goes on to {step}"));
-    let end = wait
-        .until
-        .as_deref()
-        .and_then(Time::parse)
-        .map(|end| format!("{end} (in {})", span_of(end.since(now))));
-    match (wait.reason.as_str(), end) {
-        ("Interval", Some(end)) => format!("That is at {end}. If all is well by then, {then}."),
-        ("Pause", Some(end)) => format!("At {end}, {then}."),
-        ("Drain" | "Backoff", Some(end)) => format!("That ends by itself at {end}."),
-        (_, Some(end)) => format!("It goes on as soon as that is so, and stops waiting at {end}."),
-        ("Approval", None) => format!("No deadline. Once it is approved, {then}."),
-        ("Checks", None) => format!("If the checks pass, {then}."),
-        ("Pause" | "Resume" | "Correction" | "Drift", None) => {
-            "Nothing, until someone acts.".to_owned()
-        }
-        (_, None) => "It goes on as soon as that is so.".to_owned(),
-    }
-}
-
 fn commands(view: &Overview, target: &Target) -> Vec<Suggestion> {
-    let suggest = |start: &str, more: &str, effect: &'static str| Suggestion {
-        command: format!("{start} {}{}{more}", target.name(), target.flags),
-        effect,
+    let (name, flags) = (target.name(), &target.flags);
+    let typed = |action: Action| match action {
+        Action::Command(verb) => format!("penstock {verb} {name}{flags}"),
+        Action::EditSpec => format!("kubectl edit {name}{flags}"),
+        Action::UnsetField(field) => {
+            format!(
+                r#"kubectl patch {name}{flags} --type merge -p '{{"spec":{{"{field}":false}}}}'"#
+            )
+        }
+        Action::UnsetAnnotation(key) => {
+            format!("kubectl annotate {name}{flags} --overwrite {key}=false")
+        }
+        Action::ListPods => format!("kubectl get pods{flags}"),
     };
-    let reason = view.waiting_for.as_ref().map_or("", |wait| &wait.reason);
-    // An ExtendedDaemonSet's last step, and a Canary's, is the promotion itself.
-    let is_on_trial = view.kind == "Rollout" && view.step != Some(view.steps.len())
-        || view.step.is_none_or(|at| at + 1 < view.steps.len()) && view.phase != "Initializing";
-    let onward = match (&view.outcome, &view.held_by, reason) {
-        (Outcome::Refused(_), ..) => Some(suggest("kubectl edit", "", "to correct it")),
-        (_, Some(Hold::Field(field)), _) => Some(suggest(
-            "kubectl patch",
-            &format!(r#" --type merge -p '{{"spec":{{"{field}":false}}}}'"#),
-            "to go on",
-        )),
-        (_, Some(Hold::Annotation(key)), _) => {
-            Some(suggest("kubectl annotate", &format!(" --overwrite {key}=false"), "to go on"))
-        }
-        (_, Some(Hold::Pause), _) => Some(suggest("penstock resume", "", "to go on")),
-        (Outcome::Drifted(_), ..) => {
-            Some(suggest("penstock retry", "", "to release this revision again"))
-        }
-        (Outcome::Failed(_), ..) if view.step.is_none() => {
-            Some(suggest("penstock retry", "", "to try this revision again"))
-        }
-        (Outcome::Underway, _, "Approval" | "Pause" | "Interval" | "Checks") if is_on_trial => {
-            Some(suggest("penstock promote", "", "to end this step now"))
-        }
-        (Outcome::Underway | Outcome::Failed(_), _, "CanaryPods" | "PrimaryPods") => {
-            Some(Suggestion {
-                command: format!("kubectl get pods{}", target.flags),
-                effect: "to see the pods",
-            })
-        }
-        _ => None,
-    };
-    let is_under_way = match view.outcome {
-        Outcome::Underway => !["Initialized", "Succeeded"].contains(&&*view.phase),
-        Outcome::Refused(_) => view.step.is_some(),
-        Outcome::Failed(_) => view.step.is_some(),
-        Outcome::Unseen | Outcome::Succeeded | Outcome::Drifted(_) => false,
-    };
-    let can_abort = is_under_way && (is_on_trial || view.has_fallback);
-    onward
+    actions(view)
         .into_iter()
-        .chain(can_abort.then(|| suggest("penstock abort", "", "to roll back")))
+        .map(|(it, effect)| Suggestion { command: typed(it), effect })
         .collect()
 }
 

@@ -2,7 +2,8 @@
 
 use crate::analysis::metric_log::{Mark, MetricLog};
 use crate::base::Time;
-use crate::cli::screen::{Row, Screen, Span, Tone, span_of};
+use crate::base::time::span_of;
+use crate::cli::screen::{Row, Screen, Span, Tone};
 use crate::release::overview::{Outcome, Overview, PendingCommand, Share, Whole};
 
 const BAR: u32 = 30;

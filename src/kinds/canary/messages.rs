@@ -5,12 +5,14 @@ use super::spec::HookType;
 use super::state::Stage;
 use crate::object::{Event, EventType};
 
+pub const REASON: &str = "Synced";
+
 pub fn info(message: &str) -> Event {
-    Event::new(EventType::Normal, "Synced", message)
+    Event::new(EventType::Normal, REASON, message)
 }
 
 pub fn warning(message: &str) -> Event {
-    Event::new(EventType::Warning, "Synced", message)
+    Event::new(EventType::Warning, REASON, message)
 }
 
 /// The message of the `Promoted` condition.

@@ -5,16 +5,19 @@
 
 mod advance;
 mod config;
+mod deletion;
 mod messages;
 mod notify;
 mod observe;
 mod overview;
 mod render;
+mod routes;
 mod scaler;
 mod series;
 mod spec;
 mod state;
 mod status;
+mod template;
 mod webhook;
 mod workload;
 

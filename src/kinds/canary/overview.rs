@@ -64,7 +64,7 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
     (view.steps, view.step) = steps(owner, &state);
     view.share =
         (!state.stage.is_at_rest() || !state.traffic.is_idle()).then(|| share(owner, &state));
-    view.has_fallback = state.previous.is_some() && state.restoring().is_none();
+    view.situation = state.stage.situation(state.previous.is_some() && state.restoring().is_none());
     view.metrics = state.metrics.logs();
     let is_paused = view.outcome == Outcome::Underway && state.overridden == Some(Override::Paused);
     view.held_by = view.held_by.or(is_paused.then_some(Hold::Pause));

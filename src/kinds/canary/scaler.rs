@@ -1,11 +1,11 @@
 //! The autoscalers that `autoscalerRef` can name, and all that differs between them.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::base::Labels;
 use crate::object::kind::{HPA, SCALED_OBJECT};
-use crate::object::{Child, Kind, Object};
+use crate::object::{Child, Kind, Object, Order, Wanted};
 
 /// On the target's autoscaler while its minimum is raised: `<declared>/<raised>`. It is written
 /// together with the minimum, so that the user's own value can never be lost.
@@ -118,4 +118,26 @@ impl Scaler {
 
 fn count(value: &Value) -> Option<u32> {
     value.as_u64()?.try_into().ok()
+}
+
+/// An HPA leaves a workload at zero alone. KEDA has to be told to.
+pub const KEDA_PAUSE: &str = "autoscaling.keda.sh/paused-replicas";
+
+impl Scaler {
+    /// An autoscaler that the Canary no longer names, as its author wrote it.
+    pub fn released(&self) -> Wanted {
+        let unpaused = json!({"metadata": {"annotations": {KEDA_PAUSE: null}}});
+        let source = Child::existing(self.spec.kind.api(), &self.source);
+        source.with(Order::Grow, self.unraised()).also(&unpaused)
+    }
+
+    pub fn unraised(&self) -> Value {
+        let [min, _] = self.spec.kind.bound_fields();
+        match self.raise() {
+            Some(_) => {
+                json!({"metadata": {"annotations": {RAISED_MINIMUM: null}}, "spec": {min: self.bounds().min}})
+            }
+            None => json!({}),
+        }
+    }
 }

@@ -4,19 +4,17 @@ use serde_json::{Value, json};
 
 use super::advance::{Next, drift};
 use super::messages;
-use super::observe::Observed;
+use super::observe::{ACCEPTED, Observed};
 use super::state::{Position, Run, Stage, Step};
 use crate::api::flagger::{CanaryStatus, Phase};
 use crate::api::{Condition, Opaque};
 use crate::base::{Time, Weight, fields};
 use crate::engine::WaitReason;
 use crate::object::Object;
-use crate::release::condition::{condition, dated, waiting_for};
+use crate::release::condition::{all_dated, condition, waiting_for};
 use crate::release::standing::Standing;
 use crate::routers::Split;
 
-/// Says whether the spec is being acted on, and if not, why.
-const ACCEPTED: &str = "Accepted";
 const PROMOTED: &str = "Promoted";
 
 pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
@@ -38,17 +36,12 @@ pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
         before.last_transition_time.clone().filter(|_| position(&status) == position(&before));
     status.last_transition_time = unmoved.or(Some(now.whole_seconds().to_string()));
     status.observed_generation = Some(owner.generation());
-    status.waiting_for =
-        next.wait.as_ref().map(|wait| waiting_for(wait, before.waiting_for.as_ref(), now));
+    status.waiting_for = next.wait.as_ref().map(|wait| waiting_for(wait, owner, now));
 
     let kept = before.conditions.iter().find(|c| c.kind == PROMOTED && next.state.is_none());
     let ours = [kept.cloned().unwrap_or_else(|| promoted(owner, next)), accepted(observed, next)];
     let others = before.conditions.iter().filter(|c| c.kind != PROMOTED && c.kind != ACCEPTED);
-    status.conditions = ours
-        .into_iter()
-        .map(|c| dated(c, &before.conditions, Some(owner.generation()), now))
-        .chain(others.cloned())
-        .collect();
+    status.conditions = all_dated(ours, owner, now).into_iter().chain(others.cloned()).collect();
     whole_numbers(fields::without_nulls(json!(status)))
 }
 
@@ -159,12 +152,6 @@ pub fn standing(observed: &Observed, next: &Next, status: &Value) -> Standing {
         }
         _ => Standing::waiting(&phase, status),
     }
-}
-
-/// The message of the stored `Accepted` condition.
-pub fn last_acceptance(owner: &Object) -> &str {
-    let stored = owner.list("/status/conditions").iter().find(|c| c["type"] == ACCEPTED);
-    stored.and_then(|condition| condition["message"].as_str()).unwrap_or_default()
 }
 
 /// Go clients decode these into integers, and fail on `10.0`.

@@ -47,3 +47,6 @@ pub const PAUSE_ANNOTATIONS: [&str; 3] = [PAUSED, PAUSED_REASON, UNPAUSED];
 pub const PASSED: &str = "Canary-Passed";
 /// The reason of the condition by which a client fails a canary.
 pub const MANUALLY_FAILED: &str = "Manually failed";
+
+/// The condition that reports a refusal.
+pub const ERROR: &str = "ReconcileError";

@@ -1,10 +1,11 @@
 //! Where an ExtendedDaemonSet stands, from its stored record.
 
+use super::names;
 use super::record::{Record, Update};
-use super::{names, status};
 use crate::engine::WaitReason;
 use crate::engine::command::Override;
 use crate::object::{Cluster, Object, Unreadable};
+use crate::release::condition::stored_message;
 use crate::release::overview::{Group, Hold, Outcome, Overview, Share, Whole, images, is_answered};
 
 pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unreadable> {
@@ -21,10 +22,9 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
         owner.annotation(names::RETRY).is_some_and(|token| record.retry.as_deref() != Some(token));
     let is_waiting =
         view.waiting_for.as_ref().is_some_and(|wait| wait.reason() != Some(WaitReason::Nodes));
-    view.outcome = match (status::last_error(owner), failure) {
-        _ if !is_answered(owner) || is_retried && status::last_error(owner).is_empty() => {
-            Outcome::Unseen
-        }
+    let error = stored_message(owner, names::ERROR);
+    view.outcome = match (error, failure) {
+        _ if !is_answered(owner) || is_retried && error.is_empty() => Outcome::Unseen,
         ("", Some(failure)) => Outcome::Failed(failure.reason.clone()),
         ("", None) if is_waiting => Outcome::Underway,
         ("", None) => Outcome::Succeeded,
@@ -59,7 +59,7 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
         );
     }
     view.pods.sort_by_key(|group| group.role);
-    view.has_fallback = record.update.fallback().is_some();
+    view.situation = record.situation(revision, is_waiting);
     view.metrics = record.metrics.logs();
 
     let switches: &[&str] = match trial {

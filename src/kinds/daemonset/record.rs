@@ -11,7 +11,7 @@ use crate::analysis::Journal;
 use crate::base::{Refusal, Time};
 use crate::engine::command::{Override, Spent};
 use crate::object::Object;
-use crate::release::{AcceptedSpec, stored};
+use crate::release::{AcceptedSpec, Situation, stored};
 
 /// Version 1 lacks `accepted`, `update`, `earlier`, `blueprints` and `spentRetries`.
 pub const VERSION: u64 = 2;
@@ -183,6 +183,19 @@ impl Record {
             self.spent_retries.add(&before);
         }
         !self.spent_retries.contains(token)
+    }
+
+    /// For the replica set called `latest`. Only the status knows whether its pods are still rolling.
+    pub fn situation(&self, latest: &str, is_waiting: bool) -> Situation {
+        match &self.canary {
+            Some(Canary::Failed(it)) if it.replica_set == latest => Situation::Failed,
+            Some(Canary::Trying(it)) if it.replica_set == latest => Situation::OnTrial,
+            _ if self.active == latest && is_waiting => Situation::Promoting {
+                can_abort: self.update.fallback().is_some(),
+                can_pause: true,
+            },
+            _ => Situation::AtRest,
+        }
     }
 
     pub fn trial(&self) -> Option<&Trial> {

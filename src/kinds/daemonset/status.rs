@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::advance::{Decision, Next};
-use super::names;
+use super::names::{self, ERROR};
 use super::observe::{Observed, Snapshot};
 use super::record::{Update, VERSION};
 use super::revision::Revision;
@@ -12,12 +12,10 @@ use crate::api::datadog::{CanaryNodes, Counts, DaemonSetStatus, ReplicaSetStatus
 use crate::api::{Condition, Opaque};
 use crate::base::{Time, fields, text};
 use crate::engine::WaitReason;
-use crate::object::Object;
-use crate::release::condition::{condition, dated, waiting_for};
+use crate::release::condition::{all_dated, condition, dated, waiting_for};
 use crate::release::standing::Standing;
 use crate::release::stored;
 
-const ERROR: &str = "ReconcileError";
 const PAUSED: &str = "Canary-Paused";
 
 pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
@@ -38,14 +36,9 @@ pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
     status.conditions.extend(next.refusal.as_ref().map(|refusal| {
         condition(ERROR, "True", &refusal.reason().to_string(), refusal.to_string())
     }));
-    status.conditions = status
-        .conditions
-        .into_iter()
-        .map(|c| dated(c, &before.conditions, Some(observed.owner.generation()), now))
-        .collect();
+    status.conditions = all_dated(status.conditions, &observed.owner, now);
     status.observed_generation = Some(observed.owner.generation());
-    status.waiting_for =
-        next.wait.as_ref().map(|wait| waiting_for(wait, before.waiting_for.as_ref(), now));
+    status.waiting_for = next.wait.as_ref().map(|wait| waiting_for(wait, &observed.owner, now));
     fields::without_nulls(json!(status))
 }
 
@@ -63,13 +56,6 @@ pub fn standing(next: &Next, status: &Value) -> Standing {
         (.., Some(wait)) => Standing::waiting(&wait.reason.to_string(), status),
         (.., None) => Standing::Ready("Running".to_owned()),
     }
-}
-
-/// The message of the stored error condition.
-pub fn last_error(owner: &Object) -> &str {
-    let stored =
-        owner.list("/status/conditions").iter().find(|condition| condition["type"] == ERROR);
-    stored.and_then(|condition| condition["message"].as_str()).unwrap_or_default()
 }
 
 fn progress(snapshot: &Snapshot, decision: &Decision) -> DaemonSetStatus {

@@ -25,7 +25,7 @@ pub fn status(observed: &Observed, next: &Next, now: Time) -> Value {
         conditions,
         analysis_runs: next.runs.clone(),
         scale_down_at: next.teardown.map(|teardown| teardown.at.to_string()),
-        waiting_for: next.wait.as_ref().map(|w| waiting_for(w, before.waiting_for.as_ref(), now)),
+        waiting_for: next.wait.as_ref().map(|w| waiting_for(w, &observed.owner, now)),
     }))
 }
 

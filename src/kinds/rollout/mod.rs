@@ -10,8 +10,10 @@ mod overview;
 mod progress;
 mod render;
 mod replica_set;
+mod routes;
 mod series;
 mod spec;
+mod stage;
 mod status;
 mod timing;
 

@@ -35,6 +35,7 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
     // The status is about the spec that was last accepted.
     let accepted = as_accepted(owner, Some(&state)).map(|(_, spec)| spec);
     let Some(spec) = accepted.or(spec) else { return Ok(view) };
+    view.situation = state.stage.situation();
     let stable = owner.text("/status/stableRS");
     view.held_by =
         spec.paused.then_some(Hold::Field("paused")).or(state.paused.then_some(Hold::Pause));
@@ -112,7 +113,7 @@ fn steps(spec: &Spec, status: &RolloutStatus, state: &State, hash: &str) -> (Vec
         ("preview", true, true),
         ("analysis", strategy.before.is_some(), runs.pre_promotion_analysis_run_status.is_some()),
         ("pause", !matches!(strategy.approval, Approval::Automatic), state.paused_for.is_some()),
-        ("switch", true, state.approved || has_switched),
+        ("switch", true, state.stage.is_approved() || has_switched),
         ("analysis", strategy.after.is_some(), runs.post_promotion_analysis_run_status.is_some()),
     ];
     let stages: Vec<_> = stages.into_iter().filter(|(_, exists, _)| *exists).collect();
@@ -128,7 +129,6 @@ fn name(step: &Step) -> String {
     }
 }
 
-/// Each from the latest run that has it, in this attempt at this revision.
 /// Those of the latest attempt, oldest first.
 fn runs_of(owner: &Object, hash: &str, cluster: &dyn Cluster) -> Result<Vec<Object>, Unreadable> {
     let of_revision = |kind, uid: &str| -> Result<Vec<Object>, Unreadable> {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::spec::Role;
+use super::stage::Stage;
 use super::timing::Timing;
 use crate::api::argo::RunSummary;
 use crate::base::{Refusal, Time, text};
@@ -17,15 +18,15 @@ use crate::release::clocks::{Placement, Stall};
 use crate::release::{AcceptedSpec, stored};
 use crate::routers::{Extra, ManagedRoute};
 
-/// Version 1 lacks only fields that have a default.
-pub const VERSION: u64 = 2;
+/// Versions 1 and 2 have flags in place of `stage`.
+pub const VERSION: u64 = 3;
 
 #[derive(Clone, Debug)]
 pub struct Progress {
     pub stable: Option<String>,
-    pub step: usize,
+    /// How many steps the strategy has.
+    pub steps: usize,
     pub collisions: Option<u32>,
-    pub aborted_at: Option<Time>,
     pub promote_full: bool,
     pub pause: Option<Pause>,
     pub runs: BTreeMap<Role, RunSummary>,
@@ -40,26 +41,19 @@ pub struct Progress {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct State {
+    pub stage: Stage,
     pub traffic: Traffic,
     pub stall: Option<Stall>,
-    /// The step that the runs, the pause and the gate's reply belong to. A client may have moved on.
-    pub step: usize,
     /// What a resume is about, since a client resumes by removing the pause condition.
     pub paused_for: Option<PauseReason>,
-    /// Whether the current revision has been cleared to replace the active one.
-    pub approved: bool,
     /// Whether the update goes back to a recent stable revision, and so needs no steps or analysis.
     pub fast_track: bool,
-    pub abort_cause: Option<String>,
     /// When this attempt at the update began.
     pub since: Option<Time>,
     pub gate_reply: Option<String>,
     /// By Penstock's own command.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub paused: bool,
-    /// Whether such a command has ended the analysis before a blue-green promotion.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub unanalysed: bool,
     /// The revisions that have ever been stable. Only those can be fast-tracked.
     pub promoted: BTreeSet<String>,
     /// The spec that the routes were last steered by.
@@ -78,9 +72,12 @@ pub struct State {
 impl State {
     /// None until Penstock has acted on the Rollout, and after upstream has.
     pub fn of(rollout: &Object) -> Result<Option<Self>, Refusal> {
-        let state = stored::load(rollout.at("/status/state"), "status.state", VERSION)?;
-        let sealed = rollout.at("/status/state/seal").as_str();
-        Ok(state.filter(|_| sealed.is_none_or(|sealed| sealed == seal(rollout.at("/status")))))
+        let (status, stored) = (rollout.at("/status"), rollout.at("/status/state"));
+        let mut state: Option<Self> = stored::load(stored, "status.state", VERSION)?;
+        if let Some(state) = state.as_mut().filter(|_| stored["stage"].is_null()) {
+            state.stage = Stage::found(status, stored, status["currentStepHash"].is_string());
+        }
+        Ok(state.filter(|_| stored["seal"].as_str().is_none_or(|sealed| sealed == seal(status))))
     }
 }
 
@@ -180,31 +177,37 @@ impl Routing {
 
 impl Progress {
     pub fn is_aborted(&self) -> bool {
-        self.aborted_at.is_some()
+        matches!(self.state.stage, Stage::Aborted { .. })
+    }
+
+    pub fn step(&self) -> usize {
+        self.state.stage.step(self.steps)
     }
 
     /// Forgets all that one attempt has achieved. An approval or a verdict is never carried over.
-    pub fn start_over(&mut self, now: Time) {
-        self.rewind();
+    pub fn start_over(&mut self, stage: Stage, now: Time) {
+        self.runs.clear();
+        self.enter(stage);
         let state = &mut self.state;
-        (state.since, state.paused_for, state.abort_cause) = (Some(now), None, None);
+        (state.since, state.paused_for) = (Some(now), None);
         (state.fast_track, state.paused, state.refused_since) = (false, false, None);
         state.traffic.lingering.iter_mut().for_each(|lingering| lingering.has_gained = false);
-        self.aborted_at = None;
     }
 
-    /// Goes back to the first step. An abort, and a pause by command, stay.
-    pub fn rewind(&mut self) {
-        self.runs.clear();
-        self.enter_step(0);
-        (self.state.approved, self.state.unanalysed) = (false, false);
-    }
-
-    pub fn enter_step(&mut self, step: usize) {
-        (self.step, self.state.step, self.pause, self.experiment) = (step, step, None, None);
+    /// Moves on, and drops the pause, the gate's reply and the runs of the step that it leaves.
+    pub fn enter(&mut self, stage: Stage) {
+        (self.state.stage, self.pause, self.experiment) = (stage, None, None);
         (self.state.stall, self.state.gate_reply) = (None, None);
         self.runs.retain(|role, _| !matches!(role, Role::Step(_)));
         self.state.stray.retain(|name| self.runs.values().any(|run| run.name == *name));
+    }
+
+    pub fn abort_message(&self, revision: u64) -> String {
+        let cause = match &self.state.stage {
+            Stage::Aborted { cause: Some(cause), .. } => format!(": {cause}"),
+            _ => String::new(),
+        };
+        format!("Rollout aborted update to revision {revision}{cause}")
     }
 }
 

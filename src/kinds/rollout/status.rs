@@ -8,6 +8,7 @@ use super::observe::{Observed, Snapshot};
 use super::progress::{Progress, State, VERSION, seal};
 use super::replica_set::ReplicaSet;
 use super::spec::{Role, Strategy};
+use super::stage::Stage;
 use crate::api::argo::{
     BlueGreenStatus, CanaryProgress, HASH_LABEL, PauseCondition, RolloutStatus,
 };
@@ -16,7 +17,7 @@ use crate::base::{Time, fields};
 use crate::engine::Wait;
 use crate::object::argo_hash;
 use crate::release::clocks::Placement;
-use crate::release::condition::{condition, dated, waiting_for};
+use crate::release::condition::{all_dated, condition, waiting_for};
 use crate::release::standing::Standing;
 use crate::release::stored;
 
@@ -44,18 +45,13 @@ pub fn status(observed: &Observed, next: &Next, integer_generation: bool, now: T
             (Some("Degraded".to_owned()), Some(format!("{INVALID}: {message}")));
         status.conditions.push(condition(INVALID, "True", INVALID, message));
     }
-    status.conditions = status
-        .conditions
-        .into_iter()
-        .map(|c| dated(c, &before.conditions, Some(owner.generation()), now))
-        .collect();
+    status.conditions = all_dated(status.conditions, owner, now);
     let as_integer = i32::try_from(owner.generation()).ok().filter(|_| integer_generation);
     status.observed_generation = Some(
         as_integer
             .map_or_else(|| IntOrString::String(owner.generation().to_string()), IntOrString::Int),
     );
-    status.waiting_for =
-        next.wait.as_ref().map(|wait| waiting_for(wait, before.waiting_for.as_ref(), now));
+    status.waiting_for = next.wait.as_ref().map(|wait| waiting_for(wait, owner, now));
     let mut status = fields::without_nulls(json!(status));
     if next.decision.is_some() {
         status["state"]["seal"] = json!(seal(&status));
@@ -71,12 +67,6 @@ pub fn standing(status: &Value) -> Standing {
         "Degraded" => Standing::Stalled(phase, message),
         _ => Standing::waiting(&phase, status),
     }
-}
-
-pub fn abort_message(snapshot: &Snapshot, progress: &Progress) -> String {
-    let cause =
-        progress.state.abort_cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
-    format!("Rollout aborted update to revision {}{cause}", snapshot.revision)
 }
 
 struct Report<'a> {
@@ -118,7 +108,7 @@ impl Report<'_> {
                 .map(|_| argo_hash::steps(snapshot.owner.at("/spec/strategy/canary/steps"))),
             current_step_index: steps
                 .filter(|steps| *steps > 0)
-                .and_then(|_| progress.step.try_into().ok()),
+                .and_then(|_| progress.step().try_into().ok()),
             stable_rs: progress.stable.clone(),
             collision_count: progress.collisions.and_then(|count| count.try_into().ok()),
             replicas: number(self.sum(false, "/status/replicas")),
@@ -128,7 +118,10 @@ impl Report<'_> {
             hpa_replicas: number(self.sum(true, "/status/replicas")),
             selector: Some(self.selector()),
             abort: flag(progress.is_aborted()),
-            aborted_at: progress.aborted_at.map(|time| time.to_string()),
+            aborted_at: match progress.state.stage {
+                Stage::Aborted { at, .. } => Some(at.to_string()),
+                _ => None,
+            },
             promote_full: flag(progress.promote_full),
             controller_pause: flag(pause.is_some()),
             pause_conditions: pause.map(|pause| vec![pause]),
@@ -191,7 +184,7 @@ impl Report<'_> {
                 .clone()
                 .filter(|_| self.snapshot.spec.common.services[1].is_some()),
             scale_up_preview_check_point: flag(
-                self.progress.state.approved && strategy.preview_size.is_some(),
+                self.progress.state.stage.is_approved() && strategy.preview_size.is_some(),
             ),
             pre_promotion_analysis_run_status: runs.get(&Role::PrePromotion).cloned(),
             post_promotion_analysis_run_status: runs.get(&Role::PostPromotion).cloned(),
@@ -225,7 +218,7 @@ impl Report<'_> {
         CanaryProgress {
             current_step_analysis_run_status: progress
                 .runs
-                .get(&Role::Step(progress.step))
+                .get(&Role::Step(progress.step()))
                 .cloned(),
             current_background_analysis_run_status: progress.runs.get(&Role::Background).cloned(),
             current_experiment: progress.experiment.clone(),
@@ -249,7 +242,7 @@ impl Report<'_> {
     }
 
     fn is_promoted(&self) -> bool {
-        self.progress.stable.as_ref() == Some(&self.snapshot.current.hash)
+        self.progress.state.stage == Stage::Promoted
     }
 
     /// The reason and the message, if it is aborted or overdue.
@@ -262,7 +255,7 @@ impl Report<'_> {
                 format!("ReplicaSet {name:?} has timed out progressing.{cause}"),
             )
         };
-        let aborted = || ("RolloutAborted", abort_message(self.snapshot, self.progress));
+        let aborted = || ("RolloutAborted", self.progress.abort_message(self.snapshot.revision));
         self.progress.is_aborted().then(aborted).or(self.decision.timed_out.then(timed_out))
     }
 

@@ -1,6 +1,6 @@
 //! Contour: an HTTPProxy, which the user's root proxy includes.
 
-pub(super) mod rollout;
+mod rollout;
 
 use serde_json::{Value, json};
 
@@ -9,13 +9,26 @@ use super::lineup::Layout;
 use super::matching::{Selector, Selectors, Test};
 use super::options::{duration, given};
 use super::rules::{LiveRules, Share, model_entry};
-use super::{Ability, Backend, Latency, Listing, Route, Router, Series, Split};
+use super::{
+    Ability, Backend, Entry, ForRollouts, Latency, Listing, Route, Router, RoutingKey, Series,
+    Split,
+};
 use crate::base::Refusal;
 use crate::base::fields::items;
 use crate::base::text::{excerpt, quoted};
 use crate::object::{Child, Cluster, Kind, Obstacle, Order, Wanted};
 
-pub struct Contour;
+pub static ENTRY: Entry = Entry {
+    name: "contour",
+    kinds: &["HTTPProxy"],
+    for_canaries: &[&Contour],
+    for_rollouts: Some(ForRollouts {
+        key: RoutingKey::Plugin("argoproj-labs/contour"),
+        observe: rollout::observe,
+    }),
+};
+
+struct Contour;
 
 static KINDS: [Kind; 1] = [Kind::new("projectcontour.io/v1", "HTTPProxy", "httpproxies")];
 

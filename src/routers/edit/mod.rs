@@ -18,7 +18,7 @@ use serde_json::Value;
 use self::context::{Context, decode};
 pub use self::shift::{Extra, ManagedRoute, Names, Shift};
 use self::step::Step;
-use super::{contour, gateway_api, istio, nginx, traefik};
+use super::ROUTERS;
 use crate::base::budget::{self, Overdrawn};
 use crate::base::fields::items;
 use crate::base::{Budget, Refusal};
@@ -81,15 +81,19 @@ pub(super) trait Editor: Send + Sync {
 
 type Observe = fn(&Value, &Context<'_>) -> Result<Box<dyn Editor>, Obstacle>;
 
-static ROUTERS: &[(&str, Observe)] = &[
-    ("istio", istio::rollout::observe),
-    ("nginx", nginx::rollout::observe),
-    ("traefik", traefik::rollout::observe),
-];
-static PLUGINS: &[(&str, Observe)] = &[
-    ("argoproj-labs/contour", contour::rollout::observe),
-    ("argoproj-labs/gatewayAPI", gateway_api::rollout::observe),
-];
+/// How a Rollout asks for a router, and what then reads its options and finds its objects.
+pub struct ForRollouts {
+    pub key: RoutingKey<'static>,
+    pub(super) observe: Observe,
+}
+
+/// Where a router's options are in `trafficRouting`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RoutingKey<'a> {
+    Field(&'a str),
+    /// Under `plugins`.
+    Plugin(&'a str),
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -140,9 +144,9 @@ impl Editors {
             }
             managed.push(name);
         }
-        let mut chosen = built(&routing.routers, ROUTERS, FIELD)?;
+        let mut chosen = built(&routing.routers, RoutingKey::Field, FIELD)?;
         let plugins = routing.plugins.unwrap_or_default();
-        chosen.extend(built(&plugins, PLUGINS, &format!("{FIELD}.plugins"))?);
+        chosen.extend(built(&plugins, RoutingKey::Plugin, &format!("{FIELD}.plugins"))?);
         if chosen.is_empty() {
             let cure = "add one, or remove the field to meet weights by pod counts";
             return Err(Refusal::invalid(FIELD, "names no router", cure).into());
@@ -265,21 +269,28 @@ impl Editors {
 /// Each router that is asked for, with its field and its options.
 fn built<'a>(
     asked: &'a BTreeMap<String, Value>,
-    table: &[(&str, Observe)],
+    key: fn(&'a str) -> RoutingKey<'a>,
     field: &str,
 ) -> Result<Vec<(String, Observe, &'a Value)>, Refusal> {
+    let all = || ROUTERS.iter().filter_map(|entry| entry.for_rollouts.as_ref());
+    let unknown = |name: &str| {
+        let (mut fields, mut plugins) = (Vec::new(), Vec::new());
+        all().for_each(|router| match router.key {
+            RoutingKey::Field(name) => fields.push(name),
+            RoutingKey::Plugin(name) => plugins.push(name),
+        });
+        let cure = format!("use {}, or under plugins {}", fields.join(", "), plugins.join(", "));
+        Refusal::unsupported(
+            field,
+            format!("has {name:?}, which is not a router that is built"),
+            &cure,
+        )
+    };
     let asked = asked.iter().filter(|(_, options)| !options.is_null());
     asked
         .map(|(name, options)| {
-            let (_, observe) = table.iter().find(|(key, _)| key == name).ok_or_else(|| {
-                let keys = |table: &[(&str, Observe)]| {
-                    table.iter().map(|(key, _)| *key).collect::<Vec<_>>().join(", ")
-                };
-                let cure = format!("use {}, or under plugins {}", keys(ROUTERS), keys(PLUGINS));
-                let problem = format!("has {name:?}, which is not a router that is built");
-                Refusal::unsupported(field, problem, &cure)
-            })?;
-            Ok((format!("{field}.{name}"), *observe, options))
+            let router = all().find(|it| it.key == key(name)).ok_or_else(|| unknown(name))?;
+            Ok((format!("{field}.{name}"), router.observe, options))
         })
         .collect()
 }

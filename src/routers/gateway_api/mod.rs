@@ -4,7 +4,7 @@
 
 mod filters;
 mod lookup;
-pub(super) mod rollout;
+mod rollout;
 
 use std::collections::BTreeMap;
 
@@ -17,13 +17,26 @@ use super::lineup::Layout;
 use super::matching::{Selector, Selectors, Test};
 use super::options::{duration, given, known_fields};
 use super::rules::{LiveRules, Share, model_entry};
-use super::{Ability, Backend, Listing, Route, Router, Series, Session, Split};
+use super::{
+    Ability, Backend, Entry, ForRollouts, Listing, Route, Router, RoutingKey, Series, Session,
+    Split,
+};
 use crate::base::fields::{self, items};
 use crate::base::text::excerpt;
 use crate::base::{Refusal, RefusalReason, Time, Weight};
 use crate::object::{Child, Cluster, Kind, Obstacle, Order, Wanted};
 
-pub struct GatewayApi {
+pub static ENTRY: Entry = Entry {
+    name: "gateway-api",
+    kinds: &["HTTPRoute", "GRPCRoute"],
+    for_canaries: &[&V1, &V1BETA1],
+    for_rollouts: Some(ForRollouts {
+        key: RoutingKey::Plugin("argoproj-labs/gatewayAPI"),
+        observe: rollout::observe,
+    }),
+};
+
+struct GatewayApi {
     name: &'static str,
     /// The two versions have one schema, so either stands in for the other.
     kinds: &'static [Kind],
@@ -47,8 +60,8 @@ const fn route_kind(version: &'static str, name: &'static str, plural: &'static 
     Kind::new(version, name, plural).listed()
 }
 
-pub static V1: GatewayApi = GatewayApi { name: "gatewayapi:v1", kinds: &[NEW, OLD] };
-pub static V1BETA1: GatewayApi = GatewayApi { name: "gatewayapi:v1beta1", kinds: &[OLD, NEW] };
+static V1: GatewayApi = GatewayApi { name: "gatewayapi:v1", kinds: &[NEW, OLD] };
+static V1BETA1: GatewayApi = GatewayApi { name: "gatewayapi:v1beta1", kinds: &[OLD, NEW] };
 
 const METHODS: [&str; 9] =
     ["GET", "HEAD", "POST", "PUT", "DELETE", "CONNECT", "OPTIONS", "TRACE", "PATCH"];

@@ -1,7 +1,7 @@
 //! Istio: a VirtualService, and a DestinationRule for each side.
 
 mod managed;
-pub(super) mod rollout;
+mod rollout;
 mod selection;
 mod subsets;
 
@@ -14,7 +14,10 @@ use super::lineup::Layout;
 use super::matching::{Selector, Selectors, Test};
 use super::options::{duration, given, known_fields};
 use super::rules::{LiveRules, Rule, model_entry};
-use super::{Ability, Backend, Latency, Listing, Route, Router, Series, Split, re2};
+use super::{
+    Ability, Backend, Entry, ForRollouts, Latency, Listing, Route, Router, RoutingKey, Series,
+    Split, re2,
+};
 use crate::api::flagger::{HeaderChanges, Retries, ServiceSpec};
 use crate::base::fields::items;
 use crate::base::text::quoted;
@@ -22,7 +25,14 @@ use crate::base::time::parse_duration;
 use crate::base::{Labels, Refusal, Weight};
 use crate::object::{Child, Cluster, Kind, Obstacle, Order, Wanted};
 
-pub struct Istio;
+pub static ENTRY: Entry = Entry {
+    name: "istio",
+    kinds: &["VirtualService", "DestinationRule"],
+    for_canaries: &[&Istio],
+    for_rollouts: Some(ForRollouts { key: RoutingKey::Field("istio"), observe: rollout::observe }),
+};
+
+struct Istio;
 
 /// Istio serves `v1` from 1.22 on.
 static SERVICES: [Kind; 2] = [

@@ -1,20 +1,30 @@
 //! The NGINX ingress controller: a second Ingress beside the user's, steered by annotations.
 
-pub(super) mod rollout;
+mod rollout;
 mod steering;
 
 use serde_json::{Value, json};
 
 use super::claims::{Claims, put, put_all, unless_empty};
 use super::matching::Test;
-use super::{Ability, Backend, Latency, Listing, Route, Router, Series, Split};
+use super::{
+    Ability, Backend, Entry, ForRollouts, Latency, Listing, Route, Router, RoutingKey, Series,
+    Split,
+};
 use crate::base::fields::items;
 use crate::base::text::quoted;
 use crate::base::{Labels, Refusal, Weight};
 use crate::object::tracking::copyable;
 use crate::object::{Child, Cluster, Kind, Obstacle, Order, Wanted};
 
-pub struct Nginx;
+pub static ENTRY: Entry = Entry {
+    name: "nginx",
+    kinds: &["Ingress"],
+    for_canaries: &[&Nginx],
+    for_rollouts: Some(ForRollouts { key: RoutingKey::Field("nginx"), observe: rollout::observe }),
+};
+
+struct Nginx;
 
 static KINDS: [Kind; 1] = [Kind::new("networking.k8s.io/v1", "Ingress", "ingresses")];
 

@@ -1,17 +1,30 @@
 //! Traefik: a weighted TraefikService, which the user's IngressRoute points at.
 
-pub(super) mod rollout;
+mod rollout;
 
 use serde_json::{Value, json};
 
 use super::claims::{Claims, put};
 use super::route::first_served;
-use super::{Ability, Backend, Latency, Listing, Route, Router, Series, Split};
+use super::{
+    Ability, Backend, Entry, ForRollouts, Latency, Listing, Route, Router, RoutingKey, Series,
+    Split,
+};
 use crate::base::text::{quoted, regex_literal};
 use crate::base::{Refusal, RefusalReason, Weight, fields};
 use crate::object::{Child, Cluster, Kind, Object, Obstacle, Order, Unreadable, Wanted};
 
-pub struct Traefik;
+pub static ENTRY: Entry = Entry {
+    name: "traefik",
+    kinds: &["TraefikService"],
+    for_canaries: &[&Traefik],
+    for_rollouts: Some(ForRollouts {
+        key: RoutingKey::Field("traefik"),
+        observe: rollout::observe,
+    }),
+};
+
+struct Traefik;
 
 /// Traefik 3 serves only the first, and Traefik before 2.10 only the second.
 static KINDS: [Kind; 2] = [
@@ -67,6 +80,10 @@ impl Router for Traefik {
             Claims::on(service).wanted(Order::Route, &route.labels, &route.annotations, &spec)
         };
         objects.iter().filter(|service| is_weighted(service).is_ok()).map(render).collect()
+    }
+
+    fn coarse_buckets(&self) -> &'static [f64] {
+        &[100.0, 300.0, 1200.0, 5000.0]
     }
 
     fn series(&self, route: &Route, side: &Backend) -> Series {

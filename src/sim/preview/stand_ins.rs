@@ -11,22 +11,12 @@ use crate::api::flagger;
 use crate::base::fields;
 use crate::kinds::Release;
 use crate::object::Object;
+use crate::routers::ROUTERS;
 use crate::sim::nodes::MOST_PODS;
 
-/// What a release may refer to, besides workloads.
-const SUPPORTING: [&str; 11] = [
-    "AnalysisTemplate",
-    "ClusterAnalysisTemplate",
-    "DestinationRule",
-    "ExtendedDaemonsetSetting",
-    "HTTPProxy",
-    "HTTPRoute",
-    "GRPCRoute",
-    "Ingress",
-    "Service",
-    "TraefikService",
-    "VirtualService",
-];
+/// What a release may refer to, besides workloads and routes.
+const SUPPORTING: [&str; 4] =
+    ["AnalysisTemplate", "ClusterAnalysisTemplate", "ExtendedDaemonsetSetting", "Service"];
 
 #[derive(Clone)]
 pub struct Metric {
@@ -74,7 +64,11 @@ pub fn cast(owner: &Object, objects: &[Object], script: &Script) -> Result<Cast,
         let (kind, mut json) = (object.text("/kind"), object.json().clone());
         let is_workload = (kind, object.name()) == (&cast.workload.0, &cast.workload.1);
         let is_named = || spec.contains(&json!(object.name()).to_string()) || kind != "Service";
-        if !(object == owner || is_workload || SUPPORTING.contains(&kind) && is_named()) {
+        if !(object == owner
+            || is_workload
+            || (SUPPORTING.contains(&kind) || ROUTERS.iter().any(|it| it.kinds.contains(&kind)))
+                && is_named())
+        {
             continue;
         }
         fields::overlay(

@@ -92,8 +92,12 @@ fn no_data_passes_only_where_the_condition_asks_about_it() {
 #[test]
 fn a_point_is_judged_once_and_a_canary_that_stops_reporting_does_not_pass() {
     for (value, counted) in [(1.0, "successful"), (0.0, "failed")] {
-        let changes = json!({"interval": "10s", "count": 5, "failureLimit": 1});
-        let mut sim = measuring(changes);
+        let secret = json!({"name": "keys", "namespaced": true});
+        let mut sim = measuring(json!({
+            "interval": "10s", "count": 5, "failureLimit": 1, "successCondition": "result >= 0.95",
+            "provider": {"datadog": {"query": "rate", "secretRef": secret}},
+        }));
+        sim.patch("Secret", "keys", &json!({"data": {"api-key": "YQ==", "app-key": "Yg=="}}));
         sim.set_prometheus(Prometheus::LastPoint(value));
         assert_eq!(after(&mut sim, 100)["phase"], "Running");
         let status = after(&mut sim, 600);

@@ -10,6 +10,7 @@ mod hostile;
 mod mutations;
 mod random;
 mod rollout;
+mod states;
 mod stored;
 
 use std::ops::{DerefMut, Range};

@@ -105,7 +105,12 @@ fn todays_code_resumes_from_each_fixture_and_starts_no_release() {
         let mut sim = fixture.start(&fixture.objects);
         let (before, was_at) = (revision(&sim), phase(&owner(&sim)));
         sim.run_for(Duration::ZERO).unwrap();
-        assert_eq!((revision(&sim), phase(&owner(&sim))), (before, was_at));
+        let mut after = owner(&sim);
+        // Before format 3 a Rollout had no stage. The rest of its phase shows that it got the right one.
+        if after["kind"] == App::KIND && !fixture.name.ends_with("-v3") {
+            after["status"]["state"]["stage"].take();
+        }
+        assert_eq!((revision(&sim), phase(&after)), (before, was_at));
         // An upgrade may add owners to what was generated, and changes nothing else in it.
         let content = |it: &Value| {
             let parts = ["/spec", "/data", "/metadata/labels", "/metadata/annotations"];
@@ -253,7 +258,8 @@ fn every_phase_has_a_fixture() {
     tour.commanded::<App>("routed", "shop");
     tour.commanded::<Agent>("canary", "agent");
     for (phase, lines) in tour.0 {
-        let path = folder().join(format!("{phase}-v2.jsonl"));
+        let version = if phase.starts_with(App::KIND) { 3 } else { 2 };
+        let path = folder().join(format!("{phase}-v{version}.jsonl"));
         if !path.exists() {
             assert!(
                 std::env::var_os("PENSTOCK_RECORD").is_some(),

@@ -262,21 +262,6 @@ fn a_crash_after_any_write_changes_nothing() {
 }
 
 #[test]
-fn each_routers_example_is_paused_at_its_weight_and_then_promoted() {
-    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/rollouts");
-    for name in ["contour", "gateway-api", "istio", "istio-subsets", "nginx", "traefik"] {
-        let mut app = App::default();
-        app.apply(&std::fs::read_to_string(folder.join(format!("{name}.yaml"))).unwrap()).unwrap();
-        app.pass(MINUTE);
-        app.deploy("shop:2");
-        app.rests_as("Paused", &[("example.com/shop:v1", 4), ("shop:2", 1)]);
-        assert_eq!(app.status()["canary"]["weights"]["canary"]["weight"], 25, "{name}");
-        app.promote();
-        app.rests_as("Healthy", &[("shop:2", 4)]);
-    }
-}
-
-#[test]
 fn a_first_revision_that_never_came_up_does_not_block_its_fix() {
     for strategy in [
         routed(json!({"steps": [{"setWeight": 50}]})),

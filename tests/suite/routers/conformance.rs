@@ -1,4 +1,4 @@
-//! What every router must do. A new one joins the list at the end.
+//! What every router must do. A new one is tried here as soon as the product lists it.
 
 use penstock::sim::Sim;
 
@@ -165,40 +165,29 @@ fn foreign_fields_are_kept_and_cause_no_write(router: Router) {
     );
 }
 
-macro_rules! conformance {
-    ($($module:ident: $router:ident),*) => {$(
-        mod $module {
-            conformance!(
-                @$router
-                the_first_render_follows_the_proxys_rule_for_an_idle_canary
-                each_step_is_one_write
-                a_bad_revision_is_rolled_back
-                blue_green_moves_all_traffic_at_once
-                drift_is_repaired_to_the_current_step
-                a_deleted_route_returns_at_the_current_step
-                the_route_goes_with_a_canary_that_is_not_reverted
-                an_abort_works_under_a_refused_spec
-                the_route_is_put_back_before_another_takes_its_place
-                a_renamed_service_leaves_the_old_one_serving
-                a_route_moves_to_another_port_only_while_the_services_have_both
-                deletion_in_the_foreground_hands_the_application_back
-                foreign_fields_are_kept_and_cause_no_write
-            );
-        }
-    )*};
-    (@$router:ident $($test:ident)*) => {$(
-        #[test]
-        fn $test() {
-            super::$test(super::$router);
-        }
-    )*};
+macro_rules! for_every_router {
+    ($($test:ident)*) => {
+        mod on_every_router {$(
+            #[test]
+            fn $test() {
+                super::Router::all(super::Ability::Weights, true).for_each(super::$test);
+            }
+        )*}
+    };
 }
 
-conformance!(
-    contour: CONTOUR,
-    gateway_api_v1: GATEWAY,
-    gateway_api_v1beta1: GATEWAY_BETA,
-    istio: ISTIO,
-    nginx: NGINX,
-    traefik: TRAEFIK
-);
+for_every_router! {
+    the_first_render_follows_the_proxys_rule_for_an_idle_canary
+    each_step_is_one_write
+    a_bad_revision_is_rolled_back
+    blue_green_moves_all_traffic_at_once
+    drift_is_repaired_to_the_current_step
+    a_deleted_route_returns_at_the_current_step
+    the_route_goes_with_a_canary_that_is_not_reverted
+    an_abort_works_under_a_refused_spec
+    the_route_is_put_back_before_another_takes_its_place
+    a_renamed_service_leaves_the_old_one_serving
+    a_route_moves_to_another_port_only_while_the_services_have_both
+    deletion_in_the_foreground_hands_the_application_back
+    foreign_fields_are_kept_and_cause_no_write
+}

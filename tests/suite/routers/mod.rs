@@ -7,9 +7,10 @@ mod gateway_api;
 mod istio;
 mod nginx;
 mod rejection;
+mod rollouts;
 mod strategies;
 
-use penstock::sim::Rule;
+use penstock::sim::{Ability, ROUTERS, Rule};
 use serde_json::{Value, json};
 
 use crate::shop::{HOUR, Shop, text};
@@ -36,6 +37,20 @@ fn ingress_path(path: &str, service: &str) -> Value {
 }
 
 impl Router {
+    /// Those of the product's list that have an ability, or that split traffic and lack it.
+    fn all(ability: Ability, has_it: bool) -> impl Iterator<Item = Self> {
+        let mut found = Vec::new();
+        for entry in ROUTERS {
+            let routers = entry.for_canaries.iter().filter(|it| it.can(Ability::Weights));
+            found.extend(routers.filter(|it| it.can(ability) == has_it).map(|router| {
+                let object = if entry.kinds[0] == NGINX.kind { NGINX.object } else { "shop" };
+                Self { provider: router.name(), kind: entry.kinds[0], object }
+            }));
+        }
+        assert!(!found.is_empty(), "{ability:?}");
+        found.into_iter().inspect(|router| println!("{}", router.provider))
+    }
+
     /// The shop with what this router needs, and these changes to the Canary's spec.
     fn applied(self, spec: Value) -> Shop {
         let mut shop = Shop::applied(json!({"provider": self.provider}));

@@ -9,7 +9,7 @@ fn affinity() -> Value {
 
 #[test]
 fn an_ab_test_sends_only_matching_requests() {
-    for router in [CONTOUR, GATEWAY, ISTIO, NGINX] {
+    for router in Router::all(Ability::Matching, true) {
         let mut shop = router.initialized(iterations(insiders()));
         for (image, ending) in [("shop:2", "Succeeded"), ("shop:fail", "Failed")] {
             assert_eq!(routes_of_release(&mut shop, image, ending), ["0", "x-canary 100, 0", "0"]);
@@ -20,7 +20,7 @@ fn an_ab_test_sends_only_matching_requests() {
 
 #[test]
 fn a_weighted_ab_test_splits_only_matching_requests() {
-    for router in [CONTOUR, GATEWAY, ISTIO] {
+    for router in Router::all(Ability::WeightedMatching, true) {
         let mut shop = router.initialized(json!({"analysis": insiders()}));
         assert_eq!(
             routes_of_release(&mut shop, "shop:2", "Succeeded"),
@@ -32,7 +32,7 @@ fn a_weighted_ab_test_splits_only_matching_requests() {
 
 #[test]
 fn mirroring_is_one_step_before_the_first_weight() {
-    for router in [GATEWAY, ISTIO] {
+    for router in Router::all(Ability::Mirroring, true) {
         let mut shop =
             router.initialized(json!({"analysis": {"mirror": true, "mirrorWeight": 40}}));
         assert_eq!(
@@ -46,7 +46,7 @@ fn mirroring_is_one_step_before_the_first_weight() {
 
 #[test]
 fn the_traffic_gate_stands_between_mirroring_and_the_first_weight() {
-    for router in [GATEWAY, ISTIO] {
+    for router in Router::all(Ability::Mirroring, true) {
         let mut shop = router.initialized(hooks(&["confirm-traffic-increase"]));
         shop.edit(json!({"analysis": {"mirror": true}}));
         shop.deploy("shop:2");
@@ -63,7 +63,7 @@ fn the_traffic_gate_stands_between_mirroring_and_the_first_weight() {
 
 #[test]
 fn mirroring_lasts_for_all_of_a_blue_green_run() {
-    for router in [GATEWAY, ISTIO] {
+    for router in Router::all(Ability::Mirroring, true) {
         let mut shop = router.initialized(iterations(json!({"mirror": true})));
         assert_eq!(
             routes_of_release(&mut shop, "shop:2", "Succeeded"),
@@ -76,7 +76,7 @@ fn mirroring_lasts_for_all_of_a_blue_green_run() {
 
 #[test]
 fn affinity_pins_clients_by_the_cookies_in_the_status_and_then_expires_the_canarys() {
-    for router in [GATEWAY, ISTIO] {
+    for router in Router::all(Ability::Affinity, true) {
         let mut shop =
             router.at_share(json!({"analysis": {"sessionAffinity": affinity()}}), "shop:2", 10);
         let cookies = |shop: &Shop| {
@@ -113,7 +113,7 @@ fn affinity_pins_clients_by_the_cookies_in_the_status_and_then_expires_the_canar
 
 #[test]
 fn affinity_stays_within_the_audience_and_pins_nobody_to_a_side_with_no_share() {
-    for router in [GATEWAY, ISTIO] {
+    for router in Router::all(Ability::Affinity, true) {
         let mut shop = router.initialized(json!({"analysis": insiders()}));
         shop.edit(json!({"analysis": {"sessionAffinity": affinity(), "stepWeight": 50, "maxWeight": 100}}));
         assert_eq!(
@@ -130,12 +130,32 @@ fn affinity_stays_within_the_audience_and_pins_nobody_to_a_side_with_no_share() 
 fn a_strategy_that_the_router_cannot_do_is_refused() {
     let mirror = json!({"analysis": {"mirror": true}});
     let sticky = json!({"analysis": {"sessionAffinity": affinity()}});
-    for router in [CONTOUR, NGINX, TRAEFIK] {
+    let cure = "remove it, or use one of gatewayapi:v1, gatewayapi:v1beta1, istio";
+    for router in Router::all(Ability::Mirroring, false) {
         let cannot = format!("cannot be done by the {} provider", router.provider);
-        let cure = "remove it, or use one of gatewayapi:v1, gatewayapi:v1beta1, istio";
         router.refuses(mirror.clone(), &format!("spec.analysis.mirror {cannot}: {cure}"));
+    }
+    for router in Router::all(Ability::Affinity, false) {
+        let cannot = format!("cannot be done by the {} provider", router.provider);
         router.refuses(sticky.clone(), &format!("spec.analysis.sessionAffinity {cannot}"));
     }
-    TRAEFIK.refuses(iterations(insiders()), "spec.analysis.match cannot be done");
+    for router in Router::all(Ability::Matching, false) {
+        router.refuses(iterations(insiders()), "spec.analysis.match cannot be done");
+    }
     NGINX.refuses(json!({"analysis": insiders()}), "spec.analysis.match with step weights cannot");
+}
+
+/// The tests above follow what each router says of itself, so a lost ability would only skip them.
+#[test]
+fn no_router_has_lost_an_ability() {
+    for (ability, known) in [
+        (Ability::Weights, &[CONTOUR, GATEWAY, GATEWAY_BETA, ISTIO, NGINX, TRAEFIK][..]),
+        (Ability::Matching, &[CONTOUR, GATEWAY, ISTIO, NGINX]),
+        (Ability::WeightedMatching, &ENVOYS),
+        (Ability::Mirroring, &[GATEWAY, ISTIO]),
+        (Ability::Affinity, &[GATEWAY, ISTIO]),
+    ] {
+        let able: Vec<&str> = Router::all(ability, true).map(|it| it.provider).collect();
+        assert!(known.iter().all(|it| able.contains(&it.provider)), "{ability:?}: {able:?}");
+    }
 }

@@ -1,13 +1,13 @@
 //! Every field of upstream's CRDs is kept by ours, and none of a spec is passed over.
 //!
-//! A field counts as acted on if the code of its API names it, outside the wire types. What it then
-//! does is for other tests to show. That a field is refused or carried is tried in the simulator.
+//! A field is acted on if some change to it makes the operator do something else in one of the
+//! scenarios. Whether it does the right thing is for other tests to show.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use penstock::sim::Sim;
 
+use super::scenarios::Scenarios;
 use super::schemas::upstream_crds;
 use super::*;
 
@@ -26,104 +26,125 @@ const REFUSED_PROVIDERS: [&str; 8] = [
     "wavefront",
 ];
 const REFUSED_METHODS: [&str; 2] = ["oauth2", "sigv4"];
-/// The first is for CloudWatch alone, which is refused. The second has only one possible value.
-const WITHOUT_MEANING: [&str; 2] =
-    ["MetricTemplate.spec.provider.region", "ExtendedDaemonsetSetting.spec.reference.apiVersion"];
+/// The status says that these have no effect.
+const REMARKED: [&str; 5] = ["routeRef", "upstreamRef", "backendTimeout", "backends", "meshName"];
+const WITHOUT_MEANING: &[&str] = &[
+    // For CloudWatch alone, which is refused.
+    "MetricTemplate.provider.region",
+];
 
-/// Each field's path, and whether our schema keeps it.
-fn walk(theirs: &Value, ours: &Value, is_open: bool, path: &str, found: &mut Vec<(String, bool)>) {
-    let is_open = is_open || ours["x-kubernetes-preserve-unknown-fields"] == true;
-    for (name, inner) in theirs["properties"].as_object().into_iter().flatten() {
-        let (path, kept) = (format!("{path}.{name}"), &ours["properties"][name]);
-        found.push((path.clone(), is_open || !kept.is_null()));
-        // Pruning starts again below a field that the schema describes.
-        walk(inner, kept, is_open && kept.is_null(), &path, found);
-    }
-    for part in
-        ["items", "additionalProperties"].into_iter().filter(|part| theirs[part].is_object())
-    {
-        walk(&theirs[part], &ours[part], is_open && ours[part].is_null(), path, found);
-    }
+/// A field that holds no others.
+pub struct Field<'a> {
+    /// Each name on the way to it, with the schema there. `[]` is an item, and `{}` a map's value.
+    pub path: Vec<(&'a str, &'a Value)>,
+    pub is_required: bool,
+    is_kept: bool,
 }
 
-/// In lower case and without underscores, as a field is named both on the wire and in Rust.
-fn words(folder: &Path, found: &mut BTreeSet<String>) {
-    for path in fs::read_dir(folder)
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .filter(|path| !path.ends_with("tests") && !path.ends_with("tests.rs"))
-    {
-        if path.is_dir() {
-            words(&path, found);
-        } else {
-            let text = fs::read_to_string(path).unwrap().replace('_', "").to_lowercase();
-            let code = text
-                .split("#[cfg(test)]\nmod tests {")
-                .next()
-                .unwrap()
-                .lines()
-                .filter(|line| !line.trim_start().starts_with("//"));
-            found.extend(
-                code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric())).map(str::to_owned),
-            );
-        }
+fn walk<'a>(
+    theirs: &'a Value,
+    ours: &Value,
+    is_open: bool,
+    at: Field<'a>,
+    found: &mut Vec<Field<'a>>,
+) {
+    let is_open = is_open || ours["x-kubernetes-preserve-unknown-fields"] == true;
+    let named = theirs["properties"].as_object().into_iter().flatten();
+    let named = named.map(|(name, inner)| (name.as_str(), inner, &ours["properties"][name]));
+    let unnamed = [("[]", "items"), ("{}", "additionalProperties")].into_iter();
+    let unnamed = unnamed.map(|(name, part)| (name, &theirs[part], &ours[part]));
+    let parts: Vec<_> = named.chain(unnamed.filter(|(_, inner, _)| inner.is_object())).collect();
+    for (name, inner, kept) in &parts {
+        let field = Field {
+            path: [&at.path[..], &[(*name, *inner)]].concat(),
+            is_required: theirs["required"]
+                .as_array()
+                .is_some_and(|all| all.contains(&json!(name))),
+            is_kept: at.is_kept && (is_open || !kept.is_null()),
+        };
+        // Pruning starts again below a field that the schema describes.
+        walk(inner, kept, is_open && kept.is_null(), field, found);
+    }
+    found.extend(parts.is_empty().then_some(at));
+}
+
+fn fields<'a>(theirs: &'a Value, ours: &[Value], part: &str) -> Vec<Field<'a>> {
+    let pointer = format!("/spec/versions/0/schema/openAPIV3Schema/properties/{part}");
+    let ours = ours.iter().find(|crd| crd["metadata"]["name"] == theirs["metadata"]["name"]);
+    let mut found = Vec::new();
+    if let Some(schema) = theirs.pointer(&pointer) {
+        let root = Field { path: Vec::new(), is_required: true, is_kept: true };
+        walk(schema, ours.unwrap().pointer(&pointer).unwrap(), false, root, &mut found);
+    }
+    found
+}
+
+impl Field<'_> {
+    fn names(&self) -> Vec<&str> {
+        self.path.iter().map(|(name, _)| *name).collect()
+    }
+
+    /// Other tests below show that these are refused or remarked on.
+    fn is_declined(&self) -> bool {
+        let names = self.names();
+        let is_under = |parent: &str, declined: &[&str]| {
+            names.windows(2).any(|pair| pair[0] == parent && declined.contains(&pair[1]))
+        };
+        is_under("trafficRouting", &REFUSED_ROUTERS)
+            || is_under("provider", &REFUSED_PROVIDERS)
+            || is_under("authentication", &REFUSED_METHODS)
+            || names.iter().any(|name| REMARKED.contains(name))
     }
 }
 
 #[test]
-fn each_is_kept_and_is_acted_on_or_refused() {
-    let Some(upstream) = upstream_crds() else { return };
-    let (ours, mut counts, mut faults) = (objects(&read("crds/penstock.yaml")), [0; 3], Vec::new());
-    for theirs in &upstream {
-        let schema = |crd: &Value| crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].clone();
-        let ours =
-            ours.iter().find(|crd| crd["metadata"]["name"] == theirs["metadata"]["name"]).unwrap();
-        let (mut fields, mut named) = (Vec::new(), BTreeSet::new());
-        for part in ["spec", "status"] {
-            let path = format!("{}.{part}", theirs["spec"]["names"]["kind"].as_str().unwrap());
-            walk(
-                &schema(theirs)["properties"][part],
-                &schema(ours)["properties"][part],
-                false,
-                &path,
-                &mut fields,
-            );
+#[ignore = "needs PENSTOCK_UPSTREAM"]
+fn each_of_upstreams_crds_is_kept_and_is_acted_on_or_declined() {
+    let (ours, scenarios) = (objects(&read("crds/penstock.yaml")), Scenarios::read());
+    let (mut proven, mut faults) = (0, Vec::new());
+    for theirs in &upstream_crds() {
+        let kind = theirs["spec"]["names"]["kind"].as_str().unwrap();
+        let title = |field: &Field| format!("{kind}.{}", field.names().join("."));
+        let [mut spec, status] = ["spec", "status"].map(|part| fields(theirs, &ours, part));
+        let dropped = spec.iter().chain(&status).filter(|field| !field.is_kept);
+        faults.extend(dropped.map(|field| format!("{} is dropped", title(field))));
+        // The operator writes those, and nobody else.
+        spec.retain(|field| !field.is_declined() && kind != "ExtendedDaemonSetReplicaSet");
+        // One change inside what is carried whole stands for all.
+        let carried = |field: &Field| field.names().iter().position(|it| CARRIED.contains(it));
+        for field in &mut spec {
+            field.path.truncate(carried(field).map_or(usize::MAX, |index| index + 1));
+            field.is_required &= carried(field).is_none();
         }
-        let modules: &[&str] = match theirs["spec"]["group"].as_str().unwrap() {
-            "flagger.app" => &["kinds/canary", "routers", "analysis", "providers", "notifiers"],
-            "argoproj.io" => &[
-                "kinds/rollout",
-                "kinds/analysis_run",
-                "kinds/experiment",
-                "routers",
-                "analysis",
-                "providers",
-            ],
-            _ => &["kinds/daemonset"],
-        };
-        modules.iter().for_each(|module| words(&repository().join("src").join(module), &mut named));
-        for (path, is_kept) in fields {
-            let steps: Vec<&str> = path.split('.').collect();
-            let is_under = |parent: &str, names: &[&str]| {
-                steps.windows(2).any(|pair| pair[0] == parent && names.contains(&pair[1]))
-            };
-            let is_refused = is_under("trafficRouting", &REFUSED_ROUTERS)
-                || is_under("provider", &REFUSED_PROVIDERS)
-                || is_under("authentication", &REFUSED_METHODS);
-            let is_carried = steps[..steps.len() - 1].iter().any(|step| CARRIED.contains(step));
-            let is_named = named.contains(&steps[steps.len() - 1].to_lowercase())
-                || WITHOUT_MEANING.contains(&path.as_str());
-            let is_used = steps[1] == "status" || is_refused || is_carried || is_named;
-            counts[if is_refused { 2 } else { usize::from(is_carried) }] += 1;
-            faults.extend(
-                (!is_kept || !is_used).then(|| {
-                    format!("{path} is {}", if is_kept { "passed over" } else { "dropped" })
-                }),
-            );
+        spec.dedup_by_key(|field| title(field));
+        for field in &spec {
+            let has_meaning = !WITHOUT_MEANING.contains(&title(field).as_str());
+            match (scenarios.is_acted_on(kind, field), has_meaning) {
+                (true, true) => proven += 1,
+                (false, false) => {}
+                (false, true) => faults.push(format!("{} is passed over", title(field))),
+                (true, false) => faults.push(format!("{} has a meaning", title(field))),
+            }
         }
     }
-    println!("fields that are named, carried and refused: {counts:?}");
-    assert!(faults.is_empty() && counts.iter().all(|count| *count > 100), "{faults:#?}");
+    println!("{proven} fields are acted on");
+    assert!(faults.is_empty() && proven > 400, "{faults:#?}");
+}
+
+#[test]
+fn a_field_that_nothing_reads_is_found_out() {
+    let (scenarios, number) = (Scenarios::read(), json!({"type": "integer"}));
+    let is_acted_on = |kind, name| {
+        scenarios.is_acted_on(
+            kind,
+            &Field { path: vec![(name, &number)], is_required: false, is_kept: true },
+        )
+    };
+    // The first is a word that the source is full of.
+    for kind in ["Canary", "Rollout", "ExtendedDaemonSet"] {
+        assert!(!is_acted_on(kind, "weight"), "{kind}");
+    }
+    assert!(is_acted_on("Rollout", "minReadySeconds"));
 }
 
 fn settled(manifests: &[Value]) -> Sim {
@@ -171,4 +192,16 @@ fn a_traffic_policy_is_carried_whole() {
         settled(&[abrupt_pods(), canary]).get("DestinationRule", "shop-primary")["spec"]["trafficPolicy"],
         policy
     );
+}
+
+#[test]
+fn those_for_a_router_that_is_not_built_are_said_to_have_no_effect() {
+    let reference = json!({"apiVersion": "a/v1", "kind": "A", "name": "a"});
+    let service = json!({"backendTimeout": "1s", "backends": ["a"], "meshName": "a"});
+    let spec = json!({"routeRef": reference, "upstreamRef": reference, "service": service});
+    let sim = settled(&[abrupt_pods(), crate::shop::canary("shop", &[spec])]);
+    let conditions = sim.get("Canary", "shop")["status"]["conditions"].to_string();
+    for name in REMARKED {
+        assert!(conditions.contains(&format!("{name} has no effect")), "{name}: {conditions}");
+    }
 }

@@ -29,19 +29,6 @@ fn ours(key: &str) -> String {
     config["data"][format!("resource.customizations.health.{key}")].as_str().unwrap().to_owned()
 }
 
-/// Argo CD's own are not part of this project. `PENSTOCK_ARGOCD` may name a checkout that has them.
-fn bundled_checks_take(kind: &str, versions: &[Value]) {
-    let Some(checkout) = env::var_os("PENSTOCK_ARGOCD") else { return };
-    let script = fs::read_to_string(
-        Path::new(&checkout).join(format!("resource_customizations/{kind}/health.lua")),
-    )
-    .unwrap();
-    println!(
-        "{kind}: {:?}",
-        versions.iter().map(|object| health(&script, object)).collect::<BTreeSet<_>>()
-    );
-}
-
 /// Each value of a status field, with the health that it was given.
 fn healths(script: &str, versions: &[Value], field: &str) -> BTreeSet<String> {
     let current = |it: &&Value| it["status"]["observedGeneration"] == it["metadata"]["generation"];
@@ -55,9 +42,9 @@ fn healths(script: &str, versions: &[Value], field: &str) -> BTreeSet<String> {
         .collect()
 }
 
-#[tokio::test]
-async fn a_canary_is_suspended_at_its_gates() {
-    let shop = Shop::new("health").await;
+/// Every version of a Canary that waits at each gate, succeeds, fails and recovers.
+async fn canary_versions(namespace: &str) -> Vec<Value> {
+    let shop = Shop::new(namespace).await;
     let gates = [
         ("confirm-rollout", "Waiting"),
         ("confirm-traffic-increase", "WaitingTrafficIncrease"),
@@ -78,7 +65,12 @@ async fn a_canary_is_suspended_at_its_gates() {
     shop.deploy("shop:v2").await;
     let last = stands(&shop, CANARY, "shop", "Ready").await;
 
-    let versions = [history.versions(), vec![last]].concat();
+    [history.versions(), vec![last]].concat()
+}
+
+#[tokio::test]
+async fn a_canary_is_suspended_at_its_gates() {
+    let versions = canary_versions("health").await;
     let expected = [
         "Failed is Degraded",
         "Finalising is Progressing",
@@ -100,7 +92,6 @@ async fn a_canary_is_suspended_at_its_gates() {
             "{status}"
         );
     }
-    bundled_checks_take("flagger.app/Canary", &versions);
 }
 
 #[tokio::test]
@@ -134,9 +125,9 @@ async fn an_extended_daemon_set_has_a_health() {
     assert_eq!(Vec::from_iter(seen), expected);
 }
 
-#[tokio::test]
-async fn a_rollout_has_only_the_phases_that_the_bundled_check_knows() {
-    let shop = Shop::serving("rollout", "ro-health").await;
+/// Every version of a Rollout that is analysed, paused and aborted, and its AnalysisRuns.
+async fn rollout_versions(namespace: &str) -> [Vec<Value>; 2] {
+    let shop = Shop::serving("rollout", namespace).await;
     let history = shop.record(ROLLOUT, "shop").await;
     shop.apply(&judge()).await;
     shop.apply(&rollout("shop", json!([judged(), {"pause": {}}]))).await;
@@ -146,13 +137,30 @@ async fn a_rollout_has_only_the_phases_that_the_bundled_check_knows() {
     shop.patch_status(ROLLOUT, "shop", json!({"status": {"abort": true}})).await;
     let last = stands(&shop, ROLLOUT, "shop", "Stalled").await;
 
-    let versions = [history.versions(), vec![last]].concat();
+    [[history.versions(), vec![last]].concat(), shop.list(Kind(ROLLOUT.0, "AnalysisRun"), "").await]
+}
+
+#[tokio::test]
+async fn a_rollout_has_only_the_phases_that_the_bundled_check_knows() {
+    let [versions, _] = rollout_versions("ro-health").await;
     let phases: BTreeSet<_> =
         versions.iter().filter_map(|it| it["status"]["phase"].as_str()).collect();
     assert_eq!(phases, ["Degraded", "Healthy", "Paused", "Progressing"].into());
-    bundled_checks_take("argoproj.io/Rollout", &versions);
-    bundled_checks_take(
-        "argoproj.io/AnalysisRun",
-        &shop.list(Kind(ROLLOUT.0, "AnalysisRun"), "").await,
-    );
+}
+
+#[tokio::test]
+#[ignore = "needs PENSTOCK_ARGOCD"]
+async fn argo_cds_bundled_checks_take_every_status() {
+    let checkout = PathBuf::from(env::var_os("PENSTOCK_ARGOCD").expect("set PENSTOCK_ARGOCD"));
+    let [rollouts, runs] = rollout_versions("ro-bundled").await;
+    for (kind, versions) in [
+        ("flagger.app/Canary", canary_versions("bundled").await),
+        ("argoproj.io/Rollout", rollouts),
+        ("argoproj.io/AnalysisRun", runs),
+    ] {
+        let file = checkout.join(format!("resource_customizations/{kind}/health.lua"));
+        let script = fs::read_to_string(file).unwrap();
+        let seen: BTreeSet<_> = versions.iter().map(|object| health(&script, object)).collect();
+        assert!(seen.contains("Healthy"), "{kind}: {seen:?}");
+    }
 }

@@ -5,6 +5,7 @@ mod election;
 mod fields;
 mod gitops;
 mod health;
+mod scenarios;
 mod schemas;
 mod scope;
 mod series;

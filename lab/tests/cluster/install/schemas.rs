@@ -75,8 +75,8 @@ fn stricter(ours: &Value, theirs: &Value, path: &str) -> Vec<String> {
     found
 }
 
-pub fn upstream_crds() -> Option<Vec<Value>> {
-    let upstream = env::var_os("PENSTOCK_UPSTREAM")?;
+pub fn upstream_crds() -> Vec<Value> {
+    let upstream = env::var_os("PENSTOCK_UPSTREAM").expect("set PENSTOCK_UPSTREAM");
     let files =
         fs::read_dir(Path::new(&upstream).join("crds")).unwrap().map(|entry| entry.unwrap().path());
     // They are megabytes of YAML, which kubectl reads faster than a debug build does.
@@ -93,20 +93,49 @@ pub fn upstream_crds() -> Option<Vec<Value>> {
             .map(Result::unwrap)
             .collect::<Vec<Value>>()
     };
-    Some(files.map(json).flat_map(parse).collect())
+    files.map(json).flat_map(parse).collect()
 }
 
 #[test]
-fn no_rule_refuses_what_upstream_accepts() {
+#[ignore = "needs PENSTOCK_UPSTREAM"]
+fn no_rule_refuses_what_upstreams_crds_accept() {
     let spec = |crd: &Value| {
         crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].clone()
     };
     let ours = objects(&read("crds/penstock.yaml"));
     assert!(stricter(&spec(&ours[0]), &json!({"type": "object"}), "") == [": required"]);
-    let Some(theirs) = upstream_crds() else { return };
+    let theirs = upstream_crds();
     for crd in &ours {
         let name = crd["metadata"]["name"].as_str().unwrap();
         let theirs = theirs.iter().find(|it| it["metadata"]["name"] == name).unwrap();
         assert_eq!(stricter(&spec(crd), &spec(theirs), name), [""; 0]);
+    }
+}
+
+fn undescribed(ours: &Value, theirs: &Value, path: &str) -> Vec<String> {
+    let mut found = Vec::new();
+    for (name, inner) in ours["properties"].as_object().into_iter().flatten() {
+        let (known, path) = (&theirs["properties"][name], format!("{path}.{name}"));
+        let is_added = known.is_null() && theirs["x-kubernetes-preserve-unknown-fields"] != true;
+        found.extend((is_added && inner["description"].is_null()).then(|| path.clone()));
+        found.extend(undescribed(inner, known, &path));
+    }
+    found.extend(
+        ours.get("items").into_iter().flat_map(|it| undescribed(it, &theirs["items"], path)),
+    );
+    found
+}
+
+#[test]
+#[ignore = "needs PENSTOCK_UPSTREAM"]
+fn each_field_that_upstreams_crds_lack_has_a_description() {
+    let schema = |crd: &Value| crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].clone();
+    let theirs = upstream_crds();
+    for crd in objects(&read("crds/penstock.yaml")) {
+        let theirs = theirs.iter().find(|it| it["metadata"]["name"] == crd["metadata"]["name"]);
+        let kind = crd["spec"]["names"]["kind"].as_str().unwrap();
+        let mut found = undescribed(&schema(&crd), &schema(theirs.unwrap()), kind);
+        found.retain(|path| *path != format!("{kind}.status"));
+        assert_eq!(found, [""; 0]);
     }
 }

@@ -1,6 +1,6 @@
 //! A run, from the canary's first pod to its first step.
 
-use super::hooks::{Calls, Gate, Occasion};
+use super::hooks::{Gate, Occasion, waiting_for_reply};
 use super::{Advance, Halt};
 use crate::api::flagger::Phase;
 use crate::base::Time;
@@ -10,6 +10,7 @@ use crate::kinds::canary::spec::{HookType, Strategy};
 use crate::kinds::canary::state::{
     ClosedGate, Ending, Position, Predecessor, Run, Stage, Step, Trial,
 };
+use crate::release::gate::Calls;
 use crate::routers::Split;
 
 impl Advance<'_, '_> {
@@ -111,7 +112,7 @@ impl Advance<'_, '_> {
             return Err(self.until_next_check(run, due).into());
         }
         match self.call(HookType::PreRollout, Occasion::Once(due), Phase::Progressing) {
-            Calls::Pending(wait) => Err(wait.into()),
+            Calls::Pending(hook) => Err(waiting_for_reply(hook).into()),
             Calls::Failed(ClosedGate { hook, reply }) => {
                 let canary = self.canary();
                 self.count_failure(

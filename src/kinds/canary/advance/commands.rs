@@ -1,11 +1,10 @@
 //! What each command does to a Canary.
 
 use super::Advance;
-use crate::api::flagger::Phase;
 use crate::engine::command::{CommandError, Override, Verb};
 use crate::engine::{Pass, WaitReason};
 use crate::kinds::canary::observe::Workloads;
-use crate::kinds::canary::state::{Ending, Position, Run, Stage, State};
+use crate::kinds::canary::state::{Position, Run, Stage, State};
 
 /// For a suspended Canary that has nothing to stop. An abort would otherwise stay queued, and meet
 /// a later release.
@@ -50,18 +49,7 @@ impl Advance<'_, '_> {
         if is_ahead && !matches!(self.state.stage, Stage::Promoting { .. }) {
             return Err(not_taken_up());
         }
-        match self.state.stage {
-            Stage::Failed { .. } | Stage::Retracting { cause: Some(_), .. } => {
-                return Err(CommandError::Failed);
-            }
-            Stage::Confirming { .. } | Stage::Analysing(_) => {}
-            Stage::Promoting { .. }
-            | Stage::Stranded { .. }
-            | Stage::Finalising { ending: Ending::Analysed | Ending::Skipped } => {
-                self.can_retract().then_some(()).ok_or(CommandError::Promoted)?;
-            }
-            _ => return Err(CommandError::NoRelease),
-        }
+        self.state.stage.situation(self.can_retract()).admits(Verb::Abort)?;
         self.enter_stage(|it| it.fail("aborted by a command", ""));
         self.state.overridden = None;
         if is_ahead {
@@ -74,26 +62,16 @@ impl Advance<'_, '_> {
         if self.workloads.revision != self.state.applied {
             return Err(not_taken_up());
         }
-        let run = match (self.state.stage.clone(), verb) {
-            (Stage::Failed { .. }, Verb::Retry) => {
-                self.state.stage = self.begin_attempt(Phase::Failed, false);
-                return Ok(());
-            }
-            (_, Verb::Retry) if super::drift(self.owner, self.workloads, &self.state).is_some() => {
-                self.state.stage = self.begin_attempt(self.state.stage.phase(), false);
-                return Ok(());
-            }
-            (_, Verb::Retry) => return Err(CommandError::NotFailed),
-            (Stage::Failed { .. } | Stage::Retracting { cause: Some(_), .. }, _) => {
-                return Err(CommandError::Failed);
-            }
-            (Stage::Promoting { .. } | Stage::Stranded { .. } | Stage::Finalising { .. }, _) => {
-                return Err(CommandError::Promoted);
-            }
-            (Stage::Confirming { .. }, _) => None,
-            (Stage::Analysing(run), _) => Some(run),
-            _ => return Err(CommandError::NoRelease),
-        };
+        let has_drifted = super::drift(self.owner, self.workloads, &self.state).is_some();
+        if !(verb == Verb::Retry && has_drifted) {
+            self.state.stage.situation(self.can_retract()).admits(verb)?;
+        }
+        if verb == Verb::Retry {
+            self.state.stage = self.begin_attempt(self.state.stage.phase(), false);
+            return Ok(());
+        }
+        let run =
+            if let Stage::Analysing(run) = &self.state.stage { Some(run.clone()) } else { None };
         self.state.overridden = match (verb, run) {
             (Verb::Pause, _) => Some(Override::Paused),
             (Verb::Resume, _) if self.is_paused() => None,

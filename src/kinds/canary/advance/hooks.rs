@@ -1,13 +1,16 @@
 //! Calling webhooks and reading their replies.
 
+use std::time::Duration;
+
 use super::Advance;
 use crate::api::flagger::Phase;
 use crate::base::Time;
-use crate::engine::{Answer, Ask, Wait, WaitReason};
+use crate::engine::{Wait, WaitReason};
 use crate::kinds::canary::messages;
 use crate::kinds::canary::spec::{Hook, HookType};
 use crate::kinds::canary::state::{ClosedGate, Report, Stage};
-use crate::object::{Revision, Severity};
+use crate::object::{Milestone, Revision};
+use crate::release::gate::{Caller, Calls, last_reply};
 
 /// Releases can end faster than a hanging post-rollout hook answers. The status must stay small.
 const MOST_UNREPORTED: usize = 8;
@@ -18,13 +21,6 @@ pub enum Occasion {
     Once(Time),
     /// The calls are made again every interval.
     Polling(Time),
-}
-
-/// Hooks of one type are called in order, up to the first that fails.
-pub enum Calls {
-    Pending(Wait),
-    Passed,
-    Failed(ClosedGate),
 }
 
 pub enum Gate {
@@ -39,16 +35,20 @@ pub enum Signal {
     RollBack(Stage),
 }
 
+pub fn waiting_for_reply(hook: &Hook) -> Wait {
+    Wait::new(
+        WaitReason::Checks,
+        format!("the reply of {} webhook {}", hook.kind.name(), hook.name),
+    )
+}
+
 pub fn waiting_for_gate(kind: HookType, gate: &ClosedGate) -> Wait {
-    // One that was closed under Flagger has given no reply yet.
-    let reply =
-        Some(&gate.reply).filter(|it| !it.is_empty()).map(|it| format!(". Its last reply: {it}"));
-    let message =
-        format!("{} webhook {} to approve{}", kind.name(), gate.hook, reply.unwrap_or_default());
+    let reply = last_reply(Some(&gate.reply));
+    let message = format!("{} webhook {} to approve{reply}", kind.name(), gate.hook);
     Wait::new(WaitReason::Approval, message)
 }
 
-impl<'p> Advance<'_, 'p> {
+impl<'a, 'p> Advance<'a, 'p> {
     /// An answer counts only for the revision and the spec that it was given for.
     pub(super) fn probe_id(&self, what: &str, index: usize, occasion: Occasion) -> String {
         let (mode, time) = match occasion {
@@ -70,38 +70,20 @@ impl<'p> Advance<'_, 'p> {
         phase: Phase,
         revision: &Revision,
     ) -> Option<&'p Result<(), String>> {
-        let probe = hook.call(self.owner, &phase.to_string(), &self.state.checksum_of(revision));
-        let repeat = matches!(occasion, Occasion::Polling(_)).then_some(self.spec.interval);
-        match self.pass.ask(Ask { id, probe, repeat })? {
-            Answer::Delivery(reply) => Some(reply),
-            Answer::Metric(_) | Answer::Reading(_) | Answer::Judged(_) | Answer::Pods(_) => None,
-        }
+        let (phase, checksum) = (&phase.to_string(), &self.state.checksum_of(revision));
+        Caller { owner: self.owner, phase, checksum, repeat: self.repeat(occasion) }
+            .ask(id, hook, self.pass)
     }
 
-    pub(super) fn call(&mut self, kind: HookType, occasion: Occasion, phase: Phase) -> Calls {
-        let revision = self.state.applied.clone();
-        for (index, hook) in self.spec.hooks(kind).enumerate() {
-            match self.reply(
-                self.probe_id(kind.name(), index, occasion),
-                hook,
-                occasion,
-                phase,
-                &revision,
-            ) {
-                None => {
-                    let message = format!("the reply of {} webhook {}", kind.name(), hook.name);
-                    return Calls::Pending(Wait::new(WaitReason::Checks, message));
-                }
-                Some(Err(reply)) => {
-                    return Calls::Failed(ClosedGate {
-                        hook: hook.name.clone(),
-                        reply: reply.clone(),
-                    });
-                }
-                Some(Ok(())) => {}
-            }
-        }
-        Calls::Passed
+    fn repeat(&self, occasion: Occasion) -> Option<Duration> {
+        matches!(occasion, Occasion::Polling(_)).then_some(self.spec.interval)
+    }
+
+    pub(super) fn call(&mut self, kind: HookType, occasion: Occasion, phase: Phase) -> Calls<'a> {
+        let (phase, checksum) = (&phase.to_string(), &self.state.checksum_of(&self.state.applied));
+        let caller = Caller { owner: self.owner, phase, checksum, repeat: self.repeat(occasion) };
+        let id = self.probe_id(kind.name(), 0, occasion);
+        caller.call(self.spec.hooks(kind), |index| format!("{id}: {index}"), self.pass)
     }
 
     /// Asks a gate. `closed` is its stored last refusal, so that each is announced only once.
@@ -114,14 +96,16 @@ impl<'p> Advance<'_, 'p> {
     ) -> Gate {
         match self.call(kind, occasion, phase) {
             Calls::Passed => Gate::Open,
-            Calls::Pending(wait) => {
-                Gate::Asking(closed.as_ref().map_or(wait, |gate| waiting_for_gate(kind, gate)))
-            }
+            Calls::Pending(hook) => Gate::Asking(
+                closed
+                    .as_ref()
+                    .map_or(waiting_for_reply(hook), |gate| waiting_for_gate(kind, gate)),
+            ),
             Calls::Failed(gate) => {
                 if closed.as_ref().is_none_or(|before| before.hook != gate.hook) {
                     self.warn(&messages::gate_closed(kind, &self.canary(), &gate.hook));
                     if self.spec.hooks(kind).any(|hook| hook.name == gate.hook && !hook.muted) {
-                        self.alert(Severity::Warn, messages::gate_alert(kind));
+                        self.alert(Milestone::Held, messages::gate_alert(kind));
                     }
                 }
                 Gate::Closed(waiting_for_gate(kind, closed.insert(gate)))

@@ -24,18 +24,18 @@ mod trial;
 use std::collections::BTreeSet;
 
 pub use self::health::drift;
-use super::messages::{info, warning};
-use super::observe::{Heir, Observed, Snapshot, Workloads};
-use super::render;
-use super::render::must_revert;
+use super::deletion::must_revert;
+use super::messages::{REASON, info, warning};
+use super::observe::{Heir, Observed, Snapshot, Workloads, last_acceptance};
+use super::routes;
 use super::spec::Spec;
 use super::state::{Ports, Sizing, Stage, State, Traffic};
-use super::status::last_acceptance;
 use crate::analysis::Journal;
 use crate::api::flagger::Phase;
 use crate::base::{Refusal, Time};
 use crate::engine::{Pass, Wait, WaitReason, stored_reason};
-use crate::object::{Object, Severity};
+use crate::object::{Milestone, Object};
+use crate::release::announce;
 use crate::routers::Lineup;
 
 /// More stages than any real pass goes through.
@@ -77,7 +77,7 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
         return suspend(observed, pass);
     }
     if let Some(refusal) = snapshot.refusal() {
-        announce(observed, refusal, pass);
+        announce(refusal, last_acceptance(owner), REASON, pass);
     } else if last_acceptance(owner) != snapshot.spec.remarks_in_one_line() {
         pass.events.extend(snapshot.spec.remarks.iter().map(|remark| warning(&remark.to_string())));
     }
@@ -94,19 +94,9 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
         .run(observed.prior.is_some())
 }
 
-fn announce(observed: &Observed, refusal: &Refusal, pass: &mut Pass<'_>) {
-    let message = refusal.to_string();
-    if last_acceptance(&observed.owner) != message {
-        pass.events.push(warning(&message));
-    }
-}
-
 fn refuse(observed: &Observed, refusal: &Refusal, pass: &mut Pass<'_>) -> Next {
-    announce(observed, refusal, pass);
-    Next {
-        refusal: Some(refusal.clone()),
-        ..frozen(observed, Some(Wait::for_correction(refusal)), pass)
-    }
+    let wait = announce(refusal, last_acceptance(&observed.owner), REASON, pass);
+    Next { refusal: Some(refusal.clone()), ..frozen(observed, Some(wait), pass) }
 }
 
 fn suspend(observed: &Observed, pass: &mut Pass<'_>) -> Next {
@@ -127,7 +117,7 @@ fn frozen(observed: &Observed, wait: Option<Wait>, pass: &mut Pass<'_>) -> Next 
     if let (Ok(snapshot), Some(state)) = (&observed.snapshot, &mut state) {
         traffic::spare_a_dead_canary(&mut state.traffic, &snapshot.network.route);
         if state.traffic.is_withdrawing()
-            && render::routes(snapshot, state).iter().all(|route| route.change().is_none())
+            && routes::routes(snapshot, state).iter().all(|route| route.change().is_none())
         {
             state.traffic.placement.track(true, snapshot.spec.drain_delay, pass.now);
         }
@@ -218,7 +208,7 @@ impl Advance<'_, '_> {
         self.pass_bounds_on();
         self.report_ended_releases();
         self.state.spend_inheritance(self.workloads.unstamped.is_none());
-        self.state.copies = render::to_remember(self.workloads, &self.state);
+        self.state.copies = self.workloads.copies_to_remember(&self.state);
         if !matches!(self.state.stage, Stage::Analysing(_)) {
             (self.state.refused_since, self.state.primary_short_since) = (None, None);
         }
@@ -280,10 +270,9 @@ impl Advance<'_, '_> {
         self.pass.events.push(info(message));
     }
 
-    /// Has the event just published also sent as an alert.
-    fn alert(&mut self, severity: Severity, message: &str) {
-        let event = self.pass.events.pop().map(|event| event.alerting(severity, message));
-        self.pass.events.extend(event);
+    /// Flagger's alerts have other words than its events.
+    fn alert(&mut self, milestone: Milestone, message: &str) {
+        self.pass.mark(milestone, Some(message));
     }
 
     fn warn(&mut self, message: &str) {

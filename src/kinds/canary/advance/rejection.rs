@@ -3,7 +3,7 @@
 //! The spec that led to it is refused from then on, like any other that cannot be carried out.
 
 use super::Advance;
-use crate::kinds::canary::render;
+use crate::kinds::canary::routes;
 use crate::kinds::canary::state::{Fallback, Rejected, Traffic};
 use crate::release::AcceptedSpec;
 use crate::routers::{self, Ability, Split};
@@ -61,7 +61,7 @@ impl Advance<'_, '_> {
         else {
             // If the route from before is rejected too, the cause is not in the spec.
             let is_back =
-                render::routes(self.snapshot, &self.state).iter().all(|it| it.change().is_none());
+                routes::routes(self.snapshot, &self.state).iter().all(|it| it.change().is_none());
             self.state.rejected.take_if(|_| is_back);
             return;
         };

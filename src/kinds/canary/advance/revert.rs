@@ -2,8 +2,8 @@
 
 use super::{Advance, Halt};
 use crate::engine::{Wait, WaitReason};
-use crate::kinds::canary::render;
 use crate::kinds::canary::state::{Reversion, Stage, Traffic};
+use crate::kinds::canary::template;
 
 impl Advance<'_, '_> {
     pub(super) fn begin_revert(&mut self) -> Stage {
@@ -48,7 +48,7 @@ impl Advance<'_, '_> {
                 self.drained()?;
                 Reversion::Restoring
             }
-            Reversion::Restoring if render::is_restored(self.workloads) => Reversion::Starting,
+            Reversion::Restoring if template::is_restored(self.workloads) => Reversion::Starting,
             Reversion::Restoring => {
                 return Err(Wait::new(
                     WaitReason::CanaryPods,

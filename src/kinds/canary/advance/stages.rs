@@ -9,7 +9,7 @@ use crate::engine::{WaitReason, stored_reason};
 use crate::kinds::canary::messages;
 use crate::kinds::canary::spec::HookType;
 use crate::kinds::canary::state::{ClosedGate, Ending, Position, Predecessor, Run, Stage, State};
-use crate::object::Severity;
+use crate::object::Milestone;
 use crate::routers::Split;
 
 impl Advance<'_, '_> {
@@ -134,7 +134,7 @@ impl Advance<'_, '_> {
 
     pub(super) fn start(&mut self) -> Stage {
         self.say(&format!("New revision detected! Scaling up {}", self.target()));
-        self.alert(Severity::Info, "New revision detected, progressing canary analysis.");
+        self.alert(Milestone::Started, "New revision detected, progressing canary analysis.");
         self.new_run()
     }
 
@@ -162,7 +162,10 @@ impl Advance<'_, '_> {
         self.drained()?;
         self.say(&format!("Initialization done! {}", self.canary()));
         let kind = self.owner.text("/spec/targetRef/kind");
-        self.alert(Severity::Info, &format!("New {kind} detected, initialization completed."));
+        self.alert(
+            Milestone::Initialized,
+            &format!("New {kind} detected, initialization completed."),
+        );
         Ok(Stage::Initialized)
     }
 
@@ -190,13 +193,13 @@ impl Advance<'_, '_> {
             Ending::Analysed => {
                 self.say(&format!("Promotion completed! Scaling down {target}"));
                 self.alert(
-                    Severity::Info,
+                    Milestone::Promoted,
                     "Canary analysis completed successfully, promotion finished.",
                 );
             }
             Ending::Skipped => {
                 self.say(&format!("Promotion completed! Canary analysis was skipped for {target}"));
-                self.alert(Severity::Info, "Canary analysis was skipped, promotion finished.");
+                self.alert(Milestone::Promoted, "Canary analysis was skipped, promotion finished.");
             }
             Ending::Reverted => return Ok(Stage::Succeeded),
         }
@@ -234,7 +237,7 @@ impl Advance<'_, '_> {
         let cause =
             if detail.is_empty() { reason.to_owned() } else { format!("{reason}: {detail}") };
         let cause = self.with_pod_problem(&cause);
-        self.alert(Severity::Error, &messages::capitalised(&cause));
+        self.alert(Milestone::Failed, &messages::capitalised(&cause));
         self.owe_report(Phase::Failed);
         self.roll_back(Some(cause))
     }
@@ -248,7 +251,7 @@ impl Advance<'_, '_> {
                     self.target()
                 ));
                 self.alert(
-                    Severity::Error,
+                    Milestone::Failed,
                     &format!("Promotion failed, primary not ready: {missing}"),
                 );
                 self.owe_report(Phase::Failed);

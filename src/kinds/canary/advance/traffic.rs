@@ -6,7 +6,7 @@ use crate::engine::{Machine, Pass, Wait, WaitReason};
 use crate::kinds::canary::messages::warning;
 use crate::kinds::canary::observe::Snapshot;
 use crate::kinds::canary::state::{Stage, State, Traffic};
-use crate::kinds::canary::{Canaries, render};
+use crate::kinds::canary::{Canaries, routes};
 use crate::object::Child;
 use crate::release::clocks::{LONGEST_RETREAT, Placement};
 use crate::routers::{Ability, Lineup, Listing, Route, Split};
@@ -26,7 +26,7 @@ pub fn spare_a_dead_canary(traffic: &mut Traffic, route: &Route) {
 pub fn track_lineup(snapshot: &Snapshot, state: &mut State, pass: &mut Pass<'_>) {
     let route = &snapshot.network.route;
     let Listing::AroundShare(_) = route.listing else { return state.lineup = Lineup::default() };
-    let wanted = render::final_routes(snapshot, state);
+    let wanted = routes::final_routes(snapshot, state);
     state.lineup.track(route, &wanted, snapshot.spec.drain_delay, pass);
 }
 
@@ -57,7 +57,7 @@ impl Advance<'_, '_> {
     }
 
     fn misrouted(&self) -> Vec<Child> {
-        render::misrouted(self.snapshot, &self.state)
+        routes::misrouted(self.snapshot, &self.state)
     }
 
     fn name_the_rival(&mut self, child: &Child) {

@@ -1,6 +1,6 @@
 //! One step of a run: put it in place, let an interval pass, check, and ask the gates.
 
-use super::hooks::{Calls, Gate, Occasion, Signal, waiting_for_gate};
+use super::hooks::{Gate, Occasion, Signal, waiting_for_gate, waiting_for_reply};
 use super::{Advance, Halt};
 use crate::analysis::{Outcome, Round, judge_all};
 use crate::api::flagger::Phase;
@@ -10,6 +10,7 @@ use crate::kinds::canary::spec::{HookType, Spec, Strategy};
 use crate::kinds::canary::state::{
     ClosedGate, Ending, Hold, Position, Predecessor, Run, Stage, Step, Traffic, Trial,
 };
+use crate::release::gate::Calls;
 use crate::routers::{Ability, Session, Split};
 
 impl Advance<'_, '_> {
@@ -95,7 +96,7 @@ impl Advance<'_, '_> {
     fn check(&mut self, since: Time, due: Time) -> Result<Outcome, Wait> {
         let canary = self.canary();
         match self.call(HookType::Rollout, Occasion::Once(due), Phase::Progressing) {
-            Calls::Pending(wait) => return Err(wait),
+            Calls::Pending(hook) => return Err(waiting_for_reply(hook)),
             Calls::Failed(ClosedGate { hook, reply }) => {
                 return Ok(Outcome::Failed(format!(
                     "Halt {canary} advancement external check {hook} failed {reply}"

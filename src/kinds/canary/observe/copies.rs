@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Reader, Workloads};
 use crate::kinds::canary::config::{self, Backup};
 use crate::kinds::canary::scaler::{Scaler, ScalerKind, ScalerRef};
-use crate::kinds::canary::state::State;
+use crate::kinds::canary::state::{CopyName, State};
 use crate::object::kind::HPA;
 use crate::object::{Child, Key, Obstacle, Unreadable};
 
@@ -19,6 +19,20 @@ pub struct Copies {
 }
 
 impl Workloads {
+    /// Those that exist or may be about to, and those whose source has yet to be put back.
+    pub fn copies_to_remember(&self, state: &State) -> BTreeSet<CopyName> {
+        let dropped = self.copies.dropped_scalers.iter();
+        let dropped = dropped.filter(|it| it.released().change().is_some()).map(|it| &it.copy);
+        let all = self.copies.made.iter().chain(dropped).chain(self.planned_copies(state));
+        all.map(|copy| CopyName::of(&copy.key)).collect()
+    }
+
+    pub fn planned_copies(&self, state: &State) -> impl Iterator<Item = &Child> {
+        let has_previous = state.previous.is_some();
+        let backups = self.copies.backups.iter().filter(move |_| has_previous);
+        self.current_copies().chain(backups.map(|it| &it.backup))
+    }
+
     /// The copies that the target's template and autoscaler lead to.
     pub fn current_copies(&self) -> impl Iterator<Item = &Child> {
         let configs = self.configs.iter().map(|config| &config.copy);

@@ -26,10 +26,11 @@ pub use self::takeover::Leftovers;
 pub use self::workloads::Workloads;
 use super::spec::Spec;
 use super::state::{Binding, Stage, State};
-use super::{Canaries, render};
+use super::{Canaries, routes};
 use crate::base::{Budget, Refusal, fields};
 use crate::object::{Cluster, Key, Object, Obstacle, Unreadable};
 use crate::release::AcceptedSpec;
+use crate::release::condition;
 
 pub struct Observed {
     pub owner: Object,
@@ -147,9 +148,9 @@ impl Reader<'_> {
             return Ok(asked?);
         };
         let snapshot = Snapshot { outdated: Some(outdated), ..snapshot };
-        let is_put_back = render::is_leaving_route(&snapshot, prior)
+        let is_put_back = routes::is_leaving_route(&snapshot, prior)
             && !self.owner.is_being_deleted()
-            && render::routes(&snapshot, prior).iter().all(|route| route.change().is_none());
+            && routes::routes(&snapshot, prior).iter().all(|route| route.change().is_none());
         Ok(if is_put_back { asked? } else { snapshot })
     }
 
@@ -216,4 +217,12 @@ impl State {
             && (has_other_ingress
                 || (&bound.service, &bound.provider) != (&wanted.service, &wanted.provider))
     }
+}
+
+/// The condition that says whether the spec is being acted on, and if not, why.
+pub const ACCEPTED: &str = "Accepted";
+
+/// The message of the stored `Accepted` condition.
+pub fn last_acceptance(owner: &Object) -> &str {
+    condition::stored_message(owner, ACCEPTED)
 }

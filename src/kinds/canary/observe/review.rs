@@ -5,13 +5,11 @@ use crate::analysis::Builtin;
 use crate::analysis::metric::{Counted, Metric, Origin};
 use crate::base::{Budget, Refusal};
 use crate::kinds::canary::Canaries;
+use crate::kinds::canary::messages::capitalised;
 use crate::kinds::canary::spec::{HookType, Spec};
 use crate::object::{Cluster, Key, Object, Obstacle};
 use crate::release::traps;
-use crate::routers::Ability;
-
-/// In milliseconds.
-const TRAEFIK_EDGES: [f64; 4] = [100.0, 300.0, 1200.0, 5000.0];
+use crate::routers::{Ability, Router};
 
 pub fn review(settings: &Canaries, owner: &Object, cluster: &dyn Cluster) -> Vec<Refusal> {
     let spec = match Spec::parse(owner, settings) {
@@ -33,9 +31,7 @@ pub fn review(settings: &Canaries, owner: &Object, cluster: &dyn Cluster) -> Vec
     found.extend(reader.recipients(&spec).ok().and_then(|recipients| recipients.refusal));
     found.extend(spec.remarks.iter().cloned());
     found.extend(spec.metrics.iter().flat_map(Metric::traps));
-    if spec.router.name() == "traefik" {
-        found.extend(spec.metrics.iter().filter_map(finer_than_buckets));
-    }
+    found.extend(spec.metrics.iter().filter_map(|it| finer_than_buckets(it, spec.router)));
     found.extend(cannot_fail(&spec));
 
     let key = Key::new(spec.kind.api(), owner.namespace(), &spec.target);
@@ -63,9 +59,11 @@ fn cannot_fail(spec: &Spec) -> Option<Refusal> {
     })
 }
 
-fn finer_than_buckets(metric: &Metric) -> Option<Refusal> {
-    let limit = metric.limits.max.filter(|limit| !TRAEFIK_EDGES.contains(limit))?;
-    let effect = match (&metric.origin, TRAEFIK_EDGES.iter().rfind(|edge| **edge < limit)) {
+fn finer_than_buckets(metric: &Metric, router: &dyn Router) -> Option<Refusal> {
+    let edges = router.coarse_buckets();
+    let (last, others) = edges.split_last()?;
+    let limit = metric.limits.max.filter(|limit| !edges.contains(limit))?;
+    let effect = match (&metric.origin, edges.iter().rfind(|edge| **edge < limit)) {
         (Origin::Compared(_, Counted::SlowerThan { .. }), _) => {
             "no comparison can be made".to_owned()
         }
@@ -77,8 +75,10 @@ fn finer_than_buckets(metric: &Metric) -> Option<Refusal> {
         }
         _ => return None,
     };
+    let proxy = capitalised(router.name());
     let problem =
-        format!("is {limit}ms, where none of Traefik's default buckets ends, so {effect}");
-    let cure = "use 100, 300, 1200 or 5000, or give Traefik a bucket there";
+        format!("is {limit}ms, where none of {proxy}'s default buckets ends, so {effect}");
+    let others: Vec<String> = others.iter().map(f64::to_string).collect();
+    let cure = &format!("use {} or {last}, or give {proxy} a bucket there", others.join(", "));
     Some(Refusal::trap(&format!("{}.thresholdRange.max", metric.field), problem, cure))
 }

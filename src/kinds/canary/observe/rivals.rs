@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::Reader;
 use crate::base::Refusal;
 use crate::engine::command;
-use crate::kinds::canary::render::{holds_deletion, keeps_application};
+use crate::kinds::canary::deletion::{holds_deletion, keeps_application};
 use crate::kinds::canary::state::{Stage, State};
 use crate::object::kind::CANARY;
 use crate::object::{Child, Cluster, Key, Object, Obstacle};

@@ -7,10 +7,10 @@ use super::{Network, Reader, Workloads};
 use crate::api::flagger::CanaryStatus;
 use crate::base::{Labels, Refusal, Time, fields};
 use crate::engine::Machine;
-use crate::kinds::canary::render::REVISION;
 use crate::kinds::canary::spec::Spec;
+use crate::kinds::canary::template::REVISION;
 use crate::kinds::canary::workload::Workload;
-use crate::kinds::canary::{Canaries, config, render};
+use crate::kinds::canary::{Canaries, config, template};
 use crate::object::{Key, Object, Obstacle, PodTemplate, Revision};
 
 const PHASES: [&str; 12] = [
@@ -73,7 +73,7 @@ impl Reader<'_> {
         }
         // The copy of a Service loses its owner when Flagger promotes it.
         let has_its_mark =
-            !primary.object.at("/spec/template/metadata/annotations")[render::ROLL].is_null();
+            !primary.object.at("/spec/template/metadata/annotations")[template::ROLL].is_null();
         if !(is_flaggers || has_its_mark || primary.object.controller().is_some()) {
             return Err(Refusal::conflict(
                 &key,
@@ -130,7 +130,7 @@ impl Reader<'_> {
                 content,
             });
         }
-        let mut template = render::for_target(workloads, primary);
+        let mut template = template::for_target(workloads, primary);
         let (mut checksums, mut has_same_data, mut unread) = (Labels::new(), true, None);
         let mut shares_configs = false;
         let own_suffix = format!("-{}-primary", workloads.target.object.name());
@@ -186,7 +186,7 @@ fn copied_part(template: &PodTemplate) -> Value {
     for part in ["labels", "annotations"] {
         fields::each_at(&mut template, &["metadata", part], &mut |entries| {
             let all = serde_json::from_value(entries.take()).unwrap_or_default();
-            *entries = json!(render::copyable(all));
+            *entries = json!(template::copyable(all));
         });
     }
     PodTemplate(template).meaning()

@@ -5,37 +5,21 @@ mod copies;
 mod owners;
 mod primary;
 mod revert;
-mod routes;
 mod scaler;
 mod services;
-mod template;
+mod staging;
 
 use serde_json::{Value, json};
 
-pub use self::copies::to_remember;
 use self::owners::Owners;
-pub use self::revert::{holds_deletion, is_restored, keeps_application, must_revert};
-use self::routes::split_routes;
-pub use self::routes::{final_routes, is_leaving_route, routes};
-pub use self::template::{ROLL, for_target};
 use super::Canaries;
 use super::advance::Next;
 use super::observe::{Observed, Snapshot, Workloads};
+use super::routes::{former_services, routes};
 use super::state::{Previous, Promotion, Stage, State};
-use crate::base::{Labels, fields};
+use super::template::{REVISION, copyable};
 use crate::engine::Machine;
-use crate::object::{Child, Object, Order, Wanted, tracking};
-
-/// Names the revision that an object was copied from.
-pub const REVISION: &str = "penstock.dev/revision";
-
-/// On a copy, these would mislead a controller.
-const NEVER_COPIED: [&str; 4] = [
-    "deployment.kubernetes.io/",
-    "deprecated.daemonset.template.generation",
-    "autoscaling.keda.sh/paused",
-    "penstock.dev/",
-];
+use crate::object::{Child, Object, Order, Wanted};
 
 pub fn render(observed: &Observed, next: &Next) -> Vec<Wanted> {
     let mut wanted = Vec::new();
@@ -51,7 +35,7 @@ pub fn render(observed: &Observed, next: &Next) -> Vec<Wanted> {
             Stage::Reverting { step } => revert::children(snapshot, state, step),
             _ => children(snapshot, state, &owners.controller),
         };
-        wanted = wanted.into_iter().map(|it| routes::staged(snapshot, state, it)).collect();
+        wanted = wanted.into_iter().map(|it| staging::staged(snapshot, state, it)).collect();
         wanted = owners.assign(wanted);
         let stuck = snapshot.workloads.stuck_pods.iter().filter(|_| !next.is_frozen);
         wanted.extend(stuck.map(Child::deleted_as_seen));
@@ -127,43 +111,6 @@ fn is_approved(workloads: &Workloads, state: &State) -> bool {
     *approved == workloads.revision
 }
 
-/// The objects that do not yet send traffic where the state says.
-pub fn misrouted(snapshot: &Snapshot, state: &State) -> Vec<Child> {
-    let workloads = &snapshot.workloads;
-    let wanted = if state.stage.has_handed_back() {
-        revert::routes(snapshot, state)
-    } else {
-        // Only its selector routes. The rest of the main Service must not hold up a release.
-        let apex = workloads
-            .target
-            .kind
-            .has_pods()
-            .then(|| selecting(&snapshot.network.apex, &workloads.primary_selector()));
-        let former = former_services(snapshot, &workloads.primary_selector());
-        apex.into_iter().chain(former).chain(routes(snapshot, state)).collect()
-    };
-    // Nothing is created for a Canary that is being deleted.
-    let reverting = matches!(state.stage, Stage::Reverting { .. });
-    let astray =
-        wanted.into_iter().filter(|route| route.change().is_some()).map(|route| route.child);
-    astray.filter(|child| !reverting || child.live.is_some()).collect()
-}
-
-/// The main Services of earlier routes follow the present one, unless they have been put to other use.
-fn former_services(snapshot: &Snapshot, selector: &Labels) -> Vec<Wanted> {
-    let Snapshot { network, workloads, spec, .. } = snapshot;
-    let ours = [workloads.primary_selector(), workloads.target.selector()].map(|it| json!(it));
-    let former = network.former.iter().map(|[apex, ..]| apex);
-    let former = former.filter(|apex| spec.kind.has_pods() && apex.key != network.apex.key);
-    let former = former.filter(|apex| ours.contains(apex.at("/spec/selector")));
-    former.map(|apex| selecting(apex, selector)).collect()
-}
-
-fn selecting(service: &Child, selector: &Labels) -> Wanted {
-    let selector = fields::exactly(&json!(selector), service.at("/spec/selector"));
-    service.with(Order::Route, json!({"spec": {"selector": selector}}))
-}
-
 /// The target is the user's. Short of a revert, its size is all that is ever written. A release
 /// waits for that write, and parking has a back-off of its own.
 fn target(workloads: &Workloads, state: &State) -> Option<Wanted> {
@@ -174,10 +121,6 @@ fn target(workloads: &Workloads, state: &State) -> Option<Wanted> {
             .with(order, target.sized(count))
             .urgent(),
     )
-}
-
-pub fn copyable(metadata: Labels) -> Labels {
-    tracking::copyable(metadata, &NEVER_COPIED)
 }
 
 /// Gives a copy those labels of its source that `--include-label-prefix` names, and takes away the

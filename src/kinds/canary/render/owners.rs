@@ -6,8 +6,9 @@
 
 use serde_json::{Value, json};
 
-use super::revert::keeps_application;
+use crate::kinds::canary::deletion::keeps_application;
 use crate::kinds::canary::observe::{Observed, Snapshot};
+use crate::kinds::canary::routes;
 use crate::kinds::canary::state::{Reversion, Stage, State};
 use crate::object::kind::CANARY;
 use crate::object::{Child, Key, Object, Order, Wanted};
@@ -65,7 +66,7 @@ impl<'a> Owners<'a> {
         let services = [&network.primary, &network.canary].into_iter().chain(apex);
         let others = network.former.iter().flatten().chain(&workloads.copies.made);
         let known = services.chain(others).chain([&workloads.primary]).cloned();
-        let routes = super::split_routes(self.snapshot, self.state);
+        let routes = routes::split_routes(self.snapshot, self.state);
         known.chain(routes.into_iter().map(|route| route.child)).collect()
     }
 
@@ -74,9 +75,9 @@ impl<'a> Owners<'a> {
         let (snapshot, state) = (self.snapshot, self.state);
         let routes = match state.stage {
             Stage::Reverting { .. } if state.stage.has_handed_back() => {
-                super::revert::routes(snapshot, state)
+                routes::handed_back(snapshot, state)
             }
-            _ if super::is_leaving_route(snapshot, state) => super::routes(snapshot, state),
+            _ if routes::is_leaving_route(snapshot, state) => routes::routes(snapshot, state),
             _ => Vec::new(),
         };
         let mut keys: Vec<Key> = routes.into_iter().map(|route| route.child.key).collect();

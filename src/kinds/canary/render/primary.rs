@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{REVISION, Source, copyable, template, with_labels_of};
+use super::{REVISION, Source, copyable, with_labels_of};
 use crate::base::fields;
 use crate::kinds::canary::observe::Workloads;
 use crate::kinds::canary::state::State;
+use crate::kinds::canary::template;
 use crate::object::{Child, Order, Revision, Wanted};
 
 pub(super) fn workload(

@@ -5,12 +5,9 @@ use serde_json::{Value, json};
 use super::{copyable, with_labels_of};
 use crate::base::fields;
 use crate::kinds::canary::observe::Workloads;
-use crate::kinds::canary::scaler::{RAISED_MINIMUM, Scaler, ScalerKind};
+use crate::kinds::canary::scaler::{KEDA_PAUSE, RAISED_MINIMUM, Scaler, ScalerKind};
 use crate::kinds::canary::state::{Parking, Reversion, Stage, State};
 use crate::object::{Child, Order, Wanted};
-
-/// An HPA leaves a workload at zero alone. KEDA has to be told to.
-const KEDA_PAUSE: &str = "autoscaling.keda.sh/paused-replicas";
 
 pub fn primary(workloads: &Workloads, state: &State) -> Option<Wanted> {
     // KEDA's admission webhook refuses a ScaledObject whose workload does not exist.
@@ -81,7 +78,7 @@ pub fn target(workloads: &Workloads, state: &State) -> Option<Wanted> {
             let raised = json!({RAISED_MINIMUM: format!("{declared}/{floor}")});
             (json!({"metadata": {"annotations": raised}, "spec": {min: floor}}), floor)
         }
-        None => (unraised(scaler), declared),
+        None => (scaler.unraised(), declared),
     };
     let is_users = matches!(state.sizing.parking, Parking::Tolerated)
         || matches!(state.stage, Stage::Reverting { step: Reversion::Done });
@@ -94,21 +91,4 @@ pub fn target(workloads: &Workloads, state: &State) -> Option<Wanted> {
     }
     let order = if size == 0 { Order::Shrink } else { Order::Grow };
     Some(Child::existing(scaler.spec.kind.api(), &scaler.source).with(order, wanted))
-}
-
-/// An autoscaler that the Canary no longer names, as its author wrote it.
-pub fn released(scaler: &Scaler) -> Wanted {
-    let unpaused = json!({"metadata": {"annotations": {KEDA_PAUSE: null}}});
-    let source = Child::existing(scaler.spec.kind.api(), &scaler.source);
-    source.with(Order::Grow, unraised(scaler)).also(&unpaused)
-}
-
-fn unraised(scaler: &Scaler) -> Value {
-    let [min, _] = scaler.spec.kind.bound_fields();
-    match scaler.raise() {
-        Some(_) => {
-            json!({"metadata": {"annotations": {RAISED_MINIMUM: null}}, "spec": {min: scaler.bounds().min}})
-        }
-        None => json!({}),
-    }
 }

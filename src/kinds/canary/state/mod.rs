@@ -31,7 +31,9 @@ use crate::api::flagger::Phase;
 use crate::base::{Labels, Refusal, Time, Weight};
 use crate::engine::command::Override;
 use crate::object::Revision;
+use crate::release::Situation;
 use crate::release::clocks::Stall;
+pub use crate::release::gate::ClosedGate;
 use crate::release::{AcceptedSpec, stored};
 use crate::routers::Lineup;
 
@@ -210,12 +212,6 @@ pub enum Hold {
     Promotion(ClosedGate),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ClosedGate {
-    pub hook: String,
-    pub reply: String,
-}
-
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(tag = "name")]
 pub enum Promotion {
@@ -314,6 +310,21 @@ impl State {
 }
 
 impl Stage {
+    /// `can_retract` is whether a promotion can still be taken back.
+    pub fn situation(&self, can_retract: bool) -> Situation {
+        match self {
+            Self::Confirming { .. } | Self::Analysing(_) => Situation::OnTrial,
+            Self::Promoting { .. }
+            | Self::Stranded { .. }
+            | Self::Finalising { ending: Ending::Analysed | Ending::Skipped } => {
+                Situation::Promoting { can_abort: can_retract, can_pause: false }
+            }
+            Self::Retracting { cause: Some(_), .. } => Situation::RollingBack,
+            Self::Failed { .. } => Situation::Failed,
+            _ => Situation::AtRest,
+        }
+    }
+
     pub fn phase(&self) -> Phase {
         match self {
             Self::Adopting | Self::Switching => Phase::Initializing,

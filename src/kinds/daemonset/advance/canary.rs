@@ -10,6 +10,7 @@ use crate::engine::{Wait, WaitReason};
 use crate::kinds::daemonset::record::{Canary, Failure, LastCheck, Trial};
 use crate::kinds::daemonset::{names, spec};
 use crate::object::EventType::{Normal, Warning};
+use crate::object::Milestone;
 use crate::object::summary::Pod;
 
 /// Why a trial is not promoted in this pass.
@@ -68,6 +69,7 @@ impl<'a> Advance<'a, '_> {
                     "CanaryStarted",
                     &format!("Trying replica set {latest} as a canary"),
                 );
+                self.pass.mark(Milestone::Started, None);
                 (Trial::new(latest, nodes, self.pass.now), strategy)
             }
         };
@@ -96,6 +98,7 @@ impl<'a> Advance<'a, '_> {
         let message =
             format!("Canary {canary} failed, and its nodes go back to {active}: {reason}");
         self.say(Warning, "CanaryFailed", &message);
+        self.pass.mark(Milestone::Failed, None);
         self.record.restoring.extend(trial.nodes);
         self.record.overridden = None;
         self.stay_failed(Failure { replica_set: trial.replica_set, reason })

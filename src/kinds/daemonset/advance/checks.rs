@@ -5,28 +5,28 @@ use super::canary::Halt;
 use crate::analysis::hook::HookType;
 use crate::analysis::{Outcome, Round, judge_all};
 use crate::base::Time;
-use crate::engine::{Answer, Ask, Wait, WaitReason};
+use crate::engine::{Wait, WaitReason};
 use crate::kinds::daemonset::record::{LastCheck, Trial};
 use crate::kinds::daemonset::spec::Canary;
 use crate::object::EventType;
+use crate::release::gate::{Caller, Calls};
 
 impl Advance<'_, '_> {
     /// The refusal of the first hook that refuses, once all before it have answered.
     fn call(&mut self, strategy: &Canary, kind: HookType, at: Time) -> Option<Result<(), String>> {
         let (owner, hash) = (&self.snapshot.owner, &self.snapshot.latest.blueprint.hash);
         let repeat = (kind != HookType::Rollout).then_some(strategy.analysis.interval);
-        for (index, hook) in
-            strategy.analysis.hooks.iter().filter(|hook| hook.kind == kind).enumerate()
-        {
-            let id =
-                format!("{}[{index}] at {at} for {hash} under {}", kind.name(), owner.generation());
-            if let Answer::Delivery(Err(reply)) =
-                self.pass.ask(Ask { id, probe: hook.call(owner, "Progressing", hash), repeat })?
-            {
-                return Some(Err(format!("{} webhook {} replied {reply}", kind.name(), hook.name)));
+        let caller = Caller { owner, phase: "Progressing", checksum: hash, repeat };
+        let hooks = strategy.analysis.hooks.iter().filter(|hook| hook.kind == kind);
+        let (name, generation) = (kind.name(), owner.generation());
+        let id = |index| format!("{name}[{index}] at {at} for {hash} under {generation}");
+        match caller.call(hooks, id, self.pass) {
+            Calls::Pending(_) => None,
+            Calls::Passed => Some(Ok(())),
+            Calls::Failed(it) => {
+                Some(Err(format!("{name} webhook {} replied {}", it.hook, it.reply)))
             }
         }
-        Some(Ok(()))
     }
 
     pub(super) fn pass_gate(

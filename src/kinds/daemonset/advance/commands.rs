@@ -4,6 +4,7 @@ use super::Advance;
 use crate::engine::command::{CommandError, Override, Verb};
 use crate::kinds::daemonset::names;
 use crate::kinds::daemonset::record::{Canary, Trial, Update};
+use crate::release::Situation;
 
 impl Advance<'_, '_> {
     pub(super) fn take_command(&mut self) {
@@ -47,10 +48,11 @@ impl Advance<'_, '_> {
 
     fn obey(&mut self, verb: Verb) -> Result<(), CommandError> {
         let (snapshot, latest) = (self.snapshot, self.snapshot.latest.name());
-        let has_failed = self.record.failure().is_some_and(|it| it.replica_set == latest);
         let trial = self.record.trial().filter(|trial| trial.replica_set == latest).cloned();
-        let is_rolling =
-            self.record.active == latest && !snapshot.owner.at("/status/waitingFor").is_null();
+        let is_waiting = !snapshot.owner.at("/status/waitingFor").is_null();
+        let situation = self.record.situation(latest, is_waiting);
+        let is_going_back =
+            matches!(situation, Situation::Promoting { .. }) && self.record.update == Update::Back;
         if let Some(refusal) = &snapshot.refusal
             && !matches!(verb, Verb::Abort | Verb::Pause)
         {
@@ -58,15 +60,13 @@ impl Advance<'_, '_> {
         }
         let order = match (verb, trial) {
             (Verb::Abort, _) => return self.abort(),
-            (Verb::Retry, _) if has_failed => {
+            (Verb::Resume, None) if self.record.fleet_paused => self.resume(None).map(|()| None)?,
+            _ if is_going_back && verb != Verb::Retry => return Err(going_back()),
+            _ if let Err(why) = situation.admits(verb) => return Err(why),
+            (Verb::Retry, _) => {
                 self.record.canary = None;
                 None
             }
-            (Verb::Retry, _) => return Err(CommandError::NotFailed),
-            (Verb::Resume, None) if self.record.fleet_paused => self.resume(None).map(|()| None)?,
-            _ if has_failed => return Err(CommandError::Failed),
-            (_, None) if !is_rolling => return Err(CommandError::NoRelease),
-            (_, None) if self.record.update == Update::Back => return Err(going_back()),
             (Verb::Pause, trial) => {
                 self.record.fleet_paused = self.record.update != Update::Back;
                 trial.map(|_| Override::Paused)

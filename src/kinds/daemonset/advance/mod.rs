@@ -23,7 +23,8 @@ use crate::base::{Refusal, Time};
 use crate::engine::{Pass, Wait, WaitReason};
 use crate::object::summary::{Node, Pod};
 use crate::object::{Event, EventType};
-use crate::release::AcceptedSpec;
+use crate::release::condition::stored_message;
+use crate::release::{AcceptedSpec, announce};
 
 /// So that whoever watches a canary can still see why it failed.
 const KEPT_AFTER_FAILURE: Duration = Duration::from_secs(120);
@@ -65,14 +66,8 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
     let in_part =
         |snapshot: &Snapshot| snapshot.refusal.clone().or(snapshot.checks.as_ref().err().cloned());
     let refusal = observed.snapshot.as_ref().map_or_else(|refusal| Some(refusal.clone()), in_part);
-    if let Some(message) = refusal
-        .as_ref()
-        .map(Refusal::to_string)
-        .filter(|why| why != super::status::last_error(&observed.owner))
-    {
-        pass.events.push(Event::new(EventType::Warning, "InvalidSpec", &message));
-    }
-    let correction = refusal.as_ref().map(Wait::for_correction);
+    let said = stored_message(&observed.owner, names::ERROR);
+    let correction = refusal.as_ref().map(|it| announce(it, said, "InvalidSpec", pass));
     let Ok(snapshot) = &observed.snapshot else {
         return Next { decision: None, refusal, wait: correction };
     };

@@ -6,8 +6,8 @@ use crate::engine::command::Override;
 use crate::kinds::daemonset::names;
 use crate::kinds::daemonset::record::{Restarts, Trial};
 use crate::kinds::daemonset::spec::{AutoFail, AutoPause, Canary};
-use crate::object::EventType;
 use crate::object::summary::Pod;
+use crate::object::{EventType, Milestone};
 
 pub const CANNOT_START: [&str; 11] = [
     "CreateContainerConfigError",
@@ -57,6 +57,7 @@ impl Advance<'_, '_> {
                     "CanaryPaused",
                     &format!("Canary {} is paused: {reason}", trial.replica_set),
                 );
+                self.pass.mark(Milestone::Held, None);
             }
         }
         let by_hand = paused.then(|| {

@@ -6,6 +6,7 @@ use crate::kinds::daemonset::observe::Site;
 use crate::kinds::daemonset::record::Update;
 use crate::kinds::daemonset::revision::Revision;
 use crate::object::EventType::Normal;
+use crate::object::Milestone;
 
 impl<'a> Advance<'a, '_> {
     /// Whether the spec has the template of a revision before the active one.
@@ -24,6 +25,7 @@ impl<'a> Advance<'a, '_> {
             return self.go_back_to(&snapshot.latest);
         }
         self.say(Normal, "Promoted", &format!("Replica set {latest} is now the active one"));
+        self.pass.mark(Milestone::Promoted, None);
         let (outgoing, before) = (snapshot.revision(&self.record.active), self.fallback());
         // A revision that never had the whole fleet is no safe place to go back to.
         let is_unproven = |outgoing: &Revision| {

@@ -119,12 +119,12 @@ impl Advance<'_, '_> {
 
     fn present_hold(&self) -> Option<&Hold> {
         let is_on = self.is_updating() && !self.progress.is_aborted() && !self.is_deferred();
-        self.spec.steps().get(self.progress.step)?.hold.as_ref().filter(|_| is_on)
+        self.spec.steps().get(self.progress.step())?.hold.as_ref().filter(|_| is_on)
     }
 
     /// The canary Service, if the analysis or the gate of this step names it.
     fn tested_service(&self) -> Option<&str> {
-        let step = self.progress.step;
+        let step = self.progress.step();
         let text = match self.present_hold()? {
             Hold::Analysis(_) => &self.snapshot.recipes.as_ref().ok()?.get(&Role::Step(step))?.spec,
             Hold::Gate { .. } => {

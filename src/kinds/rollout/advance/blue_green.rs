@@ -3,6 +3,7 @@
 use super::{Advance, Halt};
 use crate::kinds::rollout::progress::{PauseReason, Routing};
 use crate::kinds::rollout::spec::{Approval, BlueGreen, Role};
+use crate::kinds::rollout::stage::Stage;
 
 impl Advance<'_, '_> {
     /// Makes one move, if it can.
@@ -12,6 +13,7 @@ impl Advance<'_, '_> {
         }
         let switches = !self.progress.is_aborted()
             && (self.has_cut_over()
+                || self.progress.state.stage == Stage::Verifying
                 || self.is_cleared()
                     && self.has_pods(self.spec.replicas).and(self.is_at_goal()).is_ok());
         let active = if switches { self.current() } else { self.progress.stable.clone() };
@@ -19,20 +21,23 @@ impl Advance<'_, '_> {
         let routed = self
             .steer(Routing { stable: active, canary: preview, ..Routing::default() })
             .map_err(Halt::Stalled);
-        if self.progress.is_aborted() {
-            return routed.and(Err(Halt::AtRest));
-        }
-        if self.progress.stable == self.current() {
-            return routed.and(self.has_pods(self.spec.replicas)).and(Err(Halt::AtRest));
-        }
-        if self.has_cut_over() {
-            return self.verify(strategy, routed);
-        }
-        if self.skips_checks() {
-            self.progress.runs.retain(|_, run| super::is_finished(&run.status));
-        }
-        if self.is_updating() && !self.progress.state.approved && !self.skips_checks() {
-            return self.seek_approval(strategy);
+        match self.progress.state.stage {
+            Stage::Promoted | Stage::Aborted { .. } => return self.rest(routed),
+            Stage::Verifying => return self.verify(strategy, routed),
+            Stage::Deploying if self.has_cut_over() => {
+                return routed.map(|()| self.promote("Initial deploy"));
+            }
+            _ if self.has_cut_over() => {
+                self.progress.state.stage = Stage::Verifying;
+                return self.verify(strategy, routed);
+            }
+            _ if self.skips_checks() => {
+                self.progress.runs.retain(|_, run| super::is_finished(&run.status));
+            }
+            Stage::Previewing { skips_analysis } => {
+                return self.seek_approval(strategy, skips_analysis);
+            }
+            Stage::Deploying | Stage::Switching | Stage::Stepping { .. } => {}
         }
         self.unless_held()?;
         self.has_pods(self.spec.replicas).and(self.is_at_goal()).and(routed)?;
@@ -54,15 +59,21 @@ impl Advance<'_, '_> {
     /// Whether nothing but its pods keeps the current revision from going live.
     pub(super) fn is_cleared(&self) -> bool {
         !self.is_updating()
-            || (self.progress.state.approved || self.skips_checks()) && !self.is_held()
+            || (self.progress.state.stage.is_approved() || self.skips_checks()) && !self.is_held()
     }
 
-    fn seek_approval(&mut self, strategy: &BlueGreen) -> Result<(), Halt> {
+    pub(super) fn approve(&mut self) {
+        if let Stage::Previewing { .. } = self.progress.state.stage {
+            self.progress.enter(Stage::Switching);
+        }
+    }
+
+    fn seek_approval(&mut self, strategy: &BlueGreen, skips_analysis: bool) -> Result<(), Halt> {
         // Losing a preview pod undoes neither an analysis nor a pause.
         if self.standing_pause.is_none() && !self.progress.runs.contains_key(&Role::PrePromotion) {
             self.has_pods(self.goal(&self.snapshot.current))?;
         }
-        let needs_analysis = strategy.before.is_some() && !self.progress.state.unanalysed;
+        let needs_analysis = strategy.before.is_some() && !skips_analysis;
         if needs_analysis && !self.analysed(Role::PrePromotion)? {
             return Ok(());
         }
@@ -72,8 +83,7 @@ impl Advance<'_, '_> {
             Approval::Manual => self.sit_out(PauseReason::BlueGreenPause, None)?,
         }
         self.unless_held()?;
-        (self.progress.state.approved, self.progress.state.stall, self.progress.pause) =
-            (true, None, None);
+        self.approve();
         Ok(())
     }
 
@@ -81,12 +91,7 @@ impl Advance<'_, '_> {
         if !self.progress.runs.contains_key(&Role::PostPromotion) {
             routed?;
         }
-        if !self.is_updating() {
-            self.promote("Initial deploy");
-        } else if strategy.after.is_none()
-            || self.skips_checks()
-            || self.analysed(Role::PostPromotion)?
-        {
+        if strategy.after.is_none() || self.skips_checks() || self.analysed(Role::PostPromotion)? {
             if self.progress.state.paused || self.snapshot.basis.refusal().is_some() {
                 self.unless_held()?;
             }

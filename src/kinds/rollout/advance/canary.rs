@@ -3,37 +3,48 @@
 use super::{Advance, Halt};
 use crate::analysis::hook::Hook;
 use crate::base::fields;
-use crate::engine::{Answer, Ask, Wait, WaitReason};
+use crate::engine::{Wait, WaitReason};
 use crate::kinds::rollout::observe::Service;
 use crate::kinds::rollout::progress::{PauseReason, Routing};
 use crate::kinds::rollout::spec::{Canary, Hold, Role, Scale, Step, parts};
+use crate::kinds::rollout::stage::Stage;
+use crate::release::gate::{Caller, last_reply};
 use crate::routers::ManagedRoute;
 
 impl Advance<'_, '_> {
     /// Makes one move, if it can.
     pub(super) fn canary(&mut self, canary: &Canary) -> Result<(), Halt> {
-        if self.progress.stable.is_none() {
-            // With ping-pong, the first revision is served by the ping Service.
-            self.progress.swapped &= self.progress.state.traffic.routing.stable.is_some();
-            self.promote("Initial deploy");
-            return Ok(());
-        }
-        if !self.is_updating() || self.skips_checks() && !self.is_held() {
-            self.progress.runs.remove(&Role::Background);
-            if self.progress.step < canary.steps.len() {
-                self.progress.enter_step(canary.steps.len());
+        match self.progress.state.stage {
+            Stage::Deploying => {
+                // With ping-pong, the first revision is served by the ping Service.
+                self.progress.swapped &= self.progress.state.traffic.routing.stable.is_some();
+                self.promote("Initial deploy");
+                return Ok(());
             }
+            Stage::Stepping { step } if self.skips_checks() && !self.is_held() => {
+                self.progress.runs.remove(&Role::Background);
+                if step < canary.steps.len() {
+                    self.progress.enter(Stage::Stepping { step: canary.steps.len() });
+                }
+            }
+            Stage::Promoted => _ = self.progress.runs.remove(&Role::Background),
+            _ => {}
         }
         let routed = self.steer(self.canary_routing(canary)).map_err(Halt::Stalled);
-        if self.progress.is_aborted() {
-            return routed.and(Err(Halt::AtRest));
+        match self.progress.state.stage {
+            Stage::Stepping { step } => self.take_step(canary, step, routed),
+            _ => self.rest(routed),
         }
-        if !self.is_updating() {
-            return routed.and(self.has_pods(self.spec.replicas)).and(Err(Halt::AtRest));
-        }
-        let in_background = canary.background.is_some()
-            && self.progress.step >= canary.background_from
-            && !self.skips_checks();
+    }
+
+    fn take_step(
+        &mut self,
+        canary: &Canary,
+        index: usize,
+        routed: Result<(), Halt>,
+    ) -> Result<(), Halt> {
+        let in_background =
+            canary.background.is_some() && index >= canary.background_from && !self.skips_checks();
         let mut unopposed = Ok(());
         if in_background {
             match self.analysed(Role::Background) {
@@ -45,7 +56,7 @@ impl Advance<'_, '_> {
                 Ok(true) | Err(_) => {}
             }
         }
-        let Some(step) = canary.steps.get(self.progress.step) else {
+        let Some(step) = canary.steps.get(index) else {
             self.unless_held()?;
             self.has_pods(self.spec.replicas).and(routed).and(unopposed)?;
             if in_background && self.spec.replicas > 0 {
@@ -65,7 +76,7 @@ impl Advance<'_, '_> {
             Some(Hold::Pause(duration)) => {
                 self.sit_out(PauseReason::CanaryPauseStep, *duration).map(|()| true)?
             }
-            Some(Hold::Analysis(_)) => self.analysed(Role::Step(self.progress.step))?,
+            Some(Hold::Analysis(_)) => self.analysed(Role::Step(index))?,
             Some(Hold::Experiment(_)) => self.experimented()?,
             Some(Hold::Gate { hook, interval }) => {
                 self.pass_gate(hook, *interval).map(|()| true)?
@@ -77,7 +88,7 @@ impl Advance<'_, '_> {
                 unopposed?;
             }
             let total = Some(self.snapshot.network.total());
-            let next = canary.steps.get(self.progress.step + 1);
+            let next = canary.steps.get(index + 1);
             let gives_all = next.is_none_or(|next| next.weight == total);
             if gives_all && in_background && self.goal(&self.snapshot.current) > 0 {
                 self.background_has_measured()?;
@@ -95,7 +106,7 @@ impl Advance<'_, '_> {
     }
 
     pub(super) fn complete_step(&mut self) {
-        let (steps, index) = (self.spec.steps(), self.progress.step);
+        let (steps, index) = (self.spec.steps(), self.progress.step());
         if let Some(step) = steps.get(index) {
             self.say(
                 "RolloutStepCompleted",
@@ -106,7 +117,7 @@ impl Advance<'_, '_> {
                     step.describe()
                 ),
             );
-            self.progress.enter_step(index + 1);
+            self.progress.enter(Stage::Stepping { step: index + 1 });
             self.standing_pause = None;
         }
     }
@@ -134,24 +145,18 @@ impl Advance<'_, '_> {
         if self.goal(&self.snapshot.current) > 0 {
             self.canary_side_is_aimed().map_err(Halt::Stalled)?;
         }
+        let step = self.progress.step();
         let (hash, state) = (&self.snapshot.current.hash, &mut self.progress.state);
-        let id = format!(
-            "gate {} of {hash} from {:?} at {}",
-            self.progress.step,
-            state.since,
-            hook.endpoint.url()
-        );
-        let probe = hook.call(&self.snapshot.owner, "Progressing", hash);
-        match self.pass.ask(Ask { id, probe, repeat: Some(interval) }) {
-            Some(Answer::Delivery(Ok(()))) => return Ok(()),
-            Some(Answer::Delivery(Err(reply))) => state.gate_reply = Some(reply.clone()),
-            _ => {}
+        let id = format!("gate {step} of {hash} from {:?} at {}", state.since, hook.endpoint.url());
+        let (owner, repeat) = (&self.snapshot.owner, Some(interval));
+        match (Caller { owner, phase: "Progressing", checksum: hash, repeat })
+            .ask(id, hook, self.pass)
+        {
+            Some(Ok(())) => return Ok(()),
+            Some(Err(reply)) => state.gate_reply = Some(reply.clone()),
+            None => {}
         }
-        let reply = state
-            .gate_reply
-            .as_ref()
-            .map(|reply| format!(". Its last reply: {reply}"))
-            .unwrap_or_default();
+        let reply = last_reply(state.gate_reply.as_deref());
         Err(Halt::Waiting(Wait::new(
             WaitReason::Approval,
             format!("webhook {} to approve{reply}", hook.name),
@@ -166,7 +171,7 @@ impl Advance<'_, '_> {
             .or(progress.pause)
             .is_some_and(|pause| pause.reason == PauseReason::CanaryPauseStep);
         paused
-            || progress.runs.contains_key(&Role::Step(progress.step))
+            || progress.runs.contains_key(&Role::Step(progress.step()))
             || progress.experiment.is_some()
             || progress.state.gate_reply.is_some()
     }
@@ -175,13 +180,13 @@ impl Advance<'_, '_> {
     fn steps_so_far<'s>(&self, canary: &'s Canary) -> &'s [Step] {
         canary
             .steps
-            .get(..self.progress.step + usize::from(!self.is_frozen()))
+            .get(..self.progress.step() + usize::from(!self.is_frozen()))
             .unwrap_or(&canary.steps)
     }
 
     /// Whether the update is held in the middle of a move, which then goes neither on nor back.
     pub(super) fn is_frozen(&self) -> bool {
-        let moves = self.spec.steps().get(self.progress.step).is_none_or(Step::sets_anything)
+        let moves = self.spec.steps().get(self.progress.step()).is_none_or(Step::sets_anything)
             && !self.is_waiting();
         moves && self.is_held() && self.is_updating() && !self.progress.is_aborted()
     }
@@ -195,7 +200,7 @@ impl Advance<'_, '_> {
         if self.is_frozen() {
             return if routing.canary == self.current() { routing.weight } else { 0 };
         }
-        if self.progress.step >= canary.steps.len() {
+        if self.progress.step() >= canary.steps.len() {
             return self.snapshot.network.total();
         }
         self.steps_so_far(canary).iter().rev().find_map(|step| step.weight).unwrap_or(0)
@@ -204,7 +209,7 @@ impl Advance<'_, '_> {
     /// The size that the steps ask for. The last move is always to full size.
     pub(super) fn step_scale(&self, canary: &Canary) -> Scale {
         let last = self.steps_so_far(canary).iter().rev().find_map(|step| step.scale);
-        last.filter(|_| self.progress.step < canary.steps.len()).unwrap_or(Scale::MatchTraffic)
+        last.filter(|_| self.progress.step() < canary.steps.len()).unwrap_or(Scale::MatchTraffic)
     }
 
     /// Where traffic should end up. [`steer`](Self::steer) decides how fast.
@@ -241,7 +246,7 @@ impl Advance<'_, '_> {
             canary: self.current(),
             weight: if self.spec.is_basic() || size == 0 { 0 } else { self.step_weight(canary) },
             extras: self.experiment_backends(),
-            routes: if self.progress.step < canary.steps.len() && size > 0 {
+            routes: if self.progress.step() < canary.steps.len() && size > 0 {
                 managed_routes(self.steps_so_far(canary))
             } else {
                 Vec::new()

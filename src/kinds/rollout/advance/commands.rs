@@ -4,6 +4,7 @@ use super::Advance;
 use crate::engine::command::{CommandError, Verb};
 use crate::engine::{WaitReason, stored_reason};
 use crate::kinds::rollout::spec::{Canary, Role, Strategy};
+use crate::kinds::rollout::stage::Stage;
 
 impl Advance<'_, '_> {
     pub(super) fn take_command(&mut self) {
@@ -16,15 +17,12 @@ impl Advance<'_, '_> {
     }
 
     fn obey(&mut self, verb: Verb) -> Result<(), CommandError> {
-        let has_failed = self.progress.is_aborted();
+        self.progress.state.stage.situation().admits(verb)?;
         match verb {
-            Verb::Retry if has_failed => {
+            Verb::Retry => {
                 self.try_again();
                 self.say("RolloutRetry", "Retrying Rollout after abort");
             }
-            Verb::Retry => return Err(CommandError::NotFailed),
-            _ if !self.is_updating() => return Err(CommandError::NoRelease),
-            _ if has_failed => return Err(CommandError::Failed),
             Verb::Abort => self.abort(Some("aborted by a command".to_owned())),
             Verb::Pause => (self.progress.state.paused, self.progress.promote_full) = (true, false),
             Verb::Promote | Verb::PromoteFully if let Some(why) = self.snapshot.basis.refusal() => {
@@ -62,18 +60,23 @@ impl Advance<'_, '_> {
                 self.promote("Promoted by a command");
             }
             Strategy::BlueGreen(strategy) => {
-                let (runs, state) = (&mut self.progress.runs, &mut self.progress.state);
+                let (runs, stage) = (&mut self.progress.runs, &mut self.progress.state.stage);
                 runs.retain(|_, run| run.status == "Successful");
-                let is_analysing =
-                    strategy.before.is_some() && runs.is_empty() && !state.unanalysed;
-                *if is_analysing { &mut state.unanalysed } else { &mut state.approved } = true;
+                match stage {
+                    Stage::Previewing { skips_analysis: skips @ false }
+                        if strategy.before.is_some() && runs.is_empty() =>
+                    {
+                        *skips = true
+                    }
+                    _ => self.approve(),
+                }
             }
         }
         Ok(())
     }
 
     fn end_canary_step(&mut self, canary: &Canary) -> Result<(), CommandError> {
-        let step = canary.steps.get(self.progress.step);
+        let step = canary.steps.get(self.progress.step());
         let background = self.progress.runs.get(&Role::Background);
         let is_unsure = background.is_some_and(|run| run.status == "Inconclusive");
         let is_checking = stored_reason(&self.snapshot.owner) == Some(WaitReason::Checks);

@@ -75,10 +75,10 @@ impl Advance<'_, '_> {
 
     /// Ok once nothing of the update is left in the routes.
     pub(super) fn leave(&mut self) -> Result<(), Wait> {
-        self.progress.rewind();
-        if !self.is_updating() {
-            self.progress.enter_step(self.spec.steps().len());
-        }
+        // An abort stays, and so does a pause by command.
+        let aborted = self.progress.is_aborted().then(|| self.progress.state.stage.clone());
+        self.progress.runs.clear();
+        self.progress.enter(aborted.unwrap_or_else(|| self.first_stage()));
         self.put_routes_back()?;
         let snapshot = self.snapshot;
         let is_serving = snapshot.sets().any(|set| set.available() > 0);

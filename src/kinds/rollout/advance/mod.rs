@@ -27,13 +27,13 @@ pub use self::sizes::Size;
 use super::observe::{Basis, Observed, Snapshot};
 use super::progress::{Pause, PauseReason, Progress};
 use super::spec::{Spec, Strategy};
+use super::stage::Stage;
 use super::timing::Outcome;
 use crate::base::{Refusal, Time};
 use crate::engine::{Pass, Wait, WaitReason, stored_reason};
-use crate::object::{Event, EventType, Object};
-use crate::release::AcceptedSpec;
+use crate::object::{Event, EventType, Milestone, Object};
 use crate::release::clocks::Stall;
-use crate::release::diagnosis;
+use crate::release::{AcceptedSpec, announce, diagnosis};
 
 /// A bound on the moves of one pass, besides one for each step.
 const MOST_MOVES: usize = 8;
@@ -60,14 +60,8 @@ pub struct Decision {
 pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
     let refusal =
         observed.snapshot.as_ref().map_or_else(Some, |snapshot| snapshot.basis.refusal()).cloned();
-    if let Some(message) = refusal
-        .as_ref()
-        .map(Refusal::to_string)
-        .filter(|why| !observed.owner.text("/status/message").ends_with(why))
-    {
-        pass.events.push(Event::new(EventType::Warning, "InvalidSpec", &message));
-    }
-    let correction = refusal.as_ref().map(Wait::for_correction);
+    let said = observed.owner.text("/status/message");
+    let correction = refusal.as_ref().map(|it| announce(it, said, "InvalidSpec", pass));
     let Ok(snapshot) = &observed.snapshot else {
         return Next { decision: None, refusal, wait: correction };
     };
@@ -221,6 +215,15 @@ impl Advance<'_, '_> {
         (None, false)
     }
 
+    /// An update that is promoted or aborted waits only for its route, and the first for its pods.
+    fn rest(&self, routed: Result<(), Halt>) -> Result<(), Halt> {
+        routed?;
+        if !self.progress.is_aborted() {
+            self.has_pods(self.spec.replicas)?;
+        }
+        Err(Halt::AtRest)
+    }
+
     fn diagnosed(&mut self, wait: Wait) -> Wait {
         let set = match wait.reason {
             WaitReason::CanaryPods => Some(&self.snapshot.current),
@@ -250,7 +253,16 @@ impl Advance<'_, '_> {
 
     /// Whether there is a stable revision, and another on its way to replace it.
     fn is_updating(&self) -> bool {
-        self.progress.stable.as_ref().is_some_and(|stable| *stable != self.snapshot.current.hash)
+        self.progress.state.stage.is_update()
+    }
+
+    /// Where the current revision begins, when it is new or is tried again.
+    fn first_stage(&self) -> Stage {
+        match &self.progress.stable {
+            None => Stage::Deploying,
+            Some(stable) if *stable == self.snapshot.current.hash => Stage::Promoted,
+            Some(_) => Stage::first(self.spec.canary().is_some()),
+        }
     }
 
     fn skips_checks(&self) -> bool {
@@ -287,6 +299,7 @@ impl Advance<'_, '_> {
         match (std::mem::replace(&mut self.progress.state.paused_for, reason), reason) {
             (before, Some(reason)) if before != Some(reason) || self.standing_pause.is_none() => {
                 self.say("RolloutPaused", &format!("Rollout is paused ({reason:?})"));
+                self.pass.mark(Milestone::Held, None);
             }
             (Some(_), None) if !self.progress.is_aborted() => {
                 self.say("RolloutResumed", "Rollout is resumed")
@@ -305,14 +318,12 @@ impl Advance<'_, '_> {
             }
             (cause, problem) => cause.or(problem.map(str::to_owned)),
         };
-        self.progress.enter_step(0);
-        self.progress.state.paused = false;
-        (self.progress.aborted_at, self.progress.promote_full) =
-            (Some(self.pass.now.whole_seconds()), false);
-        (self.progress.state.abort_cause, self.progress.state.approved, self.standing_pause) =
-            (cause, false, None);
-        let message = super::status::abort_message(self.snapshot, &self.progress);
+        self.progress.enter(Stage::Aborted { at: self.pass.now.whole_seconds(), cause });
+        (self.progress.state.paused, self.progress.promote_full) = (false, false);
+        self.standing_pause = None;
+        let message = self.progress.abort_message(self.snapshot.revision);
         self.pass.events.push(Event::new(EventType::Warning, "RolloutAborted", &message));
+        self.pass.mark(Milestone::Failed, None);
     }
 
     fn promote(&mut self, why: &str) {
@@ -321,11 +332,13 @@ impl Advance<'_, '_> {
         if let Some(timing) = self.running_timing() {
             timing.may_end(if in_full { Outcome::FastPromoted } else { Outcome::Promoted });
         }
-        self.progress.enter_step(self.spec.steps().len());
+        let milestone =
+            if self.is_updating() { Milestone::Promoted } else { Milestone::Initialized };
+        self.progress.enter(Stage::Promoted);
         self.progress.runs.remove(&super::spec::Role::Background);
         (self.progress.stable, self.progress.promote_full) = (self.current(), false);
         let state = &mut self.progress.state;
-        (state.approved, state.fast_track, state.paused) = (false, false, false);
+        (state.fast_track, state.paused) = (false, false);
         state.promoted.retain(|hash| self.snapshot.set(Some(hash)).is_some());
         state.promoted.insert(hash.clone());
         self.say(
@@ -335,6 +348,7 @@ impl Advance<'_, '_> {
                 self.snapshot.revision
             ),
         );
+        self.pass.mark(milestone, None);
     }
 
     /// Why a promotion came about, as upstream's event says it.

@@ -4,7 +4,7 @@
 //! makes that write fail, and is read by the next.
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Advance;
 use super::takeover::found_state;
@@ -13,34 +13,40 @@ use crate::kinds::rollout::observe::{Snapshot, has_seen};
 use crate::kinds::rollout::progress::{Pause, PauseReason, Progress};
 use crate::kinds::rollout::replica_set::ReplicaSet;
 use crate::kinds::rollout::spec::Role;
+use crate::kinds::rollout::stage::Stage;
 use crate::kinds::rollout::timing::Timing;
-use crate::object::{EventType, argo_hash};
+use crate::object::{EventType, Milestone, argo_hash};
 
 pub fn stored_progress(snapshot: &Snapshot, now: Time) -> Progress {
     let (status, steps) = (&snapshot.status, snapshot.spec.steps().len());
-    let step = status
-        .current_step_index
-        .and_then(|index| usize::try_from(index).ok())
-        .unwrap_or(0)
-        .min(steps);
+    let stable = status.stable_rs.clone().filter(|hash| snapshot.set(Some(hash)).is_some());
+    let is_canary = snapshot.spec.canary().is_some();
+    let found = match Stage::found(snapshot.owner.at("/status"), &Value::Null, is_canary) {
+        _ if stable.is_none() => Stage::Deploying,
+        Stage::Stepping { .. } => Stage::Stepping { step: step_index(snapshot) },
+        stage => stage,
+    };
     let pause = status.pause_conditions.iter().flatten().find_map(|condition| {
         let reason = PauseReason::deserialize(json!(condition.reason)).ok()?;
         Some(Pause { reason, since: Time::parse(&condition.start_time).unwrap_or(now) })
     });
     let swapped = snapshot.spec.canary().is_some_and(|canary| canary.ping_pong)
         && status.canary.stable_ping_pong.as_deref() != Some("ping");
-    let state = snapshot.state.clone().unwrap_or_else(|| found_state(snapshot, step, swapped));
+    let mut state =
+        snapshot.state.clone().unwrap_or_else(|| found_state(snapshot, found.clone(), swapped));
+    if !state.stage.agrees_with(&found) {
+        state.stage = found;
+    }
     let runs = [
-        (Role::Step(state.step), &status.canary.current_step_analysis_run_status),
+        (Role::Step(state.stage.step(steps)), &status.canary.current_step_analysis_run_status),
         (Role::Background, &status.canary.current_background_analysis_run_status),
         (Role::PrePromotion, &status.blue_green.pre_promotion_analysis_run_status),
         (Role::PostPromotion, &status.blue_green.post_promotion_analysis_run_status),
     ];
     Progress {
-        stable: status.stable_rs.clone().filter(|hash| snapshot.set(Some(hash)).is_some()),
-        step,
+        stable,
+        steps,
         collisions: snapshot.collisions,
-        aborted_at: status.aborted_at.as_deref().and_then(Time::parse),
         promote_full: status.promote_full == Some(true),
         pause,
         runs: runs.into_iter().filter_map(|(role, run)| Some((role, run.clone()?))).collect(),
@@ -50,6 +56,12 @@ pub fn stored_progress(snapshot: &Snapshot, now: Time) -> Progress {
         timing: status.duration.as_ref().and_then(|stored| Timing::deserialize(&stored.0).ok()),
         state,
     }
+}
+
+/// A client may have patched it, to skip steps.
+fn step_index(snapshot: &Snapshot) -> usize {
+    let index = snapshot.status.current_step_index.and_then(|index| usize::try_from(index).ok());
+    index.unwrap_or(0).min(snapshot.spec.steps().len())
 }
 
 fn age(set: &ReplicaSet) -> (Option<&str>, u64) {
@@ -70,8 +82,7 @@ impl Advance<'_, '_> {
             return;
         }
         if !self.is_updating() {
-            (self.progress.aborted_at, self.progress.promote_full) = (None, false);
-            self.progress.state.paused = false;
+            (self.progress.promote_full, self.progress.state.paused) = (false, false);
             return;
         }
         self.progress.state.paused &= !self.progress.promote_full;
@@ -85,7 +96,7 @@ impl Advance<'_, '_> {
         let wants_abort = status.abort == Some(true) && !overridden;
         match (wants_abort, self.progress.is_aborted()) {
             (true, false) => self.abort(None),
-            (true, true) => self.progress.enter_step(0),
+            (true, true) => self.progress.enter(self.progress.state.stage.clone()),
             (false, true) => {
                 self.try_again();
                 self.say("RolloutRetry", "Retrying Rollout after abort");
@@ -95,8 +106,8 @@ impl Advance<'_, '_> {
                 self.try_again();
                 self.progress.state.paused = paused;
             }
-            (false, false) if self.progress.step != self.progress.state.step => {
-                self.progress.enter_step(self.progress.step)
+            (false, false) if self.progress.step() != step_index(self.snapshot) => {
+                self.progress.enter(Stage::Stepping { step: step_index(self.snapshot) })
             }
             (false, false) if self.progress.pause.is_none() => self.resume(),
             (false, false) => {}
@@ -104,7 +115,7 @@ impl Advance<'_, '_> {
     }
 
     pub(super) fn try_again(&mut self) {
-        self.progress.start_over(self.pass.now);
+        self.progress.start_over(self.first_stage(), self.pass.now);
         self.progress.timing = Some(Timing::start(self.pass.now));
     }
 
@@ -112,7 +123,7 @@ impl Advance<'_, '_> {
     fn resume(&mut self) {
         match self.progress.state.paused_for {
             Some(PauseReason::CanaryPauseStep) => self.complete_step(),
-            Some(PauseReason::BlueGreenPause) => self.progress.state.approved = true,
+            Some(PauseReason::BlueGreenPause) => self.approve(),
             Some(PauseReason::InconclusiveAnalysisRun) => {
                 self.progress.runs.retain(|_, run| run.status != "Inconclusive")
             }
@@ -123,7 +134,7 @@ impl Advance<'_, '_> {
 
     fn begin_update(&mut self) {
         let (revision, current) = (self.snapshot.revision, &self.snapshot.current);
-        self.progress.start_over(self.pass.now);
+        self.progress.start_over(self.first_stage(), self.pass.now);
         self.progress.promote_full = false;
         self.progress.state.fast_track = self.is_updating() && self.is_recent_stable();
         self.time_new_revision();
@@ -142,6 +153,7 @@ impl Advance<'_, '_> {
                     current.hash
                 ),
             );
+            self.pass.mark(Milestone::Started, None);
         }
     }
 

@@ -106,7 +106,7 @@ impl Advance<'_, '_> {
             None => {
                 self.unless_held()?;
                 let name = free_name(
-                    format!("{}-{}", self.base_name(), self.progress.step),
+                    format!("{}-{}", self.base_name(), self.progress.step()),
                     '-',
                     &self.snapshot.experiments,
                 );
@@ -192,7 +192,7 @@ impl Advance<'_, '_> {
             !is_finished(live.text("/status/phase")) && live.at("/spec/terminate") != true
         });
         let (Some(live), Some(step)) =
-            (running, self.spec.steps().get(self.progress.step).and_then(Step::experiment))
+            (running, self.spec.steps().get(self.progress.step()).and_then(Step::experiment))
         else {
             return Vec::new();
         };

@@ -44,7 +44,7 @@ impl Advance<'_, '_> {
     }
 
     fn waits_for_a_person(&self) -> bool {
-        let hold = self.spec.steps().get(self.progress.step).and_then(|step| step.hold.as_ref());
+        let hold = self.spec.steps().get(self.progress.step()).and_then(|step| step.hold.as_ref());
         let has_no_end = |reason| match (reason, &self.spec.strategy) {
             (PauseReason::CanaryPauseStep, _) => matches!(hold, Some(Hold::Pause(None))),
             (PauseReason::BlueGreenPause, Strategy::BlueGreen(strategy)) => {

@@ -6,10 +6,11 @@ use super::canary::managed_routes;
 use crate::base::fields;
 use crate::kinds::rollout::observe::{Service, Snapshot};
 use crate::kinds::rollout::progress::{PauseReason, Routing, State, Traffic};
+use crate::kinds::rollout::stage::Stage;
 use crate::routers::Extra;
 
 /// This is the one time that a selector is read back.
-pub fn found_state(snapshot: &Snapshot, step: usize, swapped: bool) -> State {
+pub fn found_state(snapshot: &Snapshot, stage: Stage, swapped: bool) -> State {
     let status = &snapshot.status;
     let weights =
         status.canary.weights.as_ref().map(|weights| weights.0.clone()).unwrap_or_default();
@@ -21,6 +22,7 @@ pub fn found_state(snapshot: &Snapshot, step: usize, swapped: bool) -> State {
     };
     let weight = weights["canary"]["weight"].as_u64().and_then(|weight| u32::try_from(weight).ok());
     let steps = snapshot.spec.steps();
+    let step = stage.step(steps.len());
     let is_under_way = step < steps.len()
         && status.abort != Some(true)
         && status.current_pod_hash.as_ref() == Some(&snapshot.current.hash);
@@ -38,9 +40,8 @@ pub fn found_state(snapshot: &Snapshot, step: usize, swapped: bool) -> State {
     };
     State {
         traffic: Traffic { routing, ..Traffic::default() },
-        step,
+        stage,
         paused_for: (status.controller_pause == Some(true)).then_some(usual_pause),
-        approved: status.blue_green.scale_up_preview_check_point == Some(true),
         promoted: status.stable_rs.iter().cloned().collect(),
         ..State::default()
     }

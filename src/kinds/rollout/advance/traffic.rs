@@ -2,10 +2,11 @@
 
 use super::Advance;
 use crate::engine::{Wait, WaitReason};
+use crate::kinds::rollout::has_finalizer;
 use crate::kinds::rollout::observe::Service;
 use crate::kinds::rollout::progress::{Routing, Traffic};
 use crate::kinds::rollout::replica_set::ReplicaSet;
-use crate::kinds::rollout::{has_finalizer, render};
+use crate::kinds::rollout::routes::routes;
 use crate::object::EventType;
 use crate::release::clocks::Placement;
 
@@ -29,7 +30,7 @@ impl Advance<'_, '_> {
     }
 
     fn misrouted(&self) -> Vec<String> {
-        let routes = render::routes(self.snapshot, &self.progress);
+        let routes = routes(self.snapshot, &self.progress);
         routes
             .iter()
             .filter(|route| route.change().is_some())

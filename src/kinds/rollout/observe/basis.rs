@@ -51,8 +51,9 @@ pub fn as_accepted(owner: &Object, state: Option<&State>) -> Option<(Object, Spe
 fn overtakes_analysis(live: &Snapshot, accepted: &Spec) -> bool {
     let has_one =
         |spec: &Spec| spec.analyses().iter().any(|(role, ..)| *role == Role::PrePromotion);
-    let is_cleared =
-        |state: &State| state.approved || state.traffic.routing.stable != live.status.stable_rs;
+    let is_cleared = |state: &State| {
+        state.stage.is_approved() || state.traffic.routing.stable != live.status.stable_rs
+    };
     has_one(&live.spec) && !has_one(accepted) && live.state.as_ref().is_some_and(is_cleared)
 }
 

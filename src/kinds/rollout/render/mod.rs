@@ -7,15 +7,12 @@ mod runs;
 
 use serde_json::json;
 
-use super::MANAGED_BY;
 use super::advance::Decision;
 use super::observe::{Basis, Inheritance, Observed, SCALED_DOWN_BY, Snapshot};
-use super::progress::Progress;
 use super::replica_set::REVISION;
-use crate::api::argo::HASH_LABEL;
-use crate::object::kind::{DEPLOYMENT, POD, REPLICA_SET, ROLLOUT};
+use super::routes::routes;
+use crate::object::kind::{DEPLOYMENT, POD, REPLICA_SET};
 use crate::object::{Child, Order, Wanted};
-use crate::routers::Shift;
 
 const WORKLOAD_GENERATION: &str = "rollout.argoproj.io/workload-generation";
 
@@ -60,42 +57,4 @@ pub fn refused(observed: &Observed) -> Vec<Wanted> {
         .into_iter()
         .chain(owner.is_being_deleted().then(|| ownership::finalizer(owner, false)))
         .collect()
-}
-
-/// The Services' selectors, then the routers' objects.
-pub fn routes(snapshot: &Snapshot, progress: &Progress) -> Vec<Wanted> {
-    let routing = &progress.state.traffic.routing;
-    let selecting = |service: &Child, hash: &Option<String>| {
-        let fields = json!({
-            "metadata": {"annotations": {MANAGED_BY: snapshot.owner.name()}},
-            "spec": {"selector": {HASH_LABEL: hash.as_ref()?}},
-        });
-        service.live.is_some().then(|| service.with(Order::Route, fields))
-    };
-    let services = snapshot.network.services(progress.swapped).into_iter();
-    let sides = services.zip([&routing.stable, &routing.canary]);
-    let mut wanted: Vec<Wanted> =
-        sides.filter_map(|(service, hash)| selecting(&service?.child, hash)).collect();
-    // A new Service may have users already, and as its author wrote it, it selects every revision.
-    if let Basis::Rerouted { services, .. } = &snapshot.basis {
-        let stable = progress.stable.as_deref();
-        let is_whole = snapshot.available(stable) >= snapshot.spec.replicas;
-        let needed =
-            services.iter().filter(|it| is_whole || !it.at("/spec/selector")[HASH_LABEL].is_null());
-        wanted.extend(needed.filter_map(|service| selecting(service, &progress.stable)));
-    }
-    if let Some(editors) = snapshot.network.editors(progress.swapped) {
-        let shift = Shift {
-            stable_hash: routing.stable.as_deref(),
-            canary_hash: routing.canary.as_deref(),
-            weight: routing.weight,
-            extras: &routing.extras,
-            routes: &routing.routes,
-            in_progress: routing.canary_has_traffic(),
-            controller: &snapshot.owner.as_controller(&ROLLOUT),
-        };
-        let is_last = snapshot.basis.is_leaving() && routing.is_plain();
-        wanted.extend(if is_last { editors.put_back(&shift) } else { editors.render(&shift) });
-    }
-    wanted
 }

@@ -18,7 +18,7 @@ pub fn all(snapshot: &Snapshot, progress: &Progress) -> Vec<Wanted> {
         finished: is_finished(&run.status),
     });
     let experiment = progress.experiment.iter().map(|name| Stored {
-        role: Role::Step(progress.step),
+        role: Role::Step(progress.step()),
         name,
         finished: false,
     });

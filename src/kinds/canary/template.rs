@@ -2,15 +2,29 @@
 
 use serde_json::{Value, json};
 
-use super::copyable;
 use crate::base::{Labels, fields};
 use crate::kinds::canary::config;
 use crate::kinds::canary::observe::Workloads;
 use crate::kinds::canary::workload::Workload;
-use crate::object::Revision;
+use crate::object::{Child, Order, Revision, Wanted, tracking};
 
 /// It makes a change of configuration alone roll the primary's pods.
 pub const ROLL: &str = "flagger-id";
+
+/// Names the revision that an object was copied from.
+pub const REVISION: &str = "penstock.dev/revision";
+
+/// On a copy, these would mislead a controller.
+const NEVER_COPIED: [&str; 4] = [
+    "deployment.kubernetes.io/",
+    "deprecated.daemonset.template.generation",
+    "autoscaling.keda.sh/paused",
+    "penstock.dev/",
+];
+
+pub fn copyable(metadata: Labels) -> Labels {
+    tracking::copyable(metadata, &NEVER_COPIED)
+}
 
 pub fn for_primary(workloads: &Workloads) -> Value {
     let (mut labels, mut annotations, mut pod) = parts(&workloads.target);
@@ -41,6 +55,25 @@ pub fn for_target(workloads: &Workloads, primary: &Workload) -> Value {
     annotations.remove(ROLL);
     respread(&mut pod, workloads, &workloads.primary_selector(), &labels);
     json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": pod})
+}
+
+/// The target with the primary's revision.
+pub fn restored_target(workloads: &Workloads) -> Option<Wanted> {
+    let (target, primary) = (&workloads.target, workloads.primary_workload.as_ref()?);
+    let spec = if target.kind.has_pods() {
+        json!({"template": fields::exactly(&for_target(workloads, primary), target.object.at("/spec/template"))})
+    } else {
+        let mut spec = primary.service_spec();
+        spec["selector"] = fields::exactly(&spec["selector"], target.object.at("/spec/selector"));
+        spec
+    };
+    Some(
+        Child::existing(target.kind.api(), &target.object).with(Order::Grow, json!({"spec": spec})),
+    )
+}
+
+pub fn is_restored(workloads: &Workloads) -> bool {
+    restored_target(workloads).is_none_or(|target| target.change().is_none())
 }
 
 fn parts(workload: &Workload) -> (Labels, Labels, Value) {

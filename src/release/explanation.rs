@@ -1,0 +1,96 @@
+//! What happens next to a release, and what a person can do about it.
+
+use super::overview::{Hold, Outcome, Overview};
+use crate::api::WaitReason::{
+    Approval, Backoff, CanaryPods, Checks, Correction, Drain, Drift, Interval, Pause, PrimaryPods,
+    Resume,
+};
+use crate::base::Time;
+use crate::base::time::span_of;
+use crate::engine::command::Verb;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Command(Verb),
+    EditSpec,
+    /// Setting this field of the spec to false.
+    UnsetField(&'static str),
+    UnsetAnnotation(&'static str),
+    ListPods,
+}
+
+/// What would move it on, and then what would stop it, each with its effect in words.
+pub fn actions(view: &Overview) -> Vec<(Action, &'static str)> {
+    let admits = |verb| view.situation.admits(verb).is_ok();
+    let reason = view.waiting_for.as_ref().and_then(|wait| wait.reason());
+    let onward = match (&view.outcome, &view.held_by, reason) {
+        (Outcome::Refused(_), ..) => Some((Action::EditSpec, "to correct it")),
+        (_, Some(Hold::Field(field)), _) => Some((Action::UnsetField(field), "to go on")),
+        (_, Some(Hold::Annotation(key)), _) => Some((Action::UnsetAnnotation(key), "to go on")),
+        (_, Some(Hold::Pause), _) => Some((Action::Command(Verb::Resume), "to go on")),
+        (Outcome::Drifted(_), ..) => {
+            Some((Action::Command(Verb::Retry), "to release this revision again"))
+        }
+        (Outcome::Failed(_), ..) if admits(Verb::Retry) => {
+            Some((Action::Command(Verb::Retry), "to try this revision again"))
+        }
+        (Outcome::Underway, _, Some(Approval | Pause | Interval | Checks))
+            if admits(Verb::Promote) =>
+        {
+            Some((Action::Command(Verb::Promote), "to end this step now"))
+        }
+        (Outcome::Underway | Outcome::Failed(_), _, Some(CanaryPods | PrimaryPods)) => {
+            Some((Action::ListPods, "to see the pods"))
+        }
+        _ => None,
+    };
+    let can_abort = view.outcome != Outcome::Unseen && admits(Verb::Abort);
+    onward
+        .into_iter()
+        .chain(can_abort.then_some((Action::Command(Verb::Abort), "to roll back")))
+        .collect()
+}
+
+/// What happens next, in a sentence or two.
+pub fn next(view: &Overview, now: Time) -> String {
+    if let Some(late) = view.lateness(now).map(span_of) {
+        return format!(
+            "That is {late} overdue: check that the operator runs, and serves this namespace."
+        );
+    }
+    let wait = match (&view.outcome, &view.waiting_for) {
+        (Outcome::Refused(_), _) => {
+            return "No release goes forward until that is corrected.".to_owned();
+        }
+        (Outcome::Unseen, _) if view.held_by.is_none() => {
+            return "What was last applied has yet to be taken up. If that lasts, check that the operator runs, and serves this namespace.".to_owned();
+        }
+        (Outcome::Failed(_), Some(_)) if view.step.is_some() => {
+            return "It goes on by itself if the pods recover. So does a new revision.".to_owned();
+        }
+        (Outcome::Failed(_), _) => {
+            return "Nothing more is tried, until a new revision or a retry.".to_owned();
+        }
+        (_, None) => return "Nothing, until a new revision is applied.".to_owned(),
+        (_, Some(wait)) => wait,
+    };
+    let following = view.steps.get(view.step.map_or(0, |at| at + 1));
+    let then = following.map_or("it finishes".to_owned(), |step| format!("it goes on to {step}"));
+    let end = wait
+        .until
+        .as_deref()
+        .and_then(Time::parse)
+        .map(|end| format!("{end} (in {})", span_of(end.since(now))));
+    match (wait.reason(), end) {
+        (Some(Interval), Some(end)) => format!("That is at {end}. If all is well by then, {then}."),
+        (Some(Pause), Some(end)) => format!("At {end}, {then}."),
+        (Some(Drain | Backoff), Some(end)) => format!("That ends by itself at {end}."),
+        (_, Some(end)) => format!("It goes on as soon as that is so, and stops waiting at {end}."),
+        (Some(Approval), None) => format!("No deadline. Once it is approved, {then}."),
+        (Some(Checks), None) => format!("If the checks pass, {then}."),
+        (Some(Pause | Resume | Correction | Drift), None) => {
+            "Nothing, until someone acts.".to_owned()
+        }
+        (_, None) => "It goes on as soon as that is so.".to_owned(),
+    }
+}
