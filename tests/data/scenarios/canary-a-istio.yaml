@@ -35,7 +35,8 @@ spec:
   progressDeadlineSeconds: 30
   service:
     port: 80
-    apex: {labels: {a: b}}
+    apex: {labels: {one: ours}, annotations: {one: ours}}
+    trafficPolicy: {tls: {mode: DISABLE}}
     retries: {attempts: 2}
     corsPolicy: {allowMethods: [GET]}
     match: [{uri: {prefix: /}}]

@@ -4,7 +4,7 @@ metadata: {name: node-0, labels: {one: zone-0, name: node-0}}
 status: {conditions: [{type: Ready, status: "True"}]}
 ---
 kind: Node
-metadata: {name: node-1, labels: {one: zone-0, name: node-1}}
+metadata: {name: node-1, labels: {one: zone-1, name: node-1}}
 status: {conditions: [{type: Ready, status: "True"}]}
 ---
 kind: Node
@@ -12,7 +12,7 @@ metadata: {name: node-2, labels: {one: zone-1, name: node-2}}
 status: {conditions: [{type: Ready, status: "True"}]}
 ---
 kind: Node
-metadata: {name: node-3, labels: {one: zone-1, name: node-3}}
+metadata: {name: node-3, labels: {one: zone-0, name: node-3}}
 status: {conditions: [{type: Ready, status: "True"}]}
 ---
 apiVersion: datadoghq.com/v1alpha1
@@ -33,7 +33,7 @@ spec:
     canary:
       replicas: 2
       duration: 60s
-      nodeSelector: {matchExpressions: [{key: name, operator: NotIn, values: [node-3]}]}
+      nodeSelector: {matchExpressions: [{key: name, operator: NotIn, values: [node-0]}]}
 ---
 wait: 40
 ---

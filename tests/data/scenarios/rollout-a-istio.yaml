@@ -41,7 +41,7 @@ spec:
     canary:
       stableService: live
       canaryService: next
-      analysis: {templates: [{templateName: check}], args: [{name: a, value: c}], dryRun: [{metricName: up}]}
+      analysis: {templates: [{templateName: check}], args: [{name: a, value: c}], dryRun: [{metricName: up}], measurementRetention: [{metricName: up, limit: 2}]}
       trafficRouting:
         managedRoutes: [{name: beta}, {name: copy}]
         istio: {virtualService: {name: shop, routes: [main]}}
@@ -50,7 +50,7 @@ spec:
         - setCanaryScale: {weight: 50}
         - setHeaderRoute: {name: beta, match: [{headerName: x-beta, headerValue: {exact: "yes"}}]}
         - setMirrorRoute: {name: copy, match: [{path: {prefix: /}}]}
-        - analysis: {templates: [{templateName: check}], args: [{name: a, value: c}], dryRun: [{metricName: up}]}
+        - analysis: {templates: [{templateName: check}], args: [{name: a, value: c}], dryRun: [{metricName: up}], measurementRetention: [{metricName: up, limit: 2}]}
         - experiment:
             duration: 10s
             templates: [{name: trial, specRef: canary}]

@@ -33,8 +33,8 @@ spec:
       activeService: live
       previewService: next
       scaleDownDelaySeconds: 100
-      prePromotionAnalysis: {templates: [{templateName: check}], args: [{name: a, value: c}], dryRun: [{metricName: up}]}
-      postPromotionAnalysis: {templates: [{templateName: check}]}
+      prePromotionAnalysis: {templates: [{templateName: check}], args: [{name: a, value: c}], dryRun: [{metricName: up}], measurementRetention: [{metricName: up, limit: 2}]}
+      postPromotionAnalysis: {templates: [{templateName: check}], args: [{name: a, value: c}], measurementRetention: [{metricName: up, limit: 2}]}
 ---
 wait: 30
 ---

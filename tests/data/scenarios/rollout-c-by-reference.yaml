@@ -15,7 +15,7 @@ metadata: {name: shop}
 spec:
   replicas: 4
   workloadRef: {apiVersion: apps/v1, kind: Deployment, name: shop}
-  strategy: {canary: {steps: [{setWeight: 50}]}}
+  strategy: {canary: {replicaProgressThreshold: {type: Percent, value: 50}, steps: [{setWeight: 50}]}}
 ---
 wait: 30
 ---

@@ -19,6 +19,18 @@ kind: TraefikService
 metadata: {name: shop}
 spec: {weighted: {services: [{name: live, weight: 100}, {name: next, weight: 0}]}}
 ---
+apiVersion: projectcontour.io/v1
+kind: HTTPProxy
+metadata: {name: shop}
+spec: {routes: [{services: [{name: live, weight: 100}, {name: next, weight: 0}]}]}
+---
+apiVersion: networking.istio.io/v1
+kind: VirtualService
+metadata: {name: shop}
+spec:
+  tcp: [{match: [{port: 81}], route: [{destination: {host: live}, weight: 100}, {destination: {host: next}, weight: 0}]}]
+  tls: [{match: [{port: 82, sniHosts: [a]}], route: [{destination: {host: live}, weight: 100}, {destination: {host: next}, weight: 0}]}]
+---
 apiVersion: argoproj.io/v1alpha1
 kind: Rollout
 metadata: {name: shop}
@@ -33,7 +45,11 @@ spec:
       stableService: live
       canaryService: next
       scaleDownDelaySeconds: 200
-      trafficRouting: {nginx: {stableIngress: front}, traefik: {weightedTraefikServiceName: shop}}
+      trafficRouting:
+        nginx: {stableIngress: front}
+        traefik: {weightedTraefikServiceName: shop}
+        plugins: {argoproj-labs/contour: {httpProxies: [shop]}}
+        istio: {virtualService: {name: shop, tcpRoutes: [{port: 81}], tlsRoutes: [{port: 82, sniHosts: [a]}]}}
       steps: [{setWeight: 25}, {pause: {duration: 5}}]
 ---
 wait: 30

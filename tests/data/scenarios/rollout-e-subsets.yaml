@@ -8,6 +8,7 @@ apiVersion: networking.istio.io/v1
 kind: VirtualService
 metadata: {name: shop}
 spec:
+  http: [{name: main, route: [{destination: {host: mesh, subset: stable}, weight: 100}, {destination: {host: mesh, subset: canary}, weight: 0}]}]
   tcp: [{match: [{port: 81}], route: [{destination: {host: mesh, subset: stable}, weight: 100}, {destination: {host: mesh, subset: canary}, weight: 0}]}]
   tls: [{match: [{port: 82, sniHosts: [a]}], route: [{destination: {host: mesh, subset: stable}, weight: 100}, {destination: {host: mesh, subset: canary}, weight: 0}]}]
 ---
@@ -25,7 +26,7 @@ spec:
       trafficRouting:
         istio:
           destinationRule: {name: shop, stableSubsetName: stable, canarySubsetName: canary}
-          virtualServices: [{name: shop, tcpRoutes: [{port: 81}], tlsRoutes: [{port: 82, sniHosts: [a]}]}]
+          virtualServices: [{name: shop, routes: [main], tcpRoutes: [{port: 81}], tlsRoutes: [{port: 82, sniHosts: [a]}]}]
       steps: [{setWeight: 50}, {pause: {}}]
 ---
 wait: 30

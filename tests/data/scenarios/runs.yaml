@@ -52,4 +52,10 @@ spec:
   metrics:
     - {name: one, interval: 5s, count: 5, successCondition: "1", provider: {web: {url: "http://web", method: POST, body: a}}}
 ---
+apiVersion: argoproj.io/v1alpha1
+kind: AnalysisRun
+metadata: {name: lacks-keys}
+spec:
+  metrics: [{name: one, provider: {datadog: {query: a, secretRef: {name: absent, namespaced: true}}}}]
+---
 wait: 60

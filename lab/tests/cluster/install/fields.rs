@@ -28,9 +28,25 @@ const REFUSED_PROVIDERS: [&str; 8] = [
 const REFUSED_METHODS: [&str; 2] = ["oauth2", "sigv4"];
 /// The status says that these have no effect.
 const REMARKED: [&str; 5] = ["routeRef", "upstreamRef", "backendTimeout", "backends", "meshName"];
-const WITHOUT_MEANING: &[&str] = &[
+/// By the ends of their paths.
+const WITHOUT_MEANING: [&str; 12] = [
     // For CloudWatch alone, which is refused.
     "MetricTemplate.provider.region",
+    // Only for the reader of the manifest.
+    "alerts.[].name",
+    // The kind decides, or only one is possible.
+    "autoscalerRef.apiVersion",
+    "ingressRef.apiVersion",
+    "ingressRef.kind",
+    "reference.apiVersion",
+    "reference.kind",
+    "workloadRef.apiVersion",
+    // Every other subset is left alone, whether it is named or not.
+    "additionalSubsetNames.[]",
+    // As upstream, only a Rollout has fields to refer to.
+    "AnalysisRun.args.[].valueFrom.fieldRef.fieldPath",
+    "AnalysisTemplate.args.[].valueFrom.fieldRef.fieldPath",
+    "Experiment.analyses.[].args.[].valueFrom.fieldRef.fieldPath",
 ];
 
 /// A field that holds no others.
@@ -99,7 +115,7 @@ impl Field<'_> {
 
 #[test]
 #[ignore = "needs PENSTOCK_UPSTREAM"]
-fn each_of_upstreams_crds_is_kept_and_is_acted_on_or_declined() {
+fn each_field_of_upstreams_crds_is_kept_and_is_acted_on_or_declined() {
     let (ours, scenarios) = (objects(&read("crds/penstock.yaml")), Scenarios::read());
     let (mut proven, mut faults) = (0, Vec::new());
     for theirs in &upstream_crds() {
@@ -118,17 +134,17 @@ fn each_of_upstreams_crds_is_kept_and_is_acted_on_or_declined() {
         }
         spec.dedup_by_key(|field| title(field));
         for field in &spec {
-            let has_meaning = !WITHOUT_MEANING.contains(&title(field).as_str());
-            match (scenarios.is_acted_on(kind, field), has_meaning) {
-                (true, true) => proven += 1,
-                (false, false) => {}
-                (false, true) => faults.push(format!("{} is passed over", title(field))),
-                (true, false) => faults.push(format!("{} has a meaning", title(field))),
+            if WITHOUT_MEANING.iter().any(|end| title(field).ends_with(end)) {
+                continue;
+            }
+            match scenarios.is_acted_on(kind, field) {
+                true => proven += 1,
+                false => faults.push(format!("{} is passed over", title(field))),
             }
         }
     }
     println!("{proven} fields are acted on");
-    assert!(faults.is_empty() && proven > 400, "{faults:#?}");
+    assert!(faults.is_empty() && proven > 500, "{faults:#?}");
 }
 
 #[test]

@@ -104,7 +104,7 @@ fn samples((name, schema): &(&str, &Value)) -> Vec<Value> {
     let values = match schema["type"].as_str() {
         _ if schema["enum"].is_array() => schema["enum"].clone(),
         Some("string") if is_time => json!(["7s", "1s", "2h"]),
-        Some("string") => json!(["one", "two"]),
+        Some("string") => json!(["one", "two", "example.com/v1"]),
         Some("boolean") => json!([true, false]),
         Some("array") => json!([[]]),
         Some("object") => {
@@ -115,7 +115,7 @@ fn samples((name, schema): &(&str, &Value)) -> Vec<Value> {
                 .collect();
             json!([least])
         }
-        _ => json!([1, 3, 0, 100]),
+        _ => json!([1, 3, 0, 100, 1000]),
     };
     values.as_array().unwrap().clone()
 }
