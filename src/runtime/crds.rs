@@ -36,7 +36,7 @@ pub enum Unfit {
     )]
     Foreign(String),
     #[error(
-        "the CRD {0} is an earlier Penstock's, and would drop the record of answered commands. \
+        "the CRD {0} is an earlier Penstock's, and would drop parts of the status. \
          Upgrade it in place (never delete it) with: {UPGRADE}"
     )]
     Outdated(String),

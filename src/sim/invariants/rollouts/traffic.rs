@@ -55,7 +55,7 @@ pub fn selected<'a>(store: &'a Store, rollout: &Object, backend: &str) -> Option
 
 /// The routes that an accepted spec names.
 fn named<'a>(store: &'a Store, rollout: &Object) -> Vec<&'a Object> {
-    const FIELDS: [(&str, &str); 8] = [
+    const FIELDS: &[(&str, &str)] = &[
         ("TraefikService", "/traefik/weightedTraefikServiceName"),
         ("VirtualService", "/istio/virtualService"),
         ("VirtualService", "/istio/virtualServices"),
