@@ -117,7 +117,7 @@ impl Check {
         (Bounds::of(samples, series.latency_scale.into()), others.cloned().collect())
     }
 
-    /// For series that have had no new point for this long.
+    /// The verdict on series that have had no new point for as long as `silence`.
     fn stale(&self, query: &MetricQuery, silence: Duration, bucket: Duration) -> Verdict {
         let why = format!("no new point at {} for {}", query.server, format_duration(silence));
         match self.on_no_data {

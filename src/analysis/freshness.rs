@@ -9,7 +9,8 @@ use crate::http::Sample;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Freshness {
-    /// Of the latest check. One that waits for a gate is judged again on the same answers.
+    /// When the latest check was due. A check that waits for a gate is judged again on the same
+    /// answers.
     due: Option<Time>,
     before: Seen,
     after: Seen,
@@ -18,7 +19,7 @@ pub struct Freshness {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Seen {
     newest: Option<Time>,
-    /// The check that first saw that point.
+    /// When the check that first saw the `newest` point was due.
     since: Option<Time>,
     /// The newest point that has been counted against the canary.
     breach: Option<Time>,

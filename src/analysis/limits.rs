@@ -14,7 +14,7 @@ pub struct Breach {
 }
 
 impl Limits {
-    /// For people.
+    /// The bounds in words, for people to read.
     pub fn describe(&self, unit: &str) -> String {
         match (self.min, self.max) {
             (Some(min), Some(max)) => format!("{min}{unit} to {max}{unit}"),

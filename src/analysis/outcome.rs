@@ -34,10 +34,10 @@ pub struct Round {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum Outcome {
     Passed,
-    /// It is no pass, and cannot be held against the canary.
+    /// The check did not pass, but cannot be held against the canary.
     Held(String),
     Failed(String),
-    /// It ends the release, however many failed checks that may have.
+    /// A failure that ends the release, however many failed checks are allowed.
     Final(String),
 }
 

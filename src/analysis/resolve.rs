@@ -38,7 +38,7 @@ impl Reference {
 
 pub struct Resolver<'a> {
     pub cluster: &'a dyn Cluster,
-    /// That of the object whose spec it is.
+    /// The namespace of the object whose spec is being resolved.
     pub namespace: &'a str,
     pub budget: &'a Budget,
 }
@@ -49,7 +49,7 @@ pub struct Subject<'a> {
     pub home: &'a str,
     /// For builtin metrics and inline queries.
     pub server: &'a Endpoint,
-    /// The canary's and the primary's. None if no router counts their requests.
+    /// The canary's series and the primary's. None if no router counts their requests.
     pub series: Option<[Series; 2]>,
     /// For a comparison that names none.
     pub deadline: Option<Duration>,
@@ -80,7 +80,7 @@ impl Resolver<'_> {
         let key = Key::new(kind, namespace.as_deref().unwrap_or(self.namespace), name);
         let object = self.object(&key, field)?;
         let spec = object.decode("spec");
-        // Its mistakes are not told either, since they quote it.
+        // A spec that does not decode must be shared too, since the error would quote it.
         if spec.as_ref().ok().is_none_or(has_credentials) {
             sharing::check(&key, &object, self.namespace, home, field)?;
         }

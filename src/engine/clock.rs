@@ -15,7 +15,7 @@ const SMALLEST_JUMP_MILLIS: i64 = 100;
 pub struct Clock {
     /// The time of day less the monotonic time, as of the last jump.
     gap_millis: Option<i64>,
-    /// How far it is behind the time of day.
+    /// How far this clock is behind the time of day.
     lag_millis: i64,
     /// Whether the last pass left no timer and no probe.
     pub is_idle: bool,
@@ -43,8 +43,8 @@ impl Clock {
         time_of_day.shifted(self.lag_millis.saturating_neg())
     }
 
-    /// For the next leader. Only a lag is passed on: should that one's clock not have jumped, a
-    /// lag makes a wait longer, and a lead would cut it short.
+    /// Stores the lag for the next leader. A lead is not stored: if that leader's clock has not
+    /// jumped, a lag only makes a wait longer, but a lead would cut it short.
     pub fn store(&self, status: &mut Value) {
         if let Some(Value::Object(wait)) = status.get_mut("waitingFor") {
             wait.remove("clockLagMillis");

@@ -54,7 +54,7 @@ impl<'a> Queue<'a> {
         }
     }
 
-    /// For the commands that this pass has dealt with, in order.
+    /// The replies to the commands that this pass has dealt with, in order.
     fn replies(&self, pass: &Pass<'_>, why: &str) -> Vec<(&'a str, Result<(), CommandError>)> {
         let (taken, reply) = match (&pass.command, pass.reply.clone()) {
             (_, Some(Err(CommandError::Unheeded(why)))) => return self.unheeded(&why),
@@ -74,7 +74,8 @@ impl<'a> Queue<'a> {
         self.pending.iter().take(count).map(|(given, it)| (*given, reply_to(it))).collect()
     }
 
-    /// An abort stays until the machine looks at it. Any other, kept for later, could surprise.
+    /// Refuses every pending command but an abort, which stays until the machine looks at it. Any
+    /// other command could surprise if it were kept for later.
     fn unheeded(&self, why: &str) -> Vec<(&'a str, Result<(), CommandError>)> {
         let refusal = |command: &Result<Command, CommandError>| match command {
             Ok(Command { verb: Verb::Abort, .. }) => None,

@@ -129,7 +129,7 @@ impl Driver {
         let mut size = 0;
         let forwarded =
             events.iter().flat_map(|e| machine.forward(&observed, &next, e, time_of_day));
-        // The first that does not fit goes along, so that the host says that some were dropped.
+        // The first notice that does not fit goes along, so that the host reports dropped ones.
         notices.extend(forwarded.take_while(|notice| {
             let had_room = size <= Probe::ROOM_FOR_NOTICES;
             size += notice.size();
@@ -165,7 +165,8 @@ impl Driver {
             let Some(change) = wanted.change() else { continue };
             let (write, live) =
                 (Write { key: wanted.child.key.clone(), change }, wanted.child.live.as_ref());
-            // Each machine refuses the cases that it knows. This is for those that it does not.
+            // A last guard against writing to another release's object, for cases no machine
+            // refuses.
             let release = live.filter(|live| live.uid() != owner.uid()).and_then(Object::release);
             let is_trespass =
                 |other: &&Value| other["uid"] != owner.uid() && !write.change.is_of_owners();

@@ -47,7 +47,7 @@ pub trait Machine: Send + Sync + 'static {
     /// The kind whose CRD must be Penstock's for this machine to run. With upstream's in place,
     /// upstream's controller may be at work on the whole API.
     const GATE: &'static Kind = Self::KIND;
-    /// If not, the status is written to the object itself.
+    /// If false, the status is written to the object itself.
     const HAS_STATUS_SUBRESOURCE: bool = true;
     /// Whether it takes [commands](crate::engine::command).
     const TAKES_COMMANDS: bool = false;

@@ -30,11 +30,11 @@ pub struct Pass<'a> {
     /// Why the last pass could not write a child.
     pub write_failure: Option<&'a str>,
     answers: &'a dyn Answers,
-    /// The first in the queue, or else the one that [`command_for`](Self::command_for) chose.
+    /// The first queued command, or else the one that [`command_for`](Self::command_for) chose.
     pub command: Option<Command>,
-    /// All that are queued.
+    /// Every abort in the queue.
     pub aborts: Vec<Command>,
-    /// What the machine says to that.
+    /// The machine's reply to `command`.
     pub reply: Option<Result<(), CommandError>>,
     pub asks: Vec<Ask>,
     /// These go with a change of status, and are published once it is stored.
@@ -129,7 +129,7 @@ impl<'a> Pass<'a> {
         time.shifted(self.lag_millis)
     }
 
-    /// The other way round, for a time that the API server or a kubelet has stamped.
+    /// Converts a time that the API server or a kubelet has stamped to the object's clock.
     pub fn own_time(&self, stamp: Time) -> Time {
         stamp.shifted(self.lag_millis.saturating_neg())
     }

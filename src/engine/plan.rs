@@ -43,7 +43,7 @@ pub(super) struct Decided {
     pub complaints: Vec<String>,
     pub notices: Vec<Probe>,
     pub measured: Vec<Measured>,
-    /// If it is new.
+    /// The status, if this pass changed it.
     pub status: Option<Value>,
     pub children: BTreeSet<Key>,
     /// Why a write has been put off, if one has.

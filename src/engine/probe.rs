@@ -17,7 +17,7 @@ pub enum Probe {
     Reading(ReadingRequest),
     Judged(ReadingRequest, Conditions),
     Alert(AlertPost),
-    /// The only one that goes to the API server.
+    /// A look at pods: the only probe that goes to the API server.
     Pods(Inspection),
 }
 

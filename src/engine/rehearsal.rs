@@ -16,7 +16,7 @@ pub struct Rehearsal {
     pub key: Key,
     pub before: Object,
     pub after: Object,
-    /// Those to other objects, and to this one outside its status.
+    /// The writes to other objects, and to this one outside its status.
     pub writes: Vec<Rehearsed>,
     pub events: Vec<Event>,
 }
@@ -24,7 +24,7 @@ pub struct Rehearsal {
 pub struct Rehearsed {
     pub key: Key,
     pub change: Change,
-    /// Null for an object that is new, or that is known only by its summary.
+    /// The object before the write. Null if it is new, or is known only by its summary.
     pub before: Object,
 }
 

@@ -22,9 +22,9 @@ pub struct Repairs(BTreeMap<Key, Sent>);
 
 #[derive(Clone)]
 struct Sent {
-    /// As text, which takes a tenth of the memory.
+    /// The patch as text, which takes a tenth of the memory.
     patch: Box<str>,
-    /// What it led to.
+    /// The `resourceVersion` that the patch led to.
     version: String,
     at: Time,
     /// How often it had been sent before, in a row.

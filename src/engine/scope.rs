@@ -12,7 +12,7 @@ use crate::object::{Change, Cluster, Key, Kind, Object, Selector, Unreadable};
 
 #[derive(Clone, Default)]
 pub struct Scope {
-    /// With none, all.
+    /// The namespaces in scope. Empty means all.
     pub namespaces: Vec<String>,
     pub selector: Selector,
     /// Children of these kinds are served in their own right, so they get their parent's values of

@@ -38,7 +38,7 @@ impl Wait {
         Self::new(WaitReason::Write, format!("a write to succeed: {failure}"))
     }
 
-    /// Of several ends, the first counts.
+    /// Sets when the wait ends, unless it already ends earlier.
     pub fn until(self, time: Time) -> Self {
         Self { until: Some(self.until.map_or(time, |other| other.min(time))), ..self }
     }

@@ -17,7 +17,7 @@ pub struct Kind {
     pub caching: Caching,
     /// A label selector. Objects that do not meet it are not watched, and read as absent.
     pub selector: Option<&'static str>,
-    /// If not, a [`Key`](super::Key) of this kind has an empty namespace.
+    /// If false, a [`Key`](super::Key) of this kind has an empty namespace.
     pub namespaced: bool,
 }
 
@@ -26,7 +26,7 @@ pub enum Caching {
     Whole,
     /// Only the objects that a pass reads by name.
     OnDemand,
-    /// These two are read with [`Cluster::summaries`](super::Cluster::summaries) alone.
+    /// Node and pod summaries are read only with [`Cluster::summaries`](super::Cluster::summaries).
     NodeSummaries,
     PodSummaries,
 }
@@ -138,11 +138,11 @@ pub static ANALYSIS_RUN: Kind = Kind::new(ARGO, "AnalysisRun", "analysisruns").o
 pub static ANALYSIS_TEMPLATE: Kind = Kind::new(ARGO, "AnalysisTemplate", "analysistemplates");
 pub static CLUSTER_ANALYSIS_TEMPLATE: Kind =
     Kind::new(ARGO, "ClusterAnalysisTemplate", "clusteranalysistemplates").cluster_scoped();
-/// Those of AnalysisRuns only.
+/// Only the Jobs of AnalysisRuns.
 pub static JOB: Kind = Kind::new("batch/v1", "Job", "jobs").labelled(RUN_LABEL).owned();
 pub static JOB_POD: Kind = Kind::new("v1", "Pod", "pods").labelled(RUN_LABEL).owned();
 pub static EXPERIMENT: Kind = Kind::new(ARGO, "Experiment", "experiments").owned();
-/// Those of Rollouts and Experiments only.
+/// Only the ReplicaSets of Rollouts and Experiments.
 pub static REPLICA_SET: Kind =
     Kind::new("apps/v1", "ReplicaSet", "replicasets").labelled(HASH_LABEL).owned();
 pub static POD: Kind = Kind::new("v1", "Pod", "pods").labelled(HASH_LABEL).owned();

@@ -100,7 +100,7 @@ impl PodProblem {
         }
     }
 
-    /// Without what the kubelet rewrites as it tries again.
+    /// The problem without the detail that the kubelet rewrites as it tries again.
     pub fn steady(self) -> Self {
         match self {
             Self::Stuck { summary, .. } if !summary.ends_with("Unschedulable") => {

@@ -12,7 +12,7 @@ use crate::base::{Labels, ObjectName, Refusal};
 
 /// In bytes of memory. A VirtualService with 2,000 routes fits.
 const LARGEST: usize = 16 << 20;
-/// No text this short can take that much.
+/// JSON text this short never parses to more than `LARGEST`.
 const SURELY_SMALL: usize = 64 << 10;
 
 /// The address of one object.
@@ -172,7 +172,7 @@ impl Object {
         self.list("/metadata/ownerReferences").iter().find(|owner| owner["controller"] == true)
     }
 
-    /// The same, if that is one of the kinds that make releases.
+    /// The controller's owner reference, if it is of a kind that makes releases.
     pub fn release(&self) -> Option<&Value> {
         let kinds = ["Canary", "Rollout", "Experiment", "ExtendedDaemonSet"];
         self.controller().filter(|owner| kinds.iter().any(|kind| owner["kind"] == *kind))

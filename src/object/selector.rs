@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::base::{Labels, Refusal, fields, values};
 
-/// An empty one matches everything.
+/// A label selector. An empty one matches everything.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct Selector {

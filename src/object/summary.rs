@@ -55,12 +55,12 @@ pub struct Pod {
     pub life: Life,
     pub born: Option<Time>,
     pub started: Option<Time>,
-    /// Those of the container that has restarted most, and why that last ended.
+    /// The restart count of the container that has restarted most, and why it last ended.
     pub restarts: u32,
     pub last_ending: Option<String>,
     /// Why containers are not running.
     pub waiting: Vec<String>,
-    /// Only one that will not pass by itself.
+    /// What is wrong with the pod, but only if that will not pass by itself.
     pub problem: Option<Box<PodProblem>>,
 }
 
@@ -98,7 +98,7 @@ impl Summary {
     }
 }
 
-/// Only those that Penstock acts on. Other controllers rewrite theirs all the time.
+/// The labels or annotations that Penstock acts on. Other controllers rewrite theirs all the time.
 fn marks(object: &Object, part: &str) -> Labels {
     let mut marks = object.labels_at(part);
     marks.retain(|key, _| key.contains("extendeddaemonset") || key.starts_with("penstock.dev/"));

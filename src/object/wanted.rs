@@ -43,7 +43,7 @@ impl Child {
         self.removed(|live| Change::Delete { uid: live.uid().to_owned(), version: None })
     }
 
-    /// The same, but only as this pass saw it: the reason may be gone from a newer version.
+    /// Deletes only the version that this pass saw: the reason may be gone from a newer one.
     pub fn deleted_as_seen(&self) -> Wanted {
         self.removed(|live| Change::Delete {
             uid: live.uid().to_owned(),
@@ -94,14 +94,14 @@ pub enum Change {
     Create(Value),
     /// A merge patch that names the `resourceVersion` it was made for.
     Patch(Value),
-    /// The same, for the status subresource.
+    /// Like `Patch`, for the status subresource.
     PatchStatus(Value),
     /// Only the object with this UID, and not another of its name.
     Delete {
         uid: String,
         version: Option<String>,
     },
-    /// The same for a pod, but subject to its disruption budget.
+    /// Like `Delete` for a pod, but subject to its disruption budget.
     Evict {
         uid: String,
     },

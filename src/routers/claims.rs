@@ -81,7 +81,7 @@ pub(super) fn put(object: &Value, path: &str, value: &Value) -> Value {
     Value::Object(fields)
 }
 
-/// The same for several paths.
+/// Like `put`, for several paths.
 pub(super) fn put_all(object: &Value, values: &[(&str, Value)]) -> Value {
     values.iter().fold(object.clone(), |object, (path, value)| put(&object, path, value))
 }

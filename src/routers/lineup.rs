@@ -20,9 +20,9 @@ use crate::object::{Order, Wanted};
 /// A proxy's rule for a backend that has no share.
 #[derive(Clone, Copy, Debug)]
 pub enum Listing {
-    /// It is left out, so that its pods and its Service can go.
+    /// The backend is left out, so that its pods and its Service can go.
     WithShareOnly,
-    /// It is listed before it gets a share, and after it has lost it.
+    /// The backend is listed before it gets a share, and after it has lost it.
     AroundShare(&'static Layout),
 }
 
@@ -196,7 +196,7 @@ impl<'a> Side<'a> {
         self.all().any(|listed| listed == service)
     }
 
-    /// Those that the rules of this side alone send requests to.
+    /// The backends that get requests from the rules that only this side has.
     fn weighted(&self) -> impl Iterator<Item = String> {
         self.own_rules().flat_map(|rule| {
             let is_even = !self.backends(rule).any(|(_, it)| has_weight(it));

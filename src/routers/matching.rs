@@ -84,7 +84,7 @@ pub(super) enum Overlap {
 /// Tests that a request must all meet.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Selector {
-    /// Of `uri`, `method`, `authority` and `scheme`.
+    /// The tests of `uri`, `method`, `authority` and `scheme`.
     pub parts: BTreeMap<String, Test>,
     /// By name, in lower case.
     pub headers: BTreeMap<String, Test>,
@@ -238,7 +238,7 @@ impl Selectors {
         self.by_field().try_for_each(|(field, selector)| selector.check_each(&field, check))
     }
 
-    /// A request that meets any one is the rule's.
+    /// The selectors of a rule, which takes a request that meets any one of them.
     pub fn of(&self, rule: &Rule<'_>) -> Vec<Selector> {
         let mut selectors = if rule.audience_only { &self.audience } else { &self.served }.clone();
         // This may displace the audience's own cookie test, which a client met to get its cookie.

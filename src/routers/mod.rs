@@ -46,7 +46,7 @@ pub static ROUTERS: &[&Entry] = &[
 
 /// All that Penstock can do with one proxy or mesh.
 pub struct Entry {
-    /// That of its folder in `examples/`, and of its file in `examples/rollouts/`.
+    /// The name of the router's folder in `examples/`, and of its file in `examples/rollouts/`.
     pub name: &'static str,
     /// The kinds that it reads and writes.
     pub kinds: &'static [&'static str],

@@ -35,7 +35,7 @@ fn fault(pattern: &str) -> Result<(), &'static str> {
     let mut text = pattern.chars().peekable();
     // For each open group, the most copies that counts make of anything in it.
     let (mut groups, mut most): (Vec<u32>, u32) = (Vec::new(), 1);
-    // The same for what a repetition would apply to, and whether one has been applied.
+    // The most copies within the last item that could be repeated, and whether it already has been.
     let (mut last, mut is_repeated): (Option<u32>, bool) = (None, false);
     while let Some(next) = text.next() {
         let count = match next {
@@ -125,7 +125,7 @@ fn opens_group(text: &mut Text<'_>) -> Result<bool, &'static str> {
     }
 }
 
-/// The character that it stands for, unless that is a class.
+/// The character that a backslash escape stands for. None for a class such as `\d`.
 fn escape(text: &mut Text<'_>) -> Result<Option<u32>, &'static str> {
     let octal = |text: &mut Text<'_>| text.next_if(|c| c.is_digit(8)).and_then(|c| c.to_digit(8));
     let code = match text.next().ok_or("a backslash at its end")? {

@@ -56,7 +56,7 @@ pub struct Affinity {
     pub stable_max_age: u64,
     /// Such as `; Path=/; Secure`.
     pub attributes: String,
-    /// Those that clients hold already, as `name=value`.
+    /// The cookies that clients hold already, as `name=value`.
     pub handed_out: Vec<String>,
 }
 

@@ -3,7 +3,7 @@
 pub struct Series {
     /// A counter of requests.
     pub requests: &'static str,
-    /// The matcher for those of them that failed.
+    /// The label matcher for the requests that failed.
     pub errors: &'static str,
     /// The buckets of a latency histogram.
     pub buckets: &'static str,

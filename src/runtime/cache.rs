@@ -41,7 +41,7 @@ pub enum Arrival {
 pub struct Subscription {
     pub changed: Arc<Notify>,
     subjects: Vec<Arc<Subject>>,
-    /// How many summaries that came to.
+    /// How many node and pod summaries the task read.
     pub summaries: usize,
 }
 

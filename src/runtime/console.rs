@@ -21,7 +21,7 @@ use crate::object::{Cluster, Key, Kind, Object, Unreadable};
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Console {
-    /// The one asked for, or else the context's.
+    /// The namespace that was asked for, or else that of the kubeconfig's context.
     pub namespace: String,
     client: Client,
     runtime: Runtime,

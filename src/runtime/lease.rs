@@ -20,7 +20,7 @@ use super::{Shared, outage};
 use crate::base::Time;
 
 const RELEASE_DEADLINE: Duration = Duration::from_secs(3);
-/// A process that an outage has ended is started again well within this.
+/// A process that an API server outage has ended is started again well within this time.
 const LONGEST_RESTART: Duration = Duration::from_secs(120);
 const CURE: &str = "If that lasts, allow get, create and update on leases in the operator's \
     namespace, choose another with --leader-election-namespace, or run one replica with \
@@ -28,13 +28,13 @@ const CURE: &str = "If that lasts, allow get, create and update on leases in the
 
 pub struct Election {
     pub name: String,
-    /// That of the kubeconfig or the pod, if none.
+    /// The Lease's namespace. None means that of the kubeconfig or the pod.
     pub namespace: Option<String>,
     /// Unique to this process.
     pub identity: String,
     /// How long a standby waits for a renewal.
     pub duration: Duration,
-    /// How long a leader goes on writing without one, which is less.
+    /// How long a leader goes on writing without a renewal. It is less than `duration`.
     pub renew_deadline: Duration,
     pub retry_period: Duration,
 }
@@ -50,7 +50,7 @@ pub enum Lost {
 pub struct Candidate {
     election: Election,
     api: Api<Lease>,
-    /// As last written, while leading.
+    /// The Lease as last written, while this process leads.
     held: Option<Lease>,
 }
 

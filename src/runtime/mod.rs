@@ -57,12 +57,12 @@ use crate::turns::Turns;
 
 pub struct Options {
     pub connection: Connection,
-    /// The only one that is watched.
+    /// If set, the only namespace that is watched.
     pub namespace: Option<String>,
-    /// Each serves every endpoint.
+    /// The HTTP ports, each of which serves every endpoint.
     pub ports: BTreeSet<u16>,
     pub election: Option<Election>,
-    /// By the gate of each API.
+    /// Upstream's Lease for each API, by the kind that gates that API.
     pub rivals: BTreeMap<&'static Kind, Rival>,
     pub egress: Egress,
     pub writes_a_second: NonZeroU32,

@@ -40,7 +40,7 @@ impl Allowance {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Lane {
     Ordinary,
-    /// It never waits for the rate. Its own namespace's other writes make up for what it takes.
+    /// An urgent write never waits for the rate. Its namespace's other writes make up for it.
     Urgent,
 }
 
@@ -54,7 +54,7 @@ pub struct Pace {
 struct Allowances {
     /// For ordinary writes.
     of_all: Allowance,
-    /// For both lanes, of the namespaces that have spent some.
+    /// The allowance of each namespace that has spent some, shared by both lanes.
     of_each: HashMap<String, Allowance>,
 }
 

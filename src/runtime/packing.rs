@@ -13,12 +13,12 @@ const LONGEST_SAMPLE: usize = 32 << 10;
 const MOST_KEPT_PARSED: usize = 32;
 /// In bytes of memory. A larger object is parsed at each reading.
 const LARGEST_KEPT_PARSED: usize = 1 << 20;
-/// No text this short takes that much.
+/// JSON text this short never parses to more than `LARGEST_KEPT_PARSED`.
 const SURELY_SMALL: usize = 6 << 10;
 
 /// For the objects of one kind.
 pub struct Packer {
-    /// The first of them. The others are much like it, and are stored as their differences.
+    /// The first object packed. Later ones are much like it, and are stored as differences from it.
     sample: Option<Box<[u8]>>,
     packed: u64,
     /// By serial, the latest to be read first.

@@ -17,7 +17,7 @@ use crate::base::{Time, text};
 
 /// A controller at work renews far more often, whatever duration its Lease claims.
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
-/// And it makes a deleted Lease again within this.
+/// A controller at work makes a deleted Lease again within this time.
 const UNTIL_REMADE: Duration = Duration::from_secs(20);
 
 /// Upstream's Lease for one API.

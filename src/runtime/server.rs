@@ -54,7 +54,7 @@ pub async fn serve(listener: TcpListener, shared: Arc<Shared>) {
     }
 }
 
-/// With no path, to a request that an operator has made for a manifest.
+/// `path` is None for a request that an operator made for a manifest, which is forbidden.
 fn respond(path: Option<&str>, shared: &Shared) -> Response<String> {
     const PLAIN: &str = "text/plain; charset=utf-8";
     const PROMETHEUS: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -66,7 +66,7 @@ fn respond(path: Option<&str>, shared: &Shared) -> Response<String> {
             (Some("/healthz"), _) => (StatusCode::OK, PLAIN, "ok\n".to_owned()),
             (Some("/readyz"), (true, report)) => (StatusCode::OK, PLAIN, report),
             (Some("/readyz"), (false, report)) => (StatusCode::SERVICE_UNAVAILABLE, PLAIN, report),
-            // The second is where ExtendedDaemonSet has its series.
+            // Upstream's ExtendedDaemonSet controller serves its series at `/ksmetrics`.
             (Some("/metrics" | "/ksmetrics"), _) => {
                 (StatusCode::OK, PROMETHEUS, metrics::scrape(shared))
             }

@@ -36,7 +36,7 @@ pub struct Store {
     listed: Option<HashSet<Address>>,
     /// For an on-demand kind: the objects that are being read.
     demanded: HashMap<Address, Demand>,
-    /// Those of them that have changed, or are new.
+    /// The demanded objects that have changed or are new, by namespace.
     to_fetch: BTreeMap<String, VecDeque<String>>,
     /// The namespace whose object was fetched last. They take turns.
     last_served: String,

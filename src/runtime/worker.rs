@@ -28,7 +28,7 @@ const PAUSE_PER_SUMMARY: Duration = Duration::from_micros(25);
 /// An object whose passes take longer than this gets a tenth of the time beyond it, and no more.
 const LONG_PASS: Duration = Duration::from_millis(25);
 const PAUSE_PER_LONG_PASS: u32 = 9;
-/// Its own abort waits for that pause too.
+/// Caps the pause between an object's passes, since an abort of that object waits for it too.
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 const AFTER_AN_OUTAGE: &str = "the API server was away, and proxies get up to a minute to catch up";
 

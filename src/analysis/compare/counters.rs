@@ -18,7 +18,7 @@ pub const PART: &str = "part";
 /// How far back to look for a series' last sample. Without one it is new, and all of it counts.
 const MEMORY: &str = "15m";
 
-/// Its matchers are compared in pairs.
+/// Bounds the work on a selector, whose matchers are compared in pairs.
 const MOST_MATCHERS: usize = 200;
 /// The query holds each selector up to this often.
 const COPIES_IN_QUERY: usize = 4;
@@ -140,7 +140,7 @@ impl Counters {
 }
 
 impl Sides {
-    /// The user's own. `fill` is given each selector and its field.
+    /// Reads the counters that the user wrote. `fill` is given each selector and its field.
     pub fn parse(
         wire: &Compare,
         field: &str,

@@ -10,7 +10,7 @@ use crate::base::Time;
 
 /// How many times worse than tolerated the canary might be. Each has its own likelihood ratio.
 const ALTERNATIVES: [f64; 7] = [1.5, 2.0, 3.0, 5.0, 10.0, 30.0, 100.0];
-/// No window multiplies a ratio by more, so that one burst of errors cannot decide alone.
+/// The most that one window multiplies a ratio by, so that a burst of errors cannot decide alone.
 const MOST_GAIN: f64 = 20.0;
 const MILLION: f64 = 1e6;
 
@@ -31,7 +31,7 @@ pub struct Window {
 pub struct Evidence {
     /// The logarithm of each alternative's ratio, in millionths.
     logs: [i64; 7],
-    /// The end of the last window that is in them.
+    /// The end of the last window that is counted in `logs`.
     pub(super) until: Option<Time>,
     /// Windows that together had too little traffic for a verdict. They are in the logs already.
     thin: Window,
@@ -49,13 +49,13 @@ pub struct Finding {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Verdict {
-    /// Which is no proof that it is as good.
+    /// The canary is not shown to be worse, which is no proof that it is as good.
     NotShownWorse,
     Held,
     /// The canary alone is past the absolute limit.
     Breach,
     Worse,
-    /// It has been held until its deadline.
+    /// The comparison has been held until its deadline.
     Overdue,
 }
 

@@ -77,7 +77,7 @@ impl Rules {
         })
     }
 
-    /// For people.
+    /// The limit in words, for people to read.
     pub fn limit(&self) -> String {
         let floor = self.floor.map(|floor| format!(">= {floor}%, and ")).unwrap_or_default();
         format!("{floor}errors <= {}x the primary's", self.tolerance)

@@ -12,7 +12,7 @@ use crate::object::{Cluster, Obstacle, Secret};
 /// What stands for a Secret's value in anything that may be shown.
 const MASK: &str = "*****";
 
-/// It has no `Debug`, since it may hold Secrets' values.
+/// A run's arguments. There is no `Debug`, since they may hold Secrets' values.
 pub struct Arguments {
     values: BTreeMap<String, String>,
     secrets: Vec<String>,

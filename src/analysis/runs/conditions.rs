@@ -46,7 +46,7 @@ pub fn unheeded_gap(conditions: &Conditions, result: &Datum) -> Option<&'static 
     })
 }
 
-/// By the conditions alone.
+/// The phase that the success and failure conditions alone give a result.
 pub fn phase(
     conditions: &Conditions,
     result: &Datum,

@@ -19,7 +19,7 @@ const COMPARE: &str = "penstock/compare";
 pub enum Provider {
     Http(&'static RunProvider, Arc<dyn Query>),
     Job(JobMetric),
-    /// The first says only where the server is.
+    /// The `PrometheusMetric` says only where the server is.
     Comparison(PrometheusMetric, Box<Comparison>),
 }
 

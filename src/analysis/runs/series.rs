@@ -7,7 +7,7 @@ pub const PHASES: [&str; 6] =
     ["Pending", "Running", "Successful", "Failed", "Error", "Inconclusive"];
 const BUCKETS: &[f64] = &[0.01, 0.15, 0.25, 0.5, 1.0];
 
-/// No phase yet counts as the first.
+/// An object that has no phase yet counts as Pending.
 pub fn phase_or_pending(phase: &str) -> &str {
     if phase.is_empty() { PHASES[0] } else { phase }
 }

@@ -10,7 +10,7 @@ use crate::api::LastCommand;
 use crate::base::{Time, text};
 use crate::object::Object;
 
-/// At 19 bytes each in the status.
+/// How many spent values are kept. Each takes 19 bytes in the status.
 const MOST_REMEMBERED: usize = 1000;
 
 /// Digests of values that have had their effect, oldest first. A saved manifest can bring one back.
@@ -38,7 +38,7 @@ impl Spent {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Log {
-    /// To the commands that are still in an annotation.
+    /// The replies to the commands that are still in an annotation.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub replies: Vec<LastCommand>,
     /// The commands that were answered, and have left the annotations.
@@ -85,7 +85,7 @@ pub fn given(owner: &Object) -> Vec<&str> {
     all.filter(|text| seen.insert(*text)).collect()
 }
 
-/// Those of them that have no reply yet.
+/// The given commands that have no reply yet.
 pub fn pending(owner: &Object) -> Vec<&str> {
     let (mut given, log) = (given(owner), Log::of(owner));
     given.retain(|text| log.reply_to(text).is_none());

@@ -29,7 +29,7 @@ pub struct Backup {
     pub backup: Child,
 }
 
-/// Those that a workload's pods use.
+/// The ConfigMaps and Secrets that a workload's pods use.
 pub fn used_by(workload: &Object, namespace: &str) -> Vec<Key> {
     let mut keys = Vec::new();
     each_reference(&mut workload.at("/spec/template/spec").clone(), &mut |reference| {

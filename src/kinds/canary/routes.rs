@@ -32,7 +32,7 @@ pub fn split_routes(snapshot: &Snapshot, state: &State) -> Vec<Wanted> {
     as_its_author_wrote_it(snapshot, state).unwrap_or_else(ours)
 }
 
-/// For a route whose take-over the proxy has rejected.
+/// The route with its author's spec, if the proxy has rejected Penstock's take-over of it.
 fn as_its_author_wrote_it(snapshot: &Snapshot, state: &State) -> Option<Vec<Wanted>> {
     let spec = Some(budget::parse_stored(state.rejected.as_ref()?.foreign.as_ref()?))
         .filter(Value::is_object)?;
@@ -40,7 +40,7 @@ fn as_its_author_wrote_it(snapshot: &Snapshot, state: &State) -> Option<Vec<Want
     Some(vec![route.with(Order::Route, json!({"spec": fields::exactly(&spec, route.at("/spec"))}))])
 }
 
-/// In whatever stage.
+/// The wanted routes for the current stage: none while adopting, and the user's once handed back.
 pub fn final_routes(snapshot: &Snapshot, state: &State) -> Vec<Wanted> {
     match state.stage {
         Stage::Adopting => Vec::new(),
@@ -95,7 +95,7 @@ pub fn handed_back(snapshot: &Snapshot, state: &State) -> Vec<Wanted> {
     let apex = Some(&network.apex).filter(|it| snapshot.spec.kind.has_pods() && it.live.is_some());
     let services = apex.map(|apex| selecting(apex, &selector)).into_iter();
     let services = services.chain(former_services(snapshot, &selector));
-    // Until then the main Service leads to a primary that may have no pod.
+    // The route waits for the main Service to be repointed, since the primary may have no pod.
     let is_repointed = apex.is_none_or(|apex| selecting(apex, &selector).change().is_none());
     let services = services.map(|it| it.also(&json!({"metadata": {"annotations": opt_ins}})));
     services

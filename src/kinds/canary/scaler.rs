@@ -66,7 +66,7 @@ pub struct Scaler {
 }
 
 impl ScalerRef {
-    /// With no overrides for the primary.
+    /// A reference to an autoscaler, with no overrides for the primary.
     pub fn plain(kind: ScalerKind, name: &str) -> Self {
         let (name, primary_queries) = (name.to_owned(), Labels::new());
         Self { kind, name, primary_min: None, primary_max: None, primary_queries }

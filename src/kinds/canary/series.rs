@@ -22,7 +22,7 @@ impl Exporter for Canaries {
     fn describe(&self, canary: &Object, _: &dyn Cluster, meter: &mut Meter) {
         let labels @ [(_, target), namespace] = labels(canary);
         meter.add("flagger_canary_total", &[namespace], 1.0);
-        // One that was refused may name another's target.
+        // A Canary with no state was refused, and may name another Canary's target.
         if canary.at("/status/state").is_null() {
             return;
         }

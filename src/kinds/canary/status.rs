@@ -139,7 +139,7 @@ pub fn standing(observed: &Observed, next: &Next, status: &Value) -> Standing {
     }
     let is_whole = match next.wait.as_ref().map(|wait| wait.reason) {
         Some(WaitReason::PrimaryPods | WaitReason::Route | WaitReason::Write) => false,
-        // A suspension keeps the stages from saying so.
+        // A suspended Canary runs no stage that would report missing pods, so count them here.
         _ => workloads.and_then(|it| it.primary_workload.as_ref()).is_some_and(|primary| {
             primary.pods.is_none_or(|pods| pods.available >= pods.desired.max(1)) || !next.is_frozen
         }),

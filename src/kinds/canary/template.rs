@@ -8,7 +8,7 @@ use crate::kinds::canary::observe::Workloads;
 use crate::kinds::canary::workload::Workload;
 use crate::object::{Child, Order, Revision, Wanted, tracking};
 
-/// It makes a change of configuration alone roll the primary's pods.
+/// The pod annotation that rolls the primary's pods when only configuration has changed.
 pub const ROLL: &str = "flagger-id";
 
 /// Names the revision that an object was copied from.
@@ -48,7 +48,8 @@ pub fn for_primary(workloads: &Workloads) -> Value {
     json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": pod})
 }
 
-/// It goes on using the primary's ConfigMaps and Secrets, since the originals may be what failed.
+/// The primary's pod template, adapted for the target. It keeps the primary's ConfigMaps and
+/// Secrets, since the originals may be what failed.
 pub fn for_target(workloads: &Workloads, primary: &Workload) -> Value {
     let (mut labels, mut annotations, mut pod) = parts(primary);
     labels.extend(workloads.target.selector());

@@ -126,7 +126,7 @@ impl Workload {
         }
     }
 
-    /// With these checksums of its configuration.
+    /// The workload's revision, given the checksums of its ConfigMaps and Secrets.
     pub fn revision(&self, checksums: &Labels) -> Revision {
         let mut content = self.content();
         if !checksums.is_empty() {
@@ -140,7 +140,7 @@ impl Workload {
         containers.flat_map(|container| fields::items(&container["ports"]))
     }
 
-    /// Where its pods serve what those of `newer` serve on `port`, if a revision has moved that.
+    /// The port on which this workload serves what `newer` serves on `port`, if the two differ.
     pub fn own_port(&self, port: &Value, newer: &Self) -> Option<&Value> {
         let is_it = |it: &&Value| [&it["containerPort"], &it["name"]].contains(&port);
         let moved = newer.ports().find(is_it).filter(|_| self.ports().find(is_it).is_none())?;
@@ -182,7 +182,7 @@ impl Workload {
         }
     }
 
-    /// The part of it that a promotion replaces.
+    /// The part of the workload that a promotion replaces.
     pub fn replaceable(&self) -> Value {
         if self.kind.has_pods() {
             json!({"spec": {"template": self.object.at("/spec/template")}})

@@ -43,7 +43,7 @@ pub struct Snapshot {
     pub rival: Option<Demands>,
     pub settings: Vec<Setting>,
     pub pod_template: Child,
-    /// Without them a canary cannot pass, but the fleet is still kept.
+    /// If the checks are refused, no canary can pass, but the fleet is still kept.
     pub checks: Result<Vec<Criterion>, Refusal>,
 }
 
@@ -202,7 +202,8 @@ fn check_selector(
     Ok(())
 }
 
-/// So would a new template with a typo in the name of a node label, once it is promoted.
+/// Refuses a new template that fits no node, as after a typo in a node label. Once promoted, it
+/// would empty every node.
 fn check_reach(
     latest: &Revision,
     active: Option<&Revision>,

@@ -14,7 +14,7 @@ use crate::object::summary::{Node, Pod};
 #[derive(Default)]
 pub struct Overrides<'a> {
     pub setting: Option<&'a Setting>,
-    /// By container.
+    /// The resources from the node's annotations, by container name.
     annotated: BTreeMap<&'a str, Value>,
     pub node_hash: Option<String>,
     /// The key of an annotation that holds no resources.

@@ -24,9 +24,9 @@ pub struct Record {
     pub update: Update,
     /// Digests of the templates before the active one, to which the fleet goes back with no canary.
     pub earlier: BTreeSet<String>,
-    /// By name, for the revisions in play. One whose replica set is deleted is made again.
+    /// The revisions in play, by replica set name, so that a deleted replica set can be made again.
     pub blueprints: BTreeMap<String, Blueprint>,
-    /// What it is run by while its own spec is refused.
+    /// The last accepted spec, which is used while the object's own spec is refused.
     pub accepted: Option<AcceptedSpec>,
     /// When slow start began. None while the update is paused or frozen.
     pub ramp_since: Option<Time>,
@@ -36,23 +36,23 @@ pub struct Record {
     pub restoring: BTreeSet<String>,
     /// Nodes whose pod was down before it was replaced, so that the replacement is not to blame.
     pub were_down: BTreeSet<String>,
-    /// For nodes whose pods have ended by themselves.
+    /// The back-off of each node whose pods have ended by themselves.
     pub backoff: BTreeMap<String, Backoff>,
     /// The last value seen of the retry annotation.
     pub retry: Option<String>,
-    /// The values before that.
+    /// Earlier values of the retry annotation, so that a saved manifest cannot retry again.
     #[serde(skip_serializing_if = "Spent::is_empty")]
     pub spent_retries: Spent,
     /// Whether the pause annotations are left over from an earlier canary.
     pub stale_annotations: bool,
-    /// With the replica set that the command was for.
+    /// A command's override, with the name of the replica set that the command was for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub overridden: Option<(String, Override)>,
     /// Whether a command holds the active revision's rolling update. The canary of another
     /// template does not end that, or a fix would first send the bad revision to every node.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub fleet_paused: bool,
-    /// Of the latest canary, also once that has ended.
+    /// The measurements of the latest canary, kept after it has ended.
     #[serde(skip_serializing_if = "Journal::is_empty")]
     pub metrics: Journal,
 }
@@ -61,12 +61,12 @@ pub struct Record {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "name")]
 pub enum Update {
-    /// It has had every node, or is the first.
+    /// The active revision has reached every node, or is the first revision.
     #[default]
     Done,
     /// An abort goes back to this replica set.
     Onward { fallback: String },
-    /// It takes its nodes back from a later revision. No pause holds that.
+    /// The active revision takes its nodes back from a later one. No pause holds this up.
     Back,
 }
 
@@ -95,7 +95,7 @@ pub struct Batch {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Canary {
     Trying(Trial),
-    /// It stays so for as long as the spec has this template, whoever applies it again.
+    /// The canary stays failed for as long as the spec has this template, whoever applies it again.
     Failed(Failure),
 }
 
@@ -128,7 +128,7 @@ pub struct Trial {
 pub struct Restarts {
     pub first: Time,
     pub latest: Time,
-    /// The total when last seen, by which the next is noticed.
+    /// The restart count when last seen, by which the next restart is noticed.
     pub seen: u32,
 }
 

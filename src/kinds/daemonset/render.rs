@@ -57,7 +57,8 @@ fn replica_set(snapshot: &Snapshot, decision: &Decision, revision: &Revision) ->
     let owner = json!({"metadata": {"ownerReferences": [snapshot.owner.as_controller(&names::DAEMON_SET)]}});
     match &revision.child.live {
         Some(live) if live.controller().is_none() => revision.child.with(Order::Grow, owner),
-        // It must still know its nodes when it is no longer the latest.
+        // Keep the selector current: a replica set must know its nodes once it is no longer the
+        // latest.
         Some(live)
             if revision.name() == snapshot.latest.name()
                 && let Some(selector) = fields::patch(

@@ -18,7 +18,7 @@ use crate::object::{Child, Cluster, Key, Object, Obstacle, PodTemplate, Unreadab
 /// With a suffix, a replica set's name is a label's value.
 const LONGEST_PREFIX: usize = 54;
 
-/// The latest may not exist yet.
+/// One revision and its replica set. The latest revision's replica set may not exist yet.
 pub struct Revision {
     pub child: Child,
     pub blueprint: Blueprint,
@@ -42,7 +42,7 @@ impl Revision {
         sites.iter().any(|site| self.demands.fit(&site.node) != Fit::No)
     }
 
-    /// A pod needs it as its owner.
+    /// Whether the replica set exists and is not being deleted, so that it can own a pod.
     pub fn exists(&self) -> bool {
         self.child.live.as_ref().is_some_and(|live| !live.is_being_deleted())
     }
@@ -61,7 +61,7 @@ impl Revision {
     }
 }
 
-/// The replica sets, with those of the record that have been deleted. Those in play come first.
+/// The replica sets, including deleted ones that the record still has. Those in play come first.
 pub fn known(
     owner: &Object,
     record: Option<&Record>,
@@ -88,7 +88,7 @@ pub fn known(
     Ok(known)
 }
 
-/// The latest, and the others.
+/// The revision of the spec's template, and all other revisions.
 pub fn find(
     owner: &Object,
     spec: &Spec,
@@ -116,7 +116,7 @@ pub fn find(
     Ok((Revision { child, blueprint: Blueprint { selector, template, hash }, demands }, others))
 }
 
-/// The same for templates that mean the same.
+/// A digest that is equal for templates with the same meaning.
 pub fn digest(template: &Value) -> String {
     text::digest(&meaning(template).to_string())
 }

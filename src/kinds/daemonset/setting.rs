@@ -15,7 +15,7 @@ pub struct Setting {
     pub name: String,
     pub daemon_set: String,
     selector: Selector,
-    /// By container.
+    /// Resource requirements, by container name.
     pub resources: BTreeMap<String, Value>,
     pub hash: String,
 }

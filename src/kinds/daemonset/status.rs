@@ -94,8 +94,8 @@ fn progress(snapshot: &Snapshot, decision: &Decision) -> DaemonSetStatus {
     }
 }
 
-/// Those that are true. Upstream's clients take a false `Canary-Failed` for a failure, or cannot
-/// add their own beside it.
+/// Only the canary conditions that are true. Upstream's clients take a false `Canary-Failed` for a
+/// failure, or cannot add their own beside it.
 fn canary_conditions(snapshot: &Snapshot, decision: &Decision) -> Vec<Condition> {
     let name = snapshot.latest.name();
     let paused = decision

@@ -153,7 +153,8 @@ impl Reader<'_> {
         Ok(group)
     }
 
-    /// Also before their time, so that a mistake shows before any pod is started.
+    /// The AnalysisRuns still to be made, built early so that a mistake shows before any pod
+    /// starts.
     fn missing_runs(
         &self,
         spec: &Spec,
@@ -193,7 +194,7 @@ impl Reader<'_> {
     fn free_run(&self, analysis: &str, chosen: Option<&str>) -> Result<Child, Obstacle> {
         if let Some(name) = chosen.filter(|name| !name.is_empty()) {
             let child = self.child(&ANALYSIS_RUN, name)?;
-            // It may have reached the cache since the Experiment's runs were listed.
+            // The run may have reached the cache since the Experiment's runs were listed.
             if child.live.as_ref().is_none_or(|live| self.owns(live)) {
                 return Ok(child);
             }

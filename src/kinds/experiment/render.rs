@@ -77,7 +77,7 @@ fn service(owner: &Object, group: &Group) -> Option<Wanted> {
     Some(group.service.as_ref()?.with(Order::Grow, spec).also(&marks(owner, group)))
 }
 
-/// Only those whose names the status has recorded.
+/// The AnalysisRuns to create: only those whose names the status has recorded.
 fn new_runs(setup: &Setup, next: &Next) -> impl Iterator<Item = Wanted> {
     let metadata = &setup.spec.written.analysis_run_metadata;
     let runs = setup.missing_runs.iter().filter(|run| run.child.live.is_none());

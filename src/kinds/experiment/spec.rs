@@ -17,7 +17,7 @@ pub struct Spec {
     pub templates: Vec<Template>,
     pub duration: Option<Duration>,
     pub progress_deadline: Duration,
-    /// For the analyses, which need no other form.
+    /// The spec as written, for the analyses, which need no parsed form.
     pub written: ExperimentSpec,
 }
 
@@ -29,7 +29,7 @@ pub struct Template {
     pub replicas: u32,
     pub min_ready_seconds: u32,
     pub hash: String,
-    /// These two carry the hash.
+    /// `selector` and `pods` both carry the hash.
     pub selector: Value,
     pub pods: Value,
 }

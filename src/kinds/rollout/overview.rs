@@ -129,7 +129,7 @@ fn name(step: &Step) -> String {
     }
 }
 
-/// Those of the latest attempt, oldest first.
+/// The AnalysisRuns of the latest attempt, its Experiments' included, oldest first.
 fn runs_of(owner: &Object, hash: &str, cluster: &dyn Cluster) -> Result<Vec<Object>, Unreadable> {
     let of_revision = |kind, uid: &str| -> Result<Vec<Object>, Unreadable> {
         let mut owned = cluster.related(kind, owner.namespace(), uid)?;

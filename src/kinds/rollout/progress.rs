@@ -51,7 +51,7 @@ pub struct State {
     /// When this attempt at the update began.
     pub since: Option<Time>,
     pub gate_reply: Option<String>,
-    /// By Penstock's own command.
+    /// Whether Penstock's own pause command holds the update.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub paused: bool,
     /// The revisions that have ever been stable. Only those can be fast-tracked.

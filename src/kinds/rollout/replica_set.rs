@@ -9,17 +9,17 @@ use crate::object::{Child, Object, PodTemplate};
 
 pub const REVISION: &str = "rollout.argoproj.io/revision";
 pub const EPHEMERAL: &str = "rollout.argoproj.io/ephemeral-metadata";
-/// On one whose own hash is another: that of the template which it was found to be for.
+/// On a ReplicaSet with another hash of its own: the hash of the template that it stands for.
 pub const STANDS_FOR: &str = "penstock.dev/template-hash";
 pub const DEADLINE: &str = "scale-down-deadline";
-/// On one that has a pod more than its size, so that a restart can take another away.
+/// On a ReplicaSet that has one pod more than its size, so that a restart can take another away.
 pub const SURGE: &str = "penstock.dev/restart-surge";
 
 /// The two lists in which a pod's anti-affinity terms can be.
 pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 pub const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
-/// The current revision's may not exist yet, and then counts as empty.
+/// One revision's ReplicaSet. The current revision's may not exist yet, and then counts as empty.
 #[derive(Clone, Debug)]
 pub struct ReplicaSet {
     pub hash: String,
@@ -43,7 +43,7 @@ impl ReplicaSet {
         self.child.live.as_ref()?.annotation(key)
     }
 
-    /// Less the extra pod of a restart.
+    /// The ReplicaSet's `spec.replicas`, less the extra pod of a restart.
     pub fn size(&self) -> u32 {
         self.count("/spec/replicas").saturating_sub(self.annotation(SURGE).is_some().into())
     }

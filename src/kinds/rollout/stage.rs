@@ -24,7 +24,8 @@ pub enum Stage {
     },
     /// Approved, and waiting to have all its pods.
     Switching,
-    /// It is behind the active Service, and the post-promotion analysis has the last word.
+    /// The new revision is behind the active Service, and post-promotion analysis has the last
+    /// word.
     Verifying,
     Aborted {
         at: Time,

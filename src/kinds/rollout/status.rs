@@ -31,7 +31,7 @@ pub fn status(observed: &Observed, next: &Next, integer_generation: bool, now: T
             Report { snapshot, decision, progress: &decision.progress, wait: next.wait.as_ref() }
                 .status()
         }
-        // All stays, so that a command in it is still there when the spec is corrected.
+        // Keep the whole status, so that a command in it is still there when the spec is corrected.
         _ => before.clone(),
     };
     if let Some(set) = &observed.claim {
@@ -140,7 +140,7 @@ impl Report<'_> {
             .filter(|_| self.snapshot.spec.canary().is_none())
     }
 
-    /// Over all revisions. With `serving`, blue-green counts the active one alone.
+    /// Sums a count over all ReplicaSets. With `serving`, blue-green counts the active one alone.
     fn sum(&self, serving: bool, pointer: &str) -> u32 {
         match self.active().filter(|_| serving) {
             Some(active) => active.count(pointer),
@@ -277,7 +277,8 @@ impl Report<'_> {
 
     fn unfinished(&self) -> Option<&'static str> {
         let (spec, current) = (&self.snapshot.spec, &self.snapshot.current);
-        // The status is written before the routes. One that is being repaired is no news.
+        // The status is written before the routes. A repair of a Healthy Rollout's route is no
+        // news.
         let rerouting = self.progress.state.traffic.placement == Placement::Moving
             && self.snapshot.status.phase.as_deref() != Some("Healthy");
         let (updated, blue_green) = (current.count("/status/replicas"), spec.canary().is_none());

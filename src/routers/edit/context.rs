@@ -92,7 +92,7 @@ pub struct Services {
 }
 
 impl Services {
-    /// Where the two are among `entries`, if each is there once.
+    /// Where the stable and the canary Service are among `entries`, if each is there once.
     pub fn among(&self, entries: &[Value], service: impl Fn(&Value) -> &str) -> Option<Sides> {
         Sides::find(entries, |it| service(it) == self.stable, |it| service(it) == self.canary)
     }

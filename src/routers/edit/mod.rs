@@ -37,7 +37,7 @@ pub(super) trait Editor: Send + Sync {
 
     fn render(&self, shift: &Shift<'_>) -> Vec<Wanted>;
 
-    /// The same for a shift that gives the canary nothing, as the last that this editor makes.
+    /// Like `render`, for this editor's last shift, which gives the canary nothing.
     fn put_back(&self, shift: &Shift<'_>) -> Vec<Wanted> {
         self.render(shift)
     }
@@ -91,7 +91,7 @@ pub struct ForRollouts {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RoutingKey<'a> {
     Field(&'a str),
-    /// Under `plugins`.
+    /// A key under `trafficRouting.plugins`.
     Plugin(&'a str),
 }
 
@@ -255,7 +255,7 @@ impl Editors {
         self.editors.iter().flat_map(|editor| editor.render(shift)).collect()
     }
 
-    /// The same for routes that are about to be left to their author.
+    /// Like `render`, for routes that are about to be left to their author.
     pub fn put_back(&self, shift: &Shift<'_>) -> Vec<Wanted> {
         self.editors.iter().flat_map(|editor| editor.put_back(shift)).collect()
     }

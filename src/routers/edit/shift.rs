@@ -14,7 +14,7 @@ pub struct Shift<'a> {
     /// With no hash, a subset stays as it is.
     pub stable_hash: Option<&'a str>,
     pub canary_hash: Option<&'a str>,
-    /// The canary's. The stable side gets what this and the extras leave of the total.
+    /// The canary's weight. The stable side gets what this and the extras leave of the total.
     pub weight: u32,
     pub extras: &'a [Extra],
     /// The managed routes that should exist. Any other goes.

@@ -12,7 +12,7 @@ use crate::routers::matching::{Selector, Test, header_name};
 
 pub struct Step {
     pub name: String,
-    /// A request that meets any one is the route's. With none, the step removes the route.
+    /// The route takes a request that meets any selector. With none, the step removes the route.
     pub(in crate::routers) selectors: Vec<Selector>,
     pub action: Action,
 }

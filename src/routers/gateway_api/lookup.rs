@@ -62,7 +62,7 @@ pub struct Found {
 pub enum Choice {
     Named,
     Selected,
-    /// It was selected when it was last written, and has to be put back.
+    /// The route was selected when last written but no longer is, so it has to be put back.
     Dropped,
 }
 

@@ -117,7 +117,7 @@ impl UserRoute {
         Ok(Self { found, ledger, rules, drops_names })
     }
 
-    /// One rule for each that the Rollout steers. It wins over that one by its further test.
+    /// A header rule for each steered rule, which it outranks by its additional header test.
     fn header_rules(&self, step: &Step) -> Result<Vec<Value>, String> {
         let steered = self.rules.iter().filter_map(|(rule, sides)| Some((rule, (*sides)?)));
         let steered = steered.filter(|_| self.found.takes_header_routes);

@@ -47,7 +47,7 @@ struct VirtualService {
 struct UserRoute {
     protocol: &'static str,
     body: Value,
-    /// Set on those that the Rollout steers.
+    /// Where the stable and canary destinations are. Set only on routes that the Rollout steers.
     sides: Option<Sides>,
 }
 

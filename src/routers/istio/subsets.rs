@@ -65,7 +65,7 @@ impl Subsets {
             hash.map_or_else(|| subset.clone(), labelled)
         };
         let subsets: Value = items(self.rule.at("/spec/subsets")).iter().map(narrowed).collect();
-        // Rollouts that share a rule would otherwise take turns at this for ever.
+        // Keep the manager that is named, or Rollouts that share a rule would rewrite it for ever.
         let manager = self.rule.at("/metadata/annotations")[MANAGED_BY].as_str();
         // A rule that selects no revision may have been given back already.
         let selects = shift.stable_hash.or(shift.canary_hash).is_some();

@@ -72,7 +72,7 @@ impl Router for Nginx {
         Ok(())
     }
 
-    /// The second Ingress names its one Service for good.
+    /// The canary Ingress always names the same single Service, so no backend needs staging.
     fn listing(&self, _: &[Child]) -> Listing {
         Listing::WithShareOnly
     }

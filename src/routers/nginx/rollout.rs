@@ -29,7 +29,7 @@ struct Options {
 }
 
 struct Ingresses {
-    /// Each of the user's, if it is usable, with ours.
+    /// Each of the user's Ingresses, if it is usable, with the canary Ingress beside it.
     pairs: Vec<(Option<Child>, Child)>,
     services: Services,
     /// What the names of NGINX's annotations start with.
@@ -128,7 +128,8 @@ impl Editor for Ingresses {
         self.pairs.iter().map(render).collect()
     }
 
-    /// Even with no weight, ours would go on routing by header, and keep another from working.
+    /// Deletes the canary Ingresses. Even with no weight they would go on routing by header, and
+    /// keep another canary Ingress from working.
     fn put_back(&self, _: &Shift<'_>) -> Vec<Wanted> {
         self.pairs.iter().map(|(_, copy)| removed(copy)).collect()
     }

@@ -26,7 +26,7 @@ pub static ENTRY: Entry = Entry {
 
 struct Traefik;
 
-/// Traefik 3 serves only the first, and Traefik before 2.10 only the second.
+/// Traefik 3 serves only the first API group, and Traefik before 2.10 only the second.
 static KINDS: [Kind; 2] = [
     Kind::new("traefik.io/v1alpha1", "TraefikService", "traefikservices").listed(),
     Kind::new("traefik.containo.us/v1alpha1", "TraefikService", "traefikservices").listed(),

@@ -88,7 +88,8 @@ impl Advance<'_, '_> {
         Ok(run.at(Position::PreRollout { due: self.pass.now }))
     }
 
-    /// Its pods go on answering for a moment after they have left the Service, and a test would pass.
+    /// The previous revision's pods answer for a moment after they have left the Service, so a test
+    /// of the new revision could pass against them.
     fn predecessor_is_out_of_reach(&mut self) -> Result<(), Wait> {
         let since = match self.state.predecessor {
             None => return Ok(()),

@@ -31,7 +31,7 @@ impl Advance<'_, '_> {
         let Some(verb) = self.pass.command_for(&self.state.name_of(revision)) else { return };
         self.pass.reply = Some(match (verb, self.blocker()) {
             (Verb::Abort, _) => self.abort(is_waiting),
-            // That wait ends by itself, and the run that follows it must know.
+            // A wait for the route ends by itself, and the run that follows must know of a pause.
             (Verb::Pause | Verb::Resume, Some(wait)) if wait.reason == WaitReason::Route => {
                 self.obey(verb)
             }

@@ -30,7 +30,7 @@ impl Advance<'_, '_> {
         } else if self.state.accepted.is_none()
             && !matches!(self.state.traffic.split, Split::Everyone(_))
         {
-            // With no spec that was accepted, nothing says which requests these were.
+            // With no accepted spec, nothing says which requests the stored split was for.
             self.state.traffic = Traffic::idle();
         }
     }
@@ -82,7 +82,7 @@ impl Advance<'_, '_> {
         }
     }
 
-    /// The same or a pause, for a run that is still checked.
+    /// The wait for a blocker or for a resume, which holds a run that is still being checked.
     pub(super) fn hold(&self) -> Option<Wait> {
         let deadline = self.state.refused_since.map(|since| since + self.spec.progress_deadline);
         let blocker = self.blocker().map(|wait| Wait { until: deadline, ..wait });

@@ -113,7 +113,7 @@ impl<'a, 'p> Advance<'a, 'p> {
         }
     }
 
-    /// The same, for a gate that is the last thing in the way.
+    /// Like `poll_gate`, but announces the opening, for a gate that is the last thing in the way.
     pub(super) fn ask_gate(
         &mut self,
         kind: HookType,

@@ -182,7 +182,7 @@ struct Advance<'a, 'p> {
     snapshot: &'a Snapshot,
     spec: &'a Spec,
     workloads: &'a Workloads,
-    /// One that is suspended, or about to be passed on to another, gets here only to be stopped.
+    /// A Canary that is suspended, or about to pass to an heir, is advanced only to be stopped.
     is_suspended: bool,
     pass: &'a mut Pass<'p>,
     state: State,
@@ -261,7 +261,7 @@ impl Advance<'_, '_> {
         format!("{}.{}", self.owner.name(), self.owner.namespace())
     }
 
-    /// The target, likewise.
+    /// The target, as Flagger's messages name it.
     fn target(&self) -> String {
         format!("{}.{}", self.spec.target, self.owner.namespace())
     }

@@ -91,7 +91,7 @@ impl Advance<'_, '_> {
         let mut side =
             Side::new(WaitReason::CanaryPods, backend, Some(target), self.running_size());
         if let Stage::Reverting { .. } = self.state.stage {
-            // Its Service may have been collected already, and will not be needed.
+            // The canary Service may have been garbage-collected, and a revert does not need it.
             side.endpoints = u32::MAX;
         } else if let Some(scaler) = &self.workloads.scaler {
             let share = self.state.sizing.demand.map_or(0, |demand| demand.share);
@@ -158,7 +158,7 @@ impl Advance<'_, '_> {
         self.primary_side().carries(share)
     }
 
-    /// Whether it has as many pods as its own strategy promises during an update, and at least one.
+    /// Whether the primary has the pods that its strategy promises in an update, and at least one.
     pub(super) fn primary_is_within_budget(&self) -> bool {
         let side = self.primary_side();
         let spared = side.size.saturating_sub(self.workloads.target.most_unavailable(side.size));

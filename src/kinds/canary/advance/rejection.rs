@@ -9,7 +9,8 @@ use crate::release::AcceptedSpec;
 use crate::routers::{self, Ability, Split};
 
 impl Advance<'_, '_> {
-    /// None if the route that is about to change is nothing to go back to.
+    /// The route to go back to if the proxy rejects the coming change. None if the proxy does not
+    /// report rejections, or has rejected the present route too.
     fn fallback(&mut self) -> Option<&mut Fallback> {
         let is_taken = self.spec.router.can(Ability::Reporting) && self.rejection().is_none();
         let present = Fallback { split: self.state.traffic.split, accepted: None, foreign: None };
@@ -37,7 +38,8 @@ impl Advance<'_, '_> {
         self.fallback();
     }
 
-    /// A share that has been taken away is not gone back to.
+    /// Lowers the fallback's split, so that falling back never returns traffic that the canary
+    /// lost.
     pub(super) fn after_loss(&mut self) {
         let split = self.state.traffic.split;
         self.state.fallback.take_if(|fallback| {

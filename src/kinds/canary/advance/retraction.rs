@@ -7,8 +7,8 @@ use crate::release::clocks::LONGEST_RETREAT;
 use crate::routers::Split;
 
 impl Advance<'_, '_> {
-    /// The target no longer has the promoted revision, so this is all that a primary could be made
-    /// from again. After a promotion that failed, what it held before stands.
+    /// Saves the primary's template, since the target no longer has the promoted revision to make a
+    /// primary from. A broken primary does not replace what was saved before.
     pub(super) fn remember_primary(&mut self) {
         if let Some(primary) = &self.workloads.primary_workload
             && !self.primary_is_broken()

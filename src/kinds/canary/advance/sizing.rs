@@ -153,7 +153,7 @@ impl Advance<'_, '_> {
         let own = self.workloads.target.size();
         let primary = self.workloads.primary_size().unwrap_or_default().max(1);
         if let Stage::Reverting { .. } = self.state.stage {
-            // Its autoscaler would undo a count above its maximum, again and again.
+            // The target's autoscaler would undo a count above its maximum, again and again.
             let most = self.workloads.scaler.as_ref().map_or(u32::MAX, |it| it.bounds().max.max(1));
             return own.max(self.state.sizing.primary().unwrap_or(primary).min(most));
         }

@@ -16,7 +16,7 @@ impl Advance<'_, '_> {
     /// Keeps `promoted` true to the primary when that changed outside a promotion.
     pub(super) fn account_for_primary(&mut self) {
         let is_ready = self.primary_ready().is_ok();
-        // What someone has put there is not replaced by what it had before.
+        // Someone's edit of the primary stands, so forget the template saved before the edit.
         let held = self.workloads.primary_revision().filter(|_| self.workloads.edit.is_some());
         self.state.previous.take_if(|previous| held.is_some_and(|held| held != previous.revision));
         let is_changing =
@@ -75,7 +75,7 @@ impl Advance<'_, '_> {
                 self.state.promoted = self.state.applied.clone();
                 return Some(Stage::Adopting);
             }
-            // These have only to finish, and the revision is taken up when they have.
+            // These stages have only to finish, and the new revision is taken up afterwards.
             Stage::Switching | Stage::Retracting { clear_until: Some(_), .. } => return None,
             _ if is_back => {}
             Stage::Finalising { ending: Ending::Analysed | Ending::Skipped } => return None,
@@ -97,7 +97,7 @@ impl Advance<'_, '_> {
             return Some(self.roll_back(None));
         }
         if !copied && matches!(stage, Stage::Promoting { .. }) {
-            // Its configuration is copied first, and may have got there.
+            // A promotion copies configuration first, so the primary may already have the new one.
             self.restore_primary(true);
         }
         let restarting = matches!(stage, Stage::Analysing(_) | Stage::Promoting { .. });
@@ -175,7 +175,7 @@ impl Advance<'_, '_> {
         from: Phase,
         closed: &mut Option<ClosedGate>,
     ) -> Result<Stage, Halt> {
-        // The gate need not wait for this: the run that follows does.
+        // The gate need not wait for traffic to leave the canary: the run that follows does.
         let _ = self.withdraw();
         self.hold().map_or(Ok(()), Err)?;
         let phase = if closed.is_some() { Phase::Waiting } else { from };
@@ -214,7 +214,7 @@ impl Advance<'_, '_> {
             return Ok(self.roll_back(None));
         }
         self.withdraw()?;
-        // What is wrong with the spec may be why, and then says more.
+        // A fault in the spec may be why the primary is down, and is then the better message.
         let runs = self.primary_runs().map_err(|wait| self.blocker().unwrap_or(wait));
         if self.workloads.target.size() > 0 {
             self.drained().map_err(|wait| runs.clone().err().unwrap_or(wait))?;

@@ -44,7 +44,7 @@ impl Advance<'_, '_> {
         }
         let next_check = self.pass.now + self.spec.interval;
         match (unready, run.setback.is_none()) {
-            // The pass stands for one interval, after which the canary is checked again.
+            // A passed check stands for one interval, after which the canary is checked again.
             (Some(wait), true) if !self.pass.reached(due + self.spec.interval) => {
                 return Err(wait.into());
             }

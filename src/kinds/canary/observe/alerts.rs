@@ -12,14 +12,14 @@ use crate::object::{Obstacle, Secret, Severity};
 
 #[derive(Default)]
 pub struct Recipients {
-    /// Each with the least severity that it wants.
+    /// Each usable recipient, with the least severity that it wants.
     reachable: Vec<(Severity, Recipient)>,
-    /// About the first that cannot be reached.
+    /// Why the first unreachable recipient cannot be reached.
     pub refusal: Option<Refusal>,
 }
 
 impl Recipients {
-    /// One that is listed twice is told once.
+    /// Who wants alerts of this severity. A recipient that is listed twice is told once.
     pub fn of(&self, severity: Severity) -> Vec<&Recipient> {
         let mut found = Vec::new();
         for (least, recipient) in &self.reachable {

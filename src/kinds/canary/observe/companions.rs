@@ -10,7 +10,7 @@ use crate::kinds::canary::workload::{Workload, WorkloadKind};
 use crate::object::kind::{HPA, STATEFUL_POD};
 use crate::object::{Child, Key, Object, Obstacle};
 
-/// Each is fetched, and so are the two names that its copy may have.
+/// Bounds the reads: each ConfigMap or Secret is fetched, as are both names that its copy may have.
 const MOST_CONFIGS: usize = 1000;
 
 /// The tracked ConfigMaps and Secrets of a template.
@@ -18,7 +18,7 @@ const MOST_CONFIGS: usize = 1000;
 pub struct Configs {
     pub found: Vec<Config>,
     pub checksums: Labels,
-    /// About the first that is needed, and missing.
+    /// The refusal for the first required ConfigMap or Secret that is missing.
     pub fault: Option<Refusal>,
 }
 
@@ -58,7 +58,8 @@ impl Reader<'_> {
                     configs.found.push(Config { copy: self.copy_of(key, target)?, source });
                 }
                 None if *required && !self.owner.is_being_deleted() => {
-                    // Losing one is no new revision. Nor is a promoted template whose own was pruned.
+                    // Keep a missing config's checksum: losing a config is no new revision, nor is
+                    // going back to a promoted template whose config was pruned.
                     let known = self.prior.and_then(|state| state.configs.get(&id)).cloned();
                     let copy = Obstacle::once_loaded(self.copy_of(key, target))?.ok();
                     let copied = || Some(config::checksum(copy?.live.as_ref()?));

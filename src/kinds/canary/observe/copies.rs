@@ -11,7 +11,7 @@ use crate::object::{Child, Key, Obstacle, Unreadable};
 
 #[derive(Default)]
 pub struct Copies {
-    /// Those that exist.
+    /// The copies that exist in the cluster.
     pub made: Vec<Child>,
     pub backups: Vec<Backup>,
     /// Autoscalers that `autoscalerRef` named before.
@@ -19,7 +19,7 @@ pub struct Copies {
 }
 
 impl Workloads {
-    /// Those that exist or may be about to, and those whose source has yet to be put back.
+    /// The copies that exist or are planned, and those of dropped autoscalers not yet put back.
     pub fn copies_to_remember(&self, state: &State) -> BTreeSet<CopyName> {
         let dropped = self.copies.dropped_scalers.iter();
         let dropped = dropped.filter(|it| it.released().change().is_some()).map(|it| &it.copy);
@@ -45,7 +45,7 @@ impl Reader<'_> {
         let namespace = self.owner.namespace();
         let stored = self.prior.iter().flat_map(|state| &state.copies);
         let mut keys: BTreeSet<Key> = stored.filter_map(|name| name.key(namespace)).collect();
-        // A state from version 1 or from Flagger names none.
+        // A state from version 1 or from Flagger lists no copies, so find them through the primary.
         let used = workloads.primary.live.iter().flat_map(|it| config::used_by(it, namespace));
         keys.extend(
             used.filter(|key| self.settings.track_configs && key.name.ends_with("-primary")),

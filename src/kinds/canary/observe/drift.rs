@@ -19,7 +19,7 @@ pub struct Edit {
     pub author: Option<String>,
 }
 
-/// The latest manager but Penstock of any of these fields.
+/// The field manager, other than Penstock, that last wrote any of these fields.
 fn author(object: &Object, fields: &[&str]) -> Option<String> {
     let entries = object.list("/metadata/managedFields").iter();
     let has_any = |entry: &&Value| fields.iter().any(|it| entry["fieldsV1"].pointer(it).is_some());
@@ -61,7 +61,8 @@ impl Workloads {
         config.filter(|_| *revision == self.revision).map(|it| config::checksum(&it.source))
     }
 
-    /// Makes a repair of a copy count as no edit, and one from before a first imprint count as one.
+    /// Corrects the imprint's checksums, so that Penstock's repair of a copy counts as no edit, and
+    /// someone's edit from before the first imprint counts as one.
     pub fn correct(&self, imprint: &mut Imprint, is_first: bool) {
         for copy in self.copies_in_use() {
             let is_due = |sum: &String| {

@@ -38,7 +38,7 @@ pub struct Observed {
     pub snapshot: Result<Snapshot, Refusal>,
     /// For a Canary that is being deleted: whether there is nothing left to revert to.
     pub target_is_gone: bool,
-    /// For the same: another Canary for its target.
+    /// For a Canary that is being deleted: another Canary that takes over its target.
     pub heir: Option<Heir>,
 }
 
@@ -209,7 +209,7 @@ impl Reader<'_> {
 }
 
 impl State {
-    /// Whether it has a route, and that is not the one that `wanted` leads to.
+    /// Whether the Canary has a route, and `wanted` names another Service, provider or Ingress.
     pub fn is_routed_otherwise(&self, wanted: &Binding) -> bool {
         let bound = &self.binding;
         let has_other_ingress = bound.ingress.is_some() && bound.ingress != wanted.ingress;

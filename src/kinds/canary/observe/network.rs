@@ -27,7 +27,7 @@ pub struct Network {
     pub apex: Child,
     pub primary: Child,
     pub canary: Child,
-    /// The same three, as each earlier route named them.
+    /// The main, primary and canary Services, as each earlier route named them.
     pub former: Vec<[Child; 3]>,
     /// Why the router cannot split traffic as things stand.
     pub fault: Option<Refusal>,

@@ -21,8 +21,8 @@ pub enum Heir {
 pub struct Rivals<'a> {
     owner: &'a Object,
     target: String,
-    /// The one at work first, and then the oldest. The owner is among them unless its spec now
-    /// names another target.
+    /// The target's Canaries: the one at work first, then the oldest. The owner is among them
+    /// unless its spec now names another target.
     ranked: Vec<Object>,
 }
 
@@ -36,7 +36,7 @@ pub fn find<'a>(
         None => (owner.text("/spec/targetRef/kind"), owner.text("/spec/targetRef/name")),
     };
     let mut ranked = cluster.related(&CANARY, owner.namespace(), target)?;
-    // One that is bound to another target only names this one by mistake.
+    // A Canary that is bound to another target names this target only by mistake.
     ranked.retain(|other| {
         other.text("/spec/targetRef/kind") == kind && (!has_state(other) || is_at_work(other))
     });
@@ -80,7 +80,8 @@ impl Rivals<'_> {
     /// The state of the Canary at work, if that is being deleted and the owner is next in line.
     pub fn bequest(&self) -> Option<State> {
         let [leaving, next, ..] = self.ranked.as_slice() else { return None };
-        // An abort that it has yet to answer must be in the state that is passed on.
+        // An abort that the leaving Canary has yet to answer must be in the state that it passes
+        // on.
         let is_leaving = leaving.is_being_deleted()
             && holds_deletion(leaving)
             && command::pending(leaving).is_empty();
@@ -109,10 +110,10 @@ impl Reader<'_> {
         live.controller().filter(|_| !self.is_ours(live))
     }
 
-    /// Whether it was made for this Canary, or for one that this has replaced.
+    /// Whether the object was made for this Canary, or for a Canary that this one has replaced.
     pub(super) fn is_ours(&self, object: &Object) -> bool {
         let Some(controller) = object.controller() else { return self.has_target_as_owner(object) };
-        // The garbage collector has yet to strip the reference to that one.
+        // The garbage collector may not yet have stripped the reference to the replaced Canary.
         let is_replaced = || {
             let name = controller["name"].as_str().unwrap_or_default();
             let found = self.cluster.get(&Key::new(&CANARY, object.namespace(), name));

@@ -39,7 +39,7 @@ pub struct Leftovers {
 }
 
 impl Reader<'_> {
-    /// None unless there is something to take over.
+    /// What Flagger left behind. None unless there is something to take over.
     pub(super) fn leftovers(
         &self,
         spec: &Spec,

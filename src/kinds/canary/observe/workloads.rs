@@ -30,14 +30,14 @@ pub struct Workloads {
     pub primary: Child,
     pub primary_workload: Option<Workload>,
     pub configs: Vec<Config>,
-    /// The checksum of each, as in `status.trackedConfigs`.
+    /// The checksum of each of `configs`, as in `status.trackedConfigs`.
     pub checksums: Labels,
     pub scaler: Option<Scaler>,
     pub copies: Copies,
     pub stuck_pods: Vec<Child>,
     pub target_is_autoscaled: bool,
     pub primary_is_autoscaled: bool,
-    /// A release cannot pass without them, but all else goes on.
+    /// If the checks are refused, no release can pass, but all else goes on.
     pub checks: Result<Vec<Criterion>, Refusal>,
     pub recipients: Recipients,
     pub leftovers: Option<Leftovers>,

@@ -67,7 +67,7 @@ fn children(snapshot: &Snapshot, state: &State, controller: &Value) -> Vec<Wante
         wanted.extend(stamp.or_else(|| primary::workload(workloads, state, source)));
     } else {
         let canary = || primary::service(&snapshot.network.canary, workloads, Source::Target);
-        // Its traffic would go along to the new revision's pods.
+        // Repointing a canary Service in use would send its traffic to the new revision's pods.
         let is_unused = state.traffic.is_idle() && !state.traffic.is_withdrawing()
             || snapshot.network.route.stable.ready_endpoints == 0
             || snapshot.network.canary.live.is_none()

@@ -70,7 +70,7 @@ impl<'a> Owners<'a> {
         known.chain(routes.into_iter().map(|route| route.child)).collect()
     }
 
-    /// Those that are the user's from now on.
+    /// The generated objects that belong to the user from now on.
     fn freed(&self, wanted: &[Wanted]) -> Vec<Key> {
         let (snapshot, state) = (self.snapshot, self.state);
         let routes = match state.stage {
@@ -92,7 +92,8 @@ impl<'a> Owners<'a> {
         keys
     }
 
-    /// None for an object that was there before, which stays its author's.
+    /// The child's owner references. None for an object that was there before, which stays its
+    /// author's.
     fn owners(&self, child: &Child, is_freed: bool) -> Option<Vec<Value>> {
         let workloads = &self.snapshot.workloads;
         // The garbage collector strips a reference to an owner that is going.

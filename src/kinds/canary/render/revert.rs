@@ -23,7 +23,7 @@ pub fn finalizer(observed: &Observed, next: &Next, children: &[Wanted]) -> Wante
             must_revert(observed) && children.iter().any(|child| child.change().is_some())
         }
         _ if owner.is_being_deleted() => must_revert(observed),
-        // One that Flagger added stays.
+        // A finalizer that Flagger added stays.
         None => holds_deletion(owner),
         Some(_) => keeps_application(owner),
     };

@@ -10,7 +10,7 @@ use crate::kinds::canary::observe::{Snapshot, Workloads, gitops_opt_out};
 use crate::kinds::canary::workload::Workload;
 use crate::object::{Child, Order, Wanted};
 
-/// Their ports are the mesh's own.
+/// Sidecar containers, whose ports belong to the mesh and not to the application.
 const PROXIES: [&str; 2] = ["istio-proxy", "envoy"];
 
 /// The Services that routes point at.

@@ -42,7 +42,8 @@ pub struct Spec {
     pub threshold: u32,
     /// What each step of a promotion hands back to the primary.
     pub promotion_step: Weight,
-    /// Only one that is given holds a release for as long as the primary is short of it.
+    /// The primary's ready threshold. Only an explicit threshold holds a release for as long as the
+    /// primary is short of it.
     pub primary_ready: Option<Weight>,
     pub canary_ready: Weight,
     pub progress_deadline: Duration,
@@ -56,7 +57,7 @@ pub struct Spec {
 }
 
 impl Spec {
-    /// As the message of the condition Accepted.
+    /// The remarks, joined for the message of the Accepted condition.
     pub fn remarks_in_one_line(&self) -> String {
         self.remarks.iter().map(Refusal::to_string).collect::<Vec<_>>().join("; ")
     }

@@ -13,7 +13,7 @@ pub struct Service {
     pub port: u16,
     pub port_name: Option<String>,
     pub target_port: IntOrString,
-    /// The rest, which needs no checking or is a router's to check.
+    /// The rest of `spec.service`, which needs no checking or is a router's to check.
     pub options: ServiceSpec,
 }
 

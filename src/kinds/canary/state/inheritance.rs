@@ -46,12 +46,12 @@ impl State {
         self.inherited.as_ref()?.aliases.iter().find(|alias| alias.revision == *revision)
     }
 
-    /// For the status.
+    /// A revision's name in the status: Flagger's hash, if one was inherited.
     pub fn name_of(&self, revision: &Revision) -> String {
         self.alias(revision).map_or_else(|| revision.to_string(), |alias| alias.hash.clone())
     }
 
-    /// For webhooks.
+    /// A revision's checksum for webhooks: Flagger's, if one was inherited.
     pub fn checksum_of(&self, revision: &Revision) -> String {
         self.alias(revision).map_or_else(|| revision.to_string(), |alias| alias.checksum.clone())
     }

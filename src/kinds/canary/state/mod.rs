@@ -61,7 +61,7 @@ pub struct State {
     pub inherited: Option<Inheritance>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub overridden: Option<Override>,
-    /// Of the latest attempt, also once that has ended.
+    /// The measurements of the latest attempt, kept after it has ended.
     #[serde(default, skip_serializing_if = "Journal::is_empty")]
     pub metrics: Journal,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -108,7 +108,7 @@ pub struct Binding {
     pub target: String,
     pub service: String,
     pub provider: String,
-    /// For a router that works beside one.
+    /// The user's Ingress, for a router that works beside one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ingress: Option<String>,
 }
@@ -141,7 +141,7 @@ pub enum Stage {
     Retracting {
         /// None if the target was put back, and nothing failed.
         cause: Option<String>,
-        /// Until when it may wait for the traffic to leave the primary first.
+        /// Until when the rollback may wait for traffic to leave the primary first.
         clear_until: Option<Time>,
     },
     /// The canary is draining.

@@ -7,12 +7,12 @@ use crate::base::Time;
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Ports {
-    /// The one that the route leads to.
+    /// The Service port that the route leads to.
     pub routed: Option<u16>,
-    /// Since when every Service has had the one that is to follow it.
+    /// Since when every Service has had the port that is to replace `routed`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub open_since: Option<Time>,
-    /// The one before, until no proxy uses it.
+    /// The previous port, kept until no proxy uses it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub former: Option<u16>,
 }

@@ -12,8 +12,8 @@ pub struct Previous {
     /// The part of the primary that a promotion replaces. It is kept as text, because a status is
     /// written as a merge patch, which would lose its nulls.
     pub primary: String,
-    /// Whether the primary should have it: always, but for a promotion. This outlasts a rollback,
-    /// since a copy whose reply was lost may show only later.
+    /// Whether the primary should hold this revision: always, except in a promotion. The flag
+    /// outlasts a rollback, since a copy whose reply was lost may show only later.
     pub is_restored: bool,
 }
 

@@ -9,7 +9,7 @@ use crate::routers::Split;
 /// The last route that the proxy took, kept until it has taken the present one.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fallback {
-    /// Never more for the canary than it has now.
+    /// The split to go back to, which never gives the canary more than it has now.
     pub split: Split,
     /// The spec before an edit.
     pub accepted: Option<AcceptedSpec>,
@@ -20,7 +20,7 @@ pub struct Fallback {
 /// A spec that is refused because the proxy rejected its route.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rejected {
-    /// Its digest.
+    /// The digest of the rejected spec.
     pub spec: String,
     pub report: String,
     /// The step that was taken back, if one was.

@@ -33,7 +33,7 @@ pub struct Sizing {
 /// What the load needs while a release moves it between autoscaled workloads.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Demand {
-    /// The primary's minimum: enough for all of it.
+    /// The primary's minimum: enough pods for the whole load.
     pub pods: u32,
     /// The canary's minimum.
     pub canary: u32,
@@ -69,7 +69,7 @@ pub enum Parking {
         undone: u32,
         until: Time,
     },
-    /// Someone woke it, and would do so again.
+    /// Someone woke the target and would do so again, so it is left running.
     Tolerated,
 }
 

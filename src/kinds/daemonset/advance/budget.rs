@@ -96,7 +96,7 @@ impl Advance<'_, '_> {
         let mut batch = open.unwrap_or(Batch { since: self.pass.now, nodes: BTreeSet::new() });
         for (site, pod) in down.chain(up) {
             let name = &site.node.name;
-            // One that is picked again, after a write that failed, has been counted.
+            // A node that is picked again after a failed write has been counted already.
             if batch.nodes.len() < limit || batch.nodes.contains(name) {
                 batch.nodes.insert(name.clone());
                 if pod.is_ready() {

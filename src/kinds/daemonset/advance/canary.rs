@@ -33,7 +33,7 @@ impl<'a> Advance<'a, '_> {
         let retried = self.record.take_retry(token);
         let has_annotations =
             names::PAUSE_ANNOTATIONS.iter().any(|key| snapshot.owner.annotation(key).is_some());
-        // Only a canary on trial has a use for them. They may come along with its template.
+        // Only a canary on trial uses pause annotations, which may arrive with its template.
         let was_stale = self.record.stale_annotations;
         self.record.stale_annotations = has_annotations;
 
@@ -185,7 +185,8 @@ impl<'a> Advance<'a, '_> {
             }
         }
         checked?;
-        // That write fails if someone has just failed the canary there, however late the cache is.
+        // The verdict goes through the replica set: that write fails if someone has just failed the
+        // canary there, however late the cache is.
         trial.passed = true;
         match latest.condition(names::PASSED) {
             Some(_) => Ok(()),

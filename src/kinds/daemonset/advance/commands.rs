@@ -13,7 +13,7 @@ impl Advance<'_, '_> {
         if self.snapshot.record.is_none() {
             self.pass.take_only_aborts();
         }
-        // The canary of a fix does not stop the revision before it, so an abort may name that.
+        // The active revision goes on rolling out during a fix's canary, so an abort may name it.
         let active = self.record.active.clone();
         let is_named = active != latest && self.pass.aborts.iter().any(|it| it.revision == active);
         if let Some(fallback) = self.fallback().filter(|it| is_named && it.name() != latest) {
@@ -92,7 +92,7 @@ impl Advance<'_, '_> {
         ready > 0 && ready == trial.nodes.len()
     }
 
-    /// It also ends an automatic pause, as upstream's unpause does.
+    /// Ends a pause by command, and also an automatic pause, as upstream's unpause does.
     fn resume(&mut self, trial: Option<Trial>) -> Result<(), CommandError> {
         let switches: &[&str] =
             if trial.is_some() { &[names::PAUSED] } else { &[names::UPDATE_PAUSED, names::FROZEN] };

@@ -41,7 +41,7 @@ pub struct Decision {
     /// Why the canary is paused, if it is.
     pub paused: Option<String>,
     pub work: Work,
-    /// Replica sets that have had their time.
+    /// The replica sets that are no longer needed.
     pub spent: Vec<String>,
     pub now: Time,
 }
@@ -56,7 +56,7 @@ pub struct Work {
     pub delete_if_down: Vec<Arc<Pod>>,
     /// Pods whose canary label is wrong, and what it should be.
     pub relabel: Vec<(Arc<Pod>, bool)>,
-    /// By replica set.
+    /// Pod counts, by the name of the replica set.
     pub counts: BTreeMap<String, Counts>,
     /// Nodes whose pod cannot be scheduled or will not go.
     pub unresponsive: Vec<String>,
@@ -95,7 +95,7 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
     Next { decision: Some(Decision { record, paused, work, spent, now: pass.now }), refusal, wait }
 }
 
-/// For an ExtendedDaemonSet that has no record of ours, from what upstream's status says.
+/// A first record for an ExtendedDaemonSet that has none, built from upstream's status.
 fn found_record(snapshot: &Snapshot, now: Time) -> Record {
     let owner = &snapshot.owner;
     let nodes = owner

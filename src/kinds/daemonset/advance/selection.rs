@@ -47,7 +47,7 @@ impl Advance<'_, '_> {
         }
         let nodes: BTreeSet<String> = chosen.iter().map(|site| site.node.name.clone()).collect();
         if nodes.is_disjoint(&trial.nodes) {
-            // The time served was served elsewhere.
+            // The canary is on wholly new nodes, so its time and checks so far no longer count.
             (trial.ready_since, trial.checks.due, trial.checks.last) = (None, None, None);
         }
         self.record.restoring.extend(trial.nodes.difference(&nodes).cloned());

@@ -26,7 +26,7 @@ const LONGEST_UNSCHEDULED: Duration = Duration::from_secs(600);
 #[derive(Clone, Copy)]
 enum Holding<'a> {
     Nothing,
-    /// One that is going, or has ended. The next cannot come until it has gone.
+    /// A pod that is terminating or has ended. The next pod cannot come until it has gone.
     Remains,
     Outdated(&'a Arc<Pod>),
     Current(&'a Arc<Pod>),
@@ -39,18 +39,18 @@ pub struct Fleet<'a> {
     pub empty: Vec<&'a Site>,
     pub old_and_down: Vec<(&'a Site, &'a Arc<Pod>)>,
     pub old_and_up: Vec<(&'a Site, &'a Arc<Pod>)>,
-    /// Those with remains, or a current pod that is not ready.
+    /// How many nodes hold a terminating or ended pod, or a current pod that is not ready.
     pub changing: usize,
-    /// Those of them with remains.
+    /// How many of the `changing` nodes hold a terminating or ended pod.
     pub emptying: usize,
-    /// Those of them that `maxPodSchedulerFailure` may excuse.
+    /// How many of the `changing` nodes `maxPodSchedulerFailure` may excuse.
     pub excusable: usize,
-    /// Those that went down under the active revision, which may be to blame. Their taint keeps
+    /// Nodes that went down under the active revision, which may be to blame. Their taint keeps
     /// them out of `size`.
     pub lost: Vec<&'a Site>,
-    /// Those that run another revision, and whose taint would keep a new pod off.
+    /// How many nodes run another revision, and have a taint that would keep a new pod off.
     pub out_of_reach: usize,
-    /// Those where the old DaemonSet would put its pod back.
+    /// How many nodes the old DaemonSet would put its pod back on.
     pub contested: usize,
     /// Empty nodes outside the budget, and whether each is a canary's.
     pub urgent: Vec<(&'a Site, bool)>,
@@ -83,7 +83,7 @@ impl<'a> Advance<'a, '_> {
                 counts.available = counts.ready;
             });
         }
-        // One that its DaemonSet has only just made is on a node that is not in the cache yet.
+        // Spare the old DaemonSet's pods: a new one may be on a node that is not in the cache yet.
         self.delete_all(snapshot.strays.iter().filter(|pod| !pod.of_daemon_set));
         let mut fleet = Fleet::default();
         snapshot.sites.iter().for_each(|site| self.visit(site, &bearings, &mut fleet));
@@ -160,7 +160,7 @@ impl<'a> Advance<'a, '_> {
         self.snapshot.rival.as_ref().is_some_and(|rival| rival.fit(&site.node) == Fit::Yes)
     }
 
-    /// For a node that can get no new pod. That of a canary goes even so.
+    /// Clears a node that can get no new pod. A running pod may stay, unless a canary left it.
     fn vacate(&mut self, site: &Site, fit: Fit, restoring_to: Option<&Revision>) {
         let is_leftover = |pod: &Pod| restoring_to.is_some_and(|revision| !revision.made(pod));
         if site.pods.iter().any(|pod| !pod.is_leaving() && is_leftover(pod)) {

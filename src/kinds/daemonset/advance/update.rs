@@ -86,7 +86,7 @@ impl<'a> Advance<'a, '_> {
             revisions.map(|it| (it.name().to_owned(), it.blueprint.clone())).collect();
     }
 
-    /// The nodes that run it, less those where a taint would keep any revision in place.
+    /// The nodes that run `revision`, less those where a taint would keep any revision in place.
     fn sites_of<'s>(&'s self, revision: &'s Revision) -> impl Iterator<Item = &'s Site> {
         let sites = self.snapshot.sites.iter();
         sites.filter(|site| site.runs(revision) && revision.demands.fit(&site.node) == Fit::Yes)

@@ -93,7 +93,7 @@ fn template_reason(phase: TemplatePhase) -> (EventType, &'static str) {
     }
 }
 
-/// For the Experiment, and for one of its runs.
+/// A phase's event type, and its event reasons for the Experiment and for an AnalysisRun.
 fn phase_reasons(phase: AnalysisPhase) -> (EventType, &'static str, &'static str) {
     match phase {
         AnalysisPhase::Pending => (Normal, "ExperimentPending", "AnalysisRunPending"),

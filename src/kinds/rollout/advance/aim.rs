@@ -26,7 +26,7 @@ impl Advance<'_, '_> {
     pub(super) fn track_aim(&mut self) {
         let (current, delay) = (&self.snapshot.current, self.snapshot.drain_delay);
         if !self.has_side(CANARY) {
-            // Its pods are then reached among the others, from when there is one.
+            // With no canary side, the new pods are reached among the others once one is available.
             let is_up = self.is_watched() && current.available() > 0;
             let since = &mut self.progress.state.traffic.aimed_since;
             *since = is_up.then(|| since.map_or(self.pass.now, |it| it.min(self.pass.now)));
@@ -37,7 +37,7 @@ impl Advance<'_, '_> {
         let is_exclusive =
             self.placed().is_ok() && !service.is_some_and(|it| it.leads_beyond(current));
         let is_moving = self.progress.state.traffic.lingering.is_some();
-        // A route that an update was taken over with has been so for as long as matters.
+        // A route that is not moving, as after a take-over, has been aimed for long enough.
         let from = if is_moving { self.pass.now + delay } else { Time::from_unix_millis(0) };
         let since = self
             .progress
@@ -103,7 +103,7 @@ impl Advance<'_, '_> {
             {
                 Err(self.lacking(Some(&self.snapshot.current.hash), 0, 1))
             }
-            // It has to watch the first traffic.
+            // An endless background run has to watch the first traffic, so it starts earlier.
             Role::Background if self.is_endless(role) => self.canary_side_is_selected(),
             _ => self.canary_side_is_aimed(),
         }

@@ -51,7 +51,8 @@ impl Advance<'_, '_> {
         self.pass.reached(self.due())
     }
 
-    /// Services are about to be narrowed to it, and may have other pods behind them now.
+    /// Ok once the stable revision has all its pods. The Services are about to be narrowed to it,
+    /// and may have other pods behind them now.
     fn has_whole_stable(&mut self) -> Result<(), Wait> {
         let (ready, needed) = (self.snapshot.available(Some(self.kept())), self.spec.replicas);
         if ready >= needed || self.routing().stable.is_none() || self.is_overdue() {
@@ -109,7 +110,7 @@ impl Advance<'_, '_> {
         let (snapshot, kept) = (self.snapshot, Some(self.kept().to_owned()));
         let routing = self.progress.state.traffic.routing.clone();
         let services = snapshot.network.services(self.progress.swapped);
-        // Then no wait would save a request.
+        // With a Service missing or no stable pod worth waiting for, no wait would save a request.
         let is_broken = services.into_iter().flatten().any(Service::is_missing)
             || snapshot.available(kept.as_deref()) == 0
                 && (self.other_sets().all(|set| set.available() == 0) || self.is_overdue());
@@ -147,7 +148,8 @@ impl Advance<'_, '_> {
         self.placed()
     }
 
-    /// A Service that the new spec does not name selects them all.
+    /// Waits for other revisions' pods to go: a Service that the new spec does not name selects
+    /// every revision.
     fn has_no_other_pods(&self) -> Result<(), Wait> {
         self.other_sets().find(|set| set.footprint() > 0).map_or(Ok(()), |set| {
             let message =

@@ -47,7 +47,7 @@ pub struct Next {
 
 pub struct Decision {
     pub progress: Progress,
-    /// By hash.
+    /// The size of each ReplicaSet, by pod template hash.
     pub sizes: BTreeMap<String, Size>,
     pub evictions: Vec<Object>,
     pub restarting: bool,
@@ -215,7 +215,7 @@ impl Advance<'_, '_> {
         (None, false)
     }
 
-    /// An update that is promoted or aborted waits only for its route, and the first for its pods.
+    /// An aborted update waits only for its route. A promoted one also waits for its pods.
     fn rest(&self, routed: Result<(), Halt>) -> Result<(), Halt> {
         routed?;
         if !self.progress.is_aborted() {
@@ -236,7 +236,8 @@ impl Advance<'_, '_> {
         }
     }
 
-    /// That of the revision before. Later ones count, or flapping pods could go on for ever.
+    /// Keeps the previous revision's drain from counting towards the progress deadline. Later
+    /// drains count, or flapping pods could keep an update going for ever.
     fn discount_first_drain(&mut self, end: Option<Time>) {
         let state = &mut self.progress.state;
         let is_first = |end: &Time| {

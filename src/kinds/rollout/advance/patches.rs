@@ -58,7 +58,7 @@ pub fn stored_progress(snapshot: &Snapshot, now: Time) -> Progress {
     }
 }
 
-/// A client may have patched it, to skip steps.
+/// The status' `currentStepIndex`, which a client may have patched to skip steps.
 fn step_index(snapshot: &Snapshot) -> usize {
     let index = snapshot.status.current_step_index.and_then(|index| usize::try_from(index).ok());
     index.unwrap_or(0).min(snapshot.spec.steps().len())

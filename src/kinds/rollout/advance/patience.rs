@@ -15,7 +15,7 @@ impl Advance<'_, '_> {
         Err(self.pass.retreat.insert(wait.until(deadline)).clone())
     }
 
-    /// It starts to run out now, if it has not yet.
+    /// When traffic stops waiting for the stable revision. The wait starts now if it has not yet.
     pub(super) fn end_of_patience(&mut self) -> Time {
         let since = *self.progress.state.traffic.retreating_since.get_or_insert(self.pass.now);
         since + LONGEST_RETREAT.min(self.spec.progress_deadline)

@@ -99,7 +99,7 @@ impl Advance<'_, '_> {
         self.verdict(&run.status, run.message, &what, PauseReason::InconclusiveAnalysisRun)
     }
 
-    /// The same for the experiment of the current step.
+    /// Like `analysed`, for the experiment of the current step.
     pub(super) fn experimented(&mut self) -> Result<bool, Halt> {
         let name = match self.progress.experiment.clone() {
             Some(name) => name,

@@ -65,7 +65,7 @@ impl Advance<'_, '_> {
         }
     }
 
-    /// Those of the current revision and of the stable one.
+    /// The pod counts to aim for: the current revision's, and the stable one's.
     fn canary_goals(&self, canary: &Canary) -> (u32, u32) {
         let (replicas, weight, held) =
             (self.spec.replicas, self.step_weight(canary), self.snapshot.current.size());
@@ -77,7 +77,8 @@ impl Advance<'_, '_> {
         }
         if self.spec.is_basic() {
             let (new, stable) = surge::nearest_split(replicas, weight, canary.max_surge > 0);
-            // Pods of earlier attempts are then all that serves, and must not use up the fix's room.
+            // If the stable revision is dead, only earlier attempts' pods serve. They count against
+            // its size, so as not to use up the fix's room.
             let earlier = self.snapshot.others.iter().filter(|set| {
                 self.stable_is_dead() && Some(&set.hash) != self.progress.stable.as_ref()
             });
@@ -183,7 +184,7 @@ impl Advance<'_, '_> {
         let goal = match (self.goal(set), self.pods_in_use(&set.hash)) {
             // A proxy spreads even the least weight over every pod, so none can go yet.
             (0, 1..) if !dynamic => set.size(),
-            // These would drop requests as they stop, and will have none in a moment.
+            // Pods with no graceful stop would drop requests, so they stay until traffic has left.
             (0, 1..) if set.hash != self.kept() && !set.stops_gracefully() => set.size(),
             (goal, in_use) => goal.max(in_use.min(set.size())),
         };

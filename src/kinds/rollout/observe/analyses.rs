@@ -17,7 +17,7 @@ use crate::object::{Object, Obstacle};
 /// An experiment's templates are held this often, on their way to the API server.
 const COPIES_OF_PODS: usize = 3;
 
-/// By role. That of an experiment is its step.
+/// The recipe of each role's run. An experiment's role is its step.
 pub type Recipes = BTreeMap<Role, Recipe>;
 
 pub struct Recipe {
@@ -34,7 +34,7 @@ pub fn recipes(
     revision: u64,
     resolver: &Resolver<'_>,
 ) -> Vec<Result<(Role, Recipe), Obstacle>> {
-    // A run may be created in the very pass that first writes these.
+    // A run may be created in the very pass that first writes these fields, so fill them in.
     let rollout = LazyCell::new(|| {
         let ahead = json!({
             "metadata": {"annotations": {REVISION: revision.to_string()}},
@@ -64,7 +64,7 @@ pub fn recipes(
 }
 
 struct Builder<'a> {
-    /// In the Rollout, with the template of its `workloadRef` in place.
+    /// Looks up a field of the Rollout, with the template of its `workloadRef` in place.
     value_at: &'a dyn Fn(&str) -> Option<String>,
     spec: &'a Spec,
     source: &'a Source,
@@ -149,7 +149,7 @@ impl Builder<'_> {
         let template = if of_stable { stable.template().0 } else { self.source.template.0.clone() };
         let mut metadata = wire.metadata.clone().unwrap_or_default();
         let selected = metadata.labels.clone();
-        // It goes into the Experiment's own hash, and keeps that apart from the revision's.
+        // This label goes into the Experiment's own hash, and keeps that apart from the revision's.
         let source = if of_stable { stable } else { current };
         metadata.labels.insert(HASH_LABEL.to_owned(), source.hash.clone());
         let selector = wire.selector.as_ref().map_or(&self.source.selector, |selector| &selector.0);

@@ -13,12 +13,13 @@ use crate::release::AcceptedSpec;
 pub enum Basis {
     /// The Rollout's own spec.
     Live,
-    /// Its own is refused. An update stands still, but it can be stopped and scaled.
+    /// The Rollout's own spec is refused. An update stands still, but can be stopped and scaled.
     Refused(Refusal),
-    /// Its own names other routes or Services, or asks for an analysis that the update is past.
+    /// The Rollout's own spec names other routes or Services, or asks for an analysis that the
+    /// update is past.
     Rerouted {
         spec: AcceptedSpec,
-        /// Those that it names and the accepted one does not.
+        /// The Services that the new spec names and the accepted one does not.
         services: Vec<Child>,
     },
     Deleted,
@@ -38,7 +39,8 @@ impl Basis {
 /// The Rollout with its last accepted spec, if that can still be read.
 pub fn as_accepted(owner: &Object, state: Option<&State>) -> Option<(Object, Spec)> {
     let accepted = state?.accepted.as_ref()?.applied_to(owner);
-    // Neither of these depends on the rest of the spec, and an autoscaler sets the first.
+    // `replicas` and `paused` stay live: neither depends on the rest of the spec, and an autoscaler
+    // sets `replicas`.
     let mut current = json!({"paused": owner.at("/spec/paused") == true});
     if let Some(count) = owner.at("/spec/replicas").as_u64().filter(|n| i32::try_from(*n).is_ok()) {
         current["replicas"] = json!(count);

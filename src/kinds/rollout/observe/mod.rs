@@ -35,7 +35,7 @@ pub struct Observed {
 }
 
 pub struct Snapshot {
-    /// With the spec that the pass goes by.
+    /// The Rollout, with the spec that the pass goes by.
     pub owner: Object,
     pub basis: Basis,
     pub spec: Spec,
@@ -47,7 +47,7 @@ pub struct Snapshot {
     pub current: ReplicaSet,
     /// The number of the current revision. One that comes back gets a new number.
     pub revision: u64,
-    /// All the others, oldest first.
+    /// The ReplicaSets of all other revisions, oldest first.
     pub others: Vec<ReplicaSet>,
     pub collisions: Option<u32>,
     pub network: Network,
@@ -115,7 +115,8 @@ impl<'a> Reader<'a> {
         Ok(snapshot)
     }
 
-    /// By the spec that `owner` has been given, with whatever is left of what that names.
+    /// A snapshot by the spec that `owner` has been given, with whatever is left of what that
+    /// names.
     fn remaining(&self, owner: Object, spec: Spec, basis: Basis) -> Result<Snapshot, Obstacle> {
         let source = template::any_source([self.owner, &owner], self.cluster)?;
         self.read(owner, spec, source, basis)

@@ -16,12 +16,12 @@ pub struct Network {
     services: [Option<Service>; 2],
     /// Empty without a router. With ping-pong, the second is for the Services swapped.
     editors: Vec<Editors>,
-    /// Why an update could not rely on these.
+    /// Why an update could not rely on these Services and routes.
     pub faults: Vec<Refusal>,
 }
 
 pub struct Service {
-    /// It counts as absent if it is another's.
+    /// A Service that belongs to another release counts as absent.
     pub child: Child,
     slices: Vec<Object>,
 }
@@ -45,7 +45,7 @@ impl Service {
         count.try_into().unwrap_or(u32::MAX)
     }
 
-    /// Whether it would find any others.
+    /// Whether a proxy would find pods behind the Service that are not `set`'s.
     pub fn leads_beyond(&self, set: &ReplicaSet) -> bool {
         ready_endpoints(&self.slices) > self.endpoints_of(set)
     }

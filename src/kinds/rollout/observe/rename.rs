@@ -18,9 +18,9 @@ pub const OWNERS: &str = "/metadata/ownerReferences";
 
 /// What became of the ReplicaSet that the state names.
 pub enum Inheritance {
-    /// Its Rollout is gone.
+    /// The ReplicaSet's Rollout is gone.
     Taken(Object),
-    /// Its Rollout stays, and this one has been given Services of its own.
+    /// The ReplicaSet's Rollout stays, and this Rollout has been given Services of its own.
     Declined(Object),
 }
 
@@ -54,7 +54,7 @@ pub fn subset_holder(owner: &Object, cluster: &dyn Cluster) -> Result<Option<Obj
         return Ok(None);
     };
     let mut users = cluster.related(&ROLLOUT, owner.namespace(), rule)?;
-    // One whose spec is refused, or has moved on, may no longer name the rule.
+    // A Rollout whose spec is refused, or has moved on, may no longer name the rule.
     let rule = cluster
         .get(&Key::new(DESTINATION_RULE, owner.namespace(), rule))
         .or_else(|why| if why == Unreadable::Loading { Err(why) } else { Ok(None) })?;

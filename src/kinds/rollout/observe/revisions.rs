@@ -11,7 +11,7 @@ use crate::object::{Cluster, Key, Object, Obstacle, argo_hash};
 
 const MOST_COLLISIONS: u32 = 16;
 
-/// The current one, the others from the oldest, and the collision count.
+/// The current ReplicaSet, the others from the oldest, and the collision count.
 pub fn find(
     owner: &Object,
     owned: &[Object],
@@ -73,8 +73,8 @@ pub fn has_seen(rollout: &Object, field: &str, object: &Object) -> bool {
     rollout.at("/status")[field].to_string().trim_matches('"') == object.generation().to_string()
 }
 
-/// The one that the status names, if that status is about this very template. Admission may have
-/// rewritten a ReplicaSet that also has the hash of an older upstream.
+/// The ReplicaSet that the status names, if that status is about this very template. Admission may
+/// have rewritten a ReplicaSet that also has the hash of an older upstream.
 fn vouched_for(
     owner: &Object,
     source: &Source,

@@ -22,7 +22,7 @@ pub struct Source {
 }
 
 impl Source {
-    /// In place of one that cannot be had.
+    /// Stands in for a template and selector that cannot be read.
     pub const UNKNOWN: Self =
         Self { template: PodTemplate(Value::Null), selector: Value::Null, workload: None };
 
@@ -66,8 +66,8 @@ pub fn replaces_workload(
     }
 }
 
-/// That of the first of two specs to give one, so that a template which is put back counts even
-/// in a spec that is refused. Failing both, that of the revision which was current.
+/// The template source of the first spec that gives one, so that a template which is put back
+/// counts even in a refused spec. Failing both, the source of the revision that was current.
 pub fn any_source(owners: [&Object; 2], cluster: &dyn Cluster) -> Result<Source, Obstacle> {
     let [owner, accepted] = owners;
     let refusal = match Obstacle::once_loaded(source(owner, cluster))? {

@@ -8,7 +8,7 @@ use crate::kinds::rollout::{FINALIZER, has_finalizer};
 use crate::object::kind::{REPLICA_SET, ROLLOUT};
 use crate::object::{Child, Object, Order, Wanted};
 
-/// Its removal comes last, so that a route which cannot be written holds it back.
+/// The finalizer is removed last, so that a route which cannot be written holds the deletion back.
 pub fn finalizer(owner: &Object, is_needed: bool) -> Wanted {
     let rollout = Child::existing(&ROLLOUT, owner);
     if has_finalizer(owner) == is_needed {

@@ -35,7 +35,7 @@ pub fn all(snapshot: &Snapshot, progress: &Progress) -> Vec<Wanted> {
     wanted
 }
 
-/// One that the status names.
+/// An AnalysisRun or Experiment that the status names.
 struct Stored<'a> {
     role: Role,
     name: &'a str,

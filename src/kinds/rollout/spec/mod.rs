@@ -44,7 +44,7 @@ pub struct Common {
     /// The Service of the stable revision and that of the new one, each with its field. With
     /// ping-pong, they swap at each promotion.
     pub services: [Option<(String, String)>; 2],
-    /// For the pods of each, likewise.
+    /// The metadata for the stable revision's pods, and for the new revision's.
     pub metadata: [Option<Metadata>; 2],
     pub max_unavailable: u32,
     pub scale_down_delay: Duration,

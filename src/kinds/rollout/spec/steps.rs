@@ -20,7 +20,7 @@ const GATE: &str = "penstock/gate";
 pub struct Step {
     pub weight: Option<u32>,
     pub scale: Option<Scale>,
-    /// One with no `match` removes the route of its name.
+    /// A route with no `match` removes the managed route of its name.
     pub routes: Vec<ManagedRoute>,
     pub hold: Option<Hold>,
 }
