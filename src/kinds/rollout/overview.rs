@@ -1,9 +1,12 @@
 //! Where a Rollout stands, from its status.
 
+use serde_json::Value;
+
 use super::observe::{as_accepted, workload_key};
 use super::progress::{Routing, State};
 use super::replica_set::hash_of;
 use super::spec::{Approval, Hold as StepHold, Spec, Step, Strategy};
+use super::stage::Stage;
 use crate::analysis::runs;
 use crate::api::argo::RolloutStatus;
 use crate::object::kind::{ANALYSIS_RUN, EXPERIMENT, REPLICA_SET, ROLLOUT};
@@ -78,10 +81,12 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
     Ok(view)
 }
 
-/// The routing that upstream's own fields tell of, while upstream runs the Rollout.
+/// The stage and routing that upstream's own fields tell of, while upstream runs the Rollout.
 fn upstreams_state(owner: &Object) -> State {
     let hash = |pointer: &str| owner.at(pointer).as_str().map(str::to_owned);
-    let mut state = State::default();
+    let is_canary = owner.at("/spec/strategy/blueGreen").is_null();
+    let stage = Stage::found(owner.at("/status"), &Value::Null, is_canary);
+    let mut state = State { stage, ..State::default() };
     state.traffic.routing = Routing {
         stable: hash("/status/blueGreen/activeSelector"),
         canary: hash("/status/currentPodHash"),

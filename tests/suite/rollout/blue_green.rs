@@ -177,3 +177,19 @@ fn the_first_revision_is_active_from_its_first_pod() {
     app.pass(0);
     assert_eq!(app.set("shop:1")["spec"]["template"]["metadata"]["labels"]["role"], "active");
 }
+
+#[test]
+fn a_switch_of_upstreams_that_was_undone_by_hand_needs_an_approval_again() {
+    let paused = App::updating(2, blue_green(json!({})));
+    let mut objects = paused.objects();
+    let status = &mut objects.iter_mut().find(|it| it["kind"] == "Rollout").unwrap()["status"];
+    status["blueGreen"]["activeSelector"] = status["currentPodHash"].clone();
+    for field in ["state", "pauseConditions", "controllerPause"] {
+        status.as_object_mut().unwrap().remove(field);
+    }
+    let mut app = App::default();
+    app.pass(paused.elapsed().as_secs());
+    app.restore(&objects);
+    app.rests_as("Paused", &[("shop:1", 2), ("shop:2", 2)]);
+    assert_eq!(app.selects("live"), "shop:1");
+}

@@ -13,7 +13,6 @@ impl Advance<'_, '_> {
         }
         let switches = !self.progress.is_aborted()
             && (self.has_cut_over()
-                || self.progress.state.stage == Stage::Verifying
                 || self.is_cleared()
                     && self.has_pods(self.spec.replicas).and(self.is_at_goal()).is_ok());
         let active = if switches { self.current() } else { self.progress.stable.clone() };

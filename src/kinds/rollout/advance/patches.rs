@@ -21,8 +21,14 @@ pub fn stored_progress(snapshot: &Snapshot, now: Time) -> Progress {
     let (status, steps) = (&snapshot.status, snapshot.spec.steps().len());
     let stable = status.stable_rs.clone().filter(|hash| snapshot.set(Some(hash)).is_some());
     let is_canary = snapshot.spec.canary().is_some();
-    let found = match Stage::found(snapshot.owner.at("/status"), &Value::Null, is_canary) {
-        _ if stable.is_none() => Stage::Deploying,
+    // The stored `stableRS` may lack an inherited revision, or name one that is gone.
+    let facts = json!({
+        "stableRS": stable,
+        "currentPodHash": status.current_pod_hash,
+        "abortedAt": status.aborted_at,
+        "blueGreen": status.blue_green,
+    });
+    let found = match Stage::found(&facts, &Value::Null, is_canary) {
         Stage::Stepping { .. } => Stage::Stepping { step: step_index(snapshot) },
         stage => stage,
     };
@@ -36,6 +42,12 @@ pub fn stored_progress(snapshot: &Snapshot, now: Time) -> Progress {
         snapshot.state.clone().unwrap_or_else(|| found_state(snapshot, found.clone(), swapped));
     if !state.stage.agrees_with(&found) {
         state.stage = found;
+    }
+    // Upstream's status may tell of a switch that someone has undone at the Service.
+    let has_switched = state.traffic.routing.stable.as_ref() == Some(&snapshot.current.hash);
+    if state.stage == Stage::Verifying && !has_switched {
+        let is_approved = status.blue_green.scale_up_preview_check_point == Some(true);
+        state.stage = if is_approved { Stage::Switching } else { Stage::first(false) };
     }
     let runs = [
         (Role::Step(state.stage.step(steps)), &status.canary.current_step_analysis_run_status),
