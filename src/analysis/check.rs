@@ -67,11 +67,12 @@ impl Check {
     ) -> Option<(Verdict, String)> {
         let exposed = round.due.since(round.since);
         let query = self.query(exposed, pass.time_of_day(pass.now));
-        let ask = Ask { id, probe: Probe::Metric(query.clone()), repeat: None };
-        let Answer::Metric(answer) = pass.ask(ask)? else { return None };
         let unit = self.builtin().map_or("", Builtin::unit);
+        // Before the answer, since another metric's failure stores the entry without it.
         (entry.log.query, entry.log.limit) =
             (text::one_line(&query.query, 1000), self.limits.describe(unit));
+        let ask = Ask { id, probe: Probe::Metric(query.clone()), repeat: None };
+        let Answer::Metric(answer) = pass.ask(ask)? else { return None };
         let Measurement::Values(samples) = answer else {
             return Some((self.verdict(&query, answer, exposed), "none".to_owned()));
         };
@@ -216,15 +217,19 @@ mod tests {
 
     const WINDOW: Duration = Duration::from_secs(60);
 
-    fn verdict(on_no_data: OnNoData, found: &Measurement, exposed: Duration) -> Verdict {
+    fn check(on_no_data: OnNoData) -> Check {
         let server = Endpoint::parse("http://prometheus.test").unwrap();
-        let check = Check {
+        Check {
             name: "errors".to_owned(),
             source: Source::Query { provider: &Prometheus, server, query: "errors".to_owned() },
             window: WINDOW,
             limits: Limits { min: None, max: Some(1.0) },
             on_no_data,
-        };
+        }
+    }
+
+    fn verdict(on_no_data: OnNoData, found: &Measurement, exposed: Duration) -> Verdict {
+        let check = check(on_no_data);
         check.verdict(&check.query(exposed, Time::from_unix_millis(0)), found, exposed)
     }
 
@@ -232,6 +237,22 @@ mod tests {
         let sample =
             |(pod, value): (&str, f64)| Sample { series: pod.to_owned(), value, bucket: None };
         Measurement::of(["a", "b", "c"].into_iter().zip(values).map(sample).collect())
+    }
+
+    #[test]
+    fn a_metric_that_has_yet_to_answer_shows_its_query_and_its_limit() {
+        struct Silence;
+        impl crate::engine::Answers for Silence {
+            fn answer(&self, _: &str) -> Option<&Answer> {
+                None
+            }
+        }
+        let (now, mut entry) = (Time::from_unix_millis(0), Entry::default());
+        let round =
+            Round { due: now, since: now, alone_since: None, steady_since: None, has_peer: true };
+        let pass = &mut Pass::new(now, &Silence, None);
+        assert_eq!(check(OnNoData::Fail).judge(String::new(), round, &mut entry, pass), None);
+        assert_eq!((&*entry.log.query, &*entry.log.limit), ("errors", "<= 1"));
     }
 
     #[test]
