@@ -110,6 +110,7 @@ fn the_core_has_no_io_and_no_clock() {
     let forbidden = [
         "async ",
         "tokio",
+        "crate::turns",
         "reqwest",
         "kube::Client",
         "kube::Api",

@@ -137,7 +137,8 @@ pub fn standing(observed: &Observed, next: &Next, status: &Value) -> Standing {
     {
         return Standing::Stalled("Drifted".to_owned(), format!("Waiting for {drift}"));
     }
-    let is_whole = match next.wait.as_ref().map(|wait| wait.reason) {
+    let reason = next.wait.as_ref().map(|wait| wait.reason);
+    let is_whole = match reason {
         Some(WaitReason::PrimaryPods | WaitReason::Route | WaitReason::Write) => false,
         // A suspended Canary runs no stage that would report missing pods, so count them here.
         _ => workloads.and_then(|it| it.primary_workload.as_ref()).is_some_and(|primary| {
@@ -147,9 +148,7 @@ pub fn standing(observed: &Observed, next: &Next, status: &Value) -> Standing {
     match stage.and_then(Stage::failure) {
         Some(cause) => Standing::Stalled(phase, cause.clone()),
         _ if stage.is_some_and(Stage::is_at_rest) && is_whole => Standing::Ready(phase),
-        _ if status["waitingFor"]["reason"] == WaitReason::Resume.to_string() => {
-            Standing::waiting("Suspended", status)
-        }
+        _ if reason == Some(WaitReason::Resume) => Standing::waiting("Suspended", status),
         _ => Standing::waiting(&phase, status),
     }
 }

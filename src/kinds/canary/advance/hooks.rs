@@ -23,6 +23,17 @@ pub enum Occasion {
     Polling(Time),
 }
 
+impl Occasion {
+    /// An answer counts only for the revision and the spec that it was given for.
+    fn probe_id(self, what: &str, index: usize, revision: &Revision, generation: i64) -> String {
+        let (mode, time) = match self {
+            Self::Once(time) => ("at", time),
+            Self::Polling(time) => ("from", time),
+        };
+        format!("{what}[{index}] {mode} {time} for {revision} under {generation}")
+    }
+}
+
 pub enum Gate {
     Asking(Wait),
     Open,
@@ -49,17 +60,8 @@ pub fn waiting_for_gate(kind: HookType, gate: &ClosedGate) -> Wait {
 }
 
 impl<'a, 'p> Advance<'a, 'p> {
-    /// An answer counts only for the revision and the spec that it was given for.
     pub(super) fn probe_id(&self, what: &str, index: usize, occasion: Occasion) -> String {
-        let (mode, time) = match occasion {
-            Occasion::Once(time) => ("at", time),
-            Occasion::Polling(time) => ("from", time),
-        };
-        format!(
-            "{what}[{index}] {mode} {time} for {} under {}",
-            self.state.applied,
-            self.owner.generation()
-        )
+        occasion.probe_id(what, index, &self.state.applied, self.owner.generation())
     }
 
     fn reply(
@@ -82,8 +84,10 @@ impl<'a, 'p> Advance<'a, 'p> {
     pub(super) fn call(&mut self, kind: HookType, occasion: Occasion, phase: Phase) -> Calls<'a> {
         let (phase, checksum) = (&phase.to_string(), &self.state.checksum_of(&self.state.applied));
         let caller = Caller { owner: self.owner, phase, checksum, repeat: self.repeat(occasion) };
-        let id = self.probe_id(kind.name(), 0, occasion);
-        caller.call(self.spec.hooks(kind), |index| format!("{id}: {index}"), self.pass)
+        let id = |index| {
+            occasion.probe_id(kind.name(), index, &self.state.applied, self.owner.generation())
+        };
+        caller.call(self.spec.hooks(kind), id, self.pass)
     }
 
     /// Asks a gate. `closed` is its stored last refusal, so that each is announced only once.

@@ -299,7 +299,7 @@ impl Advance<'_, '_> {
         let reason = self.progress.pause.map(|pause| pause.reason);
         match (std::mem::replace(&mut self.progress.state.paused_for, reason), reason) {
             (before, Some(reason)) if before != Some(reason) || self.standing_pause.is_none() => {
-                self.say("RolloutPaused", &format!("Rollout is paused ({reason:?})"));
+                self.say("RolloutPaused", &format!("Rollout is paused ({reason})"));
                 self.pass.mark(Milestone::Held, None);
             }
             (Some(_), None) if !self.progress.is_aborted() => {
