@@ -131,11 +131,13 @@ impl Check {
     }
 
     /// A user's query cannot be cut short, so it may still see the revision before.
+    pub(super) fn is_shared(&self, round: Round) -> bool {
+        matches!(&self.source, Source::Query { provider, .. } if !provider.keeps_to_lookback())
+            && round.alone_since.is_some_and(|since| round.due.since(since) < self.window)
+    }
+
     fn unless_shared(&self, verdict: Verdict, round: Round) -> Verdict {
-        let is_users =
-            matches!(&self.source, Source::Query { provider, .. } if !provider.keeps_to_lookback());
-        let is_shared = round.alone_since.is_some_and(|since| round.due.since(since) < self.window);
-        if verdict == Verdict::Pass && is_users && is_shared {
+        if verdict == Verdict::Pass && self.is_shared(round) {
             let window = format_duration(self.window);
             return Verdict::Premature(format!(
                 "its window of {window} still takes in the revision before"

@@ -1,5 +1,6 @@
 //! Verdicts: what to measure, and whether a measurement is good enough.
 
+mod breach;
 mod builtin;
 mod check;
 pub mod compare;
@@ -15,6 +16,7 @@ pub mod resolve;
 pub mod runs;
 mod sharing;
 
+pub use breach::{Reading, look_for_breach};
 pub use builtin::Builtin;
 pub use check::{Check, OnNoData, Source, Verdict};
 pub use journal::Journal;

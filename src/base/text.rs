@@ -79,6 +79,14 @@ pub fn digest(text: &str) -> String {
     hex(&Sha256::digest(text)[..8])
 }
 
+/// `text` with `to` in place of `from`, except where that is a part of `to` already.
+pub fn renamed(text: &str, from: &str, to: &str) -> String {
+    if !to.contains(from) {
+        return text.replace(from, to);
+    }
+    text.split(to).map(|piece| piece.replace(from, to)).collect::<Vec<_>>().join(to)
+}
+
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -88,7 +88,7 @@ impl<'a> Queue<'a> {
 
 fn event(given: &str, reply: &Result<(), CommandError>) -> Event {
     let what = match given.parse() {
-        Ok(Command { verb, revision }) => format!("The command {verb} for revision {revision}"),
+        Ok(Command { verb, revision, .. }) => format!("The command {verb} for revision {revision}"),
         Err(_) => format!("The command {:?}", text::excerpt(given, 100)),
     };
     match reply {

@@ -93,8 +93,10 @@ impl Driver {
         if let Some(commands) = commands {
             commands.answer(&mut status, &mut pass);
         }
+        let news = pass.events.clone();
         let mut complaints = self.publish_complaints(&mut pass);
         machine.notify(&observed, cluster, &mut status, &mut pass)?;
+        let records = machine.record(&observed, &next, cluster, &mut status, &pass, &news);
         let wanted = Some(owner.at("/status")).filter(|stored| **stored != status);
         let wanted = wanted.map(|stored| fields::under("status", fields::exactly(&status, stored)));
         let key = Key::new(M::KIND, owner.namespace(), owner.name());
@@ -102,6 +104,7 @@ impl Driver {
         let to_status = |patch: Value| (None, Write { key: key.clone(), change: aim(patch) });
         let commit = wanted.and_then(|wanted| Change::guarded_patch(&wanted, owner)).map(to_status);
         let mut children = machine.render(&observed, &next);
+        children.extend(records);
         // The commit outdates the owner's version, and starts the pass that can write to it.
         let postponed: Vec<Wanted> =
             children.extract_if(.., |wanted| commit.is_some() && wanted.child.key == key).collect();

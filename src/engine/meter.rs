@@ -70,6 +70,11 @@ impl Meter {
         self.0.insert(address(name, labels), Series::Gauge(value.into()));
     }
 
+    /// A counter that is kept elsewhere, as in a status.
+    pub fn set_total(&mut self, name: &'static str, labels: &Pairs<'_>, value: impl Into<f64>) {
+        self.0.insert(address(name, labels), Series::Counter(value.into()));
+    }
+
     /// Moves a gauge.
     pub fn add(&mut self, name: &'static str, labels: &Pairs<'_>, amount: f64) {
         if let Series::Gauge(value) =

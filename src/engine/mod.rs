@@ -92,6 +92,20 @@ pub trait Machine: Send + Sync + 'static {
         Some(())
     }
 
+    /// Adds the pass to the history in `status`, and gives the records to write. `news` are the
+    /// events that go with the decision.
+    fn record(
+        &self,
+        _: &Self::Observed,
+        _: &Self::Next,
+        _: &dyn Cluster,
+        _status: &mut Value,
+        _: &Pass<'_>,
+        _news: &[Event],
+    ) -> Vec<Wanted> {
+        Vec::new()
+    }
+
     /// The webhooks that get a copy of an event. Like the event, such a call is made only once.
     fn forward(
         &self,

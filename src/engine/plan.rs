@@ -55,7 +55,7 @@ pub(super) enum PassError {
     Stale,
     /// A name is in use. That is the cache being behind, unless it lasts.
     Taken(Key),
-    /// The status could not be stored.
+    /// The status, or a record of the release, could not be stored.
     Commit(Key, String),
     Child(Key, String),
     Panic(String),
@@ -127,16 +127,17 @@ impl Plan {
             // Traffic may still reach the pods that were about to go.
             Some(Order::Route) => self.queue.retain(|(order, _)| *order != Some(Order::Shrink)),
             // A failed grow must not hold back an abort's route change.
-            Some(Order::Grow | Order::Shrink) => {}
+            Some(Order::Grow | Order::Shrink | Order::Record) => {}
         }
+        let is_needed = order.is_some_and(|order| order != Order::Record);
         let failure = match error {
-            WriteError::Stale if matches!(write.change, Change::Create(_)) => {
+            WriteError::Stale if is_needed && matches!(write.change, Change::Create(_)) => {
                 PassError::Taken(write.key)
             }
             WriteError::Stale => PassError::Stale,
             WriteError::Failed(cause) => {
                 let message = format!("cannot write {}: {cause}", write.key);
-                if order.is_some() {
+                if is_needed {
                     PassError::Child(write.key, message)
                 } else {
                     PassError::Commit(write.key, message)

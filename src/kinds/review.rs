@@ -2,18 +2,21 @@
 
 use super::Machines;
 use crate::base::Refusal;
+use crate::kinds::Release;
 use crate::kinds::{analysis_run, canary, daemonset, experiment, rollout};
 use crate::lang::template;
 use crate::notifiers;
 use crate::object::{Cluster, Object};
 use crate::providers;
 use crate::release::notify;
+use crate::release::past::guard_length;
 
 impl Machines {
     /// What it would be refused for, what it names that `cluster` lacks, and its traps.
     pub fn review(&self, object: &Object, cluster: &dyn Cluster) -> Vec<Refusal> {
         let some = |refusal: Option<Refusal>| refusal.into_iter().collect();
-        match object.text("/kind") {
+        let guard = Release::of(object).and_then(|_| guard_length(object).err());
+        let of_kind = match object.text("/kind") {
             "Canary" => canary::review(&self.canaries, object, cluster),
             "Rollout" => {
                 let told =
@@ -36,7 +39,8 @@ impl Machines {
             }
             "MetricTemplate" => some(metric_template(object).err()),
             _ => Vec::new(),
-        }
+        };
+        [of_kind, some(guard)].concat()
     }
 }
 

@@ -119,6 +119,13 @@ pub static SERVICE: Kind = Kind::new("v1", "Service", "services");
 pub static CONFIG_MAP: Kind = Kind::new("v1", "ConfigMap", "configmaps").on_demand();
 pub static SECRET: Kind = Kind::new("v1", "Secret", "secrets").on_demand();
 pub static POD_TEMPLATE: Kind = Kind::new("v1", "PodTemplate", "podtemplates").on_demand();
+/// On a record of a release: the UID of the object that made the release.
+pub const HISTORY_OF: &str = "penstock.dev/history-of";
+/// Only the records of releases.
+pub static CONTROLLER_REVISION: Kind =
+    Kind::new("apps/v1", "ControllerRevision", "controllerrevisions")
+        .labelled(HISTORY_OF)
+        .on_demand();
 pub static NODE: Kind =
     Kind::new("v1", "Node", "nodes").cluster_scoped().listed().cached(Caching::NodeSummaries);
 pub static EVENT: Kind = Kind::new("v1", "Event", "events");

@@ -8,6 +8,7 @@ pub mod kind;
 mod obstacle;
 pub mod pod_problem;
 mod pods;
+pub mod references;
 mod resource;
 mod revision;
 mod secret;

@@ -67,6 +67,8 @@ pub enum Order {
     Grow,
     Route,
     Shrink,
+    /// A record of the release. Nothing waits for it, and its failure shows in no status.
+    Record,
 }
 
 /// The one wanted value of a child in a pass.

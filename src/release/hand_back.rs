@@ -19,6 +19,10 @@ pub fn objection(owner: &Object, view: &Overview) -> Option<String> {
     let is_idle = |reason| matches!(reason, Some(WaitReason::Resume | WaitReason::Nodes));
     match (&view.outcome, view.waiting_for.as_ref().filter(|it| !is_idle(it.reason()))) {
         _ if owner.is_being_deleted() => Some("it is being deleted".to_owned()),
+        _ if !owner.at("/status/undo").is_null() => Some(
+            "it has gone back from the revision in its spec, which upstream would release: apply the live one"
+                .to_owned(),
+        ),
         (Outcome::Unseen, _) => Some("it has a change that Penstock has yet to see".to_owned()),
         (Outcome::Refused(why) | Outcome::Drifted(why), _) => Some(why.clone()),
         (_, Some(wait)) => Some(format!("it is not at rest: it waits for {}", wait.message)),

@@ -1,5 +1,5 @@
 //! What every kind of release shares: gates, commands, conditions, clocks, stored state,
-//! notifications, and its overview with the explanation of that.
+//! notifications, its history, the guard and undo, and its overview with the explanation of that.
 
 mod accepted;
 pub mod clocks;
@@ -9,9 +9,11 @@ pub mod explanation;
 pub mod gate;
 pub mod hand_back;
 pub mod helm;
+pub mod history;
 pub mod hold;
 pub mod notify;
 pub mod overview;
+pub mod past;
 mod refusal;
 pub mod registrations;
 mod situation;

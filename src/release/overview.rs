@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Situation;
+use super::past::{Finding, Guard, Undo};
 use crate::analysis::metric_log::MetricLog;
 use crate::api::WaitingFor;
 use crate::base::{Time, text};
@@ -47,6 +48,18 @@ pub struct Overview {
     pub situation: Situation,
     /// Given and not yet answered, in order.
     pub pending_commands: Vec<PendingCommand>,
+    /// There while the promoted revision is still being judged.
+    pub guard: Option<Guarding>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Guarding {
+    /// It lasts longer only while its checks fail.
+    pub until: Time,
+    pub failed_checks: u32,
+    /// Why the last check did not pass, if it did not.
+    pub setback: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -122,6 +135,29 @@ impl Overview {
             pending_commands: command::pending(owner).into_iter().map(PendingCommand::of).collect(),
             ..Self::default()
         }
+    }
+
+    /// Adds the guard, and what an undo makes of the rest.
+    pub fn with_past(mut self, owner: &Object) -> Self {
+        if let Some(guard) = Guard::of(owner) {
+            if !guard.metrics.is_empty() {
+                self.metrics = guard.metrics.logs();
+            }
+            let setback = match guard.last {
+                Finding::Unknown { why } | Finding::Failing { why } => Some(why),
+                Finding::Awaited | Finding::Well => None,
+            };
+            let until = guard.until.whole_seconds();
+            self.guard = Some(Guarding { until, failed_checks: guard.failed_checks, setback });
+        }
+        let is_current = !matches!(self.outcome, Outcome::Unseen | Outcome::Refused(_));
+        if let Some(undo) = Undo::of(owner).filter(|_| is_current) {
+            (self.outcome, self.step, self.share) = (Outcome::Failed(undo.message), None, None);
+            if self.situation != Situation::RollingBack {
+                self.situation = Situation::Failed;
+            }
+        }
+        self
     }
 
     /// For how long the operator has been late in ending a wait, if that is no mere delay.

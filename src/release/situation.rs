@@ -22,7 +22,8 @@ impl Situation {
     /// A kind may still refuse for reasons of its own, such as pods that are not ready.
     pub fn admits(self, verb: Verb) -> Result<(), CommandError> {
         match (self, verb) {
-            (Self::Failed, Verb::Retry) => Ok(()),
+            // Only the history knows whether there is a revision to go back to.
+            (Self::Failed, Verb::Retry) | (_, Verb::Undo) => Ok(()),
             (_, Verb::Retry) => Err(CommandError::NotFailed),
             (Self::Failed | Self::RollingBack, _) => Err(CommandError::Failed),
             (Self::AtRest, _) => Err(CommandError::NoRelease),

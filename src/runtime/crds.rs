@@ -91,7 +91,7 @@ impl Crds {
         if status["waitingFor"].is_null() {
             Err(Unfit::Foreign(name))
         } else if status["waitingFor"]["properties"]["cause"].is_null()
-            || status["notifications"].is_null()
+            || status["history"].is_null()
         {
             Err(Unfit::Outdated(name))
         } else {

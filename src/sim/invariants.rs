@@ -69,6 +69,8 @@ struct History {
     user_skipped: bool,
     /// The revisions of a Canary that a user has promoted by hand.
     waived: Vec<String>,
+    /// The revisions of a Canary that have been promoted, each with its image.
+    proven: BTreeMap<String, String>,
     /// The most ready pods that its primary has had.
     most_ready: usize,
     /// A Rollout's count at its latest writes.

@@ -3,6 +3,7 @@
 //! Pods behave by their image: one with `crash` in its name never becomes ready, one with `fail`
 //! answers 500, and one with `slow` takes a second to answer. A pod that names a `Node`
 //! object may also be `missing` (it cannot be pulled), `hang` in its creation, or stay `unready`.
+//! One with `leak` answers 500 only once it has been promoted.
 //! A node whose first condition is false is down, and one with room for `"0"` pods is full.
 //!
 //! The invariants are checked after every write of the operator, and a breach ends the run with a
@@ -204,7 +205,9 @@ impl Sim {
 
     /// Queues a command as the client does, and returns its text.
     pub fn give(&mut self, kind: &str, name: &str, verb: &str, revision: &str) -> String {
-        let given = format!("{verb} {revision} {}", self.store.version());
+        let (verb, to) = verb.split_once(' ').unwrap_or((verb, ""));
+        let given =
+            format!("{verb} {revision} {} {to}", self.store.version()).trim_end().to_owned();
         if let Some(owner) = self.store.find(kind, name) {
             self.patch(kind, name, &command::enqueue(owner, &given, self.now).1);
         }

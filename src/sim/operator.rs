@@ -286,8 +286,12 @@ impl Sim {
         if !effects.start.is_empty() {
             self.follow_script();
         }
-        let serving =
+        let mut serving =
             if effects.start.is_empty() { None } else { self.measured_pod(owner).cloned() };
+        if let Some(pod) = serving.as_mut().filter(|_| is_guarding(owner)) {
+            pod["spec"]["containers"][0]["image"] =
+                super::nodes::image(pod).replace("leak", "fail").into();
+        }
         let bound = proxy::as_bound(owner);
         for (ticket, probe) in take(&mut effects.start) {
             let (mut answer, delay) = self.outside.answer(&probe, serving.as_ref());
@@ -314,7 +318,9 @@ impl Sim {
     fn measured_pod(&self, owner: &Object) -> Option<&Value> {
         match owner.text("/kind") {
             "ExtendedDaemonSet" => {
-                let canary = owner.at("/status/canary/replicaSet").as_str();
+                let field =
+                    if is_guarding(owner) { "activeReplicaSet" } else { "canary/replicaSet" };
+                let canary = owner.at(&format!("/status/{field}")).as_str();
                 let pod = self
                     .store
                     .placed_pods()
@@ -331,7 +337,11 @@ impl Sim {
             }
             _ => {
                 let bound = proxy::as_bound(owner);
-                let target = proxy::sides(&self.store, &bound).canary?.name();
+                let sides = proxy::sides(&self.store, &bound);
+                if is_guarding(owner) {
+                    return self.nodes.ready(sides.primary?.name()).last().copied();
+                }
+                let target = sides.canary?.name();
                 // Without weights, load tests go straight to the canary's own Service.
                 let reached = self.share(owner.name(), target) > 0
                     || owner.at("/status/canaryWeight") == 0 && owner.at("/status/iterations") != 0;
@@ -339,4 +349,9 @@ impl Sim {
             }
         }
     }
+}
+
+/// Whether its queries are about a revision that has all the traffic.
+fn is_guarding(owner: &Object) -> bool {
+    !owner.at("/status/guard").is_null() || owner.text("/metadata/labels/rollout-type") == "Guard"
 }

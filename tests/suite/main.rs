@@ -12,6 +12,7 @@ mod examples;
 mod experiment;
 mod faults;
 mod helm;
+mod history;
 mod layers;
 mod notifications;
 mod rollout;

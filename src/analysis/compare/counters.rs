@@ -110,6 +110,22 @@ impl Counters {
         Ok(Self { requests: vec![requests], marked: Marked::Errors(vec![errors]), witness })
     }
 
+    /// A query for the percentage of good requests.
+    pub fn success_rate(&self, window: Duration) -> String {
+        let rate = |selectors: &[String]| {
+            let each =
+                selectors.iter().map(|it| format!("rate({it}[{}])", format_duration(window)));
+            format!("sum({})", each.collect::<Vec<_>>().join(" or "))
+        };
+        let all = rate(&self.requests);
+        match &self.marked {
+            Marked::Errors(errors) => {
+                format!("100 - 100 * ({} or vector(0)) / {all}", rate(errors))
+            }
+            Marked::Successes(successes) => format!("100 * {} / {all}", rate(successes)),
+        }
+    }
+
     fn count(&self, counts: &Datum, side: &str) -> Result<Count, String> {
         let part = |name: &str| {
             let Datum::Map(counts) = counts else { return None };

@@ -84,6 +84,13 @@ impl Rules {
     }
 }
 
+impl Rules {
+    /// The absolute limit, if there is one, and a window in which a rate has enough samples.
+    pub fn floor(&self) -> Option<(f64, Duration)> {
+        Some((self.floor?, self.scrape_interval.saturating_mul(4)))
+    }
+}
+
 impl Comparison {
     /// The window of this round. It begins where the last one ended, but never so early that a
     /// sample from before the split would open it.

@@ -3,12 +3,14 @@
 mod arguments;
 pub mod conditions;
 mod coverage;
+mod findings;
 mod logs;
 mod merge;
 mod metric;
 mod provider;
 pub mod series;
 
+pub use self::findings::findings;
 pub use arguments::Arguments;
 pub use coverage::{has_data, unmeasured};
 pub use logs::{logs, next_measurement};

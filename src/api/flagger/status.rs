@@ -35,6 +35,12 @@ pub struct CanaryStatus {
     pub command_log: Option<Opaque>,
     /// The operator's record of the notifications that it has sent, or has yet to.
     pub notifications: Option<Opaque>,
+    /// The operator's record of the last releases. Read it with `penstock history`.
+    pub history: Option<Opaque>,
+    /// There while the promoted revision is still being judged, as `penstock.dev/guard` asks.
+    pub guard: Option<Opaque>,
+    /// There while an earlier revision is live in place of the one that was last applied.
+    pub undo: Option<Opaque>,
     /// The operator's own record of the release. Not for clients to read or write.
     pub state: Option<Opaque>,
 }

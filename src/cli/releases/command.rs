@@ -95,6 +95,7 @@ pub fn give(verb: Verb, flags: &Flags) -> Exit {
         Verb::Pause => "paused",
         Verb::Resume => "resumed",
         Verb::Retry => "retried",
+        Verb::Undo => "undone",
     };
     match screen.is_json {
         true => print_json(&json!({"command": verb.to_string(), "revision": revision}))?,

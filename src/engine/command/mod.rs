@@ -28,21 +28,26 @@ pub enum Verb {
     Pause,
     Resume,
     Retry,
+    /// Goes back to a revision that was promoted before.
+    Undo,
 }
 
-const VERBS: [(&str, Verb); 6] = [
+const VERBS: [(&str, Verb); 7] = [
     ("promote", Verb::Promote),
     ("promote-full", Verb::PromoteFully),
     ("abort", Verb::Abort),
     ("pause", Verb::Pause),
     ("resume", Verb::Resume),
     ("retry", Verb::Retry),
+    ("undo", Verb::Undo),
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Command {
     pub verb: Verb,
     pub revision: String,
+    /// Where an undo goes, from a word `to=...`: a number in the history, or a revision.
+    pub to: Option<String>,
 }
 
 /// What a command leaves in force, for one attempt at one revision.
@@ -67,7 +72,7 @@ pub enum CommandError {
     Unheeded(String),
     #[error("no release is under way: apply a new revision to start one")]
     NoRelease,
-    #[error("the revision is past its last step: apply the one before to go back")]
+    #[error("the revision is past its last step: undo it, or apply the one before")]
     Promoted,
     #[error("the release has failed: retry it, or apply a new revision")]
     Failed,
@@ -77,6 +82,8 @@ pub enum CommandError {
     NotPaused,
     #[error("{0}")]
     HeldElsewhere(String),
+    #[error("{0}")]
+    NoWayBack(String),
     #[error("the step's pods or route are not ready, and no command skips those: try again")]
     NotReady,
 }
@@ -95,7 +102,8 @@ impl FromStr for Command {
         let (word, revision) = words.next().zip(words.next()).ok_or(CommandError::Malformed)?;
         let (_, verb) =
             VERBS.iter().find(|(name, _)| *name == word).ok_or(CommandError::Malformed)?;
-        Ok(Self { verb: *verb, revision: revision.to_owned() })
+        let to = words.find_map(|word| word.strip_prefix("to=")).map(str::to_owned);
+        Ok(Self { verb: *verb, revision: revision.to_owned(), to })
     }
 }
 

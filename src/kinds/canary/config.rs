@@ -1,10 +1,11 @@
 //! The ConfigMaps and Secrets that a pod template uses.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::base::{fields, text};
+use crate::base::text;
 use crate::object::kind::{CONFIG_MAP, SECRET};
-use crate::object::{Child, Key, Kind, Object};
+use crate::object::references::each_reference;
+use crate::object::{Child, Key, Object};
 
 /// A ConfigMap or Secret that is part of the revision, and the primary's copy of it.
 pub struct Config {
@@ -21,6 +22,12 @@ impl Config {
 /// Its key in `status.trackedConfigs`.
 pub fn id(source: &Key) -> String {
     format!("{}/{}", source.kind.name.to_lowercase(), source.name)
+}
+
+/// The reverse of [`id`].
+pub fn key(id: &str, namespace: &str) -> Key {
+    let (kind, name) = id.split_once('/').unwrap_or_default();
+    Key::new(if kind == "secret" { &SECRET } else { &CONFIG_MAP }, namespace, name)
 }
 
 /// A copy that a promotion overwrites, and where its promoted values are kept meanwhile.
@@ -61,40 +68,10 @@ pub fn is_tracked(config: &Object) -> bool {
     types.contains(&config.text("/type")) && !opted_out
 }
 
-/// One use of a ConfigMap or Secret in a pod spec.
-pub struct Reference<'a> {
-    pub kind: &'static Kind,
-    pub name: &'a mut String,
-    pub optional: bool,
-}
-
-pub fn each_reference(pod: &mut Value, visit: &mut dyn FnMut(Reference<'_>)) {
-    let mut places = vec![
-        (&CONFIG_MAP, vec!["volumes", "*", "configMap"], "name"),
-        (&SECRET, vec!["volumes", "*", "secret"], "secretName"),
-        (&CONFIG_MAP, vec!["volumes", "*", "projected", "sources", "*", "configMap"], "name"),
-        (&SECRET, vec!["volumes", "*", "projected", "sources", "*", "secret"], "name"),
-    ];
-    for list in ["initContainers", "containers"] {
-        places.extend([
-            (&CONFIG_MAP, vec![list, "*", "env", "*", "valueFrom", "configMapKeyRef"], "name"),
-            (&SECRET, vec![list, "*", "env", "*", "valueFrom", "secretKeyRef"], "name"),
-            (&CONFIG_MAP, vec![list, "*", "envFrom", "*", "configMapRef"], "name"),
-            (&SECRET, vec![list, "*", "envFrom", "*", "secretRef"], "name"),
-        ]);
-    }
-    for (kind, path, field) in places {
-        fields::each_at(pod, &path, &mut |place| {
-            let optional = place["optional"] == true;
-            if let Some(Value::String(name)) = place.get_mut(field) {
-                visit(Reference { kind, name, optional });
-            }
-        });
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use serde_json::Value;
+
     use super::*;
 
     #[test]

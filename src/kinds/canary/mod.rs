@@ -7,6 +7,7 @@ mod advance;
 mod config;
 mod deletion;
 pub mod hand_back;
+mod history;
 mod messages;
 mod notify;
 mod observe;
@@ -36,6 +37,7 @@ use crate::engine::meter::Exporter;
 use crate::engine::{Machine, Pass, WebhookCall};
 use crate::http::Endpoint;
 use crate::object::{Cluster, Event, Kind, Object, Wanted, kind};
+use crate::release::history::Recorder;
 use crate::release::notify::Notifications;
 use crate::release::standing;
 use crate::routers;
@@ -86,7 +88,8 @@ impl Machine for Canaries {
     }
 
     fn status(&self, observed: &Observed, next: &Next, now: Time) -> Value {
-        let status = status::status(observed, next, now);
+        let mut status = status::status(observed, next, now);
+        next.past.store(&mut status);
         let standing = self.reports_readiness.then(|| status::standing(observed, next, &status));
         standing::report(
             status,
@@ -99,6 +102,20 @@ impl Machine for Canaries {
 
     fn render(&self, observed: &Observed, next: &Next) -> Vec<Wanted> {
         render::render(observed, next)
+    }
+
+    fn record(
+        &self,
+        observed: &Observed,
+        next: &Next,
+        cluster: &dyn Cluster,
+        status: &mut Value,
+        pass: &Pass<'_>,
+        news: &[Event],
+    ) -> Vec<Wanted> {
+        let (kind, owner, past) = (Self::KIND, &observed.owner, &next.past);
+        let recorder = Recorder { kind, overview, owner, cluster, past };
+        recorder.record(history::facts(observed, next), status, pass, news)
     }
 
     fn is_urgent(&self, next: &Next) -> bool {

@@ -7,7 +7,7 @@ use super::workload::Workload;
 use crate::api::WaitReason::{Drift, PrimaryPods, Route, Write};
 use crate::api::flagger::CanarySpec;
 use crate::engine::command::Override;
-use crate::object::kind::{CANARY, CONFIG_MAP, SECRET};
+use crate::object::kind::CANARY;
 use crate::object::{Cluster, Key, Object, Revision, Unreadable};
 use crate::release::overview::{Group, Hold, Outcome, Overview, Share, Whole, is_answered};
 use crate::routers::{self, Split};
@@ -66,7 +66,7 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
     view.metrics = state.metrics.logs();
     let is_paused = view.outcome == Outcome::Underway && state.overridden == Some(Override::Paused);
     view.held_by = view.held_by.or(is_paused.then_some(Hold::Pause));
-    Ok(view)
+    Ok(view.with_past(owner))
 }
 
 /// What the target holds this moment. A configuration that cannot be read is taken as unchanged.
@@ -77,9 +77,7 @@ fn revision_now(
 ) -> Result<Revision, Unreadable> {
     let mut checksums = state.configs.clone();
     for (id, checksum) in &mut checksums {
-        let (kind, name) = id.split_once('/').unwrap_or_default();
-        let kind = if kind == "secret" { &SECRET } else { &CONFIG_MAP };
-        if let Some(config) = cluster.get(&Key::new(kind, target.object.namespace(), name))? {
+        if let Some(config) = cluster.get(&config::key(id, target.object.namespace()))? {
             *checksum = config::checksum(&config);
         }
     }

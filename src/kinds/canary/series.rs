@@ -3,8 +3,10 @@
 use serde_json::Value;
 
 use super::Canaries;
+use crate::engine::Machine;
 use crate::engine::meter::{Exporter, Meter, PassReport, USUAL_BUCKETS};
 use crate::object::{Cluster, Object};
+use crate::release::history;
 
 fn labels(canary: &Object) -> [(&str, &str); 2] {
     [("name", canary.text("/spec/targetRef/name")), ("namespace", canary.namespace())]
@@ -20,6 +22,7 @@ impl Exporter for Canaries {
     }
 
     fn describe(&self, canary: &Object, _: &dyn Cluster, meter: &mut Meter) {
+        history::describe(Self::KIND, canary, meter);
         let labels @ [(_, target), namespace] = labels(canary);
         meter.add("flagger_canary_total", &[namespace], 1.0);
         // A Canary with no state was refused, and may name another Canary's target.

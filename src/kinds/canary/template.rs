@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::base::{Labels, fields};
-use crate::kinds::canary::config;
 use crate::kinds::canary::observe::Workloads;
 use crate::kinds::canary::workload::Workload;
+use crate::object::references::each_reference;
 use crate::object::{Child, Order, Revision, Wanted, tracking};
 
 /// The pod annotation that rolls the primary's pods when only configuration has changed.
@@ -37,7 +37,7 @@ pub fn for_primary(workloads: &Workloads) -> Value {
     annotations
         .insert(ROLL.to_owned(), format!("{}{}", workloads.revision, edited.unwrap_or_default()));
     respread(&mut pod, workloads, &workloads.target.selector(), &labels);
-    config::each_reference(&mut pod, &mut |reference| {
+    each_reference(&mut pod, &mut |reference| {
         let mut configs = workloads.configs.iter();
         if let Some(config) =
             configs.find(|c| c.copy.key.kind == reference.kind && c.source.name() == reference.name)

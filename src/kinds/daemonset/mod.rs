@@ -6,6 +6,7 @@
 mod advance;
 mod fit;
 pub mod hand_back;
+mod history;
 mod names;
 mod observe;
 mod overrides;
@@ -32,7 +33,8 @@ use crate::base::Time;
 use crate::engine::meter::Exporter;
 use crate::engine::{Machine, Pass};
 use crate::http::Endpoint;
-use crate::object::{Cluster, Kind, Object, Wanted};
+use crate::object::{Cluster, Event, Kind, Object, Wanted};
+use crate::release::history::Recorder;
 use crate::release::notify::{Notifications, Subject};
 use crate::release::standing;
 
@@ -78,7 +80,8 @@ impl Machine for DaemonSets {
     }
 
     fn status(&self, observed: &Observed, next: &Next, now: Time) -> Value {
-        let status = status::status(observed, next, now);
+        let mut status = status::status(observed, next, now);
+        next.past.store(&mut status);
         let standing = self.reports_readiness.then(|| status::standing(next, &status));
         standing::report(status, standing, &observed.owner, None, now)
     }
@@ -91,6 +94,20 @@ impl Machine for DaemonSets {
         pass: &mut Pass<'_>,
     ) -> Option<()> {
         self.notifications.notify(&subject(&observed.owner), cluster, status, pass)
+    }
+
+    fn record(
+        &self,
+        observed: &Observed,
+        next: &Next,
+        cluster: &dyn Cluster,
+        status: &mut Value,
+        pass: &Pass<'_>,
+        news: &[Event],
+    ) -> Vec<Wanted> {
+        let (kind, owner, past) = (Self::KIND, &observed.owner, &next.past);
+        let recorder = Recorder { kind, overview, owner, cluster, past };
+        recorder.record(history::facts(observed, next), status, pass, news)
     }
 
     fn is_urgent(&self, next: &Next) -> bool {

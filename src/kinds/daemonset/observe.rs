@@ -11,19 +11,24 @@ use super::revision::{self, Revision};
 use super::setting::{self, Setting};
 use super::spec::Spec;
 use super::{DaemonSets, names, stand_in};
-use crate::analysis::Criterion;
 use crate::analysis::metric::Metric;
 use crate::analysis::resolve::{Resolver, Subject};
+use crate::analysis::{Check, Criterion};
 use crate::base::{Budget, Refusal};
 use crate::object::kind::POD_TEMPLATE;
 use crate::object::summary::{Life, Node, Pod};
 use crate::object::{Child, Cluster, Key, Object, Obstacle};
+use crate::release::past::{GUARD, Past, identity};
 
 /// What a query may name, besides `interval` and `variables`.
 pub const QUERY_VALUES: [&str; 5] = ["name", "namespace", "target", "nodes", "pods"];
 
+/// How many nodes the queries of a guard name.
+const MOST_GUARDED_NODES: usize = 100;
+
 pub struct Observed {
     pub owner: Object,
+    pub past: Past,
     pub snapshot: Result<Snapshot, Refusal>,
 }
 
@@ -45,6 +50,10 @@ pub struct Snapshot {
     pub pod_template: Child,
     /// If the checks are refused, no canary can pass, but the fleet is still kept.
     pub checks: Result<Vec<Criterion>, Refusal>,
+    /// The same about the nodes that run the latest revision, if a guard is asked for.
+    pub guard_checks: Vec<Check>,
+    /// Whether `owner` has the template of an undo, in place of its own.
+    pub is_undone: bool,
 }
 
 /// A node, with this ExtendedDaemonSet's pods on it.
@@ -73,7 +82,16 @@ impl Snapshot {
     }
 }
 
-pub fn observe(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Option<Observed> {
+pub fn observe(machine: &DaemonSets, applied: &Object, cluster: &dyn Cluster) -> Option<Observed> {
+    let past = Past::read(applied, cluster)?;
+    let undo = past.undo.as_ref();
+    let undone =
+        undo.filter(|it| it.in_place_of == identity(applied.at("/spec/template"))).map(|it| {
+            let mut object = applied.json().clone();
+            object["spec"]["template"] = it.template();
+            Object::from(object)
+        });
+    let owner = undone.as_ref().unwrap_or(applied);
     let mut snapshot = Obstacle::once_loaded(snapshot(machine, owner, cluster)).ok()?;
     if let (Err(refusal), Ok(Some(record))) = (&snapshot, Record::load(owner)) {
         let found = Obstacle::once_loaded(stand_in(machine, owner, &record, cluster)).ok()?;
@@ -81,7 +99,8 @@ pub fn observe(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> O
             snapshot = Ok(Snapshot { refusal: Some(refusal.clone()), ..found });
         }
     }
-    Some(Observed { owner: owner.clone(), snapshot })
+    let snapshot = snapshot.map(|it| Snapshot { is_undone: undone.is_some(), ..it });
+    Some(Observed { owner: applied.clone(), past, snapshot })
 }
 
 /// The snapshot by the last accepted spec.
@@ -103,7 +122,7 @@ fn stand_in(
 pub fn review(machine: &DaemonSets, owner: &Object, cluster: &dyn Cluster) -> Vec<Refusal> {
     match snapshot(machine, owner, cluster) {
         Ok(Snapshot { spec, .. }) => {
-            let checks = checks(machine, owner, &spec, None, &[], cluster).into_iter();
+            let checks = checks(machine, owner, &spec, &[], cluster).into_iter();
             let metrics = spec.canary.iter().flat_map(|canary| &canary.analysis.metrics);
             checks
                 .filter_map(|it| it.err()?.refusal())
@@ -137,10 +156,25 @@ fn snapshot(
     let active = others.iter().find(|it| it.name() == owner.text("/status/activeReplicaSet"));
     check_reach(&latest, active, &sites)?;
     let settings = setting::judge(owner.namespace(), cluster)?.into_values().flatten();
+    let trial = record.as_ref().and_then(Record::trial);
+    let tried: Vec<&Site> = trial.map_or_else(Vec::new, |trial| {
+        sites.iter().filter(|site| trial.nodes.contains(&site.node.name)).collect()
+    });
+    let mut guard_checks = Vec::new();
+    if owner.annotation(GUARD).is_some() {
+        let promoted: Vec<&Site> = sites.iter().filter(|site| site.runs(&latest)).collect();
+        let stride = promoted.len().div_ceil(MOST_GUARDED_NODES).max(1);
+        let sample: Vec<&Site> = promoted.into_iter().step_by(stride).collect();
+        for criterion in checks(machine, owner, &spec, &sample, cluster) {
+            guard_checks.extend(Obstacle::once_loaded(criterion)?.ok().and_then(Criterion::alone));
+        }
+    }
     Ok(Snapshot {
         checks: Obstacle::once_loaded(
-            checks(machine, owner, &spec, record.as_ref(), &sites, cluster).into_iter().collect(),
+            checks(machine, owner, &spec, &tried, cluster).into_iter().collect(),
         )?,
+        guard_checks,
+        is_undone: false,
         settings: settings.filter(|setting| setting.daemon_set == owner.name()).collect(),
         pod_template: cluster.child(Key::new(&POD_TEMPLATE, owner.namespace(), owner.name()))?,
         owner: owner.clone(),
@@ -240,17 +274,11 @@ fn checks(
     machine: &DaemonSets,
     owner: &Object,
     spec: &Spec,
-    record: Option<&Record>,
-    sites: &[Site],
+    sites: &[&Site],
     cluster: &dyn Cluster,
 ) -> Vec<Result<Criterion, Obstacle>> {
     let metrics = spec.canary.as_ref().map_or(&[][..], |canary| &canary.analysis.metrics);
-    let trial = record.and_then(Record::trial).filter(|_| !metrics.is_empty());
-    let tried = || {
-        trial
-            .into_iter()
-            .flat_map(|trial| sites.iter().filter(|site| trial.nodes.contains(&site.node.name)))
-    };
+    let tried = || sites.iter().filter(|_| !metrics.is_empty());
     // Of the characters of a name, only the dot means something in a pattern.
     let any_of = |names: Vec<&str>| names.join("|").replace('.', "[.]");
     let nodes = any_of(tried().map(|site| site.node.name.as_str()).collect());

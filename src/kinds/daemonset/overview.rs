@@ -74,5 +74,5 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
         || record.fleet_paused
         || trial.is_some_and(|trial| trial.paused.is_some());
     view.held_by = switch.map(|key| Hold::Annotation(key)).or(is_paused.then_some(Hold::Pause));
-    Ok(view)
+    Ok(view.with_past(owner))
 }

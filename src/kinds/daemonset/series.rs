@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use super::{DaemonSets, names};
 use crate::base::Time;
+use crate::engine::Machine;
 use crate::engine::meter::{Exporter, Meter, about};
 use crate::engine::{WaitReason, stored_reason};
 use crate::object::{Cluster, Object};
+use crate::release::history;
 
 /// A field of the status, and its series for each of the two kinds.
 const COUNTS: [(&str, &str, &str); 5] = [
@@ -27,6 +29,7 @@ impl Exporter for DaemonSets {
     }
 
     fn describe(&self, owner: &Object, cluster: &dyn Cluster, meter: &mut Meter) {
+        history::describe(Self::KIND, owner, meter);
         let (labels, state) = (about(owner, &[]), owner.text("/status/state"));
         describe_metadata(owner, ["eds_created", "eds_labels"], meter);
         COUNTS.iter().for_each(|(field, name, _)| meter.set(name, &labels, owner.count(field)));

@@ -49,6 +49,9 @@ pub fn standing(next: &Next, status: &Value) -> Standing {
         (_, Some(failure), _) => {
             Standing::Stalled("CanaryFailed".to_owned(), failure.reason.clone())
         }
+        _ if let Some(undo) = &next.past.undo => {
+            Standing::Stalled("Undone".to_owned(), format!("The spec's revision {}", undo.news()))
+        }
         // As for a DaemonSet: a pool that has scaled to nothing must not hold up an install.
         (.., Some(wait)) if wait.reason == WaitReason::Nodes => {
             Standing::Ready("NoEligibleNode".to_owned())

@@ -6,6 +6,7 @@
 mod abandoned;
 mod advance;
 pub mod hand_back;
+mod history;
 mod observe;
 mod overview;
 mod progress;
@@ -31,7 +32,8 @@ use crate::api::argo::{self, MANAGED_BY};
 use crate::base::Time;
 use crate::engine::meter::Exporter;
 use crate::engine::{Machine, Pass};
-use crate::object::{Cluster, Kind, Object, Wanted, kind};
+use crate::object::{Cluster, Event, Kind, Object, Wanted, kind};
+use crate::release::history::Recorder;
 use crate::release::notify::{Notifications, Subject};
 use crate::release::standing;
 use crate::routers::Verification;
@@ -87,7 +89,8 @@ impl Machine for Rollouts {
     }
 
     fn status(&self, observed: &Observed, next: &Next, now: Time) -> Value {
-        let status = status::status(observed, next, self.integer_generation, now);
+        let mut status = status::status(observed, next, self.integer_generation, now);
+        next.past.store(&mut status);
         let standing = self.reports_readiness.then(|| status::standing(&status));
         standing::report(status, standing, &observed.owner, observed.idle_deployment(), now)
     }
@@ -103,6 +106,20 @@ impl Machine for Rollouts {
         self.notifications.notify(&subject(&observed.owner, workload), cluster, status, pass)
     }
 
+    fn record(
+        &self,
+        observed: &Observed,
+        next: &Next,
+        cluster: &dyn Cluster,
+        status: &mut Value,
+        pass: &Pass<'_>,
+        news: &[Event],
+    ) -> Vec<Wanted> {
+        let (kind, owner, past) = (Self::KIND, &observed.owner, &next.past);
+        let recorder = Recorder { kind, overview, owner, cluster, past };
+        recorder.record(history::facts(observed, next), status, pass, news)
+    }
+
     fn is_urgent(&self, next: &Next) -> bool {
         next.decision.as_ref().map(|decision| &decision.progress).is_some_and(|progress| {
             progress.is_aborted()
@@ -113,7 +130,9 @@ impl Machine for Rollouts {
 
     fn render(&self, observed: &Observed, next: &Next) -> Vec<Wanted> {
         match (&observed.snapshot, &next.decision) {
-            (Ok(snapshot), Some(decision)) => render::render(observed, snapshot, decision),
+            (Ok(snapshot), Some(decision)) => {
+                render::render(observed, snapshot, decision, &next.past)
+            }
             _ => render::refused(observed),
         }
     }

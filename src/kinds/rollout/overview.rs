@@ -78,7 +78,7 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
         view.metrics.retain(|earlier| earlier.name != log.name);
         view.metrics.push(log);
     }
-    Ok(view)
+    Ok(view.with_past(owner))
 }
 
 /// The stage and routing that upstream's own fields tell of, while upstream runs the Rollout.

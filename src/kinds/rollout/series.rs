@@ -2,8 +2,10 @@
 
 use super::Rollouts;
 use crate::analysis::runs::series;
+use crate::engine::Machine;
 use crate::engine::meter::{Exporter, Meter, PassReport, about};
 use crate::object::{Cluster, Object};
+use crate::release::history;
 
 /// These are not the phases of the status.
 const PHASES: [&str; 6] = ["Completed", "Progressing", "Paused", "Timeout", "Error", "Abort"];
@@ -14,6 +16,7 @@ impl Exporter for Rollouts {
     }
 
     fn describe(&self, rollout: &Object, _: &dyn Cluster, meter: &mut Meter) {
+        history::describe(Self::KIND, rollout, meter);
         let strategies = rollout.at("/spec/strategy");
         let strategy = ["blueGreen", "canary"].into_iter().find(|name| !strategies[name].is_null());
         let strategy = ("strategy", strategy.unwrap_or("none"));

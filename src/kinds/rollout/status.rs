@@ -18,6 +18,7 @@ use crate::engine::Wait;
 use crate::object::argo_hash;
 use crate::release::clocks::Placement;
 use crate::release::condition::{all_dated, condition, waiting_for};
+use crate::release::past::Undo;
 use crate::release::standing::Standing;
 use crate::release::stored;
 
@@ -28,8 +29,8 @@ pub fn status(observed: &Observed, next: &Next, integer_generation: bool, now: T
     let before: RolloutStatus = owner.decode("status").unwrap_or_default();
     let mut status = match (&observed.snapshot, &next.decision) {
         (Ok(snapshot), Some(decision)) => {
-            Report { snapshot, decision, progress: &decision.progress, wait: next.wait.as_ref() }
-                .status()
+            let (wait, undo) = (next.wait.as_ref(), next.past.undo.as_ref());
+            Report { snapshot, decision, progress: &decision.progress, wait, undo }.status()
         }
         // Keep the whole status, so that a command in it is still there when the spec is corrected.
         _ => before.clone(),
@@ -74,6 +75,7 @@ struct Report<'a> {
     decision: &'a Decision,
     progress: &'a Progress,
     wait: Option<&'a Wait>,
+    undo: Option<&'a Undo>,
 }
 
 /// Upstream leaves out zeros and falses.
@@ -248,7 +250,7 @@ impl Report<'_> {
         self.progress.state.stage == Stage::Promoted
     }
 
-    /// The reason and the message, if it is aborted or overdue.
+    /// The reason and the message, if it is aborted, overdue or undone.
     fn failure(&self) -> Option<(&'static str, String)> {
         let timed_out = || {
             let cause = self.wait.and_then(|wait| wait.cause.as_ref()).map(|it| format!(" {it}"));
@@ -259,7 +261,13 @@ impl Report<'_> {
             )
         };
         let aborted = || ("RolloutAborted", self.progress.abort_message(self.snapshot.revision));
-        self.progress.is_aborted().then(aborted).or(self.decision.timed_out.then(timed_out))
+        let undone =
+            self.undo.map(|undo| ("RolloutUndone", format!("The spec's revision {}", undo.news())));
+        self.progress
+            .is_aborted()
+            .then(aborted)
+            .or(self.decision.timed_out.then(timed_out))
+            .or(undone)
     }
 
     fn phase(&self) -> (&'static str, Option<String>) {

@@ -32,6 +32,7 @@ impl Invariants {
         let history = self.histories.entry(proxy::target(canary).to_owned()).or_default();
         let primary = format!("{}-primary", proxy::target(canary));
         history.most_ready = history.most_ready.max(snapshot.nodes.ready(&primary).len());
+        history.note_proven(snapshot);
         let shares = proxy::shares(store, canary);
         if is_fair && !snapshot.only_fills() {
             history.traffic_needs_pods(snapshot, &shares)?;
@@ -67,6 +68,19 @@ impl Invariants {
 }
 
 impl History {
+    fn note_proven(&mut self, snapshot: &Snapshot<'_>) {
+        let (store, canary) = (snapshot.store, snapshot.owner);
+        let stamp =
+            proxy::primary(store, canary).and_then(|it| it.annotation("penstock.dev/revision"));
+        let is_promoted = |stamp: &&str| *stamp == canary.text("/status/lastPromotedSpec");
+        if let Some((stamp, primary)) =
+            stamp.filter(is_promoted).zip(proxy::sides(store, canary).primary)
+        {
+            let image = image(primary.at("/spec/template"));
+            self.proven.entry(stamp.to_owned()).or_insert_with(|| image.to_owned());
+        }
+    }
+
     fn traffic_needs_pods(
         &self,
         snapshot: &Snapshot<'_>,
@@ -126,8 +140,10 @@ impl History {
             && 0 < weights[0]
             && weights[0] < weights[1];
         let skips = after.at("/spec/skipAnalysis") == true;
-        let is_waived =
-            skips || self.waived.iter().any(|it| it == after.text("/status/lastAppliedSpec"));
+        let applied = after.text("/status/lastAppliedSpec");
+        let is_waived = skips
+            || self.waived.iter().any(|it| it == applied)
+            || self.proven.contains_key(applied);
         let is_promoting = |canary: &Object| canary.text("/status/phase") == "Promoting";
         let promoted =
             is_promoting(after) && (in_analysis(before) || is_waived && !is_promoting(before));
@@ -166,6 +182,8 @@ impl History {
             snapshot.after.name().ends_with("-primary") && snapshot.before.is_some_and(differs);
         let exempt = snapshot.owner.text("/status/phase") == "Initializing"
             || promoted == Some(new)
+            || !snapshot.owner.at("/status/undo").is_null()
+                && self.proven.values().any(|it| it == new)
             || snapshot.owner.at("/spec/skipAnalysis") == true;
         let is_approved =
             [Approved::Unknown, Approved::Image(new.to_owned())].contains(&self.approved);

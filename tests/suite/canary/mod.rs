@@ -4,7 +4,7 @@ mod adoption;
 mod alerts;
 mod autoscalers;
 mod bad_input;
-mod configs;
+pub mod configs;
 mod drift;
 mod f1_traffic_gate;
 mod f2_route_repair;

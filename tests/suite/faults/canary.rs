@@ -8,7 +8,7 @@ use self::edits::{HPA, spec, target_kind};
 use super::*;
 use crate::shop::{MANIFESTS, Shop, hooks, running, text, with_image};
 
-const TAGS: [&str; 6] = ["1", "2", "3", "fail", "crash", "good"];
+const TAGS: [&str; 7] = ["1", "2", "3", "fail", "crash", "good", "leak"];
 
 fn strategy(name: &str) -> Value {
     let header = json!([{"headers": {"x-beta": {"exact": "yes"}}}]);

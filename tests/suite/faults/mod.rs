@@ -225,5 +225,5 @@ fn image_of(workload: &Value) -> &str {
 }
 
 fn is_bad(image: &str) -> bool {
-    ["fail", "crash", "missing", "unready"].iter().any(|word| image.contains(word))
+    ["fail", "crash", "missing", "unready", "leak"].iter().any(|word| image.contains(word))
 }

@@ -32,6 +32,8 @@ struct Timeline<S> {
     /// Given once the faults have ended, and before any edit is mended.
     stop: Option<Stop>,
     ending: u64,
+    /// Whether it is guarded, and has had a release before the faults begin.
+    has_past: bool,
 }
 
 impl<S: Subject> Timeline<S> {
@@ -50,14 +52,23 @@ impl<S: Subject> Timeline<S> {
             };
             (action, dice.pick(&[0, 0, 1, 2, 3, 6, 10, 16, 25, 45]))
         };
-        let steps = (0..count).map(step).collect();
+        let mut steps: Vec<_> = (0..count).map(step).collect();
         let stop = dice.pick(&[None, Some(Stop::Abort), Some(Stop::Revert)]);
-        Self { strategy, steps, stop, ending: dice.0 }
+        let (ending, has_past) = (dice.0, seed % 3 == 2);
+        for _ in 0..if has_past { 3 } else { 0 } {
+            let step = (going_back(&mut dice), dice.pick(&[0, 1, 3, 10, 45, 70, 100]));
+            steps.insert(dice.below(steps.len()), step);
+        }
+        Self { strategy, steps, stop, ending, has_past }
     }
 
     /// One run in eight has faults from its very first pass.
     fn calm(&self) -> u64 {
-        if self.ending.is_multiple_of(8) { 0 } else { 60 }
+        match self.has_past {
+            true => 180,
+            false if self.ending.is_multiple_of(8) => 0,
+            false => 60,
+        }
     }
 
     fn start(&self) -> (S, Outcome) {
@@ -65,7 +76,13 @@ impl<S: Subject> Timeline<S> {
         if self.ending.is_multiple_of(3) {
             subject.leave_out_admission_policy();
         }
-        let outcome = subject.wait(self.calm());
+        let mut outcome = subject.wait(self.calm().min(60));
+        if self.has_past {
+            let guard = json!({"metadata": {"annotations": {"penstock.dev/guard": "90s"}}});
+            subject.patch(S::KIND, S::NAME, &guard);
+            subject.deploy("2");
+            outcome = outcome.and_then(|()| subject.wait(self.calm() - 60));
+        }
         (subject, outcome)
     }
 
@@ -79,6 +96,7 @@ impl<S: Subject> Timeline<S> {
             for (action, pause) in &self.steps {
                 (action.act)(&mut subject);
                 subject.wait(*pause)?;
+                guard_is_just(&subject)?;
             }
             subject.end_faults();
             self.stop.map_or(Ok(()), |how| subject.stops(how))?;
@@ -141,6 +159,24 @@ impl<S: Subject> Timeline<S> {
     }
 }
 
+fn going_back<S: Subject>(dice: &mut Dice) -> Action<S> {
+    match dice.pick(&["undo", "undo", "undo to=1", "undo to=2", "leak", "leak", "1"]) {
+        verb if verb.starts_with("undo") => {
+            action(format!("penstock {verb}"), move |it: &mut S| give(it, verb))
+        }
+        tag => action(format!("deploy {tag}"), move |it: &mut S| it.deploy(tag)),
+    }
+}
+
+/// A guard blames only a revision that answers badly, and never the one that it went back to.
+fn guard_is_just<S: Subject>(subject: &S) -> Outcome {
+    let status = subject.get(S::KIND, &subject.name())["status"].take();
+    let (guard, images) = (&status["guard"], status["history"]["latest"]["images"].to_string());
+    ensure(guard.is_null() || status["undo"].is_null(), "the way back is guarded")?;
+    let is_blamed = guard["failedChecks"].as_u64() > Some(0);
+    ensure(!is_blamed || is_bad(&images), "a guard blames a good revision")
+}
+
 /// What a write is about.
 fn gist_of(write: &Written) -> String {
     let parts = [
@@ -175,7 +211,7 @@ fn campaign<S: Subject>() {
             }
             let timeline = Timeline::<S>::of(seed);
             let start = starts
-                .entry((timeline.strategy, timeline.calm()))
+                .entry((timeline.strategy, timeline.calm(), timeline.ending.is_multiple_of(3)))
                 .or_insert_with(|| timeline.start());
             if let Err(failure) = timeline.play_from(start.clone()).1 {
                 println!("seed {seed}: {failure}");

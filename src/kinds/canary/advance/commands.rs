@@ -31,6 +31,10 @@ impl Advance<'_, '_> {
         let Some(verb) = self.pass.command_for(&self.state.name_of(revision)) else { return };
         self.pass.reply = Some(match (verb, self.blocker()) {
             (Verb::Abort, _) => self.abort(is_waiting),
+            // As with an abort, going back needs no valid spec.
+            (Verb::Undo, _) if !self.is_suspended && !self.owner.is_being_deleted() => {
+                self.obey(verb)
+            }
             // A wait for the route ends by itself, and the run that follows must know of a pause.
             (Verb::Pause | Verb::Resume, Some(wait)) if wait.reason == WaitReason::Route => {
                 self.obey(verb)
@@ -62,6 +66,11 @@ impl Advance<'_, '_> {
         if self.workloads.revision != self.state.applied {
             return Err(not_taken_up());
         }
+        if verb == Verb::Undo {
+            let stage = self.undo()?;
+            self.enter_stage(|_| stage);
+            return Ok(());
+        }
         let has_drifted = super::drift(self.owner, self.workloads, &self.state).is_some();
         if !(verb == Verb::Retry && has_drifted) {
             self.state.stage.situation(self.can_retract()).admits(verb)?;
@@ -75,7 +84,9 @@ impl Advance<'_, '_> {
         self.state.overridden = match (verb, run) {
             (Verb::Pause, _) => Some(Override::Paused),
             (Verb::Resume, _) if self.is_paused() => None,
-            (Verb::Resume | Verb::Retry | Verb::Abort, _) => return Err(CommandError::NotPaused),
+            (Verb::Resume | Verb::Retry | Verb::Abort | Verb::Undo, _) => {
+                return Err(CommandError::NotPaused);
+            }
             (Verb::Promote | Verb::PromoteFully, None) => {
                 self.enter_stage(Self::start);
                 (verb == Verb::PromoteFully).then_some(Override::Unchecked)

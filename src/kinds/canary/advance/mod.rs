@@ -20,6 +20,7 @@ mod stages;
 mod takeover;
 mod traffic;
 mod trial;
+mod undo;
 
 use std::collections::BTreeSet;
 
@@ -36,6 +37,7 @@ use crate::base::{Refusal, Time};
 use crate::engine::{Pass, Wait, WaitReason, stored_reason};
 use crate::object::{Milestone, Object};
 use crate::release::announce;
+use crate::release::past::Past;
 use crate::routers::Lineup;
 
 /// More stages than any real pass goes through.
@@ -44,6 +46,7 @@ const MOST_STAGES: usize = 32;
 pub struct Next {
     /// None until a Canary has first been accepted.
     pub state: Option<State>,
+    pub past: Past,
     pub wait: Option<Wait>,
     pub refusal: Option<Refusal>,
     /// Whether no stage was run, so that nothing is repaired either.
@@ -90,7 +93,8 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
         )));
         state = takeover::resume(left, &snapshot.spec, workloads, state, pass.now);
     }
-    Advance { owner, snapshot, spec: &snapshot.spec, workloads, is_suspended, pass, state }
+    let (spec, past) = (&snapshot.spec, observed.past.clone());
+    Advance { owner, snapshot, spec, workloads, is_suspended, pass, state, past }
         .run(observed.prior.is_some())
 }
 
@@ -124,7 +128,7 @@ fn frozen(observed: &Observed, wait: Option<Wait>, pass: &mut Pass<'_>) -> Next 
         traffic::track_lineup(snapshot, state, pass);
     }
     let refusal = observed.snapshot.as_ref().ok().and_then(Snapshot::refusal).cloned();
-    Next { state, wait, refusal, is_frozen: true }
+    Next { state, past: observed.past.clone(), wait, refusal, is_frozen: true }
 }
 
 fn first_state(spec: &Spec, workloads: &Workloads) -> State {
@@ -187,11 +191,13 @@ struct Advance<'a, 'p> {
     is_suspended: bool,
     pass: &'a mut Pass<'p>,
     state: State,
+    past: Past,
 }
 
 impl Advance<'_, '_> {
     fn run(mut self, had_state: bool) -> Next {
         self.account_for_spec();
+        self.account_for_past();
         self.account_for_primary();
         let woken = self.account_for_replicas();
         self.account_for_route();
@@ -201,6 +207,7 @@ impl Advance<'_, '_> {
         }
         self.take_command();
         let wait = self.go_through_stages();
+        self.account_for_past();
         let wait = self.pass.wait_to_show(wait).map(|wait| self.diagnosed(wait));
         self.keep_imprint();
         let parking = self.size_target(woken);
@@ -216,7 +223,7 @@ impl Advance<'_, '_> {
         let wait =
             self.pass.with_write_failure(wait.or(port).or(parking).or_else(|| self.blocker()));
         let refusal = self.snapshot.refusal().cloned();
-        Next { state: Some(self.state), wait, refusal, is_frozen: false }
+        Next { state: Some(self.state), past: self.past, wait, refusal, is_frozen: false }
     }
 
     fn go_through_stages(&mut self) -> Option<Wait> {

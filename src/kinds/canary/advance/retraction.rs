@@ -33,7 +33,9 @@ impl Advance<'_, '_> {
     /// none the target was put back.
     pub(super) fn roll_back(&mut self, cause: Option<String>) -> Stage {
         let Some(previous) = &mut self.state.previous else { return ended(cause) };
-        let was_whole = self.state.promoted != previous.revision;
+        // The canary may stand in only with a revision that has had all the traffic.
+        let was_whole = self.state.promoted != previous.revision
+            && [&self.state.promoted, &previous.revision].contains(&&self.state.applied);
         self.state.promoted = previous.revision.clone();
         // Both sides run the stopped revision by now, so the canary may as well serve for a moment.
         let clears = was_whole && self.should_clear_primary();

@@ -5,6 +5,7 @@ use super::{Advance, Halt};
 use crate::analysis::Journal;
 use crate::api::flagger::Phase;
 use crate::base::Time;
+use crate::engine::command::Override;
 use crate::engine::{WaitReason, stored_reason};
 use crate::kinds::canary::messages;
 use crate::kinds::canary::spec::HookType;
@@ -33,7 +34,8 @@ impl Advance<'_, '_> {
         }
         let State { stage, previous, promoted, primary_short_since, .. } = &mut self.state;
         let is_promoting = stage.has_touched_primary() || stage.is_copying();
-        previous.take_if(|previous| !is_promoting && previous.revision != *promoted);
+        let is_needed = is_promoting || self.past.guard.is_some();
+        previous.take_if(|previous| !is_needed && previous.revision != *promoted);
         primary_short_since.take_if(|_| is_ready);
     }
 
@@ -100,6 +102,9 @@ impl Advance<'_, '_> {
             // A promotion copies configuration first, so the primary may already have the new one.
             self.restore_primary(true);
         }
+        if self.past.history.is_revert(&self.state.applied.to_string()) {
+            return Some(self.begin_revert_to_earlier());
+        }
         let restarting = matches!(stage, Stage::Analysing(_) | Stage::Promoting { .. });
         if restarting {
             self.say(&format!("New revision detected! Restarting analysis for {}", self.target()));
@@ -115,6 +120,16 @@ impl Advance<'_, '_> {
             None if restarting => self.new_run(),
             None => self.start(),
         }
+    }
+
+    /// The revision before has had its checks, so it waits only for pods and drains.
+    fn begin_revert_to_earlier(&mut self) -> Stage {
+        let target = self.target();
+        self.say(&format!("{target} is back at the revision before, which needs no analysis"));
+        (self.state.overridden, self.state.metrics) =
+            (Some(Override::Unchecked), Journal::default());
+        self.remember_primary();
+        self.start()
     }
 
     pub(super) fn apply_revision(&mut self) {
@@ -203,7 +218,11 @@ impl Advance<'_, '_> {
             }
             Ending::Reverted => return Ok(Stage::Succeeded),
         }
-        self.state.previous = None;
+        let (revision, has_metrics) =
+            (self.state.applied.to_string(), !self.workloads.guard_checks.is_empty());
+        self.past.begin_guard(self.owner, &revision, has_metrics, self.pass);
+        // With it go the earlier values of its Secrets, which only a guard needs.
+        self.state.previous.take_if(|_| self.past.guard.is_none());
         self.owe_report(Phase::Succeeded);
         Ok(Stage::Succeeded)
     }
@@ -212,6 +231,9 @@ impl Advance<'_, '_> {
         let is_promoted = self.state.applied == self.state.promoted && !self.primary_is_broken();
         if is_promoted && matches!(self.state.stage, Stage::Failed { .. }) {
             return Ok(self.roll_back(None));
+        }
+        if let Some(stage) = self.watch_promoted() {
+            return Ok(stage);
         }
         self.withdraw()?;
         // A fault in the spec may be why the primary is down, and is then the better message.

@@ -1,11 +1,12 @@
 //! Turns a Canary's metrics into checks that can be run.
 
 use super::Reader;
-use crate::analysis::Criterion;
 use crate::analysis::resolve::{Resolver, Subject};
+use crate::analysis::{Check, Criterion};
 use crate::kinds::canary::spec::Spec;
 use crate::object::Obstacle;
-use crate::routers::Route;
+use crate::release::past::GUARD;
+use crate::routers::{Backend, Route};
 
 /// What a query may name, besides `interval` and `variables`.
 pub const QUERY_VALUES: [&str; 6] = ["name", "namespace", "target", "service", "ingress", "route"];
@@ -16,11 +17,38 @@ impl Reader<'_> {
     }
 
     pub(super) fn checks(&self, spec: &Spec, route: &Route) -> Vec<Result<Criterion, Obstacle>> {
+        self.checks_of(&spec.target, &route.canary, spec, route)
+    }
+
+    /// The checks with the primary in the canary's place. Those that are refused are left out.
+    pub(super) fn guard_checks(&self, spec: &Spec, route: &Route) -> Result<Vec<Check>, Obstacle> {
+        if self.owner.annotation(GUARD).is_none() {
+            return Ok(Vec::new());
+        }
+        let (primary, mut checks) = (spec.primary(), Vec::new());
+        for criterion in self.checks_of(&primary, &route.stable, spec, route) {
+            checks.extend(Obstacle::once_loaded(criterion)?.ok().and_then(Criterion::alone));
+        }
+        for check in &mut checks {
+            // Queries name the canary's Service after the target, or in full.
+            check.rename(&format!("{primary}-canary"), &route.stable.service);
+            check.rename(&route.canary.service, &route.stable.service);
+        }
+        Ok(checks)
+    }
+
+    fn checks_of(
+        &self,
+        workload: &str,
+        side: &Backend,
+        spec: &Spec,
+        route: &Route,
+    ) -> Vec<Result<Criterion, Obstacle>> {
         let or_target = |pointer: &str| self.owner.at(pointer).as_str().unwrap_or(&spec.target);
         let values: [&str; QUERY_VALUES.len()] = [
             self.owner.name(),
             self.owner.namespace(),
-            &spec.target,
+            workload,
             &spec.service.name,
             or_target("/spec/ingressRef/name"),
             or_target("/spec/routeRef/name"),
@@ -29,9 +57,7 @@ impl Reader<'_> {
         let subject = Subject {
             home: &self.settings.namespace,
             server: &spec.metrics_server,
-            series: Some(
-                [&route.canary, &route.stable].map(|side| spec.router.series(route, side)),
-            ),
+            series: Some([side, &route.stable].map(|side| spec.router.series(route, side))),
             deadline: Some(spec.progress_deadline),
             values: &values,
         };

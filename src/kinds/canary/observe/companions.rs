@@ -8,6 +8,7 @@ use crate::kinds::canary::config::{self, Config};
 use crate::kinds::canary::scaler::{Scaler, ScalerRef};
 use crate::kinds::canary::workload::{Workload, WorkloadKind};
 use crate::object::kind::{HPA, STATEFUL_POD};
+use crate::object::references::each_reference;
 use crate::object::{Child, Key, Object, Obstacle};
 
 /// Bounds the reads: each ConfigMap or Secret is fetched, as are both names that its copy may have.
@@ -28,7 +29,7 @@ impl Reader<'_> {
         if let Some(pod) =
             target.template().0.get_mut("spec").filter(|_| self.settings.track_configs)
         {
-            config::each_reference(pod, &mut |reference| {
+            each_reference(pod, &mut |reference| {
                 let key = Key::new(reference.kind, self.owner.namespace(), reference.name);
                 *required.entry(key).or_default() |= !reference.optional;
             });

@@ -8,6 +8,7 @@ mod companions;
 mod copies;
 mod drift;
 mod network;
+mod restoration;
 mod review;
 mod rivals;
 mod takeover;
@@ -19,6 +20,7 @@ pub use self::checks::QUERY_VALUES;
 pub use self::copies::Copies;
 pub use self::drift::Edit;
 pub use self::network::{Network, gitops_opt_out};
+pub use self::restoration::Restoration;
 pub use self::review::review;
 pub use self::rivals::Heir;
 pub use self::takeover::Leftovers;
@@ -30,10 +32,12 @@ use crate::base::{Budget, Refusal, fields};
 use crate::object::{Cluster, Key, Object, Obstacle, Unreadable};
 use crate::release::AcceptedSpec;
 use crate::release::condition;
+use crate::release::past::Past;
 
 pub struct Observed {
     pub owner: Object,
     pub prior: Option<State>,
+    pub past: Past,
     pub snapshot: Result<Snapshot, Refusal>,
     /// For a Canary that is being deleted: whether there is nothing left to revert to.
     pub target_is_gone: bool,
@@ -105,8 +109,8 @@ pub fn observe(settings: &Canaries, owner: &Object, cluster: &dyn Cluster) -> Op
     let rivals = Obstacle::once_loaded(rivals::find(owner, own.as_ref(), cluster)).ok()?;
     let prior = own.or_else(|| rivals.as_ref().ok()?.bequest());
     let heir = rivals.as_ref().ok().and_then(|rivals| rivals.heir(prior.as_ref()?));
-    let reader =
-        Reader { settings, owner, prior: prior.as_ref(), cluster, budget: &Budget::default() };
+    let (past, budget) = (Past::read(owner, cluster)?, &Budget::default());
+    let reader = Reader { settings, owner, prior: prior.as_ref(), past: &past, cluster, budget };
     let snapshot = match loaded.and(rivals).and_then(|rivals| rivals.check()) {
         Ok(()) => Obstacle::once_loaded(reader.snapshot_to_act_on()).ok()?,
         Err(refusal) => Err(refusal),
@@ -123,7 +127,7 @@ pub fn observe(settings: &Canaries, owner: &Object, cluster: &dyn Cluster) -> Op
         Some(Ok(target)) => target.is_none_or(|target| target.is_being_deleted()),
         _ => false,
     };
-    Some(Observed { owner: owner.clone(), prior, snapshot, target_is_gone, heir })
+    Some(Observed { owner: owner.clone(), prior, past, snapshot, target_is_gone, heir })
 }
 
 #[derive(Clone, Copy)]
@@ -131,6 +135,7 @@ struct Reader<'a> {
     settings: &'a Canaries,
     owner: &'a Object,
     prior: Option<&'a State>,
+    past: &'a Past,
     cluster: &'a dyn Cluster,
     budget: &'a Budget,
 }

@@ -8,6 +8,7 @@ use crate::kinds::canary::Canaries;
 use crate::kinds::canary::messages::capitalised;
 use crate::kinds::canary::spec::{HookType, Spec};
 use crate::object::{Cluster, Key, Object, Obstacle};
+use crate::release::past::Past;
 use crate::release::{helm, traps};
 use crate::routers::{Ability, Router};
 
@@ -16,7 +17,8 @@ pub fn review(settings: &Canaries, owner: &Object, cluster: &dyn Cluster) -> Vec
         Ok(spec) => spec,
         Err(refusal) => return vec![refusal],
     };
-    let reader = Reader { settings, owner, prior: None, cluster, budget: &Budget::default() };
+    let (past, budget) = (&Past::default(), &Budget::default());
+    let reader = Reader { settings, owner, prior: None, past, cluster, budget };
     let (mut obstacles, mut under_helm) = (Vec::new(), Vec::new());
     let key = Key::new(spec.kind.api(), owner.namespace(), &spec.target);
     match reader.network(&spec) {

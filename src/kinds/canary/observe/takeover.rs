@@ -11,6 +11,7 @@ use crate::kinds::canary::spec::Spec;
 use crate::kinds::canary::template::REVISION;
 use crate::kinds::canary::workload::Workload;
 use crate::kinds::canary::{Canaries, config, template};
+use crate::object::references::each_reference;
 use crate::object::{Key, Object, Obstacle, PodTemplate, Revision};
 
 const PHASES: [&str; 12] = [
@@ -134,7 +135,7 @@ impl Reader<'_> {
         let (mut checksums, mut has_same_data, mut unread) = (Labels::new(), true, None);
         let mut shares_configs = false;
         let own_suffix = format!("-{}-primary", workloads.target.object.name());
-        config::each_reference(&mut template["spec"], &mut |reference| {
+        each_reference(&mut template["spec"], &mut |reference| {
             let source = |suffix: &str| {
                 let name = reference.name.strip_suffix(suffix)?;
                 workloads

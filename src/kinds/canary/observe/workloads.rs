@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::companions::Configs;
-use super::{Copies, Edit, Leftovers, Network, Reader};
-use crate::analysis::Criterion;
+use super::{Copies, Edit, Leftovers, Network, Reader, Restoration};
+use crate::analysis::{Check, Criterion};
 use crate::base::{Labels, Refusal, fields};
 use crate::kinds::canary::config::Config;
 use crate::kinds::canary::scaler::Scaler;
@@ -14,6 +14,7 @@ use crate::kinds::canary::template::REVISION;
 use crate::kinds::canary::workload::Workload;
 use crate::object::kind::ENDPOINT_SLICE;
 use crate::object::{Child, Key, Object, Obstacle, Pods, Revision, ready_endpoints};
+use crate::release::past::Destination;
 
 /// The workloads, what goes with them, and what they are judged by.
 pub struct Workloads {
@@ -38,6 +39,12 @@ pub struct Workloads {
     pub primary_is_autoscaled: bool,
     /// If the checks are refused, no release can pass, but all else goes on.
     pub checks: Result<Vec<Criterion>, Refusal>,
+    /// The same about the primary, if a guard is asked for.
+    pub guard_checks: Vec<Check>,
+    /// For a queued undo, or a guard that has failed.
+    pub way_back: Option<Result<Restoration, String>>,
+    /// For the undo that stands.
+    pub restored: Option<Result<Restoration, String>>,
     pub leftovers: Option<Leftovers>,
     /// The revision of a primary that Flagger made or someone edited, until that is written on it.
     pub unstamped: Option<Revision>,
@@ -142,6 +149,9 @@ impl Reader<'_> {
             scaler: scaler.unwrap_or_default(),
             copies: Copies::default(),
             stuck_pods: Vec::new(),
+            guard_checks: self.guard_checks(spec, &network.route)?,
+            way_back: None,
+            restored: None,
             leftovers: None,
             unstamped: None,
             edit: None,
@@ -155,6 +165,14 @@ impl Reader<'_> {
         }
         workloads.fault = workloads.fault.clone().or(self.check_primary(spec, &workloads).err());
         workloads.copies = self.copies(&workloads)?;
+        let restoration = |to: Option<&Destination>| -> Result<_, Obstacle> {
+            let Some(to) = to else { return Ok(None) };
+            let found = Obstacle::once_loaded(self.restoration(to, &workloads))?;
+            Ok(Some(found.unwrap_or_else(|refusal| Err(refusal.to_string()))))
+        };
+        let asked = self.past.destination.as_ref().and_then(|it| it.as_ref().ok());
+        let found = (restoration(asked)?, restoration(self.past.origin.as_ref())?);
+        (workloads.way_back, workloads.restored) = found;
         for workload in workloads.primary_workload.iter().chain([&workloads.target]) {
             // With no right to read pods, the wait for them still says what is wrong.
             let stuck = Obstacle::once_loaded(self.stuck_pods(workload))?;

@@ -14,7 +14,10 @@ pub const UNSHARED: &str = "penstock.dev/unshared";
 
 pub(super) fn copies(workloads: &Workloads, state: &State, source: Source<'_>) -> Vec<Wanted> {
     let backups = workloads.copies.backups.iter();
-    if let Source::Previous(_) = source {
+    if let Source::Previous(previous) = source {
+        if let Some(restoration) = workloads.restoration_of(&previous.revision) {
+            return restoration.copies.iter().map(|(copy, values)| like(values, copy)).collect();
+        }
         let restored = |it: &Backup| Some(like(it.backup.live.as_ref()?, &it.copy));
         return backups.filter_map(restored).collect();
     }

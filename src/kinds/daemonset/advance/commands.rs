@@ -21,11 +21,12 @@ impl Advance<'_, '_> {
             self.go_back_to(fallback);
             self.pass.reply = Some(Ok(()));
         } else if let Some(verb) = self.pass.command_for(latest) {
-            self.pass.reply = Some(self.obey(verb));
+            let reply = self.past.answer_while_undone(verb);
+            self.pass.reply = Some(reply.unwrap_or_else(|| self.obey(verb)));
         }
     }
 
-    fn abort(&mut self) -> Result<(), CommandError> {
+    pub(super) fn abort(&mut self, cause: &str) -> Result<(), CommandError> {
         let (snapshot, latest) = (self.snapshot, self.snapshot.latest.name());
         // A retry that comes with the abort must not undo it.
         self.record.take_retry(snapshot.owner.annotation(names::RETRY));
@@ -42,7 +43,7 @@ impl Advance<'_, '_> {
             _ => return Err(CommandError::NoRelease),
         }
         let nodes = self.record.trial().map(|trial| trial.nodes.clone()).unwrap_or_default();
-        self.fail(Trial::new(latest, nodes, self.pass.now), "aborted by a command".to_owned());
+        self.fail(Trial::new(latest, nodes, self.pass.now), cause.to_owned());
         Ok(())
     }
 
@@ -54,12 +55,13 @@ impl Advance<'_, '_> {
         let is_going_back =
             matches!(situation, Situation::Promoting { .. }) && self.record.update == Update::Back;
         if let Some(refusal) = &snapshot.refusal
-            && !matches!(verb, Verb::Abort | Verb::Pause)
+            && !matches!(verb, Verb::Abort | Verb::Pause | Verb::Undo)
         {
             return Err(CommandError::HeldElsewhere(refusal.to_string()));
         }
         let order = match (verb, trial) {
-            (Verb::Abort, _) => return self.abort(),
+            (Verb::Abort, _) => return self.abort("aborted by a command"),
+            (Verb::Undo, _) => return self.undo(),
             (Verb::Resume, None) if self.record.fleet_paused => self.resume(None).map(|()| None)?,
             _ if is_going_back && verb != Verb::Retry => return Err(going_back()),
             _ if let Err(why) = situation.admits(verb) => return Err(why),

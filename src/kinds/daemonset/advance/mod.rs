@@ -7,6 +7,7 @@ mod commands;
 mod selection;
 mod survey;
 mod triggers;
+mod undo;
 mod update;
 
 use std::collections::BTreeMap;
@@ -22,8 +23,9 @@ use crate::api::datadog::Counts;
 use crate::base::{Refusal, Time};
 use crate::engine::{Pass, Wait, WaitReason};
 use crate::object::summary::{Node, Pod};
-use crate::object::{Event, EventType};
+use crate::object::{Event, EventType, Object};
 use crate::release::condition::stored_message;
+use crate::release::past::{Past, Undo};
 use crate::release::{AcceptedSpec, announce};
 
 /// So that whoever watches a canary can still see why it failed.
@@ -32,6 +34,7 @@ const KEPT_AFTER_FAILURE: Duration = Duration::from_secs(120);
 pub struct Next {
     /// None if it is refused whole.
     pub decision: Option<Decision>,
+    pub past: Past,
     pub refusal: Option<Refusal>,
     pub wait: Option<Wait>,
 }
@@ -68,12 +71,15 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
     let refusal = observed.snapshot.as_ref().map_or_else(|refusal| Some(refusal.clone()), in_part);
     let said = stored_message(&observed.owner, names::ERROR);
     let correction = refusal.as_ref().map(|it| announce(it, said, "InvalidSpec", pass));
+    let mut past = observed.past.clone();
     let Ok(snapshot) = &observed.snapshot else {
-        return Next { decision: None, refusal, wait: correction };
+        return Next { decision: None, past, refusal, wait: correction };
     };
 
     let record = snapshot.record.clone().unwrap_or_else(|| found_record(snapshot, pass.now));
-    let mut advance = Advance { snapshot, pass, record, paused: None, work: Work::default() };
+    past.undo.take_if(|_| !snapshot.is_undone);
+    let (applied, work) = (&observed.owner, Work::default());
+    let mut advance = Advance { snapshot, applied, pass, record, past, paused: None, work };
     if advance.record.accepted.is_none() {
         advance.find_update();
     }
@@ -83,16 +89,22 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
     let active = snapshot.revision(&advance.record.active).unwrap_or(&snapshot.latest);
     let fleet = advance.survey(active);
     let rolling = advance.spend(&fleet, active);
+    advance.watch_promoted();
     let spent = advance.spent_revisions();
     advance.keep_blueprints();
     let trial = trial.map(|wait| advance.diagnosed(wait, &snapshot.latest));
     let rolling = rolling.map(|wait| advance.diagnosed(wait, active));
-    let Advance { record, paused, work, .. } = advance;
+    let Advance { record, past, paused, work, .. } = advance;
     // A failure is the last word only once its nodes have been restored.
     let waits = if record.failure().is_some() { [rolling, trial] } else { [trial, rolling] };
     let wait = waits.into_iter().flatten().next().filter(|_| snapshot.refusal.is_none());
-    let wait = pass.with_write_failure(wait.or(correction));
-    Next { decision: Some(Decision { record, paused, work, spent, now: pass.now }), refusal, wait }
+    let wait = pass.with_write_failure(wait.or(correction).or(past.undo.as_ref().map(Undo::wait)));
+    Next {
+        decision: Some(Decision { record, paused, work, spent, now: pass.now }),
+        past,
+        refusal,
+        wait,
+    }
 }
 
 /// A first record for an ExtendedDaemonSet that has none, built from upstream's status.
@@ -122,8 +134,11 @@ fn found_record(snapshot: &Snapshot, now: Time) -> Record {
 
 struct Advance<'a, 'p> {
     snapshot: &'a Snapshot,
+    /// The ExtendedDaemonSet as the user has applied it.
+    applied: &'a Object,
     pass: &'a mut Pass<'p>,
     record: Record,
+    past: Past,
     paused: Option<String>,
     work: Work,
 }

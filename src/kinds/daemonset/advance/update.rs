@@ -12,7 +12,8 @@ impl<'a> Advance<'a, '_> {
     /// Whether the spec has the template of a revision before the active one.
     pub(super) fn is_reverted(&self) -> bool {
         let latest = &self.snapshot.latest;
-        self.record.active != latest.name() && self.record.earlier.contains(&latest.digest())
+        self.record.active != latest.name()
+            && (self.snapshot.is_undone || self.record.earlier.contains(&latest.digest()))
     }
 
     /// Makes the latest revision the active one.
@@ -26,6 +27,14 @@ impl<'a> Advance<'a, '_> {
         }
         self.say(Normal, "Promoted", &format!("Replica set {latest} is now the active one"));
         self.pass.mark(Milestone::Promoted, None);
+        if !self.record.active.is_empty() {
+            self.past.begin_guard(
+                self.applied,
+                latest,
+                !snapshot.guard_checks.is_empty(),
+                self.pass,
+            );
+        }
         let (outgoing, before) = (snapshot.revision(&self.record.active), self.fallback());
         // A revision that never had the whole fleet is no safe place to go back to.
         let is_unproven = |outgoing: &Revision| {

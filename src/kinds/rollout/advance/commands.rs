@@ -17,8 +17,12 @@ impl Advance<'_, '_> {
     }
 
     fn obey(&mut self, verb: Verb) -> Result<(), CommandError> {
+        if let Some(reply) = self.past.answer_while_undone(verb) {
+            return reply;
+        }
         self.progress.state.stage.situation().admits(verb)?;
         match verb {
+            Verb::Undo => self.undo()?,
             Verb::Retry => {
                 self.try_again();
                 self.say("RolloutRetry", "Retrying Rollout after abort");

@@ -19,6 +19,7 @@ mod stopwatch;
 mod surge;
 mod takeover;
 mod traffic;
+mod undo;
 mod workload;
 
 use std::collections::BTreeMap;
@@ -34,6 +35,7 @@ use crate::base::{Refusal, Time};
 use crate::engine::{Pass, Wait, WaitReason, stored_reason};
 use crate::object::{Event, EventType, Milestone, Object};
 use crate::release::clocks::Stall;
+use crate::release::past::{Past, Undo};
 use crate::release::{AcceptedSpec, announce, diagnosis};
 
 /// A bound on the moves of one pass, besides one for each step.
@@ -42,6 +44,7 @@ const MOST_MOVES: usize = 8;
 pub struct Next {
     /// None if the Rollout is refused whole.
     pub decision: Option<Decision>,
+    pub past: Past,
     pub refusal: Option<Refusal>,
     pub wait: Option<Wait>,
 }
@@ -63,10 +66,12 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
         observed.snapshot.as_ref().map_or_else(Some, |snapshot| snapshot.basis.refusal()).cloned();
     let said = observed.owner.text("/status/message");
     let correction = refusal.as_ref().map(|it| announce(it, said, "InvalidSpec", pass));
+    let mut past = observed.past.clone();
     let Ok(snapshot) = &observed.snapshot else {
-        return Next { decision: None, refusal, wait: correction };
+        return Next { decision: None, past, refusal, wait: correction };
     };
 
+    past.undo.take_if(|_| !snapshot.is_undone);
     let progress = patches::stored_progress(snapshot, pass.now);
     let spec = &snapshot.spec;
     let (decision, wait) = Advance {
@@ -74,6 +79,7 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
         spec,
         pass,
         progress,
+        past: &mut past,
         standing_pause: None,
         is_withdrawn: false,
         unverified: None,
@@ -84,7 +90,12 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
     let is_retreating = wait.as_ref().is_some_and(|wait| wait.reason == WaitReason::PrimaryPods)
         && decision.progress.state.traffic.retreating_since.is_some();
     let correction = correction.filter(|_| !is_retreating).map(|it| Wait { until: deadline, ..it });
-    Next { decision: Some(decision), refusal, wait: pass.with_write_failure(correction.or(wait)) }
+    Next {
+        decision: Some(decision),
+        past,
+        refusal,
+        wait: pass.with_write_failure(correction.or(wait)),
+    }
 }
 
 /// Why an update goes no further in this pass.
@@ -101,6 +112,7 @@ struct Advance<'a, 'p> {
     spec: &'a Spec,
     pass: &'a mut Pass<'p>,
     progress: Progress,
+    past: &'a mut Past,
     /// The pause that the status shows. It lasts only if this pass asks for it again.
     standing_pause: Option<Pause>,
     /// Whether the update is off while the routes are put back.
@@ -122,6 +134,7 @@ impl Advance<'_, '_> {
             true => (self.leave().err(), false),
             false => self.move_on(),
         };
+        self.watch_promoted();
         let needs_finalizer = match self.snapshot.basis {
             Basis::Deleted => wait.is_some(),
             _ => self.needs_finalizer(),
@@ -133,6 +146,7 @@ impl Advance<'_, '_> {
         let (evictions, restart) = self.restart(&mut sizes);
         let workload_size = self.workload_size();
         let wait = wait.or_else(|| restart.clone()).or_else(|| self.winding_down(&sizes));
+        let wait = wait.or_else(|| self.past.undo.as_ref().map(Undo::wait));
         let decision = Decision {
             progress: self.progress,
             sizes,
@@ -285,7 +299,10 @@ impl Advance<'_, '_> {
 
     /// Whether the update may not move on, though it can still be scaled and aborted.
     fn is_held(&self) -> bool {
-        self.spec.paused || self.progress.state.paused || self.snapshot.basis.refusal().is_some()
+        // Nobody paused the way back.
+        self.spec.paused && !self.snapshot.is_undone
+            || self.progress.state.paused
+            || self.snapshot.basis.refusal().is_some()
     }
 
     fn unless_held(&self) -> Result<(), Halt> {
@@ -363,6 +380,10 @@ impl Advance<'_, '_> {
             ),
         );
         self.pass.mark(milestone, None);
+        if milestone == Milestone::Promoted {
+            let Snapshot { owner, guard_run, .. } = self.snapshot;
+            self.past.begin_guard(owner, hash, guard_run.is_some(), self.pass);
+        }
     }
 
     /// Why a promotion came about, as upstream's event says it.

@@ -128,6 +128,7 @@ impl Advance<'_, '_> {
 
     pub(super) fn try_again(&mut self) {
         self.progress.start_over(self.first_stage(), self.pass.now);
+        self.progress.state.fast_track = self.is_updating() && self.past.undo.is_some();
         self.progress.timing = Some(Timing::start(self.pass.now));
     }
 
@@ -148,7 +149,8 @@ impl Advance<'_, '_> {
         let (revision, current) = (self.snapshot.revision, &self.snapshot.current);
         self.progress.start_over(self.first_stage(), self.pass.now);
         self.progress.promote_full = false;
-        self.progress.state.fast_track = self.is_updating() && self.is_recent_stable();
+        self.progress.state.fast_track = self.is_updating()
+            && (self.past.goes_back_to(&current.hash) || self.is_recent_stable());
         self.time_new_revision();
         self.say("RolloutUpdated", &format!("Rollout updated to revision {revision}"));
         if current.child.live.is_none() {
@@ -187,6 +189,9 @@ impl Advance<'_, '_> {
         let in_window = self.is_older_than_stable() && between < self.spec.rollback_window;
         let still_up =
             self.spec.canary().is_none() && current.deadline().is_some() && current.size() > 0;
-        self.progress.state.promoted.contains(&current.hash) && (in_window || still_up)
+        let is_discredited = self.past.history.was_taken_back(&current.hash);
+        self.progress.state.promoted.contains(&current.hash)
+            && !is_discredited
+            && (in_window || still_up)
     }
 }

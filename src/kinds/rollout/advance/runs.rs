@@ -38,6 +38,7 @@ impl Role {
             Self::Background => "Background",
             Self::PrePromotion => "PrePromotion",
             Self::PostPromotion => "PostPromotion",
+            Self::Guard => "Guard",
         }
     }
 }
@@ -87,6 +88,7 @@ impl Advance<'_, '_> {
             Role::Background => String::new(),
             Role::PrePromotion => "-pre".to_owned(),
             Role::PostPromotion => "-post".to_owned(),
+            Role::Guard => "-guard".to_owned(),
         };
         let name = free_name(self.base_name() + &suffix, '.', &self.snapshot.runs);
         let run = self

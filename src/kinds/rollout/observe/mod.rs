@@ -2,6 +2,7 @@
 
 mod analyses;
 mod basis;
+mod guard;
 mod network;
 mod rename;
 mod review;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 pub use self::analyses::Recipes;
 pub use self::basis::{Basis, as_accepted};
+use self::guard::GuardRun;
 pub use self::network::{Network, Service};
 pub use self::rename::{Inheritance, OWNERS, heir};
 pub use self::review::review;
@@ -25,11 +27,13 @@ use crate::analysis::resolve::Resolver;
 use crate::api::argo::RolloutStatus;
 use crate::base::{Budget, Refusal, Time};
 use crate::object::kind::{ANALYSIS_RUN, EXPERIMENT, POD, REPLICA_SET};
-use crate::object::{Cluster, Object, Obstacle};
+use crate::object::{Cluster, Object, Obstacle, PodTemplate};
+use crate::release::past::{GUARD, Past, Undo, identity};
 use crate::routers::{self, Verification};
 
 pub struct Observed {
     pub owner: Object,
+    pub past: Past,
     pub snapshot: Result<Snapshot, Refusal>,
     /// With no snapshot: the stable ReplicaSet of the Rollout that this one is to replace.
     pub claim: Option<Object>,
@@ -57,7 +61,11 @@ pub struct Snapshot {
     pub status: RolloutStatus,
     /// None until Penstock has first acted on the Rollout.
     pub state: Option<State>,
+    /// With the template of an undo, while one stands.
     pub source: Source,
+    /// The template that the user has applied.
+    pub declared: PodTemplate,
+    pub is_undone: bool,
     pub current: ReplicaSet,
     /// The number of the current revision. One that comes back gets a new number.
     pub revision: u64,
@@ -68,6 +76,7 @@ pub struct Snapshot {
     /// Whether a route lists the preview Service, for a proxy that fails if that is empty.
     pub preview_is_listed: bool,
     pub recipes: Result<Recipes, Refusal>,
+    pub guard_run: Option<GuardRun>,
     pub inheritance: Option<Inheritance>,
     /// Whether the Deployment that `workloadRef` names has to get its pods back on deletion.
     pub replaces_workload: bool,
@@ -86,6 +95,14 @@ impl Snapshot {
         self.sets().find(|set| Some(set.hash.as_str()) == hash)
     }
 
+    pub fn template_holder(&self) -> &Object {
+        self.source.workload.as_ref().unwrap_or(&self.owner)
+    }
+
+    pub fn guard_run_name(&self) -> String {
+        format!("{}-{}-guard", self.current.name(), self.revision)
+    }
+
     pub fn verifies_weights(&self) -> bool {
         self.verification.is_some() && self.network.pace() == routers::Pace::LoadBalancer
     }
@@ -96,11 +113,12 @@ impl Snapshot {
 }
 
 pub fn observe(owner: &Object, cluster: &dyn Cluster, settings: &Rollouts) -> Option<Observed> {
+    let past = Past::read(owner, cluster)?;
     let snapshot = Reader::new(owner, cluster, settings).and_then(|reader| reader.snapshot());
     let snapshot = Obstacle::once_loaded(snapshot).ok()?;
     let claim = if snapshot.is_ok() { Ok(None) } else { rename::claim(owner, cluster) };
     let claim = Obstacle::once_loaded(claim.map_err(Obstacle::from)).ok()?.unwrap_or_default();
-    Some(Observed { owner: owner.clone(), snapshot, claim })
+    Some(Observed { owner: owner.clone(), past, snapshot, claim })
 }
 
 struct Reader<'a> {
@@ -144,9 +162,17 @@ impl<'a> Reader<'a> {
         &self,
         owner: Object,
         spec: Spec,
-        source: Source,
+        mut source: Source,
         basis: Basis,
     ) -> Result<Snapshot, Obstacle> {
+        let (declared, undo) = (source.template.clone(), Undo::of(&owner));
+        let earlier = undo.as_ref().map(|undo| PodTemplate(undo.template()));
+        // A template that cannot be read gives way to the current revision's, and that is no change.
+        let is_undone = undo.as_ref().zip(earlier.as_ref()).is_some_and(|(undo, earlier)| {
+            undo.in_place_of == identity(&declared.0)
+                || !matches!(basis, Basis::Live) && earlier.meaning() == declared.meaning()
+        });
+        source.template = earlier.filter(|_| is_undone).unwrap_or(source.template);
         let (cluster, namespace) = (self.cluster, owner.namespace());
         let mut status: RolloutStatus = owner.decode::<Option<_>>("status")?.unwrap_or_default();
         let budget = &Budget::default();
@@ -177,9 +203,9 @@ impl<'a> Reader<'a> {
         let stable = others.iter().find(|set| Some(&set.hash) == status.stable_rs.as_ref());
         let sets = [stable.unwrap_or(&current), &current];
         let resolver = Resolver { cluster, namespace, budget };
-        let recipes = analyses::recipes(&owner, &spec, &source, sets, revision, &resolver)
-            .into_iter()
-            .collect();
+        let recipes = analyses::recipes(&owner, &spec, &source, sets, revision, &resolver);
+        let recipes = Obstacle::once_loaded(recipes.into_iter().collect())?;
+        let guarded = recipes.as_ref().ok().filter(|_| owner.annotation(GUARD).is_some());
         let restarting = spec.restart_at.is_some()
             && spec.restart_at != status.restarted_at.as_deref().and_then(Time::parse);
         let mut pods = Vec::new();
@@ -207,7 +233,10 @@ impl<'a> Reader<'a> {
             preview_is_listed: is_listed.transpose()?.unwrap_or_default(),
             runs: cluster.related(&ANALYSIS_RUN, namespace, owner.uid())?,
             experiments: cluster.related(&EXPERIMENT, namespace, owner.uid())?,
-            recipes: Obstacle::once_loaded(recipes)?,
+            guard_run: guarded.and_then(|recipes| guard::run(&spec, recipes)),
+            recipes,
+            declared,
+            is_undone,
             replaces_workload: template::replaces_workload(&owner, &spec, &source, cluster)?,
             drain_delay: network.pace().delay(self.settings.drain_delay),
             verification: verification.cloned(),

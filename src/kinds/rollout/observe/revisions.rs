@@ -81,7 +81,9 @@ fn vouched_for(
     status: &RolloutStatus,
     sets: &[ReplicaSet],
 ) -> Option<usize> {
-    let is_current = has_seen(owner, "observedGeneration", owner)
+    // Around an undo, the template changes and no generation does.
+    let is_current = owner.at("/status/history").is_null()
+        && has_seen(owner, "observedGeneration", owner)
         && source
             .workload
             .as_ref()

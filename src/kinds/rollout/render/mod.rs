@@ -14,10 +14,16 @@ use super::routes::routes;
 use crate::object::kind::{DEPLOYMENT, POD, REPLICA_SET};
 use crate::object::{Child, Order, Wanted};
 use crate::release::hold;
+use crate::release::past::Past;
 
 const WORKLOAD_GENERATION: &str = "rollout.argoproj.io/workload-generation";
 
-pub fn render(observed: &Observed, snapshot: &Snapshot, decision: &Decision) -> Vec<Wanted> {
+pub fn render(
+    observed: &Observed,
+    snapshot: &Snapshot,
+    decision: &Decision,
+    past: &Past,
+) -> Vec<Wanted> {
     let owner = &snapshot.owner;
     let mut wanted = routes(snapshot, &decision.progress);
     let finalizer = ownership::finalizer(owner, decision.needs_finalizer);
@@ -34,7 +40,7 @@ pub fn render(observed: &Observed, snapshot: &Snapshot, decision: &Decision) -> 
     wanted.push(finalizer.also(&json!({"metadata": {"annotations": annotations}})));
     wanted.extend(roles::pods(snapshot, decision));
     wanted.extend(replica_sets::all(snapshot, decision));
-    wanted.extend(runs::all(snapshot, &decision.progress));
+    wanted.extend(runs::all(snapshot, &decision.progress, past.guard.is_some()));
     wanted.extend(decision.evictions.iter().map(|pod| Child::existing(&POD, pod).evicted()));
     if let Some((workload, size)) = snapshot.source.workload.as_ref().zip(decision.workload_size) {
         let order =

@@ -12,7 +12,7 @@ use crate::object::kind::{ANALYSIS_RUN, EXPERIMENT, ROLLOUT};
 use crate::object::{Child, Key, Kind, Object, Order, Wanted};
 use crate::routers::{Pace, TARGET_TYPE};
 
-pub fn all(snapshot: &Snapshot, progress: &Progress) -> Vec<Wanted> {
+pub fn all(snapshot: &Snapshot, progress: &Progress, is_guarded: bool) -> Vec<Wanted> {
     let runs = progress.runs.iter().map(|(role, run)| Stored {
         role: *role,
         name: &run.name,
@@ -25,7 +25,10 @@ pub fn all(snapshot: &Snapshot, progress: &Progress) -> Vec<Wanted> {
     });
     let underway =
         !progress.is_aborted() && progress.stable.as_ref() != Some(&snapshot.current.hash);
-    let mut wanted = of_kind(snapshot, &ANALYSIS_RUN, &snapshot.runs, runs.collect(), underway);
+    let name = snapshot.guard_run_name();
+    let guard = is_guarded.then_some(Stored { role: Role::Guard, name: &name, finished: false });
+    let runs = runs.chain(guard).collect();
+    let mut wanted = of_kind(snapshot, &ANALYSIS_RUN, &snapshot.runs, runs, underway);
     wanted.extend(of_kind(
         snapshot,
         &EXPERIMENT,
@@ -50,9 +53,10 @@ fn of_kind(
     stored: Vec<Stored<'_>>,
     underway: bool,
 ) -> Vec<Wanted> {
-    let missing = stored
-        .iter()
-        .filter(|run| underway && !run.finished && live.iter().all(|live| live.name() != run.name));
+    let is_needed = |run: &Stored<'_>| underway || run.role == Role::Guard;
+    let missing = stored.iter().filter(|run| {
+        is_needed(run) && !run.finished && live.iter().all(|live| live.name() != run.name)
+    });
     let mut wanted: Vec<Wanted> = missing.filter_map(|run| create(snapshot, kind, run)).collect();
 
     let mut newest_first: Vec<&Object> = live.iter().collect();
@@ -62,14 +66,14 @@ fn of_kind(
     let mut places = snapshot.spec.run_history_limits;
     for run in newest_first {
         let (child, phase) = (Child::existing(kind, run), run.text("/status/phase"));
-        let is_stored = stored.iter().any(|stored| stored.name == run.name());
+        let entry = stored.iter().find(|stored| stored.name == run.name());
         if !is_finished(phase) {
             // After the route, so that an experiment loses its traffic first.
             wanted.extend(
-                (!is_stored || !underway)
+                (!entry.is_some_and(is_needed))
                     .then(|| child.with(Order::Shrink, json!({"spec": {"terminate": true}}))),
             );
-        } else if !is_stored {
+        } else if entry.is_none() {
             let left = &mut places[usize::from(phase != "Successful")];
             let draining = !run.at("/status/waitingFor").is_null();
             match left.checked_sub(1).filter(|_| snapshot.set(Some(hash_of(run))).is_some()) {
@@ -82,7 +86,10 @@ fn of_kind(
 }
 
 fn create(snapshot: &Snapshot, kind: &'static Kind, run: &Stored<'_>) -> Option<Wanted> {
-    let recipe = snapshot.recipes.as_ref().ok()?.get(&run.role)?;
+    let recipe = match run.role {
+        Role::Guard => &snapshot.guard_run.as_ref()?.recipe,
+        role => snapshot.recipes.as_ref().ok()?.get(&role)?,
+    };
     let mut metadata = recipe.metadata.clone();
     let selector = Object::from(snapshot.source.selector.clone()).labels_at("/matchLabels");
     metadata.labels.extend(

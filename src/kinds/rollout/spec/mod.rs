@@ -63,6 +63,7 @@ pub enum Role {
     Background,
     PrePromotion,
     PostPromotion,
+    Guard,
 }
 
 impl Spec {

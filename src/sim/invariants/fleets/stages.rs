@@ -76,7 +76,7 @@ impl Stages {
             return;
         };
         let is_current = store.find(SET, revision).is_some_and(|set| has_template_of(after, set));
-        let abort = Command { verb: Verb::Abort, revision: revision.to_owned() };
+        let abort = Command { to: None, verb: Verb::Abort, revision: revision.to_owned() };
         if is_current && commands(before).any(|command| command == abort) {
             self.earned.remove(revision);
             self.aborted = Some(Aborted { revision: abort.revision, owner: after.clone() });

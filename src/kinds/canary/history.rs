@@ -1,0 +1,33 @@
+//! What a Canary tells the history.
+
+use super::advance::Next;
+use super::observe::Observed;
+use super::state::Stage;
+use crate::release::history::{Facts, Progress};
+
+pub fn facts<'a>(observed: &'a Observed, next: &Next) -> Option<Facts<'a>> {
+    let (state, workloads) = (next.state.as_ref()?, &observed.snapshot.as_ref().ok()?.workloads);
+    let is_undone = next.past.undo.is_some();
+    let wanted = if is_undone { &state.promoted } else { &state.applied }.clone();
+    let progress = match &state.stage {
+        stage if is_undone && stage.is_at_rest() => Progress::Succeeded,
+        _ if is_undone => Progress::Underway,
+        Stage::Initialized | Stage::Succeeded => Progress::Succeeded,
+        Stage::Stranded { cause, .. } => Progress::Overdue(cause.clone()),
+        stage => stage.failure().cloned().map_or(Progress::Underway, Progress::Failed),
+    };
+    Some(Facts {
+        wanted: wanted.to_string(),
+        progress,
+        live: Some(state.promoted.to_string()),
+        content: Box::new(move || match workloads.restoration_of(&wanted) {
+            _ if wanted == workloads.revision
+                && workloads.has_target
+                && workloads.fault.is_none() =>
+            {
+                Some(workloads.content())
+            }
+            restoration => restoration.map(|it| it.content.clone()),
+        }),
+    })
+}

@@ -1,0 +1,26 @@
+//! What an ExtendedDaemonSet tells the history.
+
+use super::advance::Next;
+use super::observe::Observed;
+use super::record::Update;
+use crate::engine::WaitReason;
+use crate::release::history::{Content, Facts, Progress};
+
+pub fn facts<'a>(observed: &'a Observed, next: &Next) -> Option<Facts<'a>> {
+    let (latest, record) =
+        (&observed.snapshot.as_ref().ok()?.latest, &next.decision.as_ref()?.record);
+    let is_idle = |reason| matches!(reason, WaitReason::Nodes | WaitReason::Resume);
+    let is_done = record.update == Update::Done;
+    let is_whole = is_done && next.wait.as_ref().is_none_or(|wait| is_idle(wait.reason));
+    let progress = match record.failure() {
+        Some(failure) => Progress::Failed(failure.reason.clone()),
+        None if record.active == latest.name() && is_whole => Progress::Succeeded,
+        None => Progress::Underway,
+    };
+    Some(Facts {
+        wanted: latest.name().to_owned(),
+        progress,
+        live: is_done.then(|| record.active.clone()),
+        content: Box::new(|| Some(Content::of(latest.blueprint.template.clone()))),
+    })
+}

@@ -1,0 +1,78 @@
+use super::*;
+
+#[test]
+fn an_undo_needs_no_steps_writes_no_template_and_lasts_until_the_template_changes() {
+    each(|mut release| {
+        release.release("2");
+        let template = |it: &Release| it.sim.get(it.holder(), it.name)["spec"]["template"].take();
+        let (applied, queries) = (template(&release), release.sim.queries().len());
+        assert_eq!(release.give("undo"), "");
+        release.after(QUICK);
+        assert_eq!(release.live(), "1");
+        release.rests_as("Failed", "1");
+        assert_eq!((template(&release), release.sim.queries().len()), (applied, queries));
+        assert!(text(&release.status()["cause"]).contains("stays live until the template changes"));
+        assert!(release.stored()["conditions"].to_string().contains("Stalled"));
+        assert_eq!(release.results(), ["Succeeded", "Undone", "Succeeded"]);
+        assert!(release.give("undo").contains("gone back already"));
+
+        // What Git does next is no release, or an ordinary one.
+        release.apply("1");
+        release.rests_as("Succeeded", "1");
+        assert_eq!(release.results().len(), 3);
+        release.apply("2");
+        assert_eq!(release.after(QUICK)["result"], "Underway");
+        release.rests_as("Succeeded", "2");
+    });
+}
+
+#[test]
+fn applying_the_revision_before_is_as_fast_and_applying_the_bad_one_again_is_not() {
+    each(|mut release| {
+        release.release("2");
+        release.apply("1");
+        release.after(QUICK);
+        assert_eq!(release.live(), "1");
+        release.rests_as("Succeeded", "1");
+        assert_eq!(release.stored()["history"]["latest"]["trigger"], "Revert");
+        assert_eq!(release.stored()["history"]["totals"]["recoveries"], 1);
+        release.apply("2");
+        release.after(QUICK);
+        assert_ne!(release.live(), "2");
+        release.rests_as("Succeeded", "2");
+    });
+}
+
+#[test]
+fn an_undo_goes_to_any_promoted_revision_and_a_retry_ends_it() {
+    each(|mut release| {
+        assert!(release.give("undo").contains("no earlier revision"));
+        ["2", "fail", "3", "4"].into_iter().for_each(|tag| release.release(tag));
+        assert!(release.give("undo to=3").contains("was not promoted"));
+        assert!(release.give("undo to=5").contains("already"));
+        assert_eq!(release.give("undo to=2"), "");
+        release.rests_as("Failed", "2");
+        assert!(release.give("undo to=5").contains("retry it"));
+        assert_eq!(release.give("undo to=1"), "");
+        release.rests_as("Failed", "1");
+        assert_eq!(release.give("retry"), "");
+        assert_eq!(release.after(QUICK)["result"], "Underway");
+        release.rests_as("Succeeded", "4");
+    });
+}
+
+#[test]
+fn an_undo_in_mid_release_is_an_abort_and_one_after_a_rollback_goes_no_further() {
+    each(|mut release| {
+        release.release("2");
+        release.apply("3");
+        release.after(20);
+        assert_eq!(release.give("undo"), "");
+        release.rests_as("Failed", "2");
+        assert!(release.give("undo").contains("gone back already"));
+        assert_eq!(release.give("undo to=1"), "");
+        release.rests_as("Failed", "1");
+        release.release("4");
+        release.rests_as("Succeeded", "4");
+    });
+}
