@@ -1,5 +1,6 @@
 //! The command line.
 
+mod completion;
 mod controllers;
 mod crds;
 mod files;
@@ -26,7 +27,9 @@ use std::process::ExitCode;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use self::files::{check, simulate};
-use self::releases::{command, explain, finalizers, list, status, test_message};
+use self::releases::{
+    command, explain, finalizers, list, restart, set_image, status, test_message,
+};
 use crate::api::Api;
 use crate::engine::command::Verb;
 
@@ -65,6 +68,11 @@ enum Command {
     Resume(command::Flags),
     /// Try a revision that was rolled back again, from its first step
     Retry(command::Flags),
+    /// Replace a release's pods with new ones of the same template
+    Restart(restart::Flags),
+    /// Change a release's pod template
+    #[command(subcommand)]
+    Set(Setting),
     /// Have the operator send a test message to everyone who is told of a release
     Notify(test_message::Flags),
     /// Check manifests by the operator's own rules, with no cluster
@@ -84,6 +92,12 @@ enum Command {
     Version(version::Flags),
     /// Print a shell's completion script
     Completion { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+enum Setting {
+    /// Change the images of containers, which starts a release
+    Image(set_image::Flags),
 }
 
 /// The operator and the CRDs must agree on it.
@@ -106,6 +120,9 @@ type Exit = Result<ExitCode, Box<dyn Error>>;
 
 /// Runs `penstock` with the arguments of this process.
 pub fn main() -> ExitCode {
+    if completion::answer(Cli::command) {
+        return ExitCode::SUCCESS;
+    }
     let (arguments, remarks) = match plugin::arguments(env::args_os().collect(), &Cli::command()) {
         Ok(arguments) => (arguments, BTreeSet::new()),
         Err(others) => upstream::translate(others.into_iter(), |name| env::var_os(name).is_some()),
@@ -139,6 +156,8 @@ fn dispatch(command: Command, arguments: &[OsString], remarks: &BTreeSet<String>
         Command::Pause(flags) => command::give(Verb::Pause, &flags),
         Command::Resume(flags) => command::give(Verb::Resume, &flags),
         Command::Retry(flags) => command::give(Verb::Retry, &flags),
+        Command::Restart(flags) => restart::restart(&flags),
+        Command::Set(Setting::Image(flags)) => set_image::set(&flags),
         Command::Notify(flags) => test_message::send(&flags),
         Command::Check(flags) => check::check(&flags),
         Command::Simulate(flags) => simulate::simulate(&flags),
@@ -147,11 +166,7 @@ fn dispatch(command: Command, arguments: &[OsString], remarks: &BTreeSet<String>
         Command::Version(flags) => version::version(&flags),
         Command::RemoveFinalizers(flags) => finalizers::remove(&flags),
         Command::Crds(flags) => Ok(crds::print(&flags).map(done)?),
-        Command::Completion { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "penstock", &mut script);
-            Ok(screen::print(&String::from_utf8_lossy(&script)).map(done)?)
-        }
+        Command::Completion { shell } => completion::print_script(shell),
     }
 }
 

@@ -26,7 +26,9 @@ pub fn arguments(
         return Err(given);
     }
     if is_known {
-        given[1..=at].rotate_right(1);
+        let inner = cli.find_subcommand(word(at)).and_then(|it| it.find_subcommand(word(at + 1)));
+        let words = 1 + usize::from(inner.is_some());
+        given[1..at + words].rotate_right(words);
     }
     if is_plugin {
         given[0] = "kubectl penstock".into();

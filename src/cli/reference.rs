@@ -34,13 +34,24 @@ fn table(command: &Command) -> String {
     shown.filter(|it| !["help", "version"].contains(&it.get_id().as_str())).map(row).collect()
 }
 
+/// The commands that do something, each with its whole name.
+fn leaves(parent: &Command) -> Vec<(String, &Command)> {
+    let mut all = Vec::new();
+    for command in parent.get_subcommands().filter(|it| it.get_name() != "help") {
+        let name = command.get_name();
+        all.extend((!command.has_subcommands()).then(|| (name.to_owned(), command)));
+        all.extend(leaves(command).into_iter().map(|(rest, it)| (format!("{name} {rest}"), it)));
+    }
+    all
+}
+
 fn page() -> String {
     let mut cli = Cli::command();
     cli.build();
     // Commands with the same flags share a table.
     let mut tables: Vec<(Vec<String>, String)> = Vec::new();
-    for command in cli.get_subcommands().filter(|it| it.get_name() != "help") {
-        let (name, table) = (format!("`{}`", command.get_name()), table(command));
+    for (name, command) in leaves(&cli) {
+        let (name, table) = (format!("`{name}`"), table(command));
         match tables.iter_mut().find(|(_, known)| *known == table) {
             Some((names, _)) => names.push(name),
             None => tables.push((vec![name], table)),

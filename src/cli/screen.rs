@@ -51,18 +51,18 @@ pub type Row = Vec<Vec<Span>>;
 
 impl OutputFlag {
     pub fn screen(&self) -> Screen {
-        let is_terminal =
-            io::stdout().is_terminal() && env::var("TERM").is_ok_and(|term| term != "dumb");
-        let is_unwanted = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-        Screen {
-            is_json: self.output.is_some(),
-            is_terminal,
-            has_colour: is_terminal && !is_unwanted,
-        }
+        Screen::new(self.output.is_some())
     }
 }
 
 impl Screen {
+    pub fn new(is_json: bool) -> Self {
+        let is_terminal =
+            io::stdout().is_terminal() && env::var("TERM").is_ok_and(|term| term != "dumb");
+        let is_unwanted = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        Self { is_json, is_terminal, has_colour: is_terminal && !is_unwanted }
+    }
+
     /// Text from a cluster or a file must not be able to steer the terminal.
     pub fn line(&self, spans: &[Span]) -> String {
         let paint = |Span(tone, text): &Span| {
@@ -76,8 +76,17 @@ impl Screen {
         spans.iter().map(paint).collect::<String>() + "\n"
     }
 
+    pub fn lines(&self, lines: &[String]) -> String {
+        lines.iter().map(|line| self.line(&[line.into()])).collect()
+    }
+
     /// A row's last cell takes no part in the alignment, so it may be of any length.
     pub fn table(&self, rows: &[Row]) -> String {
+        self.more_rows(rows, &mut Vec::new())
+    }
+
+    /// Goes on with a table whose columns have these `widths`, which only grow.
+    pub fn more_rows(&self, rows: &[Row], widths: &mut Vec<usize>) -> String {
         let width =
             |cell: &Vec<Span>| cell.iter().map(|span| span.1.chars().count()).sum::<usize>();
         let widest = |column: usize| {
@@ -87,10 +96,10 @@ impl Screen {
                 .max()
                 .unwrap_or(0)
         };
-        let widths: Vec<usize> =
-            (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(widest).collect();
+        widths.resize(rows.iter().map(Vec::len).fold(widths.len(), usize::max), 0);
+        widths.iter_mut().enumerate().for_each(|(column, it)| *it = widest(column).max(*it));
         let line = |row: &Row| {
-            let padded = row.iter().zip(&widths).flat_map(|(cell, widest)| {
+            let padded = row.iter().zip(widths.iter()).flat_map(|(cell, widest)| {
                 let gap = " ".repeat(widest.saturating_sub(width(cell)) + 2);
                 cell.iter().cloned().chain([gap.into()])
             });
@@ -103,6 +112,10 @@ impl Screen {
 pub fn print(text: &str) -> io::Result<()> {
     let mut out = io::stdout().lock();
     out.write_all(text.as_bytes()).and_then(|()| out.flush())
+}
+
+pub fn warn(text: &str) {
+    eprintln!("warning: {}", text.replace(char::is_control, " "));
 }
 
 pub fn print_json(value: &impl Serialize) -> io::Result<()> {

@@ -10,7 +10,7 @@ pub mod rollout;
 
 use std::sync::Arc;
 
-pub use self::releases::{RELEASES, Release};
+pub use self::releases::{RELEASES, Release, TemplatePlace, is_name};
 
 use self::analysis_run::AnalysisRuns;
 use self::canary::Canaries;

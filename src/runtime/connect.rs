@@ -26,6 +26,10 @@ pub enum Error {
 
 impl Connection {
     pub async fn client(self) -> Result<Client, Error> {
+        self.client_with(|_| ()).await
+    }
+
+    pub async fn client_with(self, adjust: fn(&mut Config)) -> Result<Client, Error> {
         let options = KubeConfigOptions { context: self.context, ..KubeConfigOptions::default() };
         let mut config = match self.kubeconfig {
             Some(path) => {
@@ -51,6 +55,7 @@ impl Connection {
         }
         // kube would repeat a write for minutes. The next pass, on fresh facts, is the retry.
         config.default_retry = false;
+        adjust(&mut config);
         Client::try_from(config).map_err(|error| Error::MakeClient(error.into()))
     }
 }

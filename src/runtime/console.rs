@@ -6,19 +6,24 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::{StreamExt, stream};
 use kube::api::{ListParams, Patch, PatchParams};
-use kube::{Api, Client};
-use serde_json::Value;
+use kube::config::ExecInteractiveMode;
+use kube::{Api, Client, Config};
+use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
 use super::cache::Subscription;
 use super::raw::Raw;
+use super::tail::{Sighting, tail};
 use super::{Connection, Error, Shared};
 use crate::http::egress::Egress;
 use crate::object::{Cluster, Key, Kind, Object, Unreadable};
 
 const PATIENCE: Duration = Duration::from_secs(30);
+/// How often an edit is made again on a newer object.
+const RETRIES: u32 = 10;
 
 pub struct Console {
     /// The namespace that was asked for, or else that of the kubeconfig's context.
@@ -33,6 +38,8 @@ pub enum Failure {
     NotFound(Key),
     #[error("the cluster refuses: {0}")]
     Refused(String),
+    #[error("the object keeps changing, so try again: {0}")]
+    Conflict(String),
     #[error("cannot reach the cluster: check --context and your connection ({0})")]
     Unreachable(String),
 }
@@ -48,8 +55,25 @@ pub struct Follower<'a> {
 
 impl Console {
     pub fn open(connection: Connection, namespace: Option<String>) -> Result<Self, Error> {
+        Self::open_with(connection, namespace, |_| ())
+    }
+
+    /// The kubeconfig's credential plugin gets no terminal to print on or to ask at.
+    pub fn open_silently(connection: Connection, namespace: Option<String>) -> Result<Self, Error> {
+        Self::open_with(connection, namespace, |config| {
+            if let Some(plugin) = &mut config.auth_info.exec {
+                plugin.interactive_mode = Some(ExecInteractiveMode::Never);
+            }
+        })
+    }
+
+    fn open_with(
+        connection: Connection,
+        namespace: Option<String>,
+        adjust: fn(&mut Config),
+    ) -> Result<Self, Error> {
         let runtime = Runtime::new().map_err(Error::StartRuntime)?;
-        let client = runtime.block_on(connection.client())?;
+        let client = runtime.block_on(connection.client_with(adjust))?;
         let namespace = namespace.unwrap_or_else(|| client.default_namespace().to_owned());
         Ok(Self { namespace, client, runtime })
     }
@@ -59,6 +83,9 @@ impl Console {
         match self.runtime.block_on(async { timeout(PATIENCE, request).await }) {
             Ok(Ok(reply)) => Ok(Some(reply)),
             Ok(Err(kube::Error::Api(status))) if status.code == 404 => Ok(None),
+            Ok(Err(kube::Error::Api(status))) if status.code == 409 => {
+                Err(Failure::Conflict(status.message))
+            }
             Ok(Err(kube::Error::Api(status))) => Err(Failure::Refused(status.message)),
             Ok(Err(error)) => Err(Failure::Unreachable(error.to_string())),
             Err(elapsed) => Err(Failure::Unreachable(elapsed.to_string())),
@@ -67,6 +94,10 @@ impl Console {
 
     fn api(&self, kind: &'static Kind) -> Api<Raw> {
         Api::namespaced_with(self.client.clone(), &self.namespace, kind)
+    }
+
+    fn api_across(&self, kind: &'static Kind, everywhere: bool) -> Api<Raw> {
+        if everywhere { Api::all_with(self.client.clone(), kind) } else { self.api(kind) }
     }
 
     pub fn get(&self, key: &Key) -> Result<Object, Failure> {
@@ -85,8 +116,7 @@ impl Console {
         everywhere: bool,
         selector: &str,
     ) -> Result<Vec<Object>, Failure> {
-        let api =
-            if everywhere { Api::all_with(self.client.clone(), kind) } else { self.api(kind) };
+        let api = self.api_across(kind, everywhere);
         let (mut params, mut objects) =
             (ListParams::default().labels(selector).limit(500), Vec::new());
         while let Some(page) = self.ask(api.list(&params))? {
@@ -97,6 +127,46 @@ impl Console {
             }
         }
         Ok(objects)
+    }
+
+    /// Asks for nothing but metadata.
+    pub fn names(&self, kind: &'static Kind) -> Result<Vec<String>, Failure> {
+        let api = self.api_across(kind, !kind.namespaced);
+        let found = self.ask(api.list_metadata(&ListParams::default()))?;
+        Ok(found.into_iter().flat_map(|it| it.items).filter_map(|it| it.metadata.name).collect())
+    }
+
+    /// One watch for each kind. It ends when none is left.
+    pub fn watch(
+        &self,
+        kinds: &[&'static Kind],
+        everywhere: bool,
+        selector: &str,
+    ) -> impl Iterator<Item = (&'static Kind, Sighting)> {
+        let mut all = stream::select_all(kinds.iter().map(|&kind| {
+            tail(self.api_across(kind, everywhere), selector).map(move |it| (kind, it))
+        }));
+        std::iter::from_fn(move || self.runtime.block_on(all.next()))
+    }
+
+    /// Sends the merge patch that `plan` makes of the object, if it makes one, on condition that
+    /// the object is still the same. If it is not, `plan` is asked again.
+    pub fn edit<T, E: From<Failure>>(
+        &self,
+        key: &Key,
+        plan: impl Fn(&Object) -> Result<(Option<Value>, T), E>,
+    ) -> Result<T, E> {
+        let mut retries = 0;
+        loop {
+            let found = self.get(key)?;
+            let (patch, result) = plan(&found)?;
+            let Some(mut patch) = patch else { return Ok(result) };
+            patch["metadata"]["resourceVersion"] = json!(found.resource_version());
+            match self.patch(key, &patch) {
+                Err(Failure::Conflict(_)) if retries < RETRIES => retries += 1,
+                sent => return Ok(sent.map(|()| result)?),
+            }
+        }
     }
 
     pub fn patch(&self, key: &Key, patch: &Value) -> Result<(), Failure> {

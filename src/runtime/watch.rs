@@ -124,7 +124,7 @@ fn into_raw(event: Event<impl Into<Raw>>) -> Event<Raw> {
     }
 }
 
-fn status_code(error: &watcher::Error) -> Option<u16> {
+pub fn status_code(error: &watcher::Error) -> Option<u16> {
     use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
     match error {
         WatchError(status)

@@ -14,7 +14,7 @@ use crate::daemonset::{POOL, add_nodes};
 use crate::rollout;
 use crate::shop::{Shop, graceful_pods, kubectl, measured};
 
-fn start(ns: &Namespace, args: &str) -> Child {
+pub fn start(ns: &Namespace, args: &str) -> Child {
     let mut command = Command::new(env::var("PENSTOCK_LAB_OPERATOR").unwrap());
     command.args(["-n", ns.name()]).args(args.split(' ')).kill_on_drop(true);
     command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
@@ -38,7 +38,7 @@ pub async fn says(ns: &Namespace, args: &str, code: i32, parts: &[&str]) -> Stri
 }
 
 /// Reads its output up to a line that holds `part`.
-async fn until_printed(child: &mut Child, part: &str) {
+pub async fn until_printed(child: &mut Child, part: &str) {
     let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
     let reading = async { while !lines.next_line().await.unwrap().unwrap().contains(part) {} };
     tokio::time::timeout(std::time::Duration::from_secs(60), reading).await.expect(part);

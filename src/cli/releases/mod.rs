@@ -1,10 +1,13 @@
 //! The subcommands that look at a release in a cluster, or steer it.
 
 pub mod command;
+mod edit;
 pub mod explain;
 pub mod finalizers;
 pub mod list;
 mod picture;
+pub mod restart;
+pub mod set_image;
 pub mod status;
 pub mod test_message;
 
@@ -12,17 +15,19 @@ use std::error::Error;
 use std::path::PathBuf;
 
 use clap::Args;
+use clap_complete::ArgValueCompleter;
 
 pub use self::picture::{is_being_checked, share_of, step_among};
-use crate::kinds::Release;
-use crate::object::{Key, Object};
+use crate::cli::completion;
+use crate::kinds::{RELEASES, Release, is_name};
+use crate::object::{Cluster, Key, Kind, Object, Unreadable};
 use crate::release::overview::Overview;
 use crate::runtime::{Connection, Console, Failure, Follower};
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct ClusterFlags {
     /// The namespace [default: the context's]
-    #[arg(long, short, value_name = "NAME")]
+    #[arg(long, short, value_name = "NAME", add = ArgValueCompleter::new(completion::namespaces))]
     pub namespace: Option<String>,
     /// The kubeconfig's context to use
     #[arg(long, value_name = "NAME")]
@@ -35,10 +40,10 @@ pub struct ClusterFlags {
 #[derive(Args)]
 pub struct TargetFlags {
     /// As in kubectl: canary/shop, ro/shop or eds/agent
-    #[arg(value_name = "KIND/NAME")]
+    #[arg(value_name = "KIND/NAME", add = ArgValueCompleter::new(completion::releases))]
     object: String,
     /// The name, after a kind that stands alone
-    #[arg(hide = true)]
+    #[arg(hide = true, add = ArgValueCompleter::new(completion::names))]
     name: Option<String>,
     #[command(flatten)]
     cluster: ClusterFlags,
@@ -52,6 +57,25 @@ struct Target {
     console: Console,
     /// The flags that another command needs to reach it.
     flags: String,
+}
+
+/// For an overview that costs no request, and so shows only what the release itself stores.
+struct Unread;
+
+impl Cluster for Unread {
+    fn get(&self, _: &Key) -> Result<Option<Object>, Unreadable> {
+        Ok(None)
+    }
+
+    fn related(&self, _: &'static Kind, _: &str, _: &str) -> Result<Vec<Object>, Unreadable> {
+        Ok(Vec::new())
+    }
+}
+
+/// As in `deployment/shop`.
+fn name_of(key: &Key) -> String {
+    let release = RELEASES.iter().find(|it| it.kind == key.kind);
+    format!("{}/{}", release.map_or(key.kind.name, |it| it.name).to_lowercase(), key.name)
 }
 
 impl ClusterFlags {
@@ -70,9 +94,6 @@ impl TargetFlags {
         let parts = match &self.name {
             Some(name) => Some((self.object.as_str(), name.as_str())),
             None => self.object.split_once('/'),
-        };
-        let is_name = |name: &str| {
-            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
         };
         let named = parts
             .filter(|(_, name)| is_name(name))

@@ -25,7 +25,7 @@ use serde_json::Value;
 pub use self::abandoned::{AbandonedRules, AbandonedServices};
 use self::advance::Next;
 use self::observe::Observed;
-pub use self::observe::review;
+pub use self::observe::{review, workload_key};
 pub use self::overview::overview;
 use crate::api::argo::{self, MANAGED_BY};
 use crate::base::Time;

@@ -1,6 +1,10 @@
 mod check;
+mod completion;
+mod editing;
 mod helm;
+mod list;
 mod proxy;
+mod server;
 mod simulate;
 
 use std::io::Write;
@@ -55,6 +59,10 @@ fn a_bad_start_says_what_to_do() {
         (&["abort", "deployment/shop"], "write canary/NAME"),
         (&["-n", "shop", "explain", "ro", "shop", "-ojson"], "set KUBECONFIG"),
         (&["--context=prod", "list", "-A"], "check --kubeconfig and --context"),
+        (&["-n", "shop", "set", "image", "ro", "shop", "app=shop:v2"], "set KUBECONFIG"),
+        (&["set", "image", "ro/shop", "shop:v2"], "is not like CONTAINER=IMAGE"),
+        (&["set", "image", "ro/shop", "app="], "is not like CONTAINER=IMAGE"),
+        (&["set", "image", "ro/shop", "app=a", "app=b"], "app is given two images"),
         (&["status", "eds/agent", "--timeout=1m"], "--wait"),
     ] {
         let output = penstock(args);
@@ -100,12 +108,4 @@ fn as_a_kubectl_plugin_it_says_so_and_never_starts_an_operator_unasked() {
     let error = plugin.arg0("/bin/kubectl-penstock").args(["-n", "shop"]).output().unwrap().stderr;
     let error = String::from_utf8(error).unwrap();
     assert!(error.contains("Usage: kubectl penstock <COMMAND>"), "{error}");
-}
-
-#[test]
-fn completion_knows_the_commands_and_their_flags() {
-    for shell in ["bash", "zsh", "fish"] {
-        let script = String::from_utf8(penstock(&["completion", shell]).stdout).unwrap();
-        assert!(script.contains("explain") && script.contains("fail-metric"), "{shell}");
-    }
 }
