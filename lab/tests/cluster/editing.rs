@@ -25,14 +25,14 @@ async fn a_canary_restarts_as_a_release_but_not_into_a_failed_revision() {
     let shop = Shop::new("restart").await;
     let one_step = json!({"analysis": {"stepWeight": 50}});
     shop.initialize(graceful_pods(), &[one_step, shop.with_hooks(&["confirm-rollout"])]).await;
-    let (load, before) = (shop.load().await, shop.primary_pods().await);
+    let (load, before) = (shop.load().await, shop.list(POD, "app=shop-primary").await);
     let mut watch = start(&shop, "list -w -o json");
     until_printed(&mut watch, r#""phase":"Initialized""#).await;
 
     says(&shop, "restart canary/shop", 0, &["goes out as a release of canary/shop"]).await;
     until_printed(&mut watch, r#""phase":"Progressing""#).await;
     says(&shop, &format!("status canary/shop {WAIT}"), 0, &["is Succeeded"]).await;
-    assert!(are_new(&shop.primary_pods().await, &before));
+    assert!(are_new(&shop.list(POD, "app=shop-primary").await, &before));
     load.stop().await.assert_no_drops();
 
     shop.hooks.answer("/confirm-rollout", Answer::status(403));
