@@ -40,8 +40,10 @@ fn a_watch_prints_each_change_once_and_what_went_while_it_was_broken() {
             return listing(&[canary("shop", "Progressing")]);
         }
         watches += 1;
-        let changed = json!({"type": "MODIFIED", "object": canary("shop", "Progressing")});
-        let expired = json!({"type": "ERROR", "object": refusal(410)});
+        // The type comes first, as it does from an API server.
+        let event = |kind: &str, object: Value| format!(r#"{{"type":"{kind}","object":{object}}}"#);
+        let changed = event("MODIFIED", canary("shop", "Progressing"));
+        let expired = event("ERROR", refusal(410));
         if watches == 1 {
             json!(format!("{changed}\n{changed}\n{expired}\n"))
         } else {
