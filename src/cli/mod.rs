@@ -28,7 +28,8 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use self::files::{check, simulate};
 use self::releases::{
-    command, explain, finalizers, list, restart, set_image, status, test_message,
+    command, diff, explain, finalizers, history, list, restart, set_image, status, test_message,
+    undo,
 };
 use crate::api::Api;
 use crate::engine::command::Verb;
@@ -52,6 +53,10 @@ enum Command {
     Status(status::Flags),
     /// Say what a release is waiting for or why it failed, and what moves it on
     Explain(explain::Flags),
+    /// List the last ten releases, or show one with its timeline and measurements
+    History(history::Flags),
+    /// Show what differs between the live revision and the new one, or any two
+    Diff(diff::Flags),
     /// End the current step now, whatever gate, pause or check holds it
     Promote {
         #[command(flatten)]
@@ -68,6 +73,8 @@ enum Command {
     Resume(command::Flags),
     /// Try a revision that was rolled back again, from its first step
     Retry(command::Flags),
+    /// Go back to a revision that was promoted before, with no steps and no analysis
+    Undo(undo::Flags),
     /// Replace a release's pods with new ones of the same template
     Restart(restart::Flags),
     /// Change a release's pod template
@@ -156,6 +163,9 @@ fn dispatch(command: Command, arguments: &[OsString], remarks: &BTreeSet<String>
         Command::Pause(flags) => command::give(Verb::Pause, &flags),
         Command::Resume(flags) => command::give(Verb::Resume, &flags),
         Command::Retry(flags) => command::give(Verb::Retry, &flags),
+        Command::Undo(flags) => undo::undo(&flags),
+        Command::History(flags) => history::history(&flags),
+        Command::Diff(flags) => diff::diff(&flags),
         Command::Restart(flags) => restart::restart(&flags),
         Command::Set(Setting::Image(flags)) => set_image::set(&flags),
         Command::Notify(flags) => test_message::send(&flags),

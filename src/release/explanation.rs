@@ -45,9 +45,11 @@ pub fn actions(view: &Overview) -> Vec<(Action, &'static str)> {
         _ => None,
     };
     let can_abort = view.outcome != Outcome::Unseen && admits(Verb::Abort);
+    let is_guarded = view.guard.is_some() && !can_abort;
     onward
         .into_iter()
         .chain(can_abort.then_some((Action::Command(Verb::Abort), "to roll back")))
+        .chain(is_guarded.then_some((Action::Command(Verb::Undo), "to go back now")))
         .collect()
 }
 
@@ -64,6 +66,15 @@ pub fn next(view: &Overview, now: Time) -> String {
         }
         (Outcome::Unseen, _) if view.held_by.is_none() => {
             return "What was last applied has yet to be taken up. If that lasts, check that the operator runs, and serves this namespace.".to_owned();
+        }
+        (_, Some(wait)) if view.is_going_back() => {
+            return format!("It is going back, and waits for {}.", wait.message);
+        }
+        (Outcome::Succeeded, _) if let Some(guard) = &view.guard => {
+            let (end, left) = (guard.until, span_of(guard.until.since(now)));
+            return format!(
+                "Its metrics are judged until {end} (in {left}). If they fail, it goes back."
+            );
         }
         (Outcome::Failed(_), Some(_)) if view.step.is_some() => {
             return "It goes on by itself if the pods recover. So does a new revision.".to_owned();

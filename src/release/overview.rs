@@ -50,6 +50,8 @@ pub struct Overview {
     pub pending_commands: Vec<PendingCommand>,
     /// There while the promoted revision is still being judged.
     pub guard: Option<Guarding>,
+    /// The revision that an undo or a guard has put in place of the spec's.
+    pub went_back_to: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -153,11 +155,18 @@ impl Overview {
         let is_current = !matches!(self.outcome, Outcome::Unseen | Outcome::Refused(_));
         if let Some(undo) = Undo::of(owner).filter(|_| is_current) {
             (self.outcome, self.step, self.share) = (Outcome::Failed(undo.message), None, None);
+            self.went_back_to = Some(undo.to.revision);
             if self.situation != Situation::RollingBack {
                 self.situation = Situation::Failed;
             }
         }
         self
+    }
+
+    /// Whether an undo has yet to get its pods and its route.
+    pub fn is_going_back(&self) -> bool {
+        let reason = self.waiting_for.as_ref().map(WaitingFor::reason);
+        self.went_back_to.is_some() && reason.is_some_and(|it| it != Some(WaitReason::Resume))
     }
 
     /// For how long the operator has been late in ending a wait, if that is no mere delay.

@@ -8,6 +8,8 @@ pub struct Behaviour {
     pub start: Start,
     /// The percentage of requests answered with 500.
     pub failing: u64,
+    /// How many requests it answers before it fails them all.
+    pub lasts: Option<u64>,
     pub latency: Duration,
 }
 
@@ -52,6 +54,7 @@ impl Behaviour {
             let amount = |default| word[fault.len()..].parse::<u32>().map_or(default, u64::from);
             match fault {
                 "fail" => behaviour.failing = amount(100).min(100),
+                "wear" => behaviour.lasts = Some(amount(500)),
                 "slow" => behaviour.latency = Duration::from_millis(amount(600)),
                 "slowstart" => behaviour.start = Start::ReadyAfter(Duration::from_secs(amount(5))),
                 "crash" => behaviour.start = Start::Crash,
@@ -66,7 +69,8 @@ impl Behaviour {
 
     /// Spreads the failures evenly, so that any window shows the same rate.
     pub fn fails(&self, request: u64) -> bool {
-        (request + 1) * self.failing / 100 > request * self.failing / 100
+        self.lasts.is_some_and(|lasts| request >= lasts)
+            || (request + 1) * self.failing / 100 > request * self.failing / 100
     }
 }
 

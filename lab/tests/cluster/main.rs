@@ -10,6 +10,7 @@ mod daemonset;
 mod editing;
 mod experiment;
 mod faults;
+mod history;
 mod honesty;
 mod install;
 mod lab;

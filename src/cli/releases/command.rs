@@ -1,5 +1,6 @@
 //! `penstock promote`, `abort`, `pause`, `resume` and `retry`.
 
+use std::error::Error;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -50,44 +51,7 @@ pub fn give(verb: Verb, flags: &Flags) -> Exit {
         )
         .into());
     }
-    let given = format!("{verb} {revision} {}", now());
-    let (key, patch) = command::enqueue(&owner, &given, now());
-    let unknown = |failure: Failure| match failure {
-        Failure::Unreachable(_) => format!(
-            "{failure}. The command may have been given. See: penstock status {name}{}",
-            target.flags
-        ),
-        _ => failure.to_string(),
-    };
-    target.console.patch(&target.key, &patch).map_err(unknown)?;
-
-    let (end, mut was_seen) = (Instant::now() + flags.timeout, false);
-    let refusal = loop {
-        let (owner, view) = target.look(&mut follower).map_err(unknown)?;
-        let (log, stands) = (Log::of(&owner), owner.annotation(&key) == Some(&given));
-        if let Some(reply) = log.reply_to(&given) {
-            break reply.refusal.clone();
-        } else if log.spent.contains(&given) {
-            return Err(format!(
-                "it was answered, and a later command has cleared the reply. See: kubectl events --for {name}{}",
-                target.flags
-            )
-            .into());
-        } else if std::mem::replace(&mut was_seen, stands) && !stands {
-            return Err(format!("someone removed the annotation {key}, which withdrew it").into());
-        } else if end <= Instant::now() {
-            let (waited, hindrance) = (span_of(flags.timeout), hindrance(&view));
-            return Err(format!(
-                "no reply in {waited}: {hindrance}. The command stays queued, for revision {revision} only. To withdraw it: kubectl annotate {name}{} {key}-",
-                target.flags
-            )
-            .into());
-        }
-        follower.wait(end);
-    };
-    if let Some(why) = refusal {
-        return Err(format!("cannot {verb} {name}: {why}").into());
-    }
+    target.send(&mut follower, &owner, verb, &revision, flags.timeout)?;
     let done = match verb {
         Verb::Promote => "promoted by one step",
         Verb::PromoteFully => "promoted in full",
@@ -102,6 +66,62 @@ pub fn give(verb: Verb, flags: &Flags) -> Exit {
         false => print(&screen.line(&[format!("{name} {done}, revision {revision}").into()]))?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+impl Target {
+    /// Queues a command, and gives the release as it was once that was carried out. `about` is a
+    /// revision, and any words that go with it.
+    pub(super) fn send(
+        &self,
+        follower: &mut Follower<'_>,
+        owner: &Object,
+        verb: Verb,
+        about: &str,
+        timeout: Duration,
+    ) -> Result<Object, Box<dyn Error>> {
+        let (name, revision) = (self.name(), about.split(' ').next().unwrap_or_default());
+        let given = format!("{verb} {about} {}", now());
+        let (key, patch) = command::enqueue(owner, &given, now());
+        let unknown = |failure: Failure| match failure {
+            Failure::Unreachable(_) => format!(
+                "{failure}. The command may have been given. See: penstock status {name}{}",
+                self.flags
+            ),
+            _ => failure.to_string(),
+        };
+        self.console.patch(&self.key, &patch).map_err(unknown)?;
+
+        let (end, mut was_seen) = (Instant::now() + timeout, false);
+        let (owner, refusal) = loop {
+            let (owner, view) = self.look(follower).map_err(unknown)?;
+            let (log, stands) = (Log::of(&owner), owner.annotation(&key) == Some(&given));
+            if let Some(reply) = log.reply_to(&given) {
+                break (owner, reply.refusal.clone());
+            } else if log.spent.contains(&given) {
+                return Err(format!(
+                "it was answered, and a later command has cleared the reply. See: kubectl events --for {name}{}",
+                self.flags
+            )
+            .into());
+            } else if std::mem::replace(&mut was_seen, stands) && !stands {
+                return Err(
+                    format!("someone removed the annotation {key}, which withdrew it").into()
+                );
+            } else if end <= Instant::now() {
+                let (waited, hindrance) = (span_of(timeout), hindrance(&view));
+                return Err(format!(
+                "no reply in {waited}: {hindrance}. The command stays queued, for revision {revision} only. To withdraw it: kubectl annotate {name}{} {key}-",
+                self.flags
+            )
+            .into());
+            }
+            follower.wait(end);
+        };
+        if let Some(why) = refusal {
+            return Err(format!("cannot {verb} {name}: {why}").into());
+        }
+        Ok(owner)
+    }
 }
 
 /// Whether the operator has yet to take in something other than commands.

@@ -1,15 +1,18 @@
 //! The subcommands that look at a release in a cluster, or steer it.
 
 pub mod command;
+pub mod diff;
 mod edit;
 pub mod explain;
 pub mod finalizers;
+pub mod history;
 pub mod list;
 mod picture;
 pub mod restart;
 pub mod set_image;
 pub mod status;
 pub mod test_message;
+pub mod undo;
 
 use std::error::Error;
 use std::path::PathBuf;

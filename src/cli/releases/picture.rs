@@ -3,8 +3,8 @@
 use crate::analysis::metric_log::{Mark, MetricLog};
 use crate::base::Time;
 use crate::base::time::span_of;
-use crate::cli::screen::{Row, Screen, Span, Tone};
-use crate::release::overview::{Outcome, Overview, PendingCommand, Share, Whole};
+use crate::cli::screen::{Row, Screen, Span, Tone, counted};
+use crate::release::overview::{Guarding, Outcome, Overview, PendingCommand, Share, Whole};
 
 const BAR: u32 = 30;
 /// Of a longer list, only those around the current step are shown.
@@ -36,6 +36,10 @@ pub fn picture(screen: &Screen, name: &str, view: &Overview, now: Option<Time>) 
         .iter()
         .map(|it| vec![vec![(&it.name).into()], vec![(&it.limit).into()], points(it)]);
     section("Metrics", metrics.collect());
+    section("Guard", view.guard.iter().map(|it| vec![vec![guarding(it, now).into()]]).collect());
+    if let Some(wait) = view.waiting_for.as_ref().filter(|_| view.is_going_back()) {
+        section("Waiting", vec![vec![vec![format!("for {}", wait.message).into()]]]);
+    }
     let (title, news) = news(view, now);
     section(title, news.into_iter().map(|text| vec![vec![text.into()]]).collect());
     let pending = view.pending_commands.iter().map(|PendingCommand { command, revision }| {
@@ -43,6 +47,21 @@ pub fn picture(screen: &Screen, name: &str, view: &Overview, now: Option<Time>) 
     });
     section("Pending", pending.collect());
     screen.line(&headline(name, view)) + &screen.table(&rows)
+}
+
+/// Until when, and how it goes.
+pub fn guarding(
+    Guarding { until, failed_checks, setback }: &Guarding,
+    now: Option<Time>,
+) -> String {
+    let end = match now {
+        Some(now) => format!("for {} more", span_of(until.since(now))),
+        None => format!("until {until}"),
+    };
+    let failed = (*failed_checks > 0)
+        .then(|| format!(", with {}", counted(*failed_checks as usize, "failed check")));
+    let setback = setback.as_ref().map(|why| format!(". The last check did not pass: {why}"));
+    [Some(end), failed, setback].into_iter().flatten().collect()
 }
 
 pub fn tone_of(view: &Overview) -> Tone {
@@ -57,6 +76,7 @@ pub fn phase_of(view: &Overview) -> &str {
     match view.outcome {
         Outcome::Refused(_) => "Refused",
         Outcome::Drifted(_) => "Drifted",
+        _ if view.went_back_to.is_some() => "Undone",
         _ if view.phase.is_empty() => "New",
         _ => &view.phase,
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use serde_json::json;
 
-use super::picture::{headline, is_being_checked, news, picture, share_of, step_of};
+use super::picture::{guarding, headline, is_being_checked, news, picture, share_of, step_of};
 use super::{Target, TargetFlags};
 use crate::base::time::parse_duration;
 use crate::base::time::span_of;
@@ -18,7 +18,7 @@ use crate::object::kind::{ANALYSIS_RUN, CONFIG_MAP, EXPERIMENT, SECRET};
 use crate::release::overview::{Outcome, Overview};
 use crate::runtime::now;
 
-const TIMED_OUT: u8 = 3;
+pub const TIMED_OUT: u8 = 3;
 /// One apply makes its objects one by one, so a refusal may be about one that is on its way.
 const SETTLING: Duration = Duration::from_secs(5);
 
@@ -33,6 +33,9 @@ pub struct Flags {
     /// promoted, 1 if it fails, is refused, is replaced or has drifted, and 3 at the timeout
     #[arg(long)]
     wait: bool,
+    /// Go on waiting until its guard has ended too
+    #[arg(long, requires = "wait")]
+    guard: bool,
     /// How long to wait [default: for ever]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, requires = "wait")]
     timeout: Option<Duration>,
@@ -59,7 +62,9 @@ pub fn status(flags: &Flags) -> Exit {
             return Ok(ExitCode::SUCCESS);
         }
         show(&screen, &target, &view, flags.watch, &mut shown)?;
-        if let Some(result) = vigil.result(&view).filter(|_| flags.wait) {
+        let is_over =
+            |result: &Result<_, _>| result.is_err() || !flags.guard || view.guard.is_none();
+        if let Some(result) = vigil.result(&view).filter(|it| flags.wait && is_over(it)) {
             return result
                 .map(|()| ExitCode::SUCCESS)
                 .map_err(|why| format!("{}: {why}", target.name()).into());
@@ -124,7 +129,9 @@ fn show(
             let step = step_of(view).map(|step| format!(", step {step}"));
             let share = view.share.map(|share| format!(", {}", share_of(share)));
             let wait = view.waiting_for.as_ref().filter(|_| news(view, None).0 == "Waiting");
-            let more = [step, share, wait.map(|wait| format!(", waiting for {}", wait.message))];
+            let guard = view.guard.as_ref().map(|it| format!(", guarded {}", guarding(it, None)));
+            let more =
+                [step, share, guard, wait.map(|wait| format!(", waiting for {}", wait.message))];
             screen.line(
                 &[
                     headline(&target.name(), view),
@@ -160,10 +167,13 @@ impl Vigil {
         }
         let revision = self.revision.get_or_insert_with(|| view.revision.clone());
         match &view.outcome {
-            _ if *revision != view.revision => Some(Err(format!(
+            _ if *revision != view.revision && view.went_back_to.is_none() => Some(Err(format!(
                 "revision {revision} was replaced by {} before it had a result",
                 view.revision
             ))),
+            Outcome::Failed(cause) if view.went_back_to.is_some() => {
+                Some(Err(format!("the revision that was last applied is not live: {cause}")))
+            }
             Outcome::Failed(cause) => Some(Err(format!("revision {revision} failed: {cause}"))),
             Outcome::Drifted(cause) => {
                 Some(Err(format!("revision {revision} has drifted: {cause}")))

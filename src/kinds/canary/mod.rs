@@ -32,6 +32,7 @@ pub use self::notify::Notify;
 use self::observe::Observed;
 pub use self::observe::{QUERY_VALUES, review};
 pub use self::overview::overview;
+pub use self::workload::PARKED;
 pub use self::workload::WorkloadKind;
 use crate::base::Time;
 use crate::engine::meter::Exporter;

@@ -7,7 +7,7 @@ use crate::base::{Labels, Refusal, Time, fields};
 use crate::object::{Key, Kind, Object, PodTemplate, Pods, Revision, kind};
 
 /// A DaemonSet has no count, so it is parked by a node selector that no node meets.
-const PARKED: &str = "flagger.app/scale-to-zero";
+pub const PARKED: &str = "flagger.app/scale-to-zero";
 const ALLOW_EMPTY_VOLUMES: &str = "penstock.dev/allow-empty-volumes";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

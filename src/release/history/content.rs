@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::base::{budget, fields};
-use crate::object::Object;
 use crate::object::kind::CONFIG_MAP;
+use crate::object::references::each_reference;
+use crate::object::{Key, Object};
 
 /// In bytes, for all of a revision's ConfigMaps. The API server takes objects of about 1.5 MB.
 const ROOM_FOR_VALUES: usize = 512 << 10;
@@ -42,6 +43,18 @@ impl Content {
     pub fn images(&self) -> Vec<String> {
         let containers = fields::items(&self.template["spec"]["containers"]).iter();
         containers.filter_map(|it| it["image"].as_str().map(str::to_owned)).collect()
+    }
+
+    /// The ConfigMaps and Secrets that its pods use and that are no part of the revision, and
+    /// whether a pod needs each to start.
+    pub fn other_configs(&self, namespace: &str) -> BTreeMap<Key, bool> {
+        let mut used = BTreeMap::new();
+        each_reference(&mut self.template["spec"].clone(), &mut |it| {
+            if !self.configs.contains_key(&format!("{}/{}", it.kind.name.to_lowercase(), it.name)) {
+                *used.entry(Key::new(it.kind, namespace, it.name)).or_default() |= !it.optional;
+            }
+        });
+        used
     }
 
     /// `id` is its key in [`configs`](Self::configs), which tells a ConfigMap from a Secret.

@@ -91,7 +91,12 @@ impl Row {
 
 impl Trigger {
     pub fn goes_back(self) -> bool {
-        matches!(self, Self::Revert | Self::Undo | Self::Guard)
+        self == Self::Revert || self.stands_in()
+    }
+
+    /// Whether the release is of another revision than the spec's.
+    pub fn stands_in(self) -> bool {
+        matches!(self, Self::Undo | Self::Guard)
     }
 }
 

@@ -5,9 +5,11 @@
 //! users' clusters: a change needs a new [`VERSION`] and a migration.
 
 pub mod archive;
+pub mod changes;
 mod content;
 mod entry;
 mod recorder;
+pub mod report;
 mod totals;
 
 use serde::{Deserialize, Serialize};

@@ -9,7 +9,7 @@ use super::Past;
 use crate::base::{budget, text};
 use crate::engine::command::{CommandError, Verb};
 use crate::engine::{Pass, Wait, WaitReason};
-use crate::object::references::each_reference;
+use crate::object::tracking::{Deployer, deployer};
 use crate::object::{
     Cluster, Event, EventType, Key, Milestone, Object, Obstacle, PodTemplate, Revision,
 };
@@ -23,6 +23,11 @@ pub struct Undo {
     pub message: String,
     pub trigger: Trigger,
     pub to: Row,
+    /// The number of the latest release at the time.
+    pub after: u32,
+    /// The ConfigMaps and Secrets of the revision whose earlier values are not kept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unrestored: Vec<String>,
     /// Tells the spec's template. The undo ends when that changes.
     pub in_place_of: String,
     /// The one to run, as text. Empty for a Canary, whose state has it.
@@ -61,13 +66,9 @@ impl Destination {
             Err(refusal) => return Some(Err(refusal.to_string())),
         };
         // Those that are part of the revision have copies, which its kind looks after.
-        let (mut needed, mut pod) = (Vec::new(), content.template["spec"].clone());
-        each_reference(&mut pod, &mut |it| {
-            let id = format!("{}/{}", it.kind.name.to_lowercase(), it.name);
-            if !it.optional && !content.configs.contains_key(&id) {
-                needed.push(Key::new(it.kind, owner.namespace(), it.name));
-            }
-        });
+        let used = content.other_configs(owner.namespace()).into_iter();
+        let needed: Vec<Key> =
+            used.filter_map(|(key, is_required)| is_required.then_some(key)).collect();
         let found: Vec<_> = needed.iter().map(get).collect();
         for (key, found) in needed.iter().zip(found) {
             if matches!(found?, Ok(None)) {
@@ -83,30 +84,6 @@ impl Destination {
 }
 
 impl Undo {
-    /// `live` is the revision that will run, if that is not quite the record's. `cause` is a failed
-    /// guard's, and `holder` the object that has the template.
-    pub fn new(
-        to: &Row,
-        live: Option<&str>,
-        in_place_of: String,
-        cause: Option<&str>,
-        holder: &Object,
-    ) -> Self {
-        let (trigger, what) = match cause {
-            Some(cause) => {
-                (Trigger::Guard, format!("failed its guard: {}", text::excerpt(cause, 600)))
-            }
-            None => (Trigger::Undo, "undone by a command".to_owned()),
-        };
-        let _ = holder;
-        let message = format!(
-            "{}. Revision {} stays live until the template changes, or a retry",
-            what.trim_end_matches('.'),
-            live.unwrap_or(&to.revision)
-        );
-        Self { message, trigger, to: to.clone(), in_place_of, template: String::new() }
-    }
-
     pub fn template(&self) -> Value {
         budget::parse_stored(&self.template)
     }
@@ -120,6 +97,41 @@ impl Undo {
     pub fn news(&self) -> String {
         let verb = if self.trigger == Trigger::Undo { "was " } else { "" };
         format!("{verb}{}", self.message)
+    }
+}
+
+impl Past {
+    /// `live` is the revision that will run, if that is not quite the record's. `cause` is a failed
+    /// guard's, and `holder` the object that has the template.
+    pub fn new_undo(
+        &self,
+        to: &Row,
+        live: Option<&str>,
+        in_place_of: String,
+        cause: Option<&str>,
+        holder: &Object,
+    ) -> Undo {
+        let (trigger, what) = match cause {
+            Some(cause) => {
+                (Trigger::Guard, format!("failed its guard: {}", text::excerpt(cause, 600)))
+            }
+            None => (Trigger::Undo, "undone by a command".to_owned()),
+        };
+        let end = match deployer(holder) {
+            Some(tool @ (Deployer::Flux | Deployer::ArgoCd)) => {
+                format!("{tool} applies a change from Git")
+            }
+            Some(Deployer::Helm) => "Helm applies another template".to_owned(),
+            None => "the template changes".to_owned(),
+        };
+        let message = format!(
+            "{}. Revision {} stays live until {end}, or a retry",
+            what.trim_end_matches('.'),
+            live.unwrap_or(&to.revision)
+        );
+        let after = self.history.latest.as_ref().map_or(0, |latest| latest.row.number);
+        let (unrestored, template) = Default::default();
+        Undo { message, trigger, to: to.clone(), after, unrestored, in_place_of, template }
     }
 }
 
@@ -159,7 +171,7 @@ impl Past {
             return Err(CommandError::NoWayBack(why));
         }
         let cause = self.guard.take().and_then(|guard| guard.failure);
-        let undo = Undo::new(&to.row, None, in_place_of, cause.as_deref(), holder);
+        let undo = self.new_undo(&to.row, None, in_place_of, cause.as_deref(), holder);
         let message = format!("Revision {} {}", self.history.wanted, undo.news());
         pass.events.push(Event::new(EventType::Warning, "RevisionUndone", &message));
         pass.mark(Milestone::Failed, None);

@@ -32,7 +32,7 @@ fn an_undo_restores_a_config_map_and_names_the_secret_that_it_cannot() {
     assert_eq!(copy(&release, "ConfigMap", "app"), json!({"mode": "a", "old": "x"}));
     assert_eq!(copy(&release, "Secret", "keys")["key"], NEW_KEY);
     assert_eq!(release.sim.pods_started("shop-primary"), pods + 2);
-    assert!(text(&release.status()["cause"]).contains("not kept: Secret"));
+    assert!(text(&release.status()["cause"]).contains("not kept: secret/keys"));
     let kept = format!("{:?}{}", release.sim.list("ControllerRevision"), release.stored());
     assert!(kept.contains("secret/keys") && !kept.contains(OLD_KEY) && !kept.contains(NEW_KEY));
 
@@ -47,7 +47,7 @@ fn an_undo_of_a_secret_alone_is_refused_by_name() {
     let mut release = shop();
     change(&mut release, "Secret", "keys", json!({"key": NEW_KEY}));
     release.rests_as("Succeeded", "1");
-    assert!(release.give("undo").contains("differs only in Secret"));
+    assert!(release.give("undo").contains("differs only in secret/keys"));
 }
 
 #[test]

@@ -46,6 +46,10 @@ async fn upstreams_series_follow_releases_and_go_with_their_objects() {
         eds_status_canary_node_number{name="agent",NS} 1
         eds_labels{name="agent",NS,a_b_c="d"} 1
         NS,status="canary"} 1
+        penstock_releases_total{name="shop",NS,kind="Canary",result="succeeded"} 1
+        penstock_releases_total{name="shop",NS,kind="Canary",result="failed"} 1
+        penstock_releases_total{name="ro",NS,kind="Rollout",result="failed"} 0
+        penstock_recoveries_total{name="agent",NS,kind="ExtendedDaemonSet"} 0
         penstock_api_served{kind="Rollout"} 1
         penstock_stalled{name="shop",NS,kind="Canary",reason="Failed"} 1
         penstock_waiting_since_seconds{name="agent",NS,kind="ExtendedDaemonSet",reason="Approval"}"#;
@@ -83,6 +87,7 @@ async fn every_query_of_the_dashboard_has_had_data(shop: &Shop) {
     let panels = dashboard["panels"].as_array().unwrap().iter();
     for target in panels.flat_map(|panel| panel["targets"].as_array().unwrap()) {
         let query = target["expr"].as_str().unwrap().replace("$__rate_interval", "10s");
+        let query = query.replace("$__range", "1m");
         // The fallback would answer for a series that does not exist.
         let query = query.replace(" or vector(0)", "");
         let ever = format!("count_over_time(({query})[3m:500ms])");

@@ -1,10 +1,13 @@
 //! `examples/flux`, under Flux's own controllers.
 
+use std::time::Duration;
+
+use futures::join;
 use penstock_lab::kit::kinds::*;
 use penstock_lab::kit::{Git, Kind, Namespace, Upstream, has_condition};
 use serde_json::json;
 
-use super::pushes::{PATIENCE, Site, Tool, Verdict};
+use super::pushes::{CANARY_APP, PATIENCE, ROLLOUT_APP, Site, Tool, Verdict, image};
 use crate::cli::says;
 use crate::shop::{condition, has_own_cluster};
 
@@ -14,11 +17,11 @@ const HELM_RELEASE: Kind = Kind("helm.toolkit.fluxcd.io/v2", "HelmRelease");
 
 struct Flux {
     home: Namespace,
-    _controllers: [Upstream; 3],
+    _controllers: Vec<Upstream>,
 }
 
 impl Flux {
-    async fn start() -> Self {
+    async fn start(with_helm: bool) -> Self {
         super::install_crds();
         let home = Namespace::named("flux-system").await;
         let start = |name: &str, more: &str| {
@@ -33,7 +36,8 @@ impl Flux {
             )
         };
         let storage = "--storage-path={state} --storage-addr=127.0.0.1:9790 --storage-adv-addr=127.0.0.1:9790";
-        let controllers = [start("SOURCE", storage), start("KUSTOMIZE", ""), start("HELM", "")];
+        let mut controllers = vec![start("SOURCE", storage), start("KUSTOMIZE", "")];
+        controllers.extend(with_helm.then(|| start("HELM", "")));
         Self { home, _controllers: controllers }
     }
 
@@ -82,7 +86,7 @@ async fn the_example_takes_fifty_pushes() {
     if !has_own_cluster(&["--no-crds"]) {
         return;
     }
-    let flux = Flux::start().await;
+    let flux = Flux::start(true).await;
     let site = Site::new(&flux.home).await;
     let first = site.git.commit().await;
     for file in ["examples/flux/penstock.yaml", "examples/flux/apps.yaml"] {
@@ -99,4 +103,83 @@ async fn the_example_takes_fifty_pushes() {
     }
     let events = site.prod.events(CANARY, "shop").await;
     assert!(events.iter().all(|it| !it.message.contains("keeps undoing")), "{events:?}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Flux's controllers"]
+async fn an_undo_starts_no_fight_and_a_revert_needs_no_steps() {
+    if !has_own_cluster(&[]) {
+        return;
+    }
+    let flux = Flux::start(false).await;
+    let site = Site::new(&flux.home).await;
+    let first = site.git.commit().await;
+    let spec = json!({"url": site.git.url, "ref": {"branch": "main"}, "interval": "1h"});
+    let metadata = json!({"name": "penstock"});
+    let repository = json!({"apiVersion": REPOSITORY.0, "kind": REPOSITORY.1, "metadata": metadata, "spec": spec});
+    flux.home.apply(&repository).await;
+    site.apply(&flux.home, "examples/flux/apps.yaml").await;
+    for app in [CANARY_APP, ROLLOUT_APP] {
+        let is_ready = async || flux.verdict(app, &first).await == Verdict::Ready;
+        site.prod.wait_within(PATIENCE, app, is_ready).await;
+    }
+    let loads = site.loads().await;
+    // A Rollout's steps wait for a person, so one that is not given a promote has skipped them.
+    let push = async |from: &str, to: &str, has_steps: bool| {
+        flux.retag(&site.git, from, to);
+        let (commit, image) = (site.git.commit().await, image(to));
+        flux.fetch().await;
+        let person = async {
+            if has_steps {
+                site.paused_on(&image).await;
+                flux.decide(&site, true).await;
+            }
+        };
+        let follows = |app| site.follows(&flux, app, &commit, &image, Verdict::Ready);
+        join!(follows(CANARY_APP), follows(ROLLOUT_APP), person);
+    };
+    let serve = async |tag: &str| {
+        for load in &loads {
+            let is_whole = async || load.next(100).await.served_by(&image(tag)) == 100;
+            site.prod.wait_for(tag, is_whole).await;
+        }
+    };
+    push("v1", "v2", true).await;
+
+    let said = ["stays live until Flux applies a change from Git"];
+    join!(
+        says(&site.prod, "undo canary/shop", 0, &said),
+        says(&site.staging, "undo ro/shop", 0, &said)
+    );
+    serve("v1").await;
+    let (marks, rollout) =
+        (loads.each_ref().map(|it| it.mark()), site.staging.get(ROLLOUT, "shop").await);
+    for app in [CANARY_APP, ROLLOUT_APP].repeat(3) {
+        flux.apply_again(app).await;
+        tokio::time::sleep(Duration::from_secs(3)).await;
+    }
+    for (load, mark) in loads.iter().zip(marks) {
+        assert_eq!(load.since(mark).served_by(&image("v2")), 0);
+    }
+    let after = site.staging.get(ROLLOUT, "shop").await;
+    assert_eq!(after["metadata"]["generation"], rollout["metadata"]["generation"]);
+    for app in [CANARY_APP, ROLLOUT_APP] {
+        assert_eq!(site.truth(app, &image("v2")).await, Verdict::Failed, "{app}");
+    }
+
+    push("v2", "v1", false).await;
+    push("v1", "v3", true).await;
+    let analyses = async || {
+        let events = site.prod.events(CANARY, "shop").await;
+        events.iter().filter(|it| it.message.contains("Starting canary analysis")).count()
+    };
+    let before = analyses().await;
+    push("v3", "v1", false).await;
+    assert_eq!(analyses().await, before);
+    serve("v1").await;
+    for load in loads {
+        let tally = load.stop().await;
+        println!("{} of {} requests dropped", tally.drops.len(), tally.total());
+        tally.assert_no_drops();
+    }
 }

@@ -5,7 +5,7 @@ use crate::engine::command::{CommandError, Verb};
 use crate::kinds::canary::spec::Spec;
 use crate::kinds::canary::state::{Stage, State};
 use crate::release::history::Row;
-use crate::release::past::{Rounds, Undo};
+use crate::release::past::Rounds;
 
 impl Advance<'_, '_> {
     pub(super) fn undo(&mut self) -> Result<Stage, CommandError> {
@@ -30,27 +30,31 @@ impl Advance<'_, '_> {
             Some(Err(why)) => return refuse(why.clone()),
             None => return Err(CommandError::NotReady),
         };
-        let unrestored = restoration.map(|it| it.unrestored.join(" and ")).unwrap_or_default();
+        let unrestored = restoration.map(|it| it.unrestored.clone()).unwrap_or_default();
         if restoration.is_some_and(|it| it.revision == *promoted) {
             return refuse(format!(
-                "it differs only in {unrestored}, whose earlier values are not kept: put those back"
+                "it differs only in {}, whose earlier values are not kept: put those back",
+                unrestored.join(" and ")
             ));
         }
         if let Some(restoration) = restoration {
             self.state.previous = Some(restoration.previous());
         }
-        Ok(self.go_back(&to, None, &unrestored))
+        Ok(self.go_back(&to, None, unrestored))
     }
 
     /// `state.previous` is the revision to go to.
-    fn go_back(&mut self, to: &Row, cause: Option<&str>, unrestored: &str) -> Stage {
+    fn go_back(&mut self, to: &Row, cause: Option<&str>, unrestored: Vec<String>) -> Stage {
         let revision = self.state.previous.as_ref().map(|it| it.revision.to_string());
         let (declared, target) = (self.state.applied.to_string(), &self.workloads.target.object);
-        let mut undo = Undo::new(to, revision.as_deref(), declared, cause, target);
+        let mut undo = self.past.new_undo(to, revision.as_deref(), declared, cause, target);
         if !unrestored.is_empty() {
-            undo.message +=
-                &format!(". Not restored, since earlier values are not kept: {unrestored}");
+            undo.message += &format!(
+                ". Not restored, since earlier values are not kept: {}",
+                unrestored.join(", ")
+            );
         }
+        undo.unrestored = unrestored;
         let stage = self.fail(&undo.message, "");
         (self.past.undo, self.past.guard, self.state.overridden) = (Some(undo), None, None);
         stage
@@ -80,6 +84,6 @@ impl Advance<'_, '_> {
             self.past.give_up_guard("someone has edited the primary", self.pass);
             return None;
         }
-        Some(self.go_back(&to, Some(&cause), ""))
+        Some(self.go_back(&to, Some(&cause), Vec::new()))
     }
 }

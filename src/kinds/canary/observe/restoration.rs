@@ -83,7 +83,7 @@ impl Reader<'_> {
             };
             let checksum = config::checksum(&values);
             if std::mem::replace(&mut config.checksum, checksum) != config.checksum {
-                unrestored.push(source.to_string());
+                unrestored.push(id.clone());
             }
             copies.push((copy, values));
         }

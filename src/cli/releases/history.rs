@@ -1,0 +1,159 @@
+//! `penstock history`.
+
+use std::error::Error;
+use std::process::ExitCode;
+
+use clap::Args;
+use serde_json::json;
+
+use super::picture::points;
+use super::{Target, TargetFlags};
+use crate::base::time::span_of;
+use crate::base::{Time, text};
+use crate::cli::Exit;
+use crate::cli::screen::{OutputFlag, Row, Screen, Span, Tone, cells, print, print_json, warn};
+use crate::object::Object;
+use crate::object::kind::{CONTROLLER_REVISION, HISTORY_OF};
+use crate::release::history::report::{Item, Report};
+use crate::release::history::{self, Outcome, Trigger};
+use crate::release::overview::Overview;
+use crate::runtime::{Failure, now};
+
+#[derive(Args)]
+pub struct Flags {
+    #[command(flatten)]
+    target: TargetFlags,
+    /// Show one release, with its timeline and measurements: its number, or its revision
+    #[arg(long, value_name = "RELEASE")]
+    revision: Option<String>,
+    #[command(flatten)]
+    output: OutputFlag,
+}
+
+impl Target {
+    pub(super) fn report(&self, owner: &Object, view: &Overview) -> Result<Report, Box<dyn Error>> {
+        let selector = format!("{HISTORY_OF}={}", owner.uid());
+        let records = match self.console.list_labelled(&CONTROLLER_REVISION, false, &selector) {
+            Err(Failure::Refused(_)) => {
+                warn("you may not list controllerrevisions, so what those hold is left out");
+                Vec::new()
+            }
+            records => records?,
+        };
+        let newer = || {
+            format!("a newer Penstock keeps the history of {}: upgrade this program", self.name())
+        };
+        Ok(Report::of(owner, &records, &view.metrics).ok_or_else(newer)?)
+    }
+
+    pub(super) fn find<'r>(
+        &self,
+        report: &'r Report,
+        word: &str,
+    ) -> Result<&'r history::Row, String> {
+        report.history.find(word).ok_or_else(|| {
+            let (name, flags) = (self.name(), &self.flags);
+            format!("{name} has no release {word:?}. See: penstock history {name}{flags}")
+        })
+    }
+}
+
+pub fn history(flags: &Flags) -> Exit {
+    let (target, screen) = (flags.target.open()?, flags.output.screen());
+    let (owner, view) = target.look(&mut target.console.follow(false)?)?;
+    let report = target.report(&owner, &view)?;
+    let one = flags.revision.as_ref().map(|word| target.find(&report, word)).transpose()?;
+    match (one.map(|row| report.item(row)), report.items()) {
+        (Some(item), _) if screen.is_json => print_json(&item)?,
+        (Some(item), _) => print(&details(&screen, &item))?,
+        (None, items) if screen.is_json => print_json(&json!({"items": items}))?,
+        (None, items) if items.is_empty() => {
+            let (name, flags) = (target.name(), &target.flags);
+            eprintln!("{name} has no history yet. See why: penstock explain {name}{flags}");
+        }
+        (None, items) => {
+            let heading =
+                cells(["#", "REVISION", "IMAGES", "CHANGED", "STARTED", "TOOK", "RESULT", "NOTES"]);
+            let rows: Vec<Row> = [heading].into_iter().chain(items.iter().map(row)).collect();
+            print(&screen.table(&rows))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn row(item: &Item) -> Row {
+    let started = item.started.map(|at| format!("{} ago", span_of(now().since(at))));
+    let commands: Vec<&str> = item.commands.iter().map(|it| it.command.as_str()).collect();
+    let commands = (!commands.is_empty()).then(|| format!("commands: {}", commands.join(", ")));
+    let failure = failure(item).map(|it| text::excerpt(&it, 100));
+    let notes = [origin(item).map(str::to_owned), failure, commands];
+    let or_dash = |text: String| if text.is_empty() { "-".to_owned() } else { text };
+    let mut row = cells([
+        &item.number.to_string(),
+        &item.revision,
+        &or_dash(item.images.join(", ")),
+        &or_dash(text::excerpt(&item.changed.join(", "), 50)),
+        &or_dash(started.unwrap_or_default()),
+        &or_dash(length(item).unwrap_or_default()),
+        "",
+        &notes.into_iter().flatten().collect::<Vec<_>>().join("; "),
+    ]);
+    row[6] = result(item);
+    row
+}
+
+fn result(item: &Item) -> Vec<Span> {
+    let tone = match item.result {
+        Outcome::Succeeded => Tone::Good,
+        Outcome::Failed | Outcome::Undone => Tone::Bad,
+        Outcome::Underway => Tone::Busy,
+        Outcome::Superseded => Tone::Faint,
+    };
+    vec![tone.on(item.result.to_string()), Tone::Strong.on(if item.live { ", live" } else { "" })]
+}
+
+fn length(item: &Item) -> Option<String> {
+    Some(span_of(item.ended.unwrap_or_else(now).since(item.started?)))
+}
+
+fn origin(item: &Item) -> Option<&'static str> {
+    match item.trigger? {
+        Trigger::First | Trigger::Change => None,
+        Trigger::Retry => Some("a retry"),
+        Trigger::Revert => Some("applied again, with no analysis"),
+        Trigger::Undo => Some("gone back to by an undo"),
+        Trigger::Guard => Some("gone back to by the guard"),
+    }
+}
+
+fn failure(item: &Item) -> Option<String> {
+    let step = item.step.as_ref().map(|step| format!("at {step}: ")).unwrap_or_default();
+    Some(format!("{step}{}", item.cause.as_ref()?))
+}
+
+fn details(screen: &Screen, item: &Item) -> String {
+    let mut rows: Vec<Row> = Vec::new();
+    let mut section = |title: &str, lines: Vec<Vec<Span>>| {
+        for (index, line) in lines.into_iter().enumerate() {
+            rows.push(vec![vec![Tone::Strong.on(if index == 0 { title } else { "" })], line]);
+        }
+    };
+    let plain = |text: Option<String>| -> Vec<Vec<Span>> {
+        text.filter(|it| !it.is_empty()).map(|it| vec![it.into()]).into_iter().collect()
+    };
+    let dated = |at: Time, text: &str| vec![Tone::Faint.on(format!("{at}  ")), text.into()];
+    section("Images", plain(Some(item.images.join(", "))));
+    section("Changed", plain(Some(item.changed.join(", "))));
+    section("Origin", plain(origin(item).map(str::to_owned)));
+    section("Started", plain(item.started.map(|at| at.to_string())));
+    section("Took", plain(length(item)));
+    section("Failed", plain(failure(item)));
+    section("Commands", item.commands.iter().map(|it| dated(it.at, &it.command)).collect());
+    let metrics = item.metrics.iter().map(|it| {
+        [vec![format!("{}, limit {}:  ", it.name, it.limit).into()], points(it)].concat()
+    });
+    section("Metrics", metrics.collect());
+    section("Timeline", item.timeline.iter().map(|it| dated(it.at, &it.message)).collect());
+    let title = Tone::Strong.on(format!("Release {}, revision {}: ", item.number, item.revision));
+    screen.line(&[vec![title], result(item)].concat()) + &screen.table(&rows)
+}
