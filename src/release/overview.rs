@@ -156,9 +156,7 @@ impl Overview {
         if let Some(undo) = Undo::of(owner).filter(|_| is_current) {
             (self.outcome, self.step, self.share) = (Outcome::Failed(undo.message), None, None);
             self.went_back_to = Some(undo.to.revision);
-            if self.situation != Situation::RollingBack {
-                self.situation = Situation::Failed;
-            }
+            self.situation = Situation::Failed;
         }
         self
     }

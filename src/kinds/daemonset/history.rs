@@ -20,7 +20,7 @@ pub fn facts<'a>(observed: &'a Observed, next: &Next) -> Option<Facts<'a>> {
     Some(Facts {
         wanted: latest.name().to_owned(),
         progress,
-        live: is_done.then(|| record.active.clone()),
+        live: record.whole_fleet(&next.decision.as_ref()?.work.counts).map(str::to_owned),
         content: Box::new(|| Some(Content::of(latest.blueprint.template.clone()))),
     })
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::analysis::Journal;
+use crate::api::datadog::Counts;
 use crate::base::{Refusal, Time};
 use crate::engine::command::{Override, Spent};
 use crate::object::Object;
@@ -196,6 +197,12 @@ impl Record {
             },
             _ => Situation::AtRest,
         }
+    }
+
+    /// The active revision, unless it has yet to take nodes from the one before.
+    pub fn whole_fleet(&self, counts: &BTreeMap<String, Counts>) -> Option<&str> {
+        let before = self.update.fallback().and_then(|name| counts.get(name));
+        before.is_none_or(|counts| counts.current == 0).then_some(&self.active)
     }
 
     pub fn trial(&self) -> Option<&Trial> {

@@ -109,7 +109,7 @@ impl History {
                 return Err(format!("it has gone back already. To go to another revision, {HINT}"));
             }
             return self.good_before(&self.wanted).ok_or_else(|| {
-                "its history has no earlier revision that was promoted: apply the one to go back to"
+                "its history has no earlier revision that was promoted: abort a release that is under way, or apply the revision to go back to"
                     .to_owned()
             });
         };

@@ -82,15 +82,14 @@ impl Recorder<'_> {
         }
         if let Some(trigger) = trigger {
             history.begin(facts, trigger, self.past.undo.as_ref(), now);
-        } else if facts.wanted != history.wanted {
-            // Going back has been called off, so the live revision was never taken back.
-            let (live, number) = (history.live.clone(), history.live_row().map(|row| row.number));
-            let rows = history.earlier.iter_mut().filter(|row| Some(row.number) == number);
-            rows.filter(|row| row.result == Outcome::Undone && facts.wanted == live)
-                .for_each(|row| row.result = Outcome::Succeeded);
         }
         history.wanted.clone_from(&facts.wanted);
         history.live = facts.live.clone().unwrap_or(std::mem::take(&mut history.live));
+        self.progress(history, facts, now);
+        history.reinstate_live();
+    }
+
+    fn progress(&self, history: &mut History, facts: &Facts<'_>, now: Time) {
         let Some(latest) = history.latest.as_mut().filter(|it| it.is_open()) else { return };
         let (result, cause) = match &facts.progress {
             Progress::Underway => (Outcome::Underway, None),
@@ -227,6 +226,17 @@ impl History {
         });
         self.is_archived = false;
         self.expire(undo);
+    }
+
+    /// If going back has failed or been called off, the live revision was never taken back.
+    fn reinstate_live(&mut self) {
+        if self.latest.as_ref().is_some_and(|it| it.is_open() && it.trigger.goes_back()) {
+            return;
+        }
+        let live =
+            self.live_row().filter(|row| row.result == Outcome::Undone).map(|row| row.number);
+        let rows = self.earlier.iter_mut().filter(|row| Some(row.number) == live);
+        rows.for_each(|row| row.result = Outcome::Succeeded);
     }
 
     /// However many releases fail, the live revision and the one before it stay.

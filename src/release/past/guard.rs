@@ -139,15 +139,6 @@ impl Past {
         self.guard.take_if(|guard| guard.revision != revision || length(owner) == Ok(None));
     }
 
-    /// Keeps the guard's whole length ahead, while the revision has yet to reach all its pods. It
-    /// moves an interval at a time, or each pass would have something to store.
-    pub fn prolong_guard(&mut self, owner: &Object, interval: Duration, now: Time) {
-        let end = now + length(owner).ok().flatten().unwrap_or(MEANWHILE);
-        if let Some(guard) = self.guard.as_mut().filter(|guard| guard.until < end) {
-            guard.until = end + interval;
-        }
-    }
-
     pub fn guard_failure(&self) -> Option<&str> {
         self.guard.as_ref()?.failure.as_deref()
     }

@@ -109,6 +109,8 @@ fn a_canarys_diagram_is_true() {
         assert!(walk.until(HOUR, "Stranded"));
         walk.subject.limit_ready_pods("shop-primary", None);
         walk.run(HOUR);
+        give(&mut walk.subject, "undo");
+        walk.run(HOUR);
         walk.subject.deploy("5");
         assert!(walk.until(HOUR, "Finalising"));
         give(&mut walk.subject, "abort");

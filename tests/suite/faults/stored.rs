@@ -80,8 +80,9 @@ fn phase(owner: &Value) -> String {
         .filter(|name| owner["spec"]["strategy"][name].is_object());
     let status = owner["status"].to_string();
     let marks = ["evidence", "Unchecked"].into_iter().filter(|mark| status.contains(mark));
+    let past = ["guard", "undo"].into_iter().filter(|field| owner["status"][field].is_object());
     let named = parts.iter().filter_map(|part| owner.pointer(part)?.as_str());
-    let mut words: Vec<&str> = named.chain(strategy).chain(marks).collect();
+    let mut words: Vec<&str> = named.chain(strategy).chain(marks).chain(past).collect();
     words.dedup();
     words.join("-").replace(' ', "")
 }
@@ -116,7 +117,8 @@ fn todays_code_resumes_from_each_fixture_and_starts_no_release() {
             let parts = ["/spec", "/data", "/metadata/labels", "/metadata/annotations"];
             parts.map(|part| it.pointer(part).cloned())
         };
-        for write in sim.writes().iter().filter(|write| write.kind != owner(&sim)["kind"]) {
+        let is_record = |kind: &str| kind == "ControllerRevision" || owner(&sim)["kind"] == kind;
+        for write in sim.writes().iter().filter(|write| !is_record(write.kind)) {
             let is_it =
                 |it: &&Value| it["kind"] == write.kind && it["metadata"]["name"] == write.name;
             let stored = fixture.objects.iter().find(is_it).map(content);
@@ -180,6 +182,16 @@ impl Tour {
             give(&mut subject, verb);
             self.follow(&mut subject, &format!("{app}:{promotes}"));
         }
+    }
+
+    fn guarded<S: Subject>(&mut self, strategy: &str, app: &str) {
+        let mut subject = S::applied(strategy);
+        subject.wait(60).unwrap();
+        let guard = json!({"metadata": {"annotations": {"penstock.dev/guard": "10m"}}});
+        subject.patch(S::KIND, S::NAME, &guard);
+        subject.deploy("leak");
+        assert!(subject.run_until(HOUR, |sim| owner(sim)["status"]["guard"].is_object()).unwrap());
+        self.follow(&mut subject, &format!("{app}:1"));
     }
 
     fn edited_rollouts(&mut self) {
@@ -257,6 +269,9 @@ fn every_phase_has_a_fixture() {
     tour.commanded::<Shop>("weights", "shop");
     tour.commanded::<App>("routed", "shop");
     tour.commanded::<Agent>("canary", "agent");
+    tour.guarded::<Shop>("weights", "shop");
+    tour.guarded::<App>("routed", "shop");
+    tour.guarded::<Agent>("judged", "agent");
     for (phase, lines) in tour.0 {
         let version = if phase.starts_with(App::KIND) { 3 } else { 2 };
         let path = folder().join(format!("{phase}-v{version}.jsonl"));

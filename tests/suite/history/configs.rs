@@ -91,3 +91,16 @@ fn an_undo_makes_a_pruned_config_map_again_and_refuses_to_start_pods_without_a_s
         assert_eq!(copy(&release, kind, name)["mode"], "a");
     }
 }
+
+#[test]
+fn a_renewed_secret_brings_no_undone_image_back() {
+    let mut release = shop();
+    release.apply("2");
+    release.rests_as("Succeeded", "2");
+    assert_eq!(release.give("undo"), "");
+    release.after(RELEASE);
+    change(&mut release, "Secret", "keys", json!({"key": NEW_KEY}));
+    release.rests_as("Failed", "1");
+    change(&mut release, "ConfigMap", "app", json!({"mode": "fixed"}));
+    release.rests_as("Succeeded", "2");
+}

@@ -76,3 +76,34 @@ fn an_undo_in_mid_release_is_an_abort_and_one_after_a_rollback_goes_no_further()
         release.rests_as("Succeeded", "4");
     });
 }
+
+#[test]
+fn a_revert_that_is_called_off_leaves_the_live_revision_the_way_back() {
+    each(|mut release| {
+        ["2", "3"].into_iter().for_each(|tag| release.release(tag));
+        release.apply("2");
+        release.after(0);
+        // A fleet has gone back as soon as it is told to.
+        if release.give("abort").is_empty() {
+            release.release("4");
+            assert_eq!(release.give("undo"), "");
+            release.rests_as("Failed", "3");
+        } else {
+            assert_ne!(release.kind, "Canary");
+        }
+    });
+}
+
+#[test]
+fn a_retry_calls_off_an_undo_that_has_yet_to_end() {
+    each(|mut release| {
+        release.release("2");
+        let revision = text(&release.status()["revision"]);
+        release.sim.limit_ready_pods("shop-primary", Some(1));
+        release.sim.give(release.kind, release.name, "undo", &revision);
+        release.after(0);
+        assert_eq!(release.give("retry"), "");
+        release.sim.limit_ready_pods("shop-primary", None);
+        release.rests_as("Succeeded", "2");
+    });
+}

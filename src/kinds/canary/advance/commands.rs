@@ -72,7 +72,8 @@ impl Advance<'_, '_> {
             return Ok(());
         }
         let has_drifted = super::drift(self.owner, self.workloads, &self.state).is_some();
-        if !(verb == Verb::Retry && has_drifted) {
+        // A retry also calls off an undo whose pods do not come up.
+        if !(verb == Verb::Retry && (has_drifted || self.past.undo.is_some())) {
             self.state.stage.situation(self.can_retract()).admits(verb)?;
         }
         if verb == Verb::Retry {

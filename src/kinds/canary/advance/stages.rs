@@ -89,7 +89,12 @@ impl Advance<'_, '_> {
             _ if self.blocker().is_some() => return None,
             _ => {}
         }
+        let stays_undone = !is_back && self.has_only_renewed_secrets();
         self.apply_revision();
+        if let Some(undo) = self.past.undo.as_mut().filter(|_| stays_undone) {
+            undo.in_place_of = self.state.applied.to_string();
+            return Some(stage.clone());
+        }
         if is_back {
             let message = format!(
                 "{} is back at the promoted revision, so there is nothing to release",

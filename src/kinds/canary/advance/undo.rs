@@ -1,11 +1,15 @@
 //! Giving the primary an earlier revision once a promotion is over: by a command, or for the guard.
 
 use super::Advance;
+use crate::base::Labels;
 use crate::engine::command::{CommandError, Verb};
+use crate::kinds::canary::config;
+use crate::kinds::canary::observe::Workloads;
 use crate::kinds::canary::spec::Spec;
 use crate::kinds::canary::state::{Stage, State};
+use crate::object::kind::SECRET;
 use crate::release::history::Row;
-use crate::release::past::Rounds;
+use crate::release::past::{Destination, Rounds, identity};
 
 impl Advance<'_, '_> {
     pub(super) fn undo(&mut self) -> Result<Stage, CommandError> {
@@ -58,6 +62,26 @@ impl Advance<'_, '_> {
         let stage = self.fail(&undo.message, "");
         (self.past.undo, self.past.guard, self.state.overridden) = (Some(undo), None, None);
         stage
+    }
+
+    /// Whether the target differs from the revision that was undone only in Secrets, and those are
+    /// not what was undone. A certificate's renewal must not bring a bad image back.
+    pub(super) fn has_only_renewed_secrets(&self) -> bool {
+        let Workloads { target, checksums, .. } = self.workloads;
+        let is_alike = |others: &Labels| {
+            let is_public = |(id, _): &(&String, &String)| *config::key(id, "").kind != SECRET;
+            others.iter().filter(is_public).eq(checksums.iter().filter(is_public))
+        };
+        let was_about_secrets =
+            self.past.origin.as_ref().is_some_and(|Destination { content, .. }| {
+                let sums = content.configs.iter().map(|(id, it)| (id.clone(), it.checksum.clone()));
+                identity(&content.template) == identity(&target.template().0)
+                    && is_alike(&sums.collect())
+            });
+        self.past.undo.is_some()
+            && !was_about_secrets
+            && target.revision(&self.state.configs) == self.state.applied
+            && is_alike(&self.state.configs)
     }
 
     /// Ends the guard and the undo of any revision but the target's.

@@ -2,7 +2,7 @@
 
 use super::Reader;
 use crate::analysis::resolve::{Resolver, Subject};
-use crate::analysis::{Check, Criterion};
+use crate::analysis::{Check, Criterion, Source};
 use crate::kinds::canary::spec::Spec;
 use crate::object::Obstacle;
 use crate::release::past::GUARD;
@@ -34,6 +34,14 @@ impl Reader<'_> {
             check.rename(&format!("{primary}-canary"), &route.stable.service);
             check.rename(&route.canary.service, &route.stable.service);
         }
+        // Such a query is about the parked target, and may well take its silence for a failure.
+        let (namespace, target) = (self.owner.namespace(), &spec.target);
+        checks.retain(|check| {
+            let Source::Query { query, .. } = &check.source else { return true };
+            let query = query.replace(&format!("namespace=\"{namespace}\""), "");
+            query.contains("-primary")
+                || !query.contains("canary") && !query.contains(&format!("\"{target}"))
+        });
         Ok(checks)
     }
 

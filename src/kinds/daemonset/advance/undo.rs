@@ -2,7 +2,6 @@
 
 use super::Advance;
 use crate::engine::command::CommandError;
-use crate::kinds::daemonset::record::Update;
 use crate::release::past::Rounds;
 
 impl Advance<'_, '_> {
@@ -21,21 +20,23 @@ impl Advance<'_, '_> {
 
     pub(super) fn watch_promoted(&mut self) {
         let (snapshot, owner) = (self.snapshot, self.applied);
-        self.past.keep_guard(owner, snapshot.latest.name());
+        let (latest, live) = (snapshot.latest.name(), &self.past.history.live);
+        // Until then, a query about the updated nodes would see what ran on some of them before.
+        let has_fleet = self.record.whole_fleet(&self.work.counts) == Some(latest);
+        if has_fleet && live != latest && !live.is_empty() {
+            self.past.begin_guard(owner, latest, !snapshot.guard_checks.is_empty(), self.pass);
+        }
+        self.past.keep_guard(owner, latest);
         self.past.guard.take_if(|guard| guard.revision != self.record.active);
         self.past.heed_guard(owner.at("/spec/template"), owner, self.pass);
         let analysis = snapshot.spec.canary.as_ref().map(|canary| &canary.analysis);
         self.past.guard.take_if(|_| analysis.is_none());
         let Some(analysis) = analysis else { return };
-        let is_spreading = self.record.update != Update::Done;
         let rounds = Rounds {
             checks: &snapshot.guard_checks,
             interval: analysis.interval,
             threshold: analysis.threshold,
         };
-        if is_spreading {
-            self.past.prolong_guard(owner, rounds.interval, self.pass.now);
-        }
         self.past.check_guard(owner, &rounds, self.pass);
     }
 }

@@ -27,14 +27,6 @@ impl<'a> Advance<'a, '_> {
         }
         self.say(Normal, "Promoted", &format!("Replica set {latest} is now the active one"));
         self.pass.mark(Milestone::Promoted, None);
-        if !self.record.active.is_empty() {
-            self.past.begin_guard(
-                self.applied,
-                latest,
-                !snapshot.guard_checks.is_empty(),
-                self.pass,
-            );
-        }
         let (outgoing, before) = (snapshot.revision(&self.record.active), self.fallback());
         // A revision that never had the whole fleet is no safe place to go back to.
         let is_unproven = |outgoing: &Revision| {

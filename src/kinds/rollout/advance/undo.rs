@@ -37,7 +37,7 @@ impl Advance<'_, '_> {
         let (mut finding, mut is_final) = (Finding::Awaited, false);
         for it in run.map(findings).unwrap_or_default() {
             let allowed = snapshot.guard_run.as_ref().and_then(|run| run.allowed.get(&it.metric));
-            let is_over = allowed.is_some_and(|allowed| it.breaches > *allowed);
+            let is_over = it.breaches > allowed.copied().unwrap_or(0);
             guard.failed_checks = guard.failed_checks.max(it.breaches.try_into().unwrap_or(0));
             let found = Finding::from(it.last);
             if !is_final && (found > finding || is_over && matches!(found, Finding::Failing { .. }))

@@ -18,12 +18,15 @@ use crate::base::{Budget, fields, text};
 use crate::kinds::rollout::spec::{Role, Spec};
 
 const USUAL_INTERVAL: Duration = Duration::from_secs(60);
+/// For a provider whose query does not say how far back it looks.
+const USUAL_WINDOW: Duration = Duration::from_secs(5 * 60);
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// A run keeps ten measurements of a metric.
 const MOST_FAILURES: i32 = 9;
 
 /// The length of a range in PromQL.
 static RANGE: LazyLock<Result<Regex, regex::Error>> =
-    LazyLock::new(|| Regex::new(r"\[((?:\d+[smh])+)[\]:]"));
+    LazyLock::new(|| Regex::new(r"\[((?:\d+[a-z]+)+)[\]:]"));
 
 pub struct GuardRun {
     pub recipe: Recipe,
@@ -42,17 +45,28 @@ fn adapted(spec: &Spec, recipe: &Recipe) -> Option<GuardRun> {
     let read =
         metrics(&AnalysisRunSpec::deserialize(&recipe.spec).ok()?, &Budget::default()).ok()?;
     let mut all: Vec<_> = read.iter().zip(fields::items(&recipe.spec["metrics"])).collect();
+    let is_ping_pong = spec.canary().is_some_and(|canary| canary.ping_pong);
+    let names = match &spec.common.services {
+        [Some((_, stable)), Some((_, new))] if !is_ping_pong => Some((new, stable)),
+        _ => None,
+    };
+    // Such a query is about pods that are gone, and may well take that for a failure.
+    let is_about_canary = |metric: &Metric| {
+        let query = metric.provider.summary();
+        let query = names.map_or(query.clone(), |(new, stable)| text::renamed(&query, new, stable));
+        ["canary", "preview"].iter().any(|role| query.contains(&format!("{role}\"")))
+    };
     // A Job may be a migration or a load test, and a comparison has nothing left to compare with.
     all.retain(|(metric, written)| {
         matches!(metric.provider, Provider::Http(..))
             && written["provider"]["kayenta"].is_null()
             && !metric.dry_run
+            && !is_about_canary(metric)
     });
     let endless: Vec<Value> =
         all.iter().map(|(metric, written)| endless(metric, written)).collect();
     let mut run = json!({"metrics": endless, "args": recipe.spec["args"]});
-    let is_ping_pong = spec.canary().is_some_and(|canary| canary.ping_pong);
-    if let ([Some((_, stable)), Some((_, new))], false) = (&spec.common.services, is_ping_pong) {
+    if let Some((new, stable)) = names {
         for part in ["args", "metrics"] {
             rename(&mut run[part], new, stable);
         }
@@ -72,13 +86,10 @@ fn adapted(spec: &Spec, recipe: &Recipe) -> Option<GuardRun> {
 }
 
 fn endless(metric: &Metric, written: &Value) -> Value {
-    // Until then a query sees the revision before, whose faults this one may have fixed.
-    let query = metric.provider.summary();
-    let ranges = RANGE.iter().flat_map(|range| range.captures_iter(&query));
-    let window = ranges.filter_map(|found| parse_duration(found.get(1)?.as_str()).ok()).max();
     let changes = json!({
         "interval": format_duration(metric.interval.unwrap_or(USUAL_INTERVAL)),
-        "initialDelay": format_duration(window.unwrap_or_default()),
+        // Until then a query sees the revision before, whose faults this one may have fixed.
+        "initialDelay": format_duration(window(metric, &written["provider"])),
         "count": null,
         "consecutiveSuccessLimit": null,
         "failureLimit": i32::MAX,
@@ -86,6 +97,18 @@ fn endless(metric: &Metric, written: &Value) -> Value {
         "consecutiveErrorLimit": i32::MAX,
     });
     fields::keeping(&changes, written)
+}
+
+/// How far back a metric looks.
+fn window(metric: &Metric, provider: &Value) -> Duration {
+    let query = metric.provider.summary();
+    let ranges = RANGE.iter().flat_map(|range| range.captures_iter(&query));
+    let ranges =
+        ranges.filter_map(|found| Some(parse_duration(found.get(1)?.as_str()).unwrap_or(DAY)));
+    let settings = provider.as_object().into_iter().flat_map(|it| it.values());
+    let intervals = settings.filter_map(|it| parse_duration(it["interval"].as_str()?).ok());
+    let is_instant = ["prometheus", "web"].iter().any(|name| !provider[name].is_null());
+    ranges.chain(intervals).max().unwrap_or(if is_instant { Duration::ZERO } else { USUAL_WINDOW })
 }
 
 /// In every text but those that others refer to.

@@ -82,7 +82,7 @@ fn vouched_for(
     sets: &[ReplicaSet],
 ) -> Option<usize> {
     // Around an undo, the template changes and no generation does.
-    let is_current = owner.at("/status/history").is_null()
+    let is_current = owner.at("/status/history/earlier").is_null()
         && has_seen(owner, "observedGeneration", owner)
         && source
             .workload
