@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::nodes::image;
+use super::preview::Meter;
 use crate::analysis::runs::conditions;
 use crate::base::{Budget, Datum, Time};
 use crate::engine::{Answer, Probe};
@@ -56,6 +57,8 @@ pub struct Outside {
     pub prometheus: Prometheus,
     /// A query that holds one of these texts gets its value, whatever the pods are like.
     pub values: Vec<(String, f64)>,
+    /// Counts for a comparison among those, if it has a load.
+    pub meter: Meter,
     pub calls: Vec<Call>,
     pub queries: Vec<String>,
     /// None unless they are being recorded.
@@ -167,8 +170,19 @@ impl Outside {
     }
 
     /// Each side has had 5,000 requests and failed 5. A `flaky` canary has failed 25.
-    fn count(&self, query: &str, serving: Option<&Value>) -> Result<Datum, String> {
+    fn count(&mut self, query: &str, serving: Option<&Value>) -> Result<Datum, String> {
         const REQUESTS: u32 = 5000;
+        if let Some((sign, good)) = self.values.iter().find(|(sign, _)| query.contains(sign))
+            && let Some([canary, primary]) =
+                self.meter.count(sign, query, (*good < 100.0).then_some(100.0 - good))
+        {
+            return Ok(Datum::from(&json!({
+                "canary requests": canary[0],
+                "canary marked": canary[1],
+                "primary requests": primary[0],
+                "primary marked": primary[1],
+            })));
+        }
         let errors = match (self.prometheus, serving.map(image)) {
             _ if let Some(good) = self.value_for(query) => [(50.0 * (100.0 - good)) as u32, 0],
             (Prometheus::Down, _) => return Err("connection refused".to_owned()),

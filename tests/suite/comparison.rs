@@ -21,26 +21,40 @@ pub fn compared(more: Value) -> Value {
     json!({"analysis": {"maxWeight": 50, "metrics": [metric]}})
 }
 
-struct Release(Sim, &'static str, &'static str);
+pub struct Release(pub Sim, pub &'static str, &'static str);
 
 impl Release {
-    fn after(&mut self, seconds: u64) -> Value {
+    pub fn after(&mut self, seconds: u64) -> Value {
         self.0.run_for(Duration::from_secs(seconds)).unwrap();
         self.0.status_of(self.1, self.2)
     }
 }
 
-/// Each kind, with `image` just applied.
+/// The example of a Rollout's comparison, with more settings.
+pub fn template_with(settings: &Value) -> String {
+    let lines =
+        settings.as_object().unwrap().iter().map(|(name, it)| format!("{:12}{name}: {it}\n", ""));
+    lines.fold(include_str!("../../examples/metrics/comparison.yaml").to_owned(), |all, it| {
+        all + &it
+    })
+}
+
 fn each(image: &str, test: impl Fn(Release)) {
-    let own = json!({"canary": counters("new"), "primary": counters("old")});
+    each_with(&json!({}), image, test);
+}
+
+/// Each kind, with these settings under `compare`, and `image` just applied.
+pub fn each_with(settings: &Value, image: &str, test: impl Fn(Release)) {
+    let mut own = settings.clone();
+    (own["canary"], own["primary"]) = (counters("new"), counters("old"));
     let metric = json!({"name": "errors", "thresholdRange": {"min": 99}, "compare": own});
     let analysis = json!({"templates": [{"templateName": "no-worse"}], "args": [{"name": "canary", "value": "a"}, {"name": "stable", "value": "b"}]});
     let mut app =
         App::applied(2, routed(json!({"steps": [{"setWeight": 50}, {"analysis": analysis}]})));
-    app.apply(include_str!("../../examples/metrics/comparison.yaml")).unwrap();
+    app.apply(&template_with(settings)).unwrap();
     let canary = json!({"duration": "5m", "analysis": {"threshold": 3, "metrics": [metric]}});
     for mut release in [
-        Release(Shop::applied(compared(json!({}))).0, "Canary", "shop"),
+        Release(Shop::applied(compared(json!({"compare": settings}))).0, "Canary", "shop"),
         Release(app.sim, "Rollout", "shop"),
         Release(Agent::applied(4, json!({"canary": canary})).0, "ExtendedDaemonSet", "agent"),
     ] {

@@ -2,8 +2,11 @@
 //!
 //! `docs/design/comparison.md` has the method and its error rates.
 
+mod bursts;
 mod counters;
 mod evidence;
+mod pace;
+mod rule_out;
 #[cfg(test)]
 mod tests;
 mod witness;
@@ -12,8 +15,10 @@ use std::time::Duration;
 
 pub use counters::{Counters, PART, Sides};
 pub use evidence::{Evidence, Finding, Verdict};
+pub use pace::GATHERING;
 
 use self::evidence::Window;
+use self::rule_out::RuleOut;
 use super::Round;
 use crate::api::flagger::Compare;
 use crate::base::Refusal;
@@ -37,6 +42,7 @@ pub struct Rules {
     scrape_interval: Duration,
     lag: Duration,
     pub deadline: Option<Duration>,
+    rule_out: Option<RuleOut>,
 }
 
 #[derive(Clone, Debug)]
@@ -63,6 +69,8 @@ impl Rules {
         }
         let scrape_interval = any_duration(&at("scrapeInterval"), wire.scrape_interval.as_deref())?
             .unwrap_or(Duration::from_secs(15));
+        let rule_out =
+            wire.rule_out.as_ref().map(|it| RuleOut::parse(it, tolerance, &at("ruleOut")));
         Ok(Self {
             tolerance,
             min_requests: whole(&at("minRequests"), wire.min_requests)?
@@ -74,13 +82,20 @@ impl Rules {
             lag: any_duration(&at("lag"), wire.lag.as_deref())?
                 .unwrap_or(USUAL_LAG.min(scrape_interval)),
             deadline: duration(&at("deadline"), wire.deadline.as_deref())?,
+            rule_out: rule_out.transpose()?,
         })
+    }
+
+    /// Whether a step lasts until its evidence is in.
+    pub fn is_paced(&self) -> bool {
+        self.rule_out.is_some()
     }
 
     /// The limit in words, for people to read.
     pub fn limit(&self) -> String {
         let floor = self.floor.map(|floor| format!(">= {floor}%, and ")).unwrap_or_default();
-        format!("{floor}errors <= {}x the primary's", self.tolerance)
+        let paced = self.rule_out.as_ref().map(|it| format!(", ruling out {}", it.regression()));
+        format!("{floor}errors <= {}x the primary's{}", self.tolerance, paced.unwrap_or_default())
     }
 }
 

@@ -79,8 +79,17 @@ fn built() -> String {
     format!("use one of {}, job, and the plugins {} and {COMPARE}", names.join(", "), QUERY.name)
 }
 
+/// A plugin's settings have no schema to catch a misspelling.
+fn only(known: &[&str], settings: &Value, field: &str) -> Result<(), Refusal> {
+    let mut names = settings.as_object().into_iter().flat_map(|settings| settings.keys());
+    names.find(|name| !known.contains(&name.as_str())).map_or(Ok(()), |name| {
+        let cure = format!("use {}", known.join(", "));
+        Err(Refusal::invalid(&format!("{field}.{name}"), "is no setting", &cure))
+    })
+}
+
 fn comparison(settings: &Value, field: &str, budget: &Budget) -> Result<Provider, Refusal> {
-    const KNOWN: [&str; 9] = [
+    const KNOWN: [&str; 10] = [
         "prometheus",
         "canary",
         "primary",
@@ -90,12 +99,11 @@ fn comparison(settings: &Value, field: &str, budget: &Budget) -> Result<Provider
         "scrapeInterval",
         "lag",
         "deadline",
+        "ruleOut",
     ];
-    let mut names = settings.as_object().into_iter().flat_map(|settings| settings.keys());
-    if let Some(name) = names.find(|name| !KNOWN.contains(&name.as_str())) {
-        let cure = format!("use {}", KNOWN.join(", "));
-        return Err(Refusal::invalid(&format!("{field}.{name}"), "is no setting", &cure));
-    }
+    const OF_RULE_OUT: [&str; 5] = ["percent", "factor", "shortest", "longest", "onLongest"];
+    only(&KNOWN, settings, field)?;
+    only(&OF_RULE_OUT, &settings["ruleOut"], &format!("{field}.ruleOut"))?;
     let wire: Compare = decode(settings, field)?;
     let rules = Rules::parse(&wire, decode(&settings["min"], &format!("{field}.min"))?, field)?;
     let sides =

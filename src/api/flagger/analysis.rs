@@ -93,6 +93,25 @@ pub struct Compare {
     pub lag: Option<String>,
     /// How long an outage or too little traffic may hold the release.
     pub deadline: Option<String>,
+    /// Makes each step last until the evidence rules this regression out, or shows the canary worse.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule_out: Option<RuleOut>,
+}
+
+/// A regression, which reaches both percent and factor, and the bounds of a step.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RuleOut {
+    /// The percentage of bad requests that the regression reaches, such as 0.5. Required.
+    pub percent: Option<f64>,
+    /// How many times the primary's rate of bad requests it reaches. Defaults to 5.
+    pub factor: Option<f64>,
+    /// The least that a step lasts. By default the first check with enough evidence ends it.
+    pub shortest: Option<String>,
+    /// The most that a step waits for evidence. Defaults to 2h.
+    pub longest: Option<String>,
+    /// What an undecided step does then: stop, which is the default and rolls back, or advance.
+    pub on_longest: Option<String>,
 }
 
 /// Prometheus selectors of counters. Give either errors or successes.

@@ -7,6 +7,7 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::{FileFlags, line_of};
+use crate::analysis::compare::GATHERING;
 use crate::base::time::span_of;
 use crate::cli::Exit;
 use crate::cli::releases::{is_being_checked, share_of, step_among};
@@ -14,7 +15,7 @@ use crate::cli::screen::{OutputFlag, Row, Screen, Tone, cells, print, print_json
 use crate::kinds::Release;
 use crate::manifests::{Index, Level, Neighbours};
 use crate::release::overview::{Outcome, Whole};
-use crate::sim::preview::{self, Cue, Moment, Script};
+use crate::sim::preview::{self, Cue, Load, Moment, Script};
 use crate::sim::{DRAIN_DELAY, POD_START};
 
 #[derive(Args)]
@@ -30,6 +31,12 @@ pub struct Flags {
     /// The number of nodes, for an ExtendedDaemonSet
     #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..=100))]
     nodes: u16,
+    /// Requests a second to both versions together, from which to estimate steps paced by evidence
+    #[arg(long, value_name = "RATE", value_parser = rate)]
+    request_rate: Option<f64>,
+    /// The percentage of them that is bad, on both versions
+    #[arg(long, value_name = "PERCENT", value_parser = percent, default_value_t = 0.1, requires = "request_rate")]
+    bad_percent: f64,
     #[command(flatten)]
     output: OutputFlag,
 }
@@ -40,6 +47,16 @@ fn cue(text: &str) -> Result<Cue, &'static str> {
         name: name.to_owned(),
         step: step.parse().map_err(|_| "write a step's number after @, as in errors@2")?,
     })
+}
+
+fn rate(text: &str) -> Result<f64, &'static str> {
+    let rate = text.parse().ok().filter(|rate| *rate > 0.0 && *rate <= 1e9);
+    rate.ok_or("write a number of requests a second, above 0 and up to a billion")
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let percent = text.parse().ok().filter(|percent| (0.0..=100.0).contains(percent));
+    percent.ok_or("write a number from 0 to 100")
 }
 
 pub fn simulate(flags: &Flags) -> Exit {
@@ -55,9 +72,13 @@ pub fn simulate(flags: &Flags) -> Exit {
         closed_gates: flags.close_gate.clone(),
         nodes: flags.nodes.into(),
         provider: flags.files.mesh_provider.clone(),
+        load: flags
+            .request_rate
+            .map(|per_second| Load { per_second, percent_bad: flags.bad_percent }),
     };
     let (mut played, mut metrics, mut gates) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
     let (mut failures, index) = (Vec::new(), Index::of(&reviewed.documents));
+    let mut is_paced = false;
     for document in &reviewed.documents {
         let Some(release) = Release::of(&document.object) else { continue };
         let name = format!("{}/{} in {}", release.name, document.object.name(), document.file);
@@ -88,6 +109,7 @@ pub fn simulate(flags: &Flags) -> Exit {
         {
             last.notes.push("what was to say no was not asked often enough to stop it".to_owned());
         }
+        is_paced |= timeline.is_paced;
         metrics.extend(timeline.metrics);
         gates.extend(timeline.gates);
         played.push((name, moments));
@@ -120,8 +142,18 @@ pub fn simulate(flags: &Flags) -> Exit {
         let texts: String =
             played.iter().map(|(name, moments)| as_text(&screen, name, moments) + "\n").collect();
         let [start, drain] = [POD_START, DRAIN_DELAY].map(span_of);
+        let load = match script.load {
+            Some(Load { per_second, percent_bad }) => format!(
+                "Comparisons count {per_second} requests a second, of which an even {percent_bad}% are bad. Errors in bursts take longer.\n"
+            ),
+            None if is_paced => {
+                "Evidence paces these steps: give --request-rate to estimate their length.\n"
+                    .to_owned()
+            }
+            None => String::new(),
+        };
         print(&format!(
-            "{texts}Pods take {start} to start here, and the drain delay is {drain}.\n"
+            "{texts}Pods take {start} to start here, and the drain delay is {drain}.\n{load}"
         ))?;
     }
     Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -145,7 +177,19 @@ fn condensed(moments: Vec<Moment>) -> Vec<Moment> {
     }
     // A fleet's update is shown by the quarter.
     kept.dedup_by(|next, before| quarter(next).is_some() && quarter(next) == quarter(before));
+    // So is the evidence of a step, which has news at every check.
+    kept.dedup_by(|next, before| {
+        next.view.step == before.view.step
+            && next.notes.is_empty()
+            && evidence_quarter(next).is_some_and(|next| Some(next) <= evidence_quarter(before))
+    });
     kept
+}
+
+fn evidence_quarter(moment: &Moment) -> Option<u32> {
+    let (before, _) = moment.view.waiting_for.as_ref()?.message.split_once(GATHERING)?;
+    let percent = before.trim_end_matches(['%', ' ']).rsplit(' ').next()?;
+    percent.parse().ok().map(|percent: u32| percent / 25)
 }
 
 fn quarter(Moment { view, steps, .. }: &Moment) -> Option<u32> {

@@ -110,9 +110,14 @@ fn proceed(
         let (phase, message) = assess::run(judged());
         (phase, message.or_else(|| terminated.then(|| "Run Terminated".to_owned())))
     } else {
-        let last = results.iter().filter_map(|result| result.measurements.last());
+        // A message holds the Rollout's steps, which a dry run must not pace.
+        let heard =
+            || tasks.iter().zip(&results).filter(|(it, _)| !(it.metric.dry_run && it.is_paced()));
+        let last = heard().filter_map(|(_, result)| result.measurements.last());
         let mut held = last.filter(|measurement| measurement.resume_at.is_some());
-        (Running, held.find_map(|measurement| measurement.message.clone()))
+        let awaited =
+            || heard().find_map(|(task, it)| compare::awaited(observed, task, it, pass.now));
+        (Running, held.find_map(|measurement| measurement.message.clone()).or_else(awaited))
     };
     results.retain(|result| !result.measurements.is_empty());
     results.iter_mut().for_each(|result| keep_within(room, result));

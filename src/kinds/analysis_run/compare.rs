@@ -14,6 +14,8 @@ use crate::base::Time;
 use crate::engine::Pass;
 
 const EVIDENCE: &str = "penstock.dev/evidence";
+/// Beside it, the index of the Rollout's step that a paced comparison last measured.
+const STEP: &str = "penstock.dev/evidence-step";
 /// In the metadata of a measurement that ends its metric, whatever limits that has.
 pub const FINAL: &str = "penstock.dev/final";
 
@@ -27,9 +29,7 @@ pub fn measure(
     pass: &mut Pass<'_>,
 ) -> Option<Measurement> {
     let Provider::Comparison(prometheus, comparison) = &task.revealed.provider else { return None };
-    let stored = result.metadata.as_ref().and_then(|metadata| metadata.get(EVIDENCE));
-    let mut evidence: Evidence =
-        stored.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    let mut evidence = evidence(observed, result);
     let comparisons = observed.tasks.iter().flatten().filter(|task| task.is_comparison()).count();
     let begun = Measurement { started_at: Some(due.to_string()), ..Measurement::default() };
     let server = match task.server.as_ref()? {
@@ -42,15 +42,16 @@ pub fn measure(
     let source = DataSource { server, timeout, secrets: &task.secrets, comparisons };
     let id = format!("{} at {due}", task.metric.name);
     let found =
-        comparison.judge(&mut evidence, &id, round(observed, started, due), &source, pass)?;
+        comparison.judge(&mut evidence, &id, round(observed, task, started, due), &source, pass)?;
     let finding = match found {
         Ok(finding) => finding,
         Err(cause) => return Some(ended(begun, Error, &task.shown(&cause), pass.now)),
     };
-    result
-        .metadata
-        .get_or_insert_default()
-        .insert(EVIDENCE.to_owned(), json!(evidence).to_string());
+    let stored = result.metadata.get_or_insert_default();
+    stored.insert(EVIDENCE.to_owned(), json!(evidence).to_string());
+    if task.is_paced() {
+        stored.insert(STEP.to_owned(), step(observed).to_string());
+    }
     let is_final = matches!(finding.verdict, Verdict::Worse | Verdict::Overdue);
     let metadata = is_final.then(|| [(FINAL.to_owned(), "true".to_owned())].into());
     let read = Measurement { value: Some(finding.value), metadata, ..begun };
@@ -71,12 +72,51 @@ pub fn measure(
     Some(ended(read, phase, &finding.why, pass.now))
 }
 
+/// What holds the Rollout's step while no measurement does, as just after the step has begun.
+/// Otherwise a pause that is shorter than the metric's interval would end unexamined.
+pub fn awaited(
+    observed: &Observed,
+    task: &Task,
+    result: &MetricResult,
+    now: Time,
+) -> Option<String> {
+    if !task.is_paced() || result.phase.is_finished() {
+        return None;
+    }
+    let Round { has_peer, steady_since, .. } = round(observed, task, now, now);
+    (has_peer && !evidence(observed, result).ends_step_at(steady_since)).then(|| {
+        format!("metric {} has yet to rule out its regression in this step", task.metric.name)
+    })
+}
+
+fn evidence(observed: &Observed, result: &MetricResult) -> Evidence {
+    let stored = |key: &str| result.metadata.as_ref()?.get(key);
+    let mut evidence: Evidence =
+        stored(EVIDENCE).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    // With no router, nothing else tells one step from the next.
+    if stored(STEP).is_some_and(|it| *it != step(observed).to_string()) {
+        evidence.leave_step();
+    }
+    evidence
+}
+
+fn step(observed: &Observed) -> u64 {
+    let index = observed.rollout.as_ref().and_then(|it| it.at("/status/currentStepIndex").as_u64());
+    index.unwrap_or_default()
+}
+
 /// A background analysis outlasts its Rollout's steps, and no window may span two.
-fn round(observed: &Observed, since: Time, due: Time) -> Round {
+fn round(observed: &Observed, task: &Task, since: Time, due: Time) -> Round {
     let Some(rollout) = &observed.rollout else {
         return Round { due, since, alone_since: None, steady_since: Some(since), has_peer: true };
     };
-    let has_switched = observed.run.at("/metadata/labels/rollout-type") == "PostPromotion";
+    let steps = rollout.list("/spec/strategy/canary/steps").len() as u64;
+    let has_switched = match observed.run.text("/metadata/labels/rollout-type") {
+        "PostPromotion" => true,
+        // After the last step the stable pods go, and with them all hope of evidence.
+        "Background" => task.is_paced() && step(observed) >= steps,
+        _ => false,
+    };
     Round {
         due,
         since,

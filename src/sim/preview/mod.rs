@@ -1,5 +1,6 @@
 //! One release of a user's own manifests, played through for `penstock simulate`.
 
+mod load;
 mod stand_ins;
 
 use std::collections::BTreeSet;
@@ -8,6 +9,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+pub use self::load::Load;
+pub(super) use self::load::Meter;
 use super::store::NAMESPACE;
 use super::watches::Watches;
 use super::{Reply, Sim};
@@ -28,6 +31,8 @@ pub struct Script {
     pub nodes: usize,
     /// For a Canary that names none.
     pub provider: String,
+    /// Without one, every window of a comparison has ample requests.
+    pub load: Option<Load>,
 }
 
 /// A metric or a gate, and the step from which it says no. The first is 1, and 0 is the very start.
@@ -52,6 +57,8 @@ pub struct Timeline {
     /// The names that a cue could have.
     pub metrics: Vec<String>,
     pub gates: Vec<String>,
+    /// Whether evidence paces any step, so that its length depends on the load.
+    pub is_paced: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -92,6 +99,7 @@ pub fn play(
         moments: Vec::new(),
         metrics: cast.metrics.iter().map(|metric| metric.name.clone()).collect(),
         gates: cast.gates.iter().map(|gate| gate.name.clone()).collect(),
+        is_paced: cast.is_paced,
     };
     // The invariants are written for the project's own scenarios, and know few routers.
     let mut sim = Sim { checks_invariants: false, ..Sim::default() };
@@ -176,7 +184,9 @@ impl Sim {
     /// Has each metric and gate answer as the script says for the step that has been reached.
     pub(super) fn follow_script(&mut self) {
         let Some(Stage { script, metrics, gates, .. }) = &self.stage else { return };
-        let step = self.overview().step.map_or(0, |index| index + 1);
+        let view = self.overview();
+        let step = view.step.map_or(0, |index| index + 1);
+        (self.outside.meter.load, self.outside.meter.share) = (script.load, view.share);
         let is_cued =
             |cues: &[Cue], name: &str| cues.iter().any(|cue| cue.name == name && cue.step <= step);
         let value = |it: &stand_ins::Metric| {

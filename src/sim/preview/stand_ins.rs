@@ -42,6 +42,7 @@ pub struct Cast {
     pub workload: (String, String),
     pub metrics: Vec<Metric>,
     pub gates: Vec<Gate>,
+    pub is_paced: bool,
 }
 
 pub fn cast(owner: &Object, objects: &[Object], script: &Script) -> Result<Cast, Error> {
@@ -97,7 +98,7 @@ pub fn cast(owner: &Object, objects: &[Object], script: &Script) -> Result<Cast,
         if Release::of(object).is_some() {
             cast.release(&mut json["spec"], script, kind);
         } else if kind.ends_with("AnalysisTemplate") {
-            cast.template(&mut json["spec"]);
+            cast.template(&mut json["spec"], script);
         }
         cast.objects.push(json);
     }
@@ -191,20 +192,27 @@ impl Cast {
             Origin::Builtin(Builtin::Duration) => sign.clear(),
             Origin::Inline(_) | Origin::Template(_) => wire["query"] = json!(sign),
             Origin::Compared(..) => {
-                let side = |side: &str| json!({"requests": format!("{sign}{side}"), "errors": format!("{sign}errors")});
-                (wire["compare"]["canary"], wire["compare"]["primary"]) =
-                    (side("canary"), side("primary"));
+                (good, bad) = self.comparison(&mut wire["compare"], &sign);
                 if max.is_some() {
                     wire["thresholdRange"] = json!({"min": 99});
                 }
-                (good, bad) = (100.0, 90.0);
             }
         }
         self.metrics.push(Metric { name, sign, good, bad });
     }
 
+    /// Gives it the simulator's counters. Returns a good and a bad percentage of good requests.
+    fn comparison(&mut self, compare: &mut Value, sign: &str) -> (f64, f64) {
+        for side in ["canary", "primary"] {
+            compare[side] =
+                json!({"requests": format!("{sign}{side}"), "errors": format!("{sign}errors")});
+        }
+        self.is_paced |= !compare["ruleOut"].is_null();
+        (100.0, 90.0)
+    }
+
     /// No value can be made to suit every condition, so the conditions are replaced too.
-    fn template(&mut self, spec: &mut Value) {
+    fn template(&mut self, spec: &mut Value, script: &Script) {
         fields::each_at(spec, &["args", "*"], &mut |arg| {
             if !arg["valueFrom"].is_null() {
                 *arg = json!({"name": arg["name"], "value": "simulated"});
@@ -213,6 +221,13 @@ impl Cast {
         fields::each_at(spec, &["metrics", "*"], &mut |metric| {
             let (name, sign) =
                 (metric["name"].as_str().unwrap_or_default().to_owned(), self.next_sign());
+            let compare = metric.pointer_mut("/provider/plugin/penstock~1compare");
+            let counts = |it: &&mut Value| script.load.is_some() || !it["ruleOut"].is_null();
+            if let Some(compare) = compare.filter(|it| it.is_object()).filter(counts) {
+                compare["prometheus"] = json!({"address": "http://simulated"});
+                let (good, bad) = self.comparison(compare, &sign);
+                return self.metrics.push(Metric { name, sign, good, bad });
+            }
             ["failureCondition", "provider"].into_iter().for_each(|part| remove(metric, &[], part));
             let provider = json!({"prometheus": {"address": "http://simulated", "query": sign}});
             fields::overlay(

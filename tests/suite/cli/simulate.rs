@@ -99,3 +99,47 @@ fn what_cannot_be_played_says_why() {
         assert!(code != 0 && printed.contains(expected), "{printed}");
     }
 }
+
+const PACED: &str = "examples/traefik/strategies/paced.yaml examples/traefik/deployment.yaml";
+
+#[test]
+fn the_request_rate_sets_the_length_of_steps_paced_by_evidence() {
+    let ending = |flags: &str| {
+        let release = &timelines(&format!("{PACED} {flags}"), "")[0];
+        assert!(release["timeline"].as_array().unwrap().len() < 40, "{release:#}");
+        (release["result"].as_str().unwrap().to_owned(), release["seconds"].as_f64().unwrap())
+    };
+    // Near the means of the seeded releases, with the pods' starts and a drain.
+    for (rate, seconds) in [(2000, 80.0..150.0), (200, 250.0..450.0)] {
+        let (result, length) = ending(&format!("--request-rate {rate}"));
+        assert!(result == "Succeeded" && seconds.contains(&length), "{result} {length}");
+    }
+    assert!(ending("--request-rate 2000 --bad-percent 0").1 > ending("--request-rate 2000").1);
+    assert_eq!(ending("--request-rate 200 --fail-metric request-success-rate@2").0, "Failed");
+    assert!(piped(&format!("simulate {PACED}"), "").1.contains("give --request-rate"));
+    for flags in ["--request-rate 0", "--request-rate NaN", "--request-rate 1 --bad-percent 101"] {
+        let (code, printed) = piped(&format!("simulate {PACED} {flags}"), "");
+        assert!(code != 0 && printed.contains("write a number"), "{printed}");
+    }
+}
+
+#[test]
+fn a_rollouts_plugin_is_paced_by_the_request_rate_too_and_a_misspelling_is_refused() {
+    let analysis = "- analysis: {templates: [{templateName: no-worse}], args: [{name: canary, value: a}, {name: stable, value: b}]}";
+    let rollout =
+        include_str!("../../../examples/rollouts/traefik.yaml").replace("- pause: {}", analysis);
+    let files = |rule_out: Value| {
+        let template = crate::comparison::template_with(&serde_json::json!({"ruleOut": rule_out}));
+        format!("{rollout}\n---\n{template}")
+    };
+    let good = files(serde_json::json!({"percent": 0.5}));
+    let [slow, fast] = [20, 2000].map(|rate| {
+        let release = &timelines(&format!("- --request-rate {rate}"), &good)[0];
+        assert_eq!(release["result"], "Succeeded", "{release:#}");
+        release["seconds"].as_f64().unwrap()
+    });
+    assert!(slow > fast + 180.0, "{slow} {fast}");
+    let (code, printed) =
+        piped("check -", &files(serde_json::json!({"percent": 1, "longst": "1h"})));
+    assert!(code != 0 && printed.contains("ruleOut.longst is no setting"), "{printed}");
+}

@@ -1,5 +1,7 @@
 //! Seeded releases of five one-minute steps, from 10% to 50%.
 
+mod paced;
+
 use super::evidence::{Count, mean_ratio};
 use super::*;
 use crate::base::Time;
