@@ -197,6 +197,33 @@ spec:
                                   description: Selects the counter of those that did not fail.
                                   type: string
                               type: object
+                            ruleOut:
+                              description: >-
+                                Makes each step last until the evidence rules this regression out, or shows the
+                                canary worse.
+                              properties:
+                                factor:
+                                  description: How many times the primary's rate of bad requests it reaches. Defaults to 5.
+                                  format: double
+                                  type: number
+                                longest:
+                                  description: The most that a step waits for evidence. Defaults to 2h.
+                                  type: string
+                                onLongest:
+                                  description: "What an undecided step does then: stop, which is the default and rolls back, or advance."
+                                  type: string
+                                percent:
+                                  description: >-
+                                    The percentage of bad requests that the regression reaches, such as 0.5.
+                                    Required.
+                                  format: double
+                                  type: number
+                                shortest:
+                                  description: >-
+                                    The least that a step lasts. By default the first check with enough evidence
+                                    ends it.
+                                  type: string
+                              type: object
                             scrapeInterval:
                               description: How often the counters are scraped. Defaults to 15s.
                               type: string
@@ -2808,6 +2835,33 @@ spec:
                                           type: string
                                         successes:
                                           description: Selects the counter of those that did not fail.
+                                          type: string
+                                      type: object
+                                    ruleOut:
+                                      description: >-
+                                        Makes each step last until the evidence rules this regression out, or shows the
+                                        canary worse.
+                                      properties:
+                                        factor:
+                                          description: How many times the primary's rate of bad requests it reaches. Defaults to 5.
+                                          format: double
+                                          type: number
+                                        longest:
+                                          description: The most that a step waits for evidence. Defaults to 2h.
+                                          type: string
+                                        onLongest:
+                                          description: "What an undecided step does then: stop, which is the default and rolls back, or advance."
+                                          type: string
+                                        percent:
+                                          description: >-
+                                            The percentage of bad requests that the regression reaches, such as 0.5.
+                                            Required.
+                                          format: double
+                                          type: number
+                                        shortest:
+                                          description: >-
+                                            The least that a step lasts. By default the first check with enough evidence
+                                            ends it.
                                           type: string
                                       type: object
                                     scrapeInterval:

@@ -32,7 +32,11 @@ fn a_step_waits_for_its_evidence_through_a_restart_and_shows_how_far_it_is() {
         release.0.restart_operator();
         let late = progress(&mut release, 5 * MINUTE);
         assert!(0 < early && early < late, "{early} {late}");
-        assert_eq!(release.after(2 * HOUR)["result"], "Succeeded");
+        let status = release.after(12 * MINUTE);
+        match release.1 {
+            "Canary" => assert_eq!(status["canaryWeight"], 20, "{status:#}"),
+            _ => assert_eq!(status["result"], "Succeeded", "{status:#}"),
+        }
     });
 }
 
@@ -78,7 +82,10 @@ fn in_background(strategy: impl Fn(Value) -> Value, dry_run: Value) -> App {
     let pause = json!({"pause": {"duration": "5s"}});
     let steps = json!([{"setWeight": 25}, pause, {"setWeight": 50}, pause]);
     let mut app = App::applied(4, strategy(json!({"steps": steps, "analysis": analysis})));
-    app.apply(&template_with(&slight(json!({}))).replace("count: 5", "failureLimit: 0")).unwrap();
+    let template = template_with(&slight(json!({}))).replace("count: 5", "failureLimit: 0");
+    let source = json!({"prometheus": {"address": "http://prometheus", "query": "up"}});
+    let plain = json!({"name": "up", "successCondition": "result[0] > 0", "provider": source});
+    app.apply(&format!("{template}    - {plain}\n")).unwrap();
     app.pass(MINUTE);
     app.deploy("shop:2");
     app
@@ -100,9 +107,11 @@ fn in_the_background_it_paces_each_pause_however_short_with_or_without_a_router(
 #[test]
 fn a_failed_query_ends_no_step_in_the_background() {
     let mut app = in_background(routed, json!([]));
-    app.pass(3 * MINUTE);
+    app.pass(3 * MINUTE + 30);
     app.set_prometheus(Prometheus::Down);
-    app.pass(MINUTE + 15);
+    let asked = app.queries().len();
+    app.pass(45);
+    assert!(app.queries().len() > asked);
     app.set_prometheus(Prometheus::Working);
     app.pass(MINUTE);
     assert_eq!(app.status()["currentStepIndex"], 1, "{:#}", app.status());

@@ -220,21 +220,33 @@ impl Evidence {
         let [ours, theirs] = [canary, primary]
             .map(|side| side.percent_good().map_or("none".to_owned(), |it| format!("{it:.2}%")));
         let finding = Finding { verdict, value: format!("{ours} vs {theirs}"), why };
-        let finding = self.paced(finding, rules, bar, check);
+        let is_thin = verdict == Verdict::Held && !canary.is_below(rules.floor);
+        let finding = self.paced(finding, is_thin, rules, bar, check);
         self.latest.insert(finding).clone()
     }
 
     /// Holds back a pass until the step has ended. With no peer there is nothing to wait for.
-    fn paced(&mut self, finding: Finding, rules: &Rules, bar: f64, check: Round) -> Finding {
+    fn paced(
+        &mut self,
+        finding: Finding,
+        is_thin: bool,
+        rules: &Rules,
+        bar: f64,
+        check: Round,
+    ) -> Finding {
         let is_open =
             check.has_peer && !matches!(finding.verdict, Verdict::Worse | Verdict::Overdue);
         let (Some(pace), Some(rule), true) = (&mut self.pace, &rules.rule_out, is_open) else {
             return finding;
         };
         let Some(standing) = pace.settle(rule, bar, check.due) else { return finding };
+        // Short windows are often thin, which is no news in a step that has had its requests.
+        let Window { canary, primary } = pace.seen();
+        let is_routine = is_thin && canary.requests.min(primary.requests) >= rules.min_requests;
         let (verdict, why) = match (standing, finding.verdict) {
             (Standing::OutOfTime(why), _) => (Verdict::Overdue, why),
             (Standing::Waiting(why), Verdict::NotShownWorse) => (Verdict::Held, why),
+            (Standing::Waiting(why), _) if is_routine => (Verdict::Held, why),
             (Standing::Over(why), Verdict::NotShownWorse) => (Verdict::NotShownWorse, why),
             (Standing::Waiting(why), other) => (other, format!("{}. Besides, {why}", finding.why)),
             (Standing::Over(_), other) => (other, finding.why),

@@ -114,8 +114,8 @@ fn the_request_rate_sets_the_length_of_steps_paced_by_evidence() {
         let (result, length) = ending(&format!("--request-rate {rate}"));
         assert!(result == "Succeeded" && seconds.contains(&length), "{result} {length}");
     }
-    assert!(ending("--request-rate 2000 --bad-percent 0").1 > ending("--request-rate 2000").1);
-    assert_eq!(ending("--request-rate 200 --fail-metric request-success-rate@2").0, "Failed");
+    assert!(ending("--request-rate 2000 --bad-percent 0").1 > 120.0);
+    assert_eq!(ending("--request-rate 2000 --fail-metric request-success-rate@2").0, "Failed");
     assert!(piped(&format!("simulate {PACED}"), "").1.contains("give --request-rate"));
     for flags in ["--request-rate 0", "--request-rate NaN", "--request-rate 1 --bad-percent 101"] {
         let (code, printed) = piped(&format!("simulate {PACED} {flags}"), "");

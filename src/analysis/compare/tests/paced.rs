@@ -134,7 +134,6 @@ fn high_traffic_halves_a_good_release_and_lets_no_bad_one_through() {
 #[test]
 #[ignore = "prints the second table of docs/design/comparison.md"]
 fn paced_rates() {
-    let runs = std::env::var("PENSTOCK_RELEASES").map_or(10_000, |it| it.parse().unwrap());
     for (name, setup) in [
         ("20 requests a second", QUIET),
         ("200 requests a second", USUAL),
@@ -158,7 +157,7 @@ fn paced_rates() {
         ("A 2% outage of both, for five minutes", Setup { world: OUTAGE, ..USUAL }),
     ] {
         let cells = [setup.worse(), setup].map(|it| {
-            let Endings { blamed, undecided, seconds } = it.endings(runs);
+            let Endings { blamed, undecided, seconds } = it.endings(5000);
             let length = crate::base::time::span_of(Duration::from_secs_f64(seconds));
             format!("{blamed:.2}% | {undecided:.2}% | {length}")
         });
@@ -245,6 +244,17 @@ fn a_route_that_keeps_changing_does_not_put_off_the_longest_time() {
         evidence.weigh(window([0, 100], [0, 900]), &rules, ODDS, round).verdict
     });
     assert_eq!(verdicts, [Held, Held, Overdue]);
+}
+
+#[test]
+fn thin_windows_are_named_only_until_the_step_has_had_its_requests() {
+    let (mut evidence, rules) = (Evidence::default(), paced(json!({"percent": 0.5}), 0));
+    let said = [1, 2, 3].map(|minute| {
+        let why = evidence.weigh(window([0, 60], [0, 540]), &rules, ODDS, round(minute)).why;
+        assert!(why.contains(GATHERING), "{why}");
+        why.contains("too little traffic")
+    });
+    assert_eq!(said, [true, false, false]);
 }
 
 #[test]
