@@ -1,6 +1,8 @@
 //! Steps that last until a regression is ruled out. Each window has 5,000 requests a side, of which
 //! 5 are bad, or 25 on a `flaky` canary.
 
+use std::time::Duration;
+
 use penstock::sim::Prometheus;
 use serde_json::{Value, json};
 
@@ -34,7 +36,7 @@ fn a_step_waits_for_its_evidence_through_a_restart_and_shows_how_far_it_is() {
         assert!(0 < early && early < late, "{early} {late}");
         let status = release.after(12 * MINUTE);
         match release.1 {
-            "Canary" => assert_eq!(status["canaryWeight"], 20, "{status:#}"),
+            "Canary" => assert_eq!(status["share"]["percent"], 20, "{status:#}"),
             _ => assert_eq!(status["result"], "Succeeded", "{status:#}"),
         }
     });
@@ -110,8 +112,10 @@ fn a_failed_query_ends_no_step_in_the_background() {
     app.pass(3 * MINUTE + 30);
     app.set_prometheus(Prometheus::Down);
     let asked = app.queries().len();
-    app.pass(45);
-    assert!(app.queries().len() > asked);
+    assert!(
+        app.sim.run_until(Duration::from_secs(MINUTE), |it| it.queries().len() > asked).unwrap()
+    );
+    app.pass(15);
     app.set_prometheus(Prometheus::Working);
     app.pass(MINUTE);
     assert_eq!(app.status()["currentStepIndex"], 1, "{:#}", app.status());

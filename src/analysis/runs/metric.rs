@@ -163,6 +163,11 @@ impl Metric {
         })
     }
 
+    /// Whether it is a comparison that makes a step last until its evidence is in.
+    pub fn is_paced(&self) -> bool {
+        matches!(&self.provider, Provider::Comparison(_, it) if it.rules.is_paced())
+    }
+
     /// Whether it succeeds even if every measurement fails.
     pub fn cannot_fail(&self) -> bool {
         self.consecutive_success_limit.is_none()

@@ -111,8 +111,12 @@ fn proceed(
         (phase, message.or_else(|| terminated.then(|| "Run Terminated".to_owned())))
     } else {
         // A message holds the Rollout's steps, which a dry run must not pace.
-        let heard =
-            || tasks.iter().zip(&results).filter(|(it, _)| !(it.metric.dry_run && it.is_paced()));
+        let heard = || {
+            tasks
+                .iter()
+                .zip(&results)
+                .filter(|(it, _)| !(it.metric.dry_run && it.metric.is_paced()))
+        };
         let last = heard().filter_map(|(_, result)| result.measurements.last());
         let mut held = last.filter(|measurement| measurement.resume_at.is_some());
         let awaited =

@@ -49,7 +49,7 @@ pub fn measure(
     };
     let stored = result.metadata.get_or_insert_default();
     stored.insert(EVIDENCE.to_owned(), json!(evidence).to_string());
-    if task.is_paced() {
+    if task.metric.is_paced() {
         stored.insert(STEP.to_owned(), step(observed).to_string());
     }
     let is_final = matches!(finding.verdict, Verdict::Worse | Verdict::Overdue);
@@ -80,7 +80,7 @@ pub fn awaited(
     result: &MetricResult,
     now: Time,
 ) -> Option<String> {
-    if !task.is_paced() || result.phase.is_finished() {
+    if !task.metric.is_paced() || result.phase.is_finished() {
         return None;
     }
     let Round { has_peer, steady_since, .. } = round(observed, task, now, now);
@@ -114,7 +114,7 @@ fn round(observed: &Observed, task: &Task, since: Time, due: Time) -> Round {
     let has_switched = match observed.run.text("/metadata/labels/rollout-type") {
         "PostPromotion" => true,
         // After the last step the stable pods go, and with them all hope of evidence.
-        "Background" => task.is_paced() && step(observed) >= steps,
+        "Background" => task.metric.is_paced() && step(observed) >= steps,
         _ => false,
     };
     Round {

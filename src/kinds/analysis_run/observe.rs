@@ -37,10 +37,6 @@ impl Task {
         matches!(self.metric.provider, Provider::Comparison(..))
     }
 
-    pub fn is_paced(&self) -> bool {
-        matches!(&self.metric.provider, Provider::Comparison(_, it) if it.rules.is_paced())
-    }
-
     pub fn conditions(&self, shape: Shape, now: Time) -> Conditions {
         if let Some(own) =
             self.revealed.provider.over_http().and_then(|(_, query)| query.conditions())

@@ -140,6 +140,6 @@ fn a_rollouts_plugin_is_paced_by_the_request_rate_too_and_a_misspelling_is_refus
     });
     assert!(slow > fast + 180.0, "{slow} {fast}");
     let (code, printed) =
-        piped("check -", &files(serde_json::json!({"percent": 1, "longst": "1h"})));
+        piped("check -", files(serde_json::json!({"percent": 1, "longst": "1h"})));
     assert!(code != 0 && printed.contains("ruleOut.longst is no setting"), "{printed}");
 }

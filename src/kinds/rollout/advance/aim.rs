@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::traffic::CANARY;
 use super::{Advance, Halt, is_finished};
-use crate::analysis::runs::{metrics, unmeasured};
+use crate::analysis::runs::{Metric, metrics, unmeasured};
 use crate::api::argo::AnalysisRunSpec;
 use crate::base::{Budget, Time};
 use crate::engine::{Wait, WaitReason};
@@ -80,12 +80,24 @@ impl Advance<'_, '_> {
         }
     }
 
-    /// Whether a run goes on until it is stopped, so that its first measurements decide nothing.
-    fn is_endless(&self, role: Role) -> bool {
+    fn metrics_of(&self, role: Role) -> Option<Vec<Metric>> {
         let recipe = self.snapshot.recipes.as_ref().ok().and_then(|recipes| recipes.get(&role));
         let spec = recipe.and_then(|recipe| AnalysisRunSpec::deserialize(&recipe.spec).ok());
-        let all = spec.and_then(|spec| metrics(&spec, &Budget::default()).ok());
-        all.is_some_and(|all| {
+        spec.and_then(|spec| metrics(&spec, &Budget::default()).ok())
+    }
+
+    /// Whether a background run is to pace the new pods' steps, and cannot say so itself yet.
+    pub(super) fn awaits_pacing(&self) -> bool {
+        let run = self.progress.runs.get(&Role::Background);
+        let paces = |it: &Metric| it.is_paced() && !it.dry_run;
+        run.is_none_or(|run| matches!(run.status.as_str(), "" | "Pending"))
+            && self.goal(&self.snapshot.current) > 0
+            && self.metrics_of(Role::Background).is_some_and(|all| all.iter().any(paces))
+    }
+
+    /// Whether a run goes on until it is stopped, so that its first measurements decide nothing.
+    fn is_endless(&self, role: Role) -> bool {
+        self.metrics_of(role).is_some_and(|all| {
             all.iter().all(|it| it.count.is_none() && it.consecutive_success_limit.is_none())
         })
     }

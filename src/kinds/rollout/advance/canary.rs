@@ -53,6 +53,7 @@ impl Advance<'_, '_> {
                 Err(inconclusive) if self.progress.pause.is_some() => return Err(inconclusive),
                 // A run has something to say before its verdict only while a comparison holds it.
                 Err(held) if self.has_news(Role::Background) => unopposed = Err(held),
+                Err(unstarted) if self.awaits_pacing() => unopposed = Err(unstarted),
                 // Otherwise the steps do not wait for it.
                 Ok(true) | Err(_) => {}
             }
