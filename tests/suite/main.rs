@@ -15,6 +15,7 @@ mod helm;
 mod history;
 mod layers;
 mod notifications;
+mod pacing;
 mod rollout;
 mod routers;
 mod shop;
