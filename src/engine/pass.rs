@@ -73,6 +73,11 @@ impl<'a> Pass<'a> {
         answer
     }
 
+    /// The same without asking, for a probe that is made from its own last answer.
+    pub fn answer(&self, id: &str) -> Option<&'a Answer> {
+        self.answers.answer(id)
+    }
+
     /// Has the latest event mark a milestone, in its own words unless others are given.
     pub fn mark(&mut self, milestone: Milestone, words: Option<&str>) {
         if let Some(event) = self.events.last_mut() {

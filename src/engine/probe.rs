@@ -10,6 +10,7 @@ use crate::http::{
     ReadingRequest,
 };
 use crate::object::pod_problem::{Inspection, PodProblem};
+use crate::object::restarts::{Census, Tally};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Probe {
@@ -20,8 +21,10 @@ pub enum Probe {
     Post(Post),
     /// A question to whoever carries out a route, such as a cloud's API.
     Route(Box<Exchange<Result<RouteReport, String>>>),
-    /// A look at pods: the only probe that goes to the API server.
+    /// A look at pods that are not ready. Only this and the next go to the API server.
     Pods(Inspection),
+    /// A list or a watch of a release's pods. A watch may never answer.
+    Restarts(Box<Census>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +37,7 @@ pub enum Answer {
     Reading(Result<Reading, String>),
     Judged(Result<Judged, String>),
     Pods(Result<Option<PodProblem>, String>),
+    Restarts(Result<Tally, String>),
 }
 
 #[derive(Clone, Debug, PartialEq)]

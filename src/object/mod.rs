@@ -9,6 +9,7 @@ mod obstacle;
 pub mod pod_problem;
 mod pods;
 mod resource;
+pub mod restarts;
 mod revision;
 mod secret;
 pub mod selector;

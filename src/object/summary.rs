@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::kind::Caching;
 use super::pod_problem::PodProblem;
+use super::restarts::Restarted;
 use super::{Child, Kind, Object};
 use crate::base::fields::items;
 use crate::base::{Labels, Time};
@@ -58,6 +59,7 @@ pub struct Pod {
     /// The restart count of the container that has restarted most, and why it last ended.
     pub restarts: u32,
     pub last_ending: Option<String>,
+    pub restarted: Box<[Restarted]>,
     /// Why containers are not running.
     pub waiting: Vec<String>,
     /// What is wrong with the pod, but only if that will not pass by itself.
@@ -153,6 +155,7 @@ impl Pod {
             started: Time::parse(pod.text("/status/startTime")),
             restarts: restarts(&worst).try_into().unwrap_or(u32::MAX),
             last_ending: text(&worst["lastState"]["terminated"]["reason"]),
+            restarted: Restarted::in_pod(pod).into(),
             problem: PodProblem::of_pod(pod)
                 .filter(|it| matches!(it, PodProblem::Stuck { .. }))
                 .map(|it| it.steady().into()),

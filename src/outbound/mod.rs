@@ -71,6 +71,7 @@ impl Prober {
                 Answer::Route(found.map_err(|broken| broken.to_string()).flatten())
             }
             Probe::Pods(_) => Answer::Pods(Err("there is no cluster to ask".to_owned())),
+            Probe::Restarts(_) => Answer::Restarts(Err("there is no cluster to ask".to_owned())),
         }
     }
 }

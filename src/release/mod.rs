@@ -14,6 +14,7 @@ pub mod notify;
 pub mod overview;
 mod refusal;
 pub mod registrations;
+pub mod restarts;
 mod situation;
 pub mod standing;
 pub mod stored;

@@ -86,7 +86,7 @@ impl Metrics {
             Probe::Metric(_) | Probe::Reading(_) | Probe::Judged(..) => "metric",
             Probe::Post(_) => "alert",
             Probe::Route(_) => "route",
-            Probe::Pods(_) => "pods",
+            Probe::Pods(_) | Probe::Restarts(_) => "pods",
         };
         let failed = matches!(
             answer,
@@ -94,6 +94,7 @@ impl Metrics {
                 | Answer::Reading(Err(_))
                 | Answer::Judged(Err(_))
                 | Answer::Pods(Err(_))
+                | Answer::Restarts(Err(_))
                 | Answer::Route(Err(_))
                 | Answer::Posted(Delivery::Refused(_) | Delivery::Delayed(..))
                 | Answer::Metric(Measurement::BadQuery(_) | Measurement::Unavailable(_))

@@ -2,6 +2,7 @@
 //! runs the engine when something that it read changes, a probe answers, or its time comes.
 
 mod cache;
+mod census;
 mod connect;
 mod console;
 mod crds;
@@ -53,6 +54,7 @@ use crate::base::Time;
 use crate::engine::{Answer, Probe, Served, Write, WriteError};
 use crate::http::egress::Egress;
 use crate::object::Kind;
+use crate::object::restarts::Basis;
 use crate::outbound::Prober;
 use crate::turns::Turns;
 
@@ -144,9 +146,17 @@ impl Shared {
     }
 
     async fn probe(&self, namespace: &str, probe: &Probe) -> Answer {
+        let take = async |it| Answer::Restarts(Box::pin(census::take(&self.client, it)).await);
+        // A watch is open for as long as all is well, so it is neither pending nor slow.
+        if let Probe::Restarts(census) = probe
+            && matches!(census.basis, Basis::ChangeOf(_))
+        {
+            return take(census).await;
+        }
         let (_pending, started) = (self.metrics.occupy("penstock_probes_pending"), Instant::now());
         let answer = match probe {
             Probe::Pods(pods) => Answer::Pods(Box::pin(inspect::inspect(&self.client, pods)).await),
+            Probe::Restarts(census) => take(census).await,
             _ => self.prober.perform(namespace, probe).await,
         };
         self.metrics.probe(probe, &answer, started.elapsed());

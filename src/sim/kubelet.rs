@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::POD_START;
+use super::containers::Relapse;
 use super::nodes::image;
 use super::store::Store;
 use crate::base::Time;
@@ -13,9 +14,6 @@ use crate::object::Object;
 use crate::object::summary::{Life, Pod};
 
 const POD_STOP: Duration = Duration::from_secs(1);
-const RESTART_PAUSE: Duration = Duration::from_secs(10);
-/// A crash loop ends here, so that a simulation can come to rest.
-const MOST_RESTARTS: u32 = 20;
 
 #[derive(Clone, Default)]
 pub struct Kubelet {
@@ -90,9 +88,9 @@ impl Running {
             return None;
         }
         let object = store.find("Pod", &pod.name).filter(|_| pod.is_live())?;
-        let (status, change) = status(object, now.since(self.started));
+        let (status, change) = status(object, self.started, now);
         self.report(status, pod, store, now);
-        change.map(|age| self.started + age)
+        change
     }
 
     /// On a node that is down nothing starts or stops, and no pod counts as ready.
@@ -109,19 +107,20 @@ impl Running {
     }
 }
 
-/// The status at an age, and the age at which it changes.
-fn status(pod: &Object, age: Duration) -> (Value, Option<Duration>) {
+/// The status, and when it changes.
+fn status(pod: &Object, started: Time, now: Time) -> (Value, Option<Time>) {
+    let age = now.since(started);
     let has = |word: &str| image(pod.json()).contains(word);
     let waiting = |reason: &str| json!({"state": {"waiting": {"reason": reason}}});
-    let restarts = (age.div_duration_f64(RESTART_PAUSE) as u32).min(MOST_RESTARTS);
     let (container, change) = if age < POD_START || has("hang") {
-        (waiting("ContainerCreating"), (age < POD_START).then_some(POD_START))
+        (waiting("ContainerCreating"), (age < POD_START).then_some(started + POD_START))
     } else if has("missing") {
         (waiting("ImagePullBackOff"), None)
-    } else if has("crash") {
-        let container =
-            json!({"restartCount": restarts, "lastState": {"terminated": {"reason": "Error"}}});
-        (container, (restarts < MOST_RESTARTS).then(|| RESTART_PAUSE * (restarts + 1)))
+    } else if let Some(relapse) = Relapse::of(image(pod.json()), started, now) {
+        let mut container = relapse.status();
+        container["name"] = pod.at("/spec/containers/0/name").clone();
+        container["ready"] = json!(relapse.is_ready(now));
+        (container, relapse.next_change(now))
     } else {
         (json!({"ready": !has("unready")}), None)
     };

@@ -1,8 +1,10 @@
 //! An in-memory cluster with a virtual clock, running the production engine.
 //!
-//! Pods behave by their image: one with `crash` in its name never becomes ready, one with `fail`
-//! answers 500, and one with `slow` takes a second to answer. A pod that names a `Node`
-//! object may also be `missing` (it cannot be pulled), `hang` in its creation, or stay `unready`.
+//! Pods behave by their image: one with `crash` in its name restarts every 10 s and is never ready,
+//! one with `unready` runs and is never ready, one with `fail` answers 500, and one with `slow` takes
+//! a second to answer. With the word `oom` or `oom90` it becomes ready, and is killed for memory every
+//! 20 s or 90 s. A pod that names a `Node` object may also be `missing` (it cannot be pulled), or
+//! `hang` in its creation.
 //! A node whose first condition is false is down, and one with room for `"0"` pods is full.
 //!
 //! The invariants are checked after every write of the operator, and a breach ends the run with a
@@ -11,6 +13,8 @@
 //! Objects are addressed by kind and name, and all live in the namespace `default`.
 
 mod admission;
+mod census;
+mod containers;
 mod faults;
 mod invariants;
 mod kubelet;
@@ -30,6 +34,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+pub use self::census::PodAccess;
 use self::faults::Faults;
 pub use self::faults::WriteFault;
 use self::invariants::Invariants;
@@ -89,6 +94,8 @@ pub struct Sim {
     nodes: Nodes,
     kubelet: Kubelet,
     pods_may_change: bool,
+    pod_access: PodAccess,
+    pod_requests: usize,
     outside: Outside,
     machines: Vec<Arc<dyn Served>>,
     /// The last is the leader.
@@ -120,6 +127,8 @@ impl Sim {
             nodes: Nodes::default(),
             kubelet: Kubelet::default(),
             pods_may_change: false,
+            pod_access: PodAccess::default(),
+            pod_requests: 0,
             outside: Outside::default(),
             machines: settings::machines().map(|it| it.serving(&Api::ALL)).unwrap_or_default(),
             operators: vec![Operator::default()],
@@ -292,6 +301,7 @@ impl Sim {
                 self.nodes.reconcile(&mut self.store, self.now);
                 self.kubelet.reconcile(&mut self.store, self.now);
                 self.invariants.fleets.note_pods(&self.store, self.now);
+                self.answer_pod_watches();
             }
             if !self.run_operators()? && self.store.version() == before {
                 return if self.checks_invariants { self.check_standstill() } else { Ok(()) };

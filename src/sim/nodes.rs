@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::POD_START;
 use super::admission::Intake;
+use super::containers::{self, Relapse};
 use super::store::Store;
 use crate::base::{Labels, Time, fields};
 use crate::object::Object;
@@ -36,6 +37,35 @@ struct Pod {
     template: Object,
     born: Time,
     ready: bool,
+    /// When a test has had its container restart.
+    restarts: Vec<Time>,
+}
+
+impl Pod {
+    fn relapse(&self, now: Time) -> Option<Relapse> {
+        Relapse::of(image(self.template.json()), self.born, now)
+    }
+
+    /// As it would be listed, if its container has ever ended.
+    fn restarted(&self, workload: &str, now: Time) -> Option<Object> {
+        let mut container = match (self.relapse(now), &self.restarts[..]) {
+            (Some(relapse), _) => relapse.status(),
+            (None, []) => return None,
+            (None, [earlier @ .., last]) => {
+                let started = earlier.last().copied().unwrap_or(self.born);
+                containers::restarted(earlier.len() as u32 + 1, started, *last, false)
+            }
+        };
+        container["name"] = self.template.at("/spec/containers/0/name").clone();
+        let metadata = json!({
+            "name": self.name,
+            "uid": self.name,
+            "creationTimestamp": self.born.whole_seconds(),
+            "ownerReferences": [{"name": workload, "controller": true}],
+        });
+        let listed = json!({"metadata": metadata, "status": {"containerStatuses": [container]}});
+        Some(fields::keeping(&listed, self.template.json()).into())
+    }
 }
 
 pub fn image(template: &Value) -> &str {
@@ -93,7 +123,20 @@ impl Nodes {
     }
 
     pub fn next_change(&self, now: Time) -> Option<Time> {
-        self.pods().map(|pod| pod.born + POD_START).filter(|time| *time > now).min()
+        let starts = self.pods().map(|pod| pod.born + POD_START).filter(|time| *time > now);
+        starts.chain(self.pods().filter_map(|pod| pod.relapse(now)?.next_change(now))).min()
+    }
+
+    /// The pods with a container that has ended.
+    pub fn restarted(&self, now: Time) -> impl Iterator<Item = Object> {
+        self.workloads.iter().flat_map(move |(workload, fleet)| {
+            fleet.pods.iter().filter_map(move |pod| pod.restarted(workload, now))
+        })
+    }
+
+    pub fn restart_containers(&mut self, workload: &str, pods: usize, now: Time) {
+        let all = self.workloads.get_mut(workload).into_iter().flat_map(|fleet| &mut fleet.pods);
+        all.take(pods).for_each(|pod| pod.restarts.push(now));
     }
 
     fn pods(&self) -> impl Iterator<Item = &Pod> {
@@ -123,6 +166,7 @@ impl Nodes {
                     template: template.into(),
                     born: if ready { Time::from_unix_millis(0) } else { now },
                     ready,
+                    restarts: Vec::new(),
                 }
             };
             let fleet = Fleet {
@@ -215,7 +259,8 @@ impl Fleet {
         for pod in &mut self.pods {
             pod.ready = allowed > 0
                 && pod.born + POD_START <= now
-                && !image(pod.template.json()).contains("crash");
+                && !image(pod.template.json()).contains("unready")
+                && pod.relapse(now).is_none_or(|it| it.is_ready(now));
             allowed -= usize::from(pod.ready);
         }
         let (mut new, mut old): (Vec<Pod>, Vec<Pod>) = self
@@ -232,7 +277,8 @@ impl Fleet {
         while new.len() < size {
             self.started += 1;
             let name = format!("{}-{}", workload.name(), self.started);
-            new.push(Pod { name, template: template.clone(), born: now, ready: false });
+            let template = template.clone();
+            new.push(Pod { name, template, born: now, ready: false, restarts: Vec::new() });
         }
         self.pods = old.into_iter().chain(new).collect();
         let (total, ready) = (self.pods.len(), self.pods.iter().filter(|pod| pod.ready).count());

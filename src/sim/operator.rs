@@ -14,6 +14,7 @@ use super::{Published, Sim, Violation, Written, proxy};
 use crate::api::argo::HASH_LABEL;
 use crate::base::Time;
 use crate::engine::{Answer, Driver, Effects, Probe, Served, Ticket, Write, WriteError};
+use crate::object::restarts::Census;
 use crate::object::{EventType, Object};
 
 /// Two leaders whose caches disagree answer each other's writes. Each answer takes this long.
@@ -36,6 +37,7 @@ struct Worker {
     waits_on: Vec<Read>,
     wake: Option<Time>,
     answers: Vec<(Time, Ticket, Answer)>,
+    pod_watches: Vec<(Ticket, Box<Census>)>,
     busy_until: Option<Time>,
 }
 
@@ -50,6 +52,18 @@ impl Operator {
             .filter_map(Worker::next_wake)
             .chain(self.watches.next_delivery())
             .min()
+    }
+
+    pub fn pod_watches(&self) -> usize {
+        self.workers.values().map(|worker| worker.pod_watches.len()).sum()
+    }
+
+    pub fn answer_pod_watches(&mut self, now: Time, answer: impl Fn(&Census) -> Option<Answer>) {
+        for Worker { pod_watches, answers, .. } in self.workers.values_mut() {
+            pod_watches.retain(|(ticket, census)| {
+                answer(census).map(|answer| answers.push((now, *ticket, answer))).is_none()
+            });
+        }
     }
 
     pub fn hear(&mut self, changes: &[Revised], now: Time) {
@@ -283,6 +297,19 @@ impl Sim {
         // A sleep is measured on a clock that does not jump.
         worker.wake = effects.wake.map(|wake| self.now + wake.since(self.faults.clock(self.now)));
         worker.answers.retain(|(_, ticket, _)| !effects.cancel.contains(ticket));
+        worker.pod_watches.retain(|(ticket, _)| !effects.cancel.contains(ticket));
+        for (ticket, probe) in take(&mut effects.start) {
+            let Probe::Restarts(census) = probe else {
+                effects.start.push((ticket, probe));
+                continue;
+            };
+            // Like a write, a request to the API server takes no time.
+            self.pod_requests += 1;
+            match self.take_census(&census) {
+                Some(answer) => worker.answers.push((self.now, ticket, answer)),
+                None => worker.pod_watches.push((ticket, census)),
+            }
+        }
         if !effects.start.is_empty() {
             self.follow_script();
         }

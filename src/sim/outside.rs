@@ -88,6 +88,7 @@ impl Outside {
                 (Answer::Metric(self.measure(&query.query, serving)), LATENCY)
             }
             Probe::Pods(_) => (Answer::Pods(Ok(None)), LATENCY),
+            Probe::Restarts(_) => (Answer::Restarts(Ok(Default::default())), LATENCY),
             Probe::Reading(request) => {
                 (Answer::Reading(self.read(request, serving).map(Reading::from)), LATENCY)
             }

@@ -155,7 +155,7 @@ fn each_promote_ends_one_step_also_at_a_closed_gate() {
 fn a_full_promotion_skips_every_gate_but_never_readiness() {
     each(|mut release| {
         release.sim.set_reply("/confirm-promotion", Reply::No);
-        release.deploy("app:crash");
+        release.deploy("app:unready");
         assert!(release.give("promote").contains("not ready"));
         assert_eq!(release.give("promote-full"), "");
         let status = release.after(HOUR);

@@ -14,6 +14,7 @@ mod faults;
 mod helm;
 mod layers;
 mod notifications;
+mod restarts;
 mod rollout;
 mod routers;
 mod shop;

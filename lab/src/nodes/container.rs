@@ -17,10 +17,24 @@ pub enum State {
     Pulling,
     PullFailed,
     PullBackOff,
-    CrashLoop { restarts: u32 },
+    CrashLoop {
+        restarts: u32,
+    },
     Starting,
     Serving,
-    Exited { code: u8 },
+    /// It serves again after being killed for memory.
+    Revived {
+        restarts: u32,
+    },
+    Exited {
+        code: u8,
+    },
+}
+
+impl State {
+    pub fn is_serving(self) -> bool {
+        matches!(self, Self::Serving | Self::Revived { .. })
+    }
 }
 
 pub struct Container {
@@ -79,8 +93,19 @@ impl Container {
                 (State::CrashLoop { restarts }, Some(at + BACK_OFF * (restarts + 1)))
             }
             _ if age < ready => (State::Starting, Some(ends_at.map_or(ready, |at| at.min(ready)))),
-            _ => (State::Serving, ends_at),
+            _ => {
+                let (state, kill) = self.serving(ready, age);
+                (state, kill.into_iter().chain(ends_at).min())
+            }
         }
+    }
+
+    /// A container that is killed for memory is back at once, so only its status tells.
+    fn serving(&self, ready: Duration, age: Duration) -> (State, Option<Duration>) {
+        let Some(run) = self.behaviour.killed_after else { return (State::Serving, None) };
+        let restarts = (age - ready).div_duration_f64(run) as u32;
+        let state = if restarts == 0 { State::Serving } else { State::Revived { restarts } };
+        (state, Some(ready + run * (restarts + 1)))
     }
 
     /// The age at which it exits, and its exit code.

@@ -9,6 +9,8 @@ pub struct Behaviour {
     /// The percentage of requests answered with 500.
     pub failing: u64,
     pub latency: Duration,
+    /// How long it runs each time before it is killed for memory.
+    pub killed_after: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,6 +57,7 @@ impl Behaviour {
                 "slow" => behaviour.latency = Duration::from_millis(amount(600)),
                 "slowstart" => behaviour.start = Start::ReadyAfter(Duration::from_secs(amount(5))),
                 "crash" => behaviour.start = Start::Crash,
+                "oom" => behaviour.killed_after = Some(Duration::from_secs(amount(4).max(1))),
                 "missing" => {
                     behaviour.start = Start::CannotPullAfter(Duration::from_secs(amount(0)))
                 }

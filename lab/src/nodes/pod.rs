@@ -104,7 +104,7 @@ impl Life {
                 self.containers.iter().map(|it| it.state(age)).unzip();
             self.states = states;
             for (index, container) in self.containers.iter().enumerate() {
-                if self.states[index] == State::Serving {
+                if self.states[index].is_serving() {
                     self.listening[index].get_or_insert_with(|| self.server.listen(container));
                 }
             }

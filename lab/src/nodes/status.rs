@@ -10,6 +10,7 @@ use crate::addresses::NODE;
 
 pub struct Reporter {
     address: Ipv4Addr,
+    born: Timestamp,
     started: String,
     /// Readiness and since when, which `minReadySeconds` counts from.
     ready: (bool, String),
@@ -17,7 +18,7 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn new(address: Ipv4Addr) -> Self {
-        Self { address, started: now(), ready: (false, now()) }
+        Self { address, born: Timestamp::now(), started: now(), ready: (false, now()) }
     }
 
     /// A strategic merge patch's `status`, which leaves other writers' conditions alone.
@@ -28,7 +29,7 @@ impl Reporter {
         gates_open: bool,
         terminating: bool,
     ) -> Value {
-        let serving = !terminating && states.iter().all(|state| *state == State::Serving);
+        let serving = !terminating && states.iter().all(|state| state.is_serving());
         let ready = serving && gates_open;
         let reason = if serving { "ReadinessGatesNotReady" } else { "ContainersNotReady" };
         if ready != self.ready.0 {
@@ -66,8 +67,8 @@ impl Reporter {
             "name": container.name,
             "image": container.image,
             "imageID": "",
-            "ready": state == State::Serving && !terminating,
-            "started": matches!(state, State::Starting | State::Serving),
+            "ready": state.is_serving() && !terminating,
+            "started": state == State::Starting || state.is_serving(),
             "restartCount": 0,
         });
         let waiting = |reason, problem| json!({ "waiting": { "reason": reason, "message": format!("image {} {problem}", container.image) } });
@@ -76,6 +77,17 @@ impl Reporter {
             State::PullFailed => waiting("ErrImagePull", "was not found"),
             State::PullBackOff => waiting("ImagePullBackOff", "was not found"),
             State::Starting | State::Serving => json!({ "running": { "startedAt": self.started } }),
+            State::Revived { restarts } => {
+                let run = container.behaviour.killed_after.unwrap_or_default();
+                let [started, killed] = [restarts.saturating_sub(1), restarts]
+                    .map(|runs| self.born.checked_add(run * runs).unwrap_or(self.born))
+                    .map(|time| format!("{time:.0}"));
+                status["restartCount"] = restarts.into();
+                status["lastState"] = json!({
+                    "terminated": { "exitCode": 137, "reason": "OOMKilled", "startedAt": started, "finishedAt": killed },
+                });
+                json!({ "running": { "startedAt": killed } })
+            }
             State::Exited { code } => {
                 json!({ "terminated": { "exitCode": code, "finishedAt": now() } })
             }

@@ -14,6 +14,7 @@ mod install;
 mod lab;
 mod notifications;
 mod peers;
+mod restarts;
 mod rollout;
 mod routers;
 mod shop;

@@ -194,7 +194,12 @@ impl Notifying<'_> {
         )? {
             Ok(post) => post,
             // The budget is spent on other recipients, whose answers start another pass.
-            Err(_) if self.budget.check().is_err() && !pass.asks.is_empty() => return Ok(None),
+            Err(_)
+                if self.budget.check().is_err()
+                    && pass.asks.iter().any(|it| !matches!(it.probe, Probe::Restarts(_))) =>
+            {
+                return Ok(None);
+            }
             Err(refusal) => return Ok(Some(Delivery::Refused(refusal.to_string()))),
         };
         match pass.ask(Ask { id, probe: Probe::Post(post), repeat: Some(RETRY) }) {

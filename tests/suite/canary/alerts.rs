@@ -65,9 +65,10 @@ fn each_severity_gets_its_own_and_the_worse() {
 #[test]
 fn every_move_to_failed_sends_one_alert_with_its_cause() {
     type Mishap = fn(&mut Shop);
-    let cases: [(Value, &str, Mishap, &str); 7] = [
+    let cases: [(Value, &str, Mishap, &str); 8] = [
         (json!({}), "shop:fail", |_| {}, "success rate 0.00%"),
-        (json!({}), "shop:crash", |_| {}, "Progress deadline exceeded"),
+        (json!({}), "shop:unready", |_| {}, "Progress deadline exceeded"),
+        (json!({}), "shop:crash", |_| {}, "Containers keep restarting"),
         (json!({}), "shop:2", |shop| shop.set_prometheus(Prometheus::Down), "is unavailable"),
         (hooks(&["rollback"]), "shop:2", |_| {}, "Manual webhook invoked"),
         (

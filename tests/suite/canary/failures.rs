@@ -71,7 +71,7 @@ fn a_query_names_the_service_and_never_reaches_back_before_the_first_step() {
 #[test]
 fn pods_that_never_start_fail_at_the_deadline_with_no_traffic() {
     let mut shop = Shop::initialized(json!({"progressDeadlineSeconds": 90}));
-    shop.deploy("shop:2-crash");
+    shop.deploy("shop:2-unready");
     shop.pass(89);
     assert_eq!(shop.status()["waitingFor"]["reason"], "CanaryPods");
     shop.pass(1);

@@ -106,7 +106,7 @@ fn the_rollback_hook_works_while_anything_else_waits() {
         ("confirm-traffic-increase", Reply::No, "shop:2"),
         ("confirm-promotion", Reply::No, "shop:2"),
         ("rollout", Reply::Silence, "shop:2"),
-        ("rollout", Reply::Yes, "shop:2-crash"),
+        ("rollout", Reply::Yes, "shop:2-unready"),
     ] {
         let mut spec = hooks(&[blocker, "rollback"]);
         spec["analysis"]["webhooks"][0]["timeout"] = json!("10h");

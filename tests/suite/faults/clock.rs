@@ -17,7 +17,7 @@ fn outcome<S: Subject>(mut subject: S, from: usize) -> (Vec<(u64, String)>, Stri
 
 /// At every few seconds of a promotion, and of a release that runs into its deadline.
 fn changes_nothing<S: Subject>(strategy: &str, jump: impl Fn(&mut S)) {
-    for tag in ["2", "crash"] {
+    for tag in ["2", "unready"] {
         let mut subject = S::applied(strategy);
         subject.wait(60).unwrap();
         subject.deploy(tag);

@@ -85,7 +85,7 @@ fn a_canary_service_keeps_a_pod_when_the_first_revision_was_never_whole() {
     app.pass(2);
     give(&mut app, "abort");
     app.pass(66);
-    Subject::deploy(&mut app, "crash");
+    Subject::deploy(&mut app, "unready");
     app.pass(60);
     let selector = &app.get("Service", "next")["spec"]["selector"];
     assert_eq!(format!("shop-{}", text(&selector["rollouts-pod-template-hash"])), first);
@@ -142,10 +142,10 @@ fn traffic_that_waits_to_go_back_is_shown_before_the_next_revisions_pods() {
 fn a_revision_that_a_service_still_selects_from_an_earlier_rollout_keeps_its_pods() {
     let mut app = <App as Subject>::applied("routed");
     app.pass(60);
-    Subject::deploy(&mut app, "crash");
+    Subject::deploy(&mut app, "unready");
     app.patch("Rollout", "shop", &json!({"metadata": {"finalizers": null}}));
     (recreate("Rollout", "shop").act)(&mut app);
-    for (tag, seconds) in [("crash", 95), ("1", 18), ("good", 600)] {
+    for (tag, seconds) in [("unready", 95), ("1", 18), ("good", 600)] {
         Subject::deploy(&mut app, tag);
         app.pass(seconds);
     }

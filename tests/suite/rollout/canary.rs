@@ -207,11 +207,11 @@ fn scaling_down_a_paused_update_keeps_both_revisions() {
 #[test]
 fn fewer_replicas_take_unready_pods_back_to_the_surge() {
     let mut app = App::healthy(4, json!({"canary": {"maxSurge": 2, "maxUnavailable": 0}}));
-    app.deploy("shop:2-crash");
+    app.deploy("shop:2-unready");
     for (replicas, new) in [(4, 2), (8, 6), (4, 2)] {
         app.edit(json!({"replicas": replicas}));
         app.pass(MINUTE);
-        assert_eq!((app.size("shop:1"), app.size("shop:2-crash")), (4, new));
+        assert_eq!((app.size("shop:1"), app.size("shop:2-unready")), (4, new));
     }
 }
 

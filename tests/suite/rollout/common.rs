@@ -98,8 +98,8 @@ fn pods_that_never_start_degrade_the_rollout_which_then_goes_idle() {
         blue_green(json!({"autoPromotionEnabled": true, "scaleDownDelaySeconds": 150})),
     );
     app.edit(json!({"progressDeadlineSeconds": 100}));
-    app.deploy("shop:3-crash");
-    app.rests_as("Degraded", &[("shop:2", 2), ("shop:3-crash", 2)]);
+    app.deploy("shop:3-unready");
+    app.rests_as("Degraded", &[("shop:2", 2), ("shop:3-unready", 2)]);
     assert!(app.message().starts_with("ProgressDeadlineExceeded: ReplicaSet \"shop-"));
     app.edit(json!({"progressDeadlineAbort": true}));
     app.rests_as("Degraded", &[("shop:2", 2)]);

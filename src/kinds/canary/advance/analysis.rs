@@ -12,10 +12,14 @@ use crate::kinds::canary::state::{
 };
 use crate::object::Milestone;
 use crate::release::gate::Calls;
+use crate::release::restarts::Verdict;
 use crate::routers::Split;
 
 impl Advance<'_, '_> {
     pub(super) fn analyse(&mut self, run: &mut Run) -> Result<Stage, Halt> {
+        if let Some(failed) = self.watch_pods(run.since) {
+            return Ok(failed);
+        }
         self.unless_blocked(run)?;
         let is_checked = self.state.overridden != Some(Override::Unchecked);
         let Some(strategy) = self.spec.strategy.as_ref().filter(|_| is_checked) else {
@@ -26,7 +30,15 @@ impl Advance<'_, '_> {
             self.replace_stale_pods()?;
             self.in_time(self.canary_ready())?;
             self.unless_held()?;
-            return Ok(self.begin_promotion(Ending::Skipped));
+            return match self.last_look(run.since) {
+                Verdict::Clear => Ok(self.begin_promotion(Ending::Skipped)),
+                Verdict::Looking => Err(Verdict::wait_for_look().into()),
+                Verdict::Unsettled(wait) => {
+                    self.state.stall = None;
+                    Err(wait.into())
+                }
+                Verdict::Failing(cause) => Ok(self.fail(&cause, "")),
+            };
         };
         if run.failed_checks >= self.spec.threshold {
             let reason = format!("failed checks threshold reached {}", run.failed_checks);
@@ -43,7 +55,7 @@ impl Advance<'_, '_> {
             Position::OnTrial(mut trial) => {
                 let outcome = self.try_step(strategy, run, &mut trial);
                 run.position = Position::OnTrial(trial);
-                outcome
+                outcome.map_err(|halt| self.with_restarts(run.since, halt))
             }
         }
     }

@@ -13,6 +13,7 @@ mod ports;
 mod promotion;
 mod readiness;
 mod rejection;
+mod restarts;
 mod retraction;
 mod revert;
 mod sizing;

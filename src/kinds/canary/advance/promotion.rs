@@ -57,6 +57,10 @@ impl Advance<'_, '_> {
     pub(super) fn promote(&mut self, step: &mut Promotion, ending: Ending) -> Result<Stage, Halt> {
         match step {
             Promotion::Clearing => {
+                // The primary is still as it was, and the canary meets all the traffic.
+                if let Some(failed) = self.watch_pods(self.pass.now) {
+                    return Ok(failed);
+                }
                 let shifted = self.shift(Split::Everyone(Weight::ALL));
                 // A canary that serves well, and only finds no room to grow, has not failed.
                 let may_go_on = !self.primary_has_a_gap()

@@ -12,6 +12,7 @@ use crate::kinds::canary::state::{
 };
 use crate::object::Milestone;
 use crate::release::gate::Calls;
+use crate::release::restarts::Verdict;
 use crate::routers::{Ability, Session, Split};
 
 impl Advance<'_, '_> {
@@ -159,6 +160,12 @@ impl Advance<'_, '_> {
                 Signal::Pending => return Err(self.while_checking()),
                 Signal::RollBack(failed) => return Ok(Some(failed)),
                 Signal::CarryOn => {}
+            }
+            match self.last_look(run.since) {
+                Verdict::Clear => {}
+                Verdict::Looking => return Err(self.while_checking()),
+                Verdict::Unsettled(_) => return Ok(None),
+                Verdict::Failing(cause) => return Ok(Some(self.fail(&cause, ""))),
             }
         }
         gates.into_iter().for_each(|gate| self.say_passed(gate));

@@ -196,6 +196,9 @@ impl<'a> Advance<'a, '_> {
             }
         }
         checked?;
+        if is_checked {
+            self.last_look(strategy, trial, &pods)?;
+        }
         // The verdict goes through the replica set: that write fails if someone has just failed the
         // canary there, however late the cache is.
         trial.passed = true;

@@ -2,12 +2,15 @@
 
 use super::Advance;
 use super::canary::Halt;
+use crate::base::Time;
 use crate::engine::command::Override;
 use crate::kinds::daemonset::names;
 use crate::kinds::daemonset::record::{Restarts, Trial};
 use crate::kinds::daemonset::spec::{AutoFail, AutoPause, Canary};
+use crate::object::restarts::{Containers, Family, Tally};
 use crate::object::summary::Pod;
 use crate::object::{EventType, Milestone};
+use crate::release::restarts::{self, Evidence, Side, Verdict};
 
 pub const CANNOT_START: [&str; 11] = [
     "CreateContainerConfigError",
@@ -68,14 +71,48 @@ impl Advance<'_, '_> {
         Ok(())
     }
 
+    /// Holds a promotion while a container may be between two restarts, as a slow leak's is.
+    pub(super) fn last_look(
+        &mut self,
+        strategy: &Canary,
+        trial: &Trial,
+        pods: &[&Pod],
+    ) -> Result<(), Halt> {
+        let snapshot = self.snapshot;
+        let (Some(rules), Some(active)) =
+            (&strategy.auto_fail, snapshot.revision(&self.record.active))
+        else {
+            return Ok(());
+        };
+        let fleet = snapshot.sites.iter().flat_map(|site| &site.pods).map(AsRef::as_ref);
+        let fleet: Vec<&Pod> = fleet.filter(|pod| pod.is_live() && active.made(pod)).collect();
+        let since = self.pass.time_of_day(trial.since);
+        let cached = Tally {
+            new: restarted(pods, since),
+            old: restarted(&fleet, since),
+            ..Tally::default()
+        };
+        let evidence = Evidence {
+            release: &snapshot.owner,
+            revision: trial.replica_set.clone(),
+            since: trial.since,
+            new: side(&trial.replica_set, pods),
+            old: side(active.name(), &fleet),
+            mixed: None,
+            limit: rules.max_restarts.saturating_add(1),
+        };
+        match evidence.last_look_after(cached, self.pass) {
+            Verdict::Clear => Ok(()),
+            Verdict::Looking => Err(Verdict::wait_for_look().into()),
+            Verdict::Unsettled(wait) => Err(wait.into()),
+            Verdict::Failing(cause) => Err(Halt::Failed(cause)),
+        }
+    }
+
     fn failure(&mut self, rules: &AutoFail, trial: &Trial, pods: &[&Pod]) -> Option<String> {
-        if let Some(pod) = pods.iter().find(|pod| pod.restarts > rules.max_restarts) {
-            return Some(format!(
-                "{}: a container of {} restarted {} times",
-                last_ending(pod),
-                pod.name,
-                pod.restarts
-            ));
+        let mut containers = pods.iter().flat_map(|pod| &pod.restarted);
+        if let Some(container) = containers.find(|it| it.count > rules.max_restarts) {
+            return Some(restarts::failure(container));
         }
         if trial
             .restarts
@@ -101,6 +138,22 @@ impl Advance<'_, '_> {
         }
         (pod.restarts > rules.max_restarts).then(|| last_ending(pod).to_owned())
     }
+}
+
+fn side(replica_set: &str, pods: &[&Pod]) -> Side {
+    let selector = [(names::REPLICA_SET_NAME.to_owned(), replica_set.to_owned())].into();
+    let count = |count: usize| count.try_into().unwrap_or(u32::MAX);
+    Side {
+        family: Family { workload: replica_set.to_owned(), selector },
+        size: count(pods.len()),
+        available: count(pods.iter().filter(|pod| pod.is_ready()).count()),
+    }
+}
+
+fn restarted(pods: &[&Pod], since: Time) -> Containers {
+    let of = |pod: &Pod| pod.restarted.iter().map(|it| it.clone().counted_from(since)).collect();
+    let pods = pods.iter().filter(|pod| !pod.restarted.is_empty());
+    pods.map(|pod| (pod.uid.clone(), of(pod))).collect()
 }
 
 fn last_ending(pod: &Pod) -> &str {

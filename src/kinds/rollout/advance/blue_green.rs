@@ -8,13 +8,19 @@ use crate::kinds::rollout::stage::Stage;
 impl Advance<'_, '_> {
     /// Makes one move, if it can.
     pub(super) fn blue_green(&mut self, strategy: &BlueGreen) -> Result<(), Halt> {
+        if self.is_failed_by_pods() {
+            return Ok(());
+        }
         if self.routing().canary != self.current() {
             self.progress.state.traffic.preview_is_listed = self.snapshot.preview_is_listed;
         }
-        let switches = !self.progress.is_aborted()
-            && (self.has_cut_over()
-                || self.is_cleared()
-                    && self.has_pods(self.spec.replicas).and(self.is_at_goal()).is_ok());
+        let is_due = !self.progress.is_aborted()
+            && !self.has_cut_over()
+            && self.is_cleared()
+            && self.has_pods(self.spec.replicas).and(self.is_at_goal()).is_ok();
+        let looked = if is_due { self.pods_pass_last_look("switch") } else { Ok(false) };
+        let switches =
+            !self.progress.is_aborted() && (self.has_cut_over() || matches!(looked, Ok(true)));
         let active = if switches { self.current() } else { self.progress.stable.clone() };
         let preview = if self.can_be_previewed() { self.current() } else { active.clone() };
         let routed = self
@@ -40,7 +46,7 @@ impl Advance<'_, '_> {
         }
         self.unless_held()?;
         self.has_pods(self.spec.replicas).and(self.is_at_goal()).and(routed)?;
-        Ok(())
+        looked.map(|_| ())
     }
 
     /// A route from an earlier strategy may list the preview Service, and fail if it is empty.
@@ -94,7 +100,9 @@ impl Advance<'_, '_> {
             if self.progress.state.paused || self.snapshot.basis.refusal().is_some() {
                 self.unless_held()?;
             }
-            self.promote(&self.promotion_reason("Completed blue-green update".to_owned()));
+            if self.pods_pass_last_look("promotion")? {
+                self.promote(&self.promotion_reason("Completed blue-green update".to_owned()));
+            }
         }
         Ok(())
     }

@@ -15,6 +15,9 @@ use crate::routers::ManagedRoute;
 impl Advance<'_, '_> {
     /// Makes one move, if it can.
     pub(super) fn canary(&mut self, canary: &Canary) -> Result<(), Halt> {
+        if self.is_failed_by_pods() {
+            return Ok(());
+        }
         match self.progress.state.stage {
             Stage::Deploying => {
                 // With ping-pong, the first revision is served by the ping Service.
@@ -63,7 +66,9 @@ impl Advance<'_, '_> {
             if in_background && self.spec.replicas > 0 {
                 self.background_has_measured()?;
             }
-            self.finish(canary);
+            if self.pods_pass_last_look("promotion")? {
+                self.finish(canary);
+            }
             return Ok(());
         };
         if step.sets_anything() && !self.is_waiting() {
@@ -94,7 +99,9 @@ impl Advance<'_, '_> {
             if gives_all && in_background && self.goal(&self.snapshot.current) > 0 {
                 self.background_has_measured()?;
             }
-            self.complete_step();
+            if !gives_all || self.pods_have_settled()? {
+                self.complete_step();
+            }
         }
         Ok(())
     }

@@ -8,6 +8,7 @@ mod balancer;
 mod blue_green;
 mod canary;
 mod commands;
+mod evidence;
 mod leave;
 mod patches;
 mod patience;
