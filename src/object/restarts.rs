@@ -121,6 +121,8 @@ pub type Containers = BTreeMap<String, Vec<Restarted>>;
 pub struct Tally {
     pub new: Containers,
     pub old: Containers,
+    /// Whether both revisions have been in trouble together, for when the old one's pods are gone.
+    pub was_shared: bool,
     /// The `resourceVersion` from which a watch goes on.
     pub version: String,
 }
@@ -177,6 +179,13 @@ impl Census {
             other => Some(format!("{key} in ({value},{other})")),
         };
         self.new.selector.iter().filter_map(term).collect::<Vec<_>>().join(",")
+    }
+
+    /// The tally that a list begins with.
+    pub fn blank(&self) -> Tally {
+        let was_shared =
+            matches!(&self.basis, Basis::After(seen) | Basis::ChangeOf(seen) if seen.was_shared);
+        Tally { was_shared, ..Tally::default() }
     }
 
     /// Enters a pod as it now is. Says whether that changed the tally.

@@ -97,6 +97,7 @@ impl Evidence<'_> {
             Some(mut tally) => {
                 if matches!(finding, Finding::Shared) {
                     tally.new.values_mut().flatten().for_each(|it| it.excused = it.count);
+                    tally.was_shared = true;
                 }
                 (Basis::ChangeOf(tally), BETWEEN_WATCHES)
             }
@@ -213,8 +214,9 @@ impl Evidence<'_> {
             let old = pods_with(&tally.old, test).saturating_mul(self.new.size.max(1).into());
             old > 0 && old.saturating_mul(SHARE_DIVISOR) >= troubled * u64::from(self.old.size)
         };
-        // Going back to a revision that has no pod helps nobody.
-        if self.old.size > 0 && self.old.available == 0 || is_matched(&keeps_restarting) {
+        // Going back to pods that are down, or that restarted until they were removed, helps nobody.
+        let is_no_better = self.old.available == 0 && (self.old.size > 0 || tally.was_shared);
+        if is_no_better || is_matched(&keeps_restarting) {
             return Finding::Shared;
         }
         // One restart of the old pods may be the start of an outage, so it puts the verdict off.

@@ -54,7 +54,7 @@ pub async fn take(client: &Client, census: &Census) -> Result<Tally, String> {
 async fn list(api: &Api<Raw>, census: &Census) -> Result<Tally, String> {
     let pages = async {
         let mut params = ListParams::default().labels(&census.selector()).limit(PAGE);
-        let mut tally = Tally::default();
+        let mut tally = census.blank();
         loop {
             let page = api.list(&params).await.map_err(|error| error.to_string())?;
             for pod in &page.items {

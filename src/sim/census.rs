@@ -2,7 +2,7 @@
 
 use super::Sim;
 use crate::engine::Answer;
-use crate::object::restarts::{Basis, Census, Tally};
+use crate::object::restarts::{Basis, Census};
 
 /// How the operator's requests for the restarts of pods fare.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -47,7 +47,7 @@ impl Sim {
         }
         let placed = self.store.placed_pods().filter(|pod| !pod.restarted.is_empty());
         let placed = placed.filter_map(|pod| self.store.find("Pod", &pod.name).cloned());
-        let mut tally = Tally::default();
+        let mut tally = census.blank();
         for pod in self.nodes.restarted(self.now).chain(placed) {
             census.note(&pod, &mut tally);
         }

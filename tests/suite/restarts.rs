@@ -76,7 +76,8 @@ impl Release {
 
     fn workload(&self, of: &str) -> String {
         let sets = self.sim.list("ReplicaSet").into_iter();
-        let mut all = sets.chain(self.sim.list("Deployment"));
+        // Backwards, since a parked target has its primary's image.
+        let mut all = sets.chain(self.sim.list("Deployment")).rev();
         text(&all.find(|it| image(it) == of).unwrap()["metadata"]["name"])
     }
 
@@ -90,8 +91,8 @@ impl Release {
         }
     }
 
-    fn ignore_restarts(&mut self, value: Option<&str>) {
-        let annotations = json!({"penstock.dev/ignore-restarts": value});
+    fn ignore_restarts(&mut self) {
+        let annotations = json!({"penstock.dev/ignore-restarts": "true"});
         self.sim.patch(self.kind, "shop", &json!({"metadata": {"annotations": annotations}}));
     }
 
@@ -231,15 +232,22 @@ fn an_outage_that_both_revisions_share_is_not_held_against_the_new_one() {
 #[test]
 fn a_fix_that_restarts_as_the_stable_revision_does_is_promoted() {
     each(|mut release| {
-        release.ignore_restarts(Some("true"));
-        release.deploy("shop:2-oom70");
-        assert_ne!(release.after(5 * MINUTE), "Failed");
-        assert_eq!((release.promoted().as_str(), release.sim.pod_requests()), ("shop:2-oom70", 0));
+        release.restart(&["shop:1"], 5);
+        release.deploy("shop:2");
+        release.restart(&["shop:1", "shop:2"], 18);
+        release.after(5);
+        assert_eq!(release.promoted(), "shop:2");
+    });
+}
 
-        release.ignore_restarts(None);
-        release.deploy("shop:3-oom50");
-        assert_ne!(release.after(5 * MINUTE), "Failed");
-        assert_eq!(release.promoted(), "shop:3-oom50");
+#[test]
+fn an_annotation_turns_it_off() {
+    each(|mut release| {
+        release.ignore_restarts();
+        release.deploy("shop:2");
+        release.restart(&["shop:2"], 18);
+        release.after(5);
+        assert_eq!((release.promoted().as_str(), release.sim.pod_requests()), ("shop:2", 0));
     });
 }
 
@@ -315,10 +323,12 @@ fn pods_that_cannot_be_listed_neither_hold_nor_fail_a_release() {
 fn the_last_look_does_not_rely_on_the_watch() {
     each(|mut release| {
         release.sim.set_pod_access(PodAccess::SilentWatches);
-        release.deploy("shop:2-oom50");
-        assert_eq!(release.after(170), "Underway");
-        release.after(MINUTE);
-        release.has_failed("OOMKilled");
+        release.deploy("shop:2");
+        release.after(140);
+        release.restart(&["shop:2"], 4);
+        assert_eq!(release.after(0), "Underway");
+        release.after(10);
+        release.has_failed("restarted 4 times");
     });
 }
 
@@ -337,13 +347,15 @@ fn a_full_promotion_overrules_the_restarts() {
 fn a_fast_rollback_is_not_judged() {
     let mut release = rollout(2, routed(json!({})));
     release.sim.patch("Rollout", "shop", &json!({"spec": {"rollbackWindow": {"revisions": 2}}}));
+    for image in ["shop:2", "shop:3"] {
+        release.deploy(image);
+        release.ends_on(image);
+    }
     release.deploy("shop:2");
+    release.sim.limit_ready_pods(&release.workload("shop:2"), Some(1));
+    release.restart(&["shop:2"], 5);
+    release.sim.limit_ready_pods(&release.workload("shop:2"), None);
     release.ends_on("shop:2");
-    release.deploy("shop:1");
-    release.sim.limit_ready_pods(&release.workload("shop:1"), Some(1));
-    release.restart(&["shop:1"], 5);
-    release.sim.limit_ready_pods(&release.workload("shop:1"), None);
-    release.ends_on("shop:1");
 }
 
 #[test]
@@ -359,6 +371,24 @@ fn a_good_release_costs_a_list_a_watch_and_its_last_looks_and_rest_costs_nothing
         let strategy = &release.sim.get(release.kind, "shop")["spec"]["strategy"];
         let looks = if strategy["blueGreen"].is_null() { 1 } else { 2 };
         assert_eq!((release.sim.pod_requests(), release.sim.pod_watches()), (2 + looks, 0));
+    });
+}
+
+#[test]
+fn a_good_release_costs_a_canary_no_write_and_a_rollout_one_for_each_look() {
+    each(|judged| {
+        let mut ignored = Release { sim: judged.sim.clone(), kind: judged.kind };
+        ignored.ignore_restarts();
+        let most = if judged.kind == "Canary" { 0 } else { 2 };
+        let [with, without] = [judged, ignored].map(|mut release| {
+            release.after(0);
+            let before = release.sim.writes().len();
+            release.deploy("shop:2");
+            release.ends_on("shop:2");
+            release.sim.writes().len() - before
+        });
+        println!("{with} writes, against {without}");
+        assert!(with <= without + most);
     });
 }
 

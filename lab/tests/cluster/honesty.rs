@@ -191,6 +191,8 @@ async fn a_rollout_is_promoted_and_aborted_alike() {
         merge(&mut changes, &json!({"scaleDownDelaySeconds": 0, "abortScaleDownDelaySeconds": 1}));
         changes["postPromotionAnalysis"] = Value::Null;
         merge(&mut manifests[0]["spec"], &json!({"progressDeadlineSeconds": 12, "progressDeadlineAbort": true, "strategy": {strategy: changes}}));
+        // The lab's pods restart faster than the simulator's, and would fail before the deadline.
+        manifests[0]["metadata"]["annotations"]["penstock.dev/ignore-restarts"] = json!("true");
         manifests.rotate_left(1);
         let (mut both, children) = (Both::new(lab, (ROLLOUT, "shop"), &manifests).await, [REPLICA_SET, SERVICE, TRAEFIK_SERVICE]);
         both.end_alike(&children, "/status/phase").await;

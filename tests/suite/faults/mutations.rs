@@ -86,8 +86,8 @@ const MUTATIONS: &[Mutation] = &[
         edits: &[
             [
                 "kinds/rollout/advance/blue_green.rs",
-                "&& self.has_pods(self.spec.replicas).and(self.is_at_goal()).is_ok());",
-                ");",
+                "&& self.has_pods(self.spec.replicas).and(self.is_at_goal()).is_ok();",
+                ";",
             ],
             ["kinds/rollout/advance/traffic.rs", "_ => self.spec.replicas,", "_ => 1,"],
         ],

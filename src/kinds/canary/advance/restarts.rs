@@ -2,9 +2,9 @@
 
 use super::{Advance, Halt};
 use crate::base::Time;
-use crate::engine::WaitReason;
 use crate::engine::command::Override;
-use crate::kinds::canary::state::Stage;
+use crate::engine::{Wait, WaitReason, stored_reason};
+use crate::kinds::canary::state::{Run, Stage};
 use crate::kinds::canary::workload::Workload;
 use crate::object::restarts::Family;
 use crate::release::restarts::{Evidence, LIMIT, Side, Verdict};
@@ -20,6 +20,12 @@ impl<'a> Advance<'a, '_> {
 
     pub(super) fn last_look(&mut self, since: Time) -> Verdict {
         self.evidence(since).map_or(Verdict::Clear, |it| it.last_look("promotion", self.pass))
+    }
+
+    /// A check with nothing else to ask keeps the wait that it had, which saves a status write.
+    pub(super) fn while_looking(&self, run: &Run, due: Time, checking: Wait) -> Wait {
+        let is_unchanged = stored_reason(self.owner) == Some(WaitReason::Interval);
+        if is_unchanged { self.until_next_check(run, due) } else { checking }
     }
 
     /// Names the restarts that would hold a promotion, in a wait that is about something else.

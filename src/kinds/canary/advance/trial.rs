@@ -163,7 +163,9 @@ impl Advance<'_, '_> {
             }
             match self.last_look(run.since) {
                 Verdict::Clear => {}
-                Verdict::Looking => return Err(self.while_checking()),
+                Verdict::Looking => {
+                    return Err(self.while_looking(run, due, self.while_checking()));
+                }
                 Verdict::Unsettled(_) => return Ok(None),
                 Verdict::Failing(cause) => return Ok(Some(self.fail(&cause, ""))),
             }
