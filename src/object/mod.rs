@@ -10,6 +10,7 @@ pub mod pod_problem;
 mod pods;
 pub mod references;
 mod resource;
+pub mod restarts;
 mod revision;
 mod secret;
 pub mod selector;

@@ -16,6 +16,7 @@ pub mod overview;
 pub mod past;
 mod refusal;
 pub mod registrations;
+pub mod restarts;
 mod situation;
 pub mod standing;
 pub mod stored;

@@ -16,6 +16,7 @@ mod history;
 mod layers;
 mod notifications;
 mod pacing;
+mod restarts;
 mod rollout;
 mod routers;
 mod shop;
