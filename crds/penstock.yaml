@@ -771,6 +771,16 @@ spec:
               failedChecks:
                 format: double
                 type: number
+              guard:
+                description: >-
+                  There while the promoted revision is still being judged, as
+                  `penstock.dev/guard` asks.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              history:
+                description: The operator's record of the last releases. Read it with `penstock history`.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               iterations:
                 format: double
                 type: number
@@ -820,6 +830,12 @@ spec:
                 additionalProperties:
                   type: string
                 type: object
+              undo:
+                description: >-
+                  There while an earlier revision is live in place of the one that was last
+                  applied.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               waitingFor:
                 description: What the Canary is waiting for. Absent at rest.
                 properties:
@@ -2626,6 +2642,16 @@ spec:
                 description: How long the latest attempt at an update took, and how it ended.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              guard:
+                description: >-
+                  There while the promoted revision is still being judged, as
+                  `penstock.dev/guard` asks.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              history:
+                description: The operator's record of the last releases. Read it with `penstock history`.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               lastCommand:
                 description: The reply to the latest promote, abort, pause, resume or retry.
                 properties:
@@ -2674,6 +2700,12 @@ spec:
                 type: string
               state:
                 description: The operator's own record of the update. Not for clients to read or write.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              undo:
+                description: >-
+                  There while an earlier revision is live in place of the one that was last
+                  applied.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               updatedReplicas:
@@ -3115,6 +3147,16 @@ spec:
               desired:
                 format: int32
                 type: integer
+              guard:
+                description: >-
+                  There while the promoted revision is still being judged, as
+                  `penstock.dev/guard` asks.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              history:
+                description: The operator's record of the last releases. Read it with `penstock history`.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               ignoredUnresponsiveNodes:
                 format: int32
                 type: integer
@@ -3147,6 +3189,12 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               state:
                 type: string
+              undo:
+                description: >-
+                  There while an earlier revision is live in place of the one that was last
+                  applied.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               upToDate:
                 format: int32
                 type: integer

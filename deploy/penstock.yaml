@@ -79,6 +79,10 @@ rules:
   - apiGroups: [flagger.app]
     resources: [alertproviders]
     verbs: [get, list, watch]
+  # The history of releases.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [get, list, watch, create, delete]
   # Each external metric is a resource of its own.
   - apiGroups: [external.metrics.k8s.io]
     resources: ["*"]

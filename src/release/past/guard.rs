@@ -106,12 +106,15 @@ impl Past {
         pass: &mut Pass<'_>,
     ) {
         self.guard = None;
+        if self.has_gone_back_to(revision) {
+            return;
+        }
         let length = length(owner).unwrap_or_else(|refusal| {
             let message = format!("{refusal}. Guarding for {}", format_duration(MEANWHILE));
             say(EventType::Warning, "GuardInvalid", &message, pass);
             Some(MEANWHILE)
         });
-        let Some(length) = length.filter(|_| !self.has_gone_back_to(revision)) else { return };
+        let Some(length) = length else { return };
         let Some(back_to) = self.history.good_before(revision).filter(|_| has_metrics) else {
             let lack =
                 if has_metrics { "no revision to go back to" } else { "no metric with a limit" };

@@ -180,10 +180,12 @@ impl History {
             |before: &Object| parts.iter().any(|at| before.at(at) != snapshot.after.at(at));
         let changed =
             snapshot.after.name().ends_with("-primary") && snapshot.before.is_some_and(differs);
+        let wanted = proxy::wanted(snapshot.store, snapshot.owner);
+        let is_asked_for = !snapshot.owner.at("/status/undo").is_null()
+            || wanted.is_some_and(|target| image(target.at("/spec/template")) == new);
         let exempt = snapshot.owner.text("/status/phase") == "Initializing"
             || promoted == Some(new)
-            || !snapshot.owner.at("/status/undo").is_null()
-                && self.proven.values().any(|it| it == new)
+            || is_asked_for && self.proven.values().any(|it| it == new)
             || snapshot.owner.at("/spec/skipAnalysis") == true;
         let is_approved =
             [Approved::Unknown, Approved::Image(new.to_owned())].contains(&self.approved);

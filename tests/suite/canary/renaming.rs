@@ -15,6 +15,7 @@ fn generated(shop: &Shop) -> Vec<Value> {
     shop.objects()
         .into_iter()
         .filter(|it| it["metadata"]["ownerReferences"][0]["kind"] == "Canary")
+        .filter(|it| it["kind"] != "ControllerRevision")
         .collect()
 }
 

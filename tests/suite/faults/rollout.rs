@@ -262,8 +262,8 @@ impl Subject for App {
             "traffic is not all on the stable revision",
         )?;
         ensure(
-            status["phase"] == "Healthy" || status["abort"] == true,
-            "it is neither healthy nor aborted",
+            status["phase"] == "Healthy" || status["abort"] == true || status["undo"].is_object(),
+            "it is neither healthy, aborted nor undone",
         )
     }
 }

@@ -81,11 +81,15 @@ fn going_back_ends_the_same_attempt_and_another_revision_replaces_it() {
 }
 
 #[test]
-fn going_back_beyond_the_stable_revision_is_a_rollback_with_all_steps() {
+fn going_back_beyond_the_revision_before_is_a_rollback_with_all_steps() {
     for strategy in strategies() {
         let mut app = App::updating(2, strategy);
         app.promote();
-        for image in ["shop:3", "shop:1"] {
+        app.pass(2 * MINUTE);
+        app.deploy("shop:3");
+        app.pass(MINUTE);
+        app.promote();
+        for image in ["shop:4", "shop:1"] {
             app.pass(2 * MINUTE);
             app.deploy(image);
         }

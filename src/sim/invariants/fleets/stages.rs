@@ -20,6 +20,7 @@ pub struct Stages {
     /// Those that have been active, and have not been stopped since.
     earned: BTreeSet<String>,
     were_ready: BTreeSet<String>,
+    were_active: BTreeSet<String>,
     /// The revision that a new one took the fleet from, with its replica set as it was.
     previous: Option<Object>,
     /// The active one's, which outlasts a deletion.
@@ -46,6 +47,9 @@ impl Stages {
             // A run may start in mid-release.
             let is_older = |set: &&Object| set.name() != owner.text(CANARY);
             self.earned.extend(store.all(SET).filter(is_older).map(|set| set.name().to_owned()));
+            let earlier = owner.list("/status/history/earlier").iter();
+            self.were_active
+                .extend(earlier.filter_map(|it| it["revision"].as_str()).map(str::to_owned));
         }
         self.aborted.take_if(|aborted| aborted.is_over(write));
         let judged = match (after.text("/kind"), write.before) {
@@ -85,8 +89,17 @@ impl Stages {
 
     fn note_promotion(&mut self, before: &Object, after: &Object) -> Result<(), Violation> {
         let (was, is) = (before.text(ACTIVE), after.text(ACTIVE));
+        self.were_active.insert(was.to_owned());
         if was == is {
             return Ok(());
+        }
+        if !after.at("/status/undo").is_null() {
+            self.earned.remove(was);
+            self.earned.insert(is.to_owned());
+            self.previous = None;
+            return ensure(self.were_active.contains(is), 9, || {
+                format!("an undo gives the fleet to {is}, which never had it")
+            });
         }
         let was_tried = before.text(CANARY) == is;
         if self.previous.take().is_some_and(|set| set.name() == is) {

@@ -129,6 +129,10 @@ pub fn stop(app: &mut App, how: Stop) -> Outcome {
     if app.rollout().is_null() || app.is_being_deleted() {
         return ends_deleted(app);
     }
+    // An undo has stopped it already, and the stable revision may be the one that is leaving.
+    if app.status()["undo"].is_object() {
+        return Ok(());
+    }
     let (promoted, name) = (stable(app), app.manifests.name);
     let has_template = !app.manifests.by_reference || !app.get("Deployment", "pods").is_null();
     if promoted.is_null() || how == Stop::Revert && !has_template {
