@@ -447,6 +447,8 @@ fn a_state_from_before_a_spell_under_argo_is_not_trusted() {
     let mut sim =
         edited("Rollout-paused", &[("Rollout", "shop", json!({"status": {"state": state}}))]).0;
     pass(&mut sim, 60);
-    assert!(sim.writes().iter().all(|write| write.kind == "Rollout"));
+    assert!(
+        sim.writes().iter().all(|write| ["Rollout", "ControllerRevision"].contains(&write.kind))
+    );
     assert_eq!(sim.get("Rollout", "shop")["status"]["phase"], "Paused");
 }

@@ -83,8 +83,9 @@ pub fn phase_of(view: &Overview) -> &str {
 }
 
 pub fn headline(name: &str, view: &Overview) -> Vec<Span> {
-    let revision =
-        Some(&view.revision).filter(|it| !it.is_empty()).map(|it| format!(", revision {it}"));
+    let back = if view.went_back_to.as_ref() == Some(&view.revision) { "back at " } else { "" };
+    let revision = Some(&view.revision).filter(|it| !it.is_empty());
+    let revision = revision.map(|it| format!(", {back}revision {it}"));
     vec![
         Tone::Strong.on(name),
         " is ".into(),

@@ -7,8 +7,8 @@ use crate::engine::WaitReason;
 use crate::release::history::{Content, Facts, Progress};
 
 pub fn facts<'a>(observed: &'a Observed, next: &Next) -> Option<Facts<'a>> {
-    let (latest, record) =
-        (&observed.snapshot.as_ref().ok()?.latest, &next.decision.as_ref()?.record);
+    let (snapshot, decision) = (observed.snapshot.as_ref().ok()?, next.decision.as_ref()?);
+    let (latest, record) = (&snapshot.latest, &decision.record);
     let is_idle = |reason| matches!(reason, WaitReason::Nodes | WaitReason::Resume);
     let is_done = record.update == Update::Done;
     let is_whole = is_done && next.wait.as_ref().is_none_or(|wait| is_idle(wait.reason));
@@ -20,7 +20,12 @@ pub fn facts<'a>(observed: &'a Observed, next: &Next) -> Option<Facts<'a>> {
     Some(Facts {
         wanted: latest.name().to_owned(),
         progress,
-        live: record.whole_fleet(&next.decision.as_ref()?.work.counts).map(str::to_owned),
-        content: Box::new(|| Some(Content::of(latest.blueprint.template.clone()))),
+        live: record.whole_fleet(&decision.work.counts).map(str::to_owned),
+        content: Box::new(|name| {
+            let revision = snapshot.revision(name)?;
+            let is_known =
+                name == latest.name() || revision.child.at("/status/ready").as_u64() > Some(0);
+            is_known.then(|| Content::of(revision.blueprint.template.clone()))
+        }),
     })
 }

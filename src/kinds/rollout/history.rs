@@ -19,8 +19,11 @@ pub fn facts<'a>(observed: &'a Observed, next: &Next) -> Option<Facts<'a>> {
         wanted: current.hash.clone(),
         progress,
         live: decision.progress.stable.clone(),
-        content: Box::new(move || {
-            is_known.then(|| Content::of(snapshot.source.template.0.clone()))
+        content: Box::new(move |hash| match snapshot.set(Some(hash))? {
+            _ if hash == current.hash => {
+                is_known.then(|| Content::of(snapshot.source.template.0.clone()))
+            }
+            set => (set.available() > 0).then(|| Content::of(set.template().0)),
         }),
     })
 }

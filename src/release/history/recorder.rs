@@ -17,9 +17,11 @@ pub struct Facts<'a> {
     pub progress: Progress,
     /// The promoted revision. None says that it is the same as before.
     pub live: Option<String>,
-    /// That of `wanted`, if it can still be read.
-    pub content: Box<dyn Fn() -> Option<Content> + 'a>,
+    /// That of `wanted`, or of a `live` one that has pods, if it can still be read.
+    pub content: Box<ContentOf<'a>>,
 }
+
+type ContentOf<'a> = dyn Fn(&str) -> Option<Content> + 'a;
 
 pub enum Progress {
     Underway,
@@ -53,9 +55,12 @@ impl Recorder<'_> {
             status["history"] = before.clone();
         }
         let is_kept = !self.owner.is_being_deleted() && before["version"].as_u64() <= Some(VERSION);
-        let Some(facts) = facts.filter(|_| is_kept) else { return Vec::new() };
+        let Some(mut facts) = facts.filter(|_| is_kept) else { return Vec::new() };
         let (mut history, now) =
             (self.past.history.clone(), pass.time_of_day(pass.now).whole_seconds());
+        if let Some(live) = history.unrecorded_live(&facts) {
+            (facts.wanted, facts.progress) = (live, Progress::Succeeded);
+        }
         if let (Some(latest), Some(taken), Some(Ok(()))) =
             (&mut history.latest, &pass.command, &pass.reply)
         {
@@ -68,7 +73,7 @@ impl Recorder<'_> {
             news.iter().for_each(|event| latest.note(&event.message, now));
         }
         let is_at_hand = history.latest.as_ref().is_some_and(|it| it.row.revision == facts.wanted);
-        let content = || is_at_hand.then(&facts.content).flatten();
+        let content = || (facts.content)(&facts.wanted).filter(|_| is_at_hand);
         let records = history.archive(self.kind, self.owner, self.cluster, content);
         status["history"] = fields::without_nulls(stored::store(&history, VERSION));
         records
@@ -189,6 +194,16 @@ impl Recorder<'_> {
 }
 
 impl History {
+    /// A history that begins in mid-release, as at an upgrade, first records what is live, so that
+    /// there is a way back.
+    fn unrecorded_live(&self, facts: &Facts<'_>) -> Option<String> {
+        let live =
+            facts.live.as_ref().filter(|live| **live != facts.wanted && !self.is_archived)?;
+        let is_live = |it: &Entry| it.row.revision == *live && it.row.result == Outcome::Succeeded;
+        let is_due = self.earlier.is_empty() && self.latest.as_ref().is_none_or(is_live);
+        (is_due && (facts.content)(live).is_some()).then(|| live.clone())
+    }
+
     fn begin(&mut self, facts: &Facts<'_>, trigger: Trigger, undo: Option<&Undo>, now: Time) {
         let from = self.live_row().map(|row| row.number);
         let number = self.latest.as_ref().map_or(1, |latest| latest.row.number.saturating_add(1));
@@ -216,7 +231,9 @@ impl History {
         self.latest = Some(Entry {
             row: Row { number, revision, result: Outcome::Underway, from, ended: None },
             trigger,
-            images: (facts.content)().map(|content| content.images()).unwrap_or_default(),
+            images: (facts.content)(&facts.wanted)
+                .map(|content| content.images())
+                .unwrap_or_default(),
             started: now,
             step: None,
             cause: None,

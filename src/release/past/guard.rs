@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Past;
 use crate::analysis::{Check, Journal, Reading, Round, look_for_breach};
-use crate::base::time::{format_duration, parse_duration};
+use crate::base::time::{parse_duration, span_of};
 use crate::base::{Refusal, Time, text};
 use crate::engine::Pass;
 use crate::object::{Event, EventType, Milestone, Object};
@@ -110,7 +110,7 @@ impl Past {
             return;
         }
         let length = length(owner).unwrap_or_else(|refusal| {
-            let message = format!("{refusal}. Guarding for {}", format_duration(MEANWHILE));
+            let message = format!("{refusal}. Guarding for {}", span_of(MEANWHILE));
             say(EventType::Warning, "GuardInvalid", &message, pass);
             Some(MEANWHILE)
         });
@@ -121,7 +121,7 @@ impl Past {
             let message = format!("Revision {revision} is not guarded, since there is {lack}");
             return say(EventType::Warning, "GuardSkipped", &message, pass);
         };
-        let message = format!("Guarding revision {revision} for {}", format_duration(length));
+        let message = format!("Guarding revision {revision} for {}", span_of(length));
         say(EventType::Normal, "GuardStarted", &message, pass);
         self.guard = Some(Guard {
             revision: revision.to_owned(),

@@ -107,3 +107,24 @@ fn a_retry_calls_off_an_undo_that_has_yet_to_end() {
         release.rests_as("Succeeded", "2");
     });
 }
+
+#[test]
+fn a_history_that_begins_in_mid_release_has_a_way_back() {
+    each(|mut release| {
+        release.release("2");
+        release.apply("3");
+        release.after(20);
+        release.sim.patch(release.kind, release.name, &json!({"status": {"history": null}}));
+        let records = release.sim.list("ControllerRevision");
+        for record in records {
+            release.sim.delete("ControllerRevision", &text(&record["metadata"]["name"]));
+        }
+        release.after(RELEASE);
+        assert_eq!(release.results(), ["Succeeded", "Succeeded"]);
+        assert_eq!(release.give("undo"), "");
+        release.rests_as("Failed", "2");
+        release.apply("2");
+        release.rests_as("Succeeded", "2");
+        assert_eq!(release.results().len(), 3, "the template in the record is the one that ran");
+    });
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::base::{Time, text};
-use crate::cli::releases::picture::{news, phase_of, share_of, step_of, tone_of};
+use crate::cli::releases::picture::{guarding, news, phase_of, share_of, step_of, tone_of};
 use crate::cli::releases::{Unread, name_of};
 use crate::cli::screen::{Row, Tone, cells};
 use crate::kinds::Release;
@@ -77,6 +77,9 @@ impl Columns {
         let message = match news(view, now) {
             _ if item.gone => String::new(),
             ("Waiting", Some(wait)) => format!("waiting {wait}"),
+            (_, None) if let Some(guard) = &view.guard => {
+                format!("guarded {}", guarding(guard, now))
+            }
             (_, cause) => cause.unwrap_or_default(),
         };
         let age = now.zip(Time::parse(&item.created_at)).map(|(now, born)| age(now.since(born)));

@@ -7,6 +7,7 @@ use crate::base::Labels;
 use crate::kinds::canary::state::Previous;
 use crate::kinds::canary::workload::Workload;
 use crate::kinds::canary::{config, template};
+use crate::object::references::each_reference;
 use crate::object::{Child, Key, Object, Obstacle, Revision};
 use crate::release::history::Content;
 use crate::release::past::Destination;
@@ -29,8 +30,40 @@ impl Restoration {
 }
 
 impl Workloads {
-    /// That of the target's revision.
-    pub fn content(&self) -> Content {
+    /// From the target, from a record or from the primary, whichever has that revision.
+    pub fn content_of(&self, revision: &Revision) -> Option<Content> {
+        if *revision == self.revision && self.has_target && self.fault.is_none() {
+            return Some(self.target_content());
+        }
+        let recorded = self.restoration_of(revision).map(|it| it.content.clone());
+        recorded.or_else(|| self.primary_content(revision))
+    }
+
+    fn primary_content(&self, revision: &Revision) -> Option<Content> {
+        let is_up = |it: &&Workload| it.pods.is_some_and(|pods| pods.available > 0);
+        let primary = self.primary_workload.as_ref().filter(is_up)?;
+        self.primary_revision().filter(|held| held == revision)?;
+        let mut content = Content { primary: primary.replaceable(), ..Content::default() };
+        if !primary.kind.has_pods() {
+            return Some(Content { template: primary.service_spec(), ..content });
+        }
+        let mut template = template::for_target(self, primary);
+        each_reference(&mut template["spec"], &mut |it| {
+            let key = Key::new(it.kind, primary.object.namespace(), it.name);
+            let copy = self.copies.made.iter().find(|copy| copy.key == key);
+            // A name that was taken has the target's in it, which only the target's own copies tell.
+            let known = self.configs.iter().find(|config| config.copy.key == key);
+            let source = known.map(|it| it.source.name()).or(key.name.strip_suffix("-primary"));
+            if let Some((values, source)) = copy.and_then(|copy| copy.live.as_ref()).zip(source) {
+                let id = config::id(&Key::new(it.kind, "", source));
+                content.add(id, values, config::checksum(values), key.name.clone());
+                source.clone_into(it.name);
+            }
+        });
+        Some(Content { template, ..content })
+    }
+
+    fn target_content(&self) -> Content {
         if !self.target.kind.has_pods() {
             let spec = self.target.service_spec();
             return Content { primary: json!({"spec": spec}), ..Content::of(spec) };
