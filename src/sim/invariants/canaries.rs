@@ -32,7 +32,9 @@ impl Invariants {
         let history = self.histories.entry(proxy::target(canary).to_owned()).or_default();
         let primary = format!("{}-primary", proxy::target(canary));
         history.most_ready = history.most_ready.max(snapshot.nodes.ready(&primary).len());
-        history.note_proven(snapshot);
+        if snapshot.after.text("/kind") == "Canary" {
+            history.note_proven(snapshot);
+        }
         let shares = proxy::shares(store, canary);
         if is_fair && !snapshot.only_fills() {
             history.traffic_needs_pods(snapshot, &shares)?;
@@ -183,8 +185,11 @@ impl History {
         let wanted = proxy::wanted(snapshot.store, snapshot.owner);
         let is_asked_for = !snapshot.owner.at("/status/undo").is_null()
             || wanted.is_some_and(|target| image(target.at("/spec/template")) == new);
+        // An undo goes on to its end, whatever has been applied since.
+        let goes_back = self.proven.get(snapshot.owner.text("/status/lastPromotedSpec"));
         let exempt = snapshot.owner.text("/status/phase") == "Initializing"
             || promoted == Some(new)
+            || goes_back.is_some_and(|image| image == new)
             || is_asked_for && self.proven.values().any(|it| it == new)
             || snapshot.owner.at("/spec/skipAnalysis") == true;
         let is_approved =

@@ -138,7 +138,11 @@ impl Fleets {
             .and_then(|it| store.find(SET, it["name"].as_str()?));
         let still_belongs =
             maker.zip(store.find("Node", node)).is_some_and(|(set, node)| belongs(set, node));
-        let is_stranded = still_belongs && !store.all("Node").any(|node| selects(active, node));
+        // A refused spec does not say what a replica set that is missing for a moment selects.
+        let is_refused =
+            owner.list("/status/conditions").iter().any(|it| it["type"] == "ReconcileError");
+        let is_judged = still_belongs && !(is_refused && active.uid() == owner.uid());
+        let is_stranded = is_judged && !store.all("Node").any(|node| selects(active, node));
         ensure(!is_stranded || fleet.exempt.contains(node) || size > nodes.len(), 10, || {
             format!("{node} lost its ready pod to a revision that selects no node")
         })?;

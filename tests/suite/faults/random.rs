@@ -171,10 +171,11 @@ fn going_back<S: Subject>(dice: &mut Dice) -> Action<S> {
 /// A guard blames only a revision that answers badly, and never the one that it went back to.
 fn guard_is_just<S: Subject>(subject: &S) -> Outcome {
     let status = subject.get(S::KIND, &subject.name())["status"].take();
-    let (guard, images) = (&status["guard"], status["history"]["latest"]["images"].to_string());
+    let (guard, images) = (&status["guard"], &status["history"]["latest"]["images"][0]);
     ensure(guard.is_null() || status["undo"].is_null(), "the way back is guarded")?;
     let is_blamed = guard["failedChecks"].as_u64() > Some(0);
-    ensure(!is_blamed || is_bad(&images), "a guard blames a good revision")
+    // The target may be a Service, which has no image.
+    ensure(!is_blamed || images.as_str().is_none_or(is_bad), "a guard blames a good revision")
 }
 
 /// What a write is about.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::{Advance, Halt, surge};
 use crate::base::Time;
 use crate::engine::{Wait, WaitReason};
+use crate::kinds::rollout::observe::Basis;
 use crate::kinds::rollout::replica_set::ReplicaSet;
 use crate::kinds::rollout::spec::{Canary, Scale, Strategy};
 use crate::object::EventType;
@@ -180,6 +181,14 @@ impl Advance<'_, '_> {
 
     /// Never below what its traffic needs. One that is on its way out never grows.
     fn size_behind_a_route(&mut self, set: &ReplicaSet) -> Size {
+        // A route that the spec has just named may send everything to the stable Service.
+        let lingering = self.progress.state.traffic.lingering.as_ref();
+        let was_selected = self.routing().stable.as_ref() == Some(&set.hash)
+            || lingering.is_some_and(|it| it.stable_was_repointed);
+        let is_rerouted = matches!(self.snapshot.basis, Basis::Rerouted { .. });
+        if is_rerouted && self.is_withdrawn && was_selected && set.hash != self.kept() {
+            return Size::of(set.size());
+        }
         let dynamic = self.spec.canary().is_some_and(|canary| canary.dynamic_stable);
         let goal = match (self.goal(set), self.pods_in_use(&set.hash)) {
             // A proxy spreads even the least weight over every pod, so none can go yet.

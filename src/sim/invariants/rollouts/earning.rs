@@ -124,7 +124,10 @@ impl Earnings {
         }
         let is_stopped = !rollout.at("/status/abortedAt").is_null() || current == stable;
         ensure(!is_stopped, 8, || format!("{} was given {what} after it was stopped", set.name()))?;
-        ensure(is_earned, 9, || format!("{} was given {what}, which it has not earned", set.name()))
+        let has_no_rival = is_down && self.trusted.contains(revision);
+        ensure(is_earned || has_no_rival, 9, || {
+            format!("{} was given {what}, which it has not earned", set.name())
+        })
     }
 }
 
