@@ -15,7 +15,7 @@ use crate::rollout::example;
 use crate::shop::{Shop, canary, graceful_pods, measured, merge};
 
 /// These depend on timing or on how many writes there were, or are left out of a list.
-const INCIDENTAL: [&str; 10] = [
+const INCIDENTAL: [&str; 12] = [
     "uid",
     "resourceVersion",
     "generation",
@@ -24,6 +24,8 @@ const INCIDENTAL: [&str; 10] = [
     "observedTargetGeneration",
     "measurements",
     "recent",
+    "seconds",
+    "timeline",
     "apiVersion",
     "kind",
 ];
