@@ -68,6 +68,6 @@ wait: 180
 ---
 kind: Rollout
 metadata: {name: shop}
-spec: {template: {spec: {containers: [{name: shop, image: "shop:crash"}]}}}
+spec: {template: {spec: {containers: [{name: shop, image: "shop:unready"}]}}}
 ---
 wait: 90

@@ -64,7 +64,7 @@ wait: 150
 ---
 kind: Rollout
 metadata: {name: shop}
-spec: {template: {spec: {containers: [{name: shop, image: "shop:3"}]}}}
+spec: {template: {spec: {containers: [{name: shop, image: "shop:2"}]}}}
 ---
 wait: 40
 ---
