@@ -266,8 +266,7 @@ async fn a_crd_that_would_drop_part_of_the_status_is_named_and_waited_for() {
         return;
     }
     let ns = Namespace::new("outdated").await;
-    let field =
-        "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/history";
+    let field = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/history";
     let patch = json!([{"op": "remove", "path": field}]);
     run(&format!("kubectl patch crd canaries.flagger.app --type json -p {patch}")).unwrap();
     let mut operator = ns.idle_operator(json!({"apis": only("canary")})).await;
