@@ -28,5 +28,5 @@ pub use self::resource::{Key, Object};
 pub use self::revision::Revision;
 pub use self::secret::Secret;
 pub use self::selector::Selector;
-pub use self::template::PodTemplate;
+pub use self::template::{PodTemplate, images_of};
 pub use self::wanted::{Change, Child, Order, Wanted};

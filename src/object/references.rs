@@ -2,9 +2,20 @@
 
 use serde_json::Value;
 
-use super::Kind;
 use super::kind::{CONFIG_MAP, SECRET};
+use super::{Key, Kind};
 use crate::base::fields;
+
+/// What a revision calls a ConfigMap or Secret, as in a Canary's `status.trackedConfigs`.
+pub fn id(source: &Key) -> String {
+    format!("{}/{}", source.kind.name.to_lowercase(), source.name)
+}
+
+/// The reverse of [`id`].
+pub fn key(id: &str, namespace: &str) -> Key {
+    let (kind, name) = id.split_once('/').unwrap_or_default();
+    Key::new(if kind == "secret" { &SECRET } else { &CONFIG_MAP }, namespace, name)
+}
 
 /// One use of a ConfigMap or Secret in a pod spec.
 pub struct Reference<'a> {

@@ -165,8 +165,7 @@ impl Object {
 
     /// Those of its pod template's containers.
     pub fn images(&self) -> Vec<String> {
-        let containers = self.list("/spec/template/spec/containers").iter();
-        containers.filter_map(|it| it["image"].as_str().map(str::to_owned)).collect()
+        super::images_of(self.at("/spec/template"))
     }
 
     pub fn is_being_deleted(&self) -> bool {

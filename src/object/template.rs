@@ -30,6 +30,12 @@ impl PodTemplate {
     }
 }
 
+/// Those of a pod template's containers.
+pub fn images_of(template: &Value) -> Vec<String> {
+    let containers = fields::items(&template["spec"]["containers"]).iter();
+    containers.filter_map(|it| it["image"].as_str().map(str::to_owned)).collect()
+}
+
 fn drop_rarer_defaults(pod: &mut Value) {
     if let Some(pod) = pod.as_object_mut()
         && let Some(alias) = pod.remove("serviceAccount")

@@ -167,8 +167,7 @@ impl Target {
     /// the template that was undone.
     fn put_back(&self, content: &Content, applied: &str) -> Result<bool, Box<dyn Error>> {
         let (place, tracked) = (self.template()?, self.found.labels_at("/status/trackedConfigs"));
-        let restored = content.configs.iter().map(|(id, config)| (id, &config.checksum));
-        let has_same_configs = restored.eq(&tracked);
+        let has_same_configs = content.checksums() == tracked;
         self.console.edit(&place.key, |holder: &Object| {
             let live = holder.at(place.pointer);
             let is_due =

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use crate::base::text;
-use crate::object::kind::{CONFIG_MAP, SECRET};
 use crate::object::references::each_reference;
+pub use crate::object::references::{id, key};
 use crate::object::{Child, Key, Object};
 
 /// A ConfigMap or Secret that is part of the revision, and the primary's copy of it.
@@ -17,17 +17,6 @@ impl Config {
     pub fn id(&self) -> String {
         id(&Key { name: self.source.name().to_owned(), ..self.copy.key.clone() })
     }
-}
-
-/// Its key in `status.trackedConfigs`.
-pub fn id(source: &Key) -> String {
-    format!("{}/{}", source.kind.name.to_lowercase(), source.name)
-}
-
-/// The reverse of [`id`].
-pub fn key(id: &str, namespace: &str) -> Key {
-    let (kind, name) = id.split_once('/').unwrap_or_default();
-    Key::new(if kind == "secret" { &SECRET } else { &CONFIG_MAP }, namespace, name)
 }
 
 /// A copy that a promotion overwrites, and where its promoted values are kept meanwhile.

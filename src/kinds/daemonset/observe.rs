@@ -156,12 +156,13 @@ fn snapshot(
     let active = others.iter().find(|it| it.name() == owner.text("/status/activeReplicaSet"));
     check_reach(&latest, active, &sites)?;
     let settings = setting::judge(owner.namespace(), cluster)?.into_values().flatten();
-    let trial = record.as_ref().and_then(Record::trial);
+    let has_metrics = spec.canary.as_ref().is_some_and(|it| !it.analysis.metrics.is_empty());
+    let trial = record.as_ref().and_then(Record::trial).filter(|_| has_metrics);
     let tried: Vec<&Site> = trial.map_or_else(Vec::new, |trial| {
         sites.iter().filter(|site| trial.nodes.contains(&site.node.name)).collect()
     });
     let mut guard_checks = Vec::new();
-    if owner.annotation(GUARD).is_some() {
+    if has_metrics && owner.annotation(GUARD).is_some() {
         let promoted: Vec<&Site> = sites.iter().filter(|site| site.runs(&latest)).collect();
         let stride = promoted.len().div_ceil(MOST_GUARDED_NODES).max(1);
         let sample: Vec<&Site> = promoted.into_iter().step_by(stride).collect();
@@ -278,11 +279,11 @@ fn checks(
     cluster: &dyn Cluster,
 ) -> Vec<Result<Criterion, Obstacle>> {
     let metrics = spec.canary.as_ref().map_or(&[][..], |canary| &canary.analysis.metrics);
-    let tried = || sites.iter().filter(|_| !metrics.is_empty());
     // Of the characters of a name, only the dot means something in a pattern.
     let any_of = |names: Vec<&str>| names.join("|").replace('.', "[.]");
-    let nodes = any_of(tried().map(|site| site.node.name.as_str()).collect());
-    let pods = any_of(tried().flat_map(|site| &site.pods).map(|pod| pod.name.as_str()).collect());
+    let nodes = any_of(sites.iter().map(|site| site.node.name.as_str()).collect());
+    let pods =
+        any_of(sites.iter().flat_map(|site| &site.pods).map(|pod| pod.name.as_str()).collect());
     let values: [&str; QUERY_VALUES.len()] =
         [owner.name(), owner.namespace(), owner.name(), &nodes, &pods];
     let values: Vec<_> = QUERY_VALUES.into_iter().zip(values).collect();

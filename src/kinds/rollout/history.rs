@@ -1,7 +1,7 @@
 //! What a Rollout tells the history.
 
 use super::advance::Next;
-use super::observe::{Basis, Observed};
+use super::observe::Observed;
 use super::stage::Stage;
 use crate::release::history::{Content, Facts, Progress};
 
@@ -14,7 +14,7 @@ pub fn facts<'a>(observed: &'a Observed, next: &Next) -> Option<Facts<'a>> {
         Stage::Promoted if current.available() >= snapshot.spec.replicas => Progress::Succeeded,
         _ => Progress::Underway,
     };
-    let is_known = !snapshot.source.is_unknown() && !matches!(snapshot.basis, Basis::Deleted);
+    let is_known = !snapshot.source.is_unknown();
     Some(Facts {
         wanted: current.hash.clone(),
         progress,

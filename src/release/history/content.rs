@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::base::{budget, fields};
+use crate::base::{Labels, budget};
 use crate::object::kind::CONFIG_MAP;
-use crate::object::references::each_reference;
-use crate::object::{Key, Object};
+use crate::object::references::{self, each_reference};
+use crate::object::{Key, Object, images_of};
 
 /// In bytes, for all of a revision's ConfigMaps. The API server takes objects of about 1.5 MB.
 const ROOM_FOR_VALUES: usize = 512 << 10;
@@ -41,8 +41,12 @@ impl Content {
     }
 
     pub fn images(&self) -> Vec<String> {
-        let containers = fields::items(&self.template["spec"]["containers"]).iter();
-        containers.filter_map(|it| it["image"].as_str().map(str::to_owned)).collect()
+        images_of(&self.template)
+    }
+
+    /// By the keys of [`configs`](Self::configs).
+    pub fn checksums(&self) -> Labels {
+        self.configs.iter().map(|(id, config)| (id.clone(), config.checksum.clone())).collect()
     }
 
     /// The ConfigMaps and Secrets that its pods use and that are no part of the revision, and
@@ -50,8 +54,9 @@ impl Content {
     pub fn other_configs(&self, namespace: &str) -> BTreeMap<Key, bool> {
         let mut used = BTreeMap::new();
         each_reference(&mut self.template["spec"].clone(), &mut |it| {
-            if !self.configs.contains_key(&format!("{}/{}", it.kind.name.to_lowercase(), it.name)) {
-                *used.entry(Key::new(it.kind, namespace, it.name)).or_default() |= !it.optional;
+            let key = Key::new(it.kind, namespace, it.name);
+            if !self.configs.contains_key(&references::id(&key)) {
+                *used.entry(key).or_default() |= !it.optional;
             }
         });
         used
@@ -63,7 +68,7 @@ impl Content {
         let keys = parts.iter().filter_map(|it| it.as_object()).flat_map(|it| it.keys().cloned());
         let kept = self.configs.values().filter_map(|it| it.values.as_ref());
         let fits = kept.chain(parts).map(budget::size).sum::<usize>() <= ROOM_FOR_VALUES;
-        let is_public = id.starts_with(&format!("{}/", CONFIG_MAP.name.to_lowercase()));
+        let is_public = *references::key(&id, "").kind == CONFIG_MAP;
         let values = (is_public && fits).then(|| json!({"data": parts[0], "binaryData": parts[1]}));
         self.configs.insert(id, Config { checksum, keys: keys.collect(), values, copy });
     }

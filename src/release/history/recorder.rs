@@ -73,7 +73,7 @@ impl Recorder<'_> {
             news.iter().for_each(|event| latest.note(&event.message, now));
         }
         let is_at_hand = history.latest.as_ref().is_some_and(|it| it.row.revision == facts.wanted);
-        let content = || (facts.content)(&facts.wanted).filter(|_| is_at_hand);
+        let content = || is_at_hand.then(|| (facts.content)(&facts.wanted)).flatten();
         let records = history.archive(self.kind, self.owner, self.cluster, content);
         status["history"] = fields::without_nulls(stored::store(&history, VERSION));
         records

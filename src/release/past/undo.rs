@@ -146,7 +146,7 @@ impl Past {
 
     /// Where the queued undo goes.
     pub fn asked_for(&self) -> Result<&Destination, CommandError> {
-        let is_busy = self.guard.as_ref().is_some_and(|guard| guard.failure.is_some());
+        let is_busy = self.guard_failure().is_some();
         match &self.destination {
             Some(Ok(destination)) if !is_busy => Ok(destination),
             Some(Err(why)) if !is_busy => Err(CommandError::NoWayBack(why.clone())),

@@ -74,9 +74,8 @@ impl Advance<'_, '_> {
         };
         let was_about_secrets =
             self.past.origin.as_ref().is_some_and(|Destination { content, .. }| {
-                let sums = content.configs.iter().map(|(id, it)| (id.clone(), it.checksum.clone()));
                 identity(&content.template) == identity(&target.template().0)
-                    && is_alike(&sums.collect())
+                    && is_alike(&content.checksums())
             });
         self.past.undo.is_some()
             && !was_about_secrets

@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::{Reader, Workloads};
-use crate::base::Labels;
 use crate::kinds::canary::state::Previous;
 use crate::kinds::canary::workload::Workload;
 use crate::kinds::canary::{config, template};
@@ -123,10 +122,8 @@ impl Reader<'_> {
         let revision = if unrestored.is_empty() {
             Revision::stored(&to.row.revision)
         } else {
-            let sums: Labels =
-                content.configs.iter().map(|(id, it)| (id.clone(), it.checksum.clone())).collect();
             let target: Value = json!({"spec": {"template": content.template}});
-            Workload::new(workloads.target.kind, target.into()).revision(&sums)
+            Workload::new(workloads.target.kind, target.into()).revision(&content.checksums())
         };
         Ok(Ok(Restoration { revision, content, copies, unrestored }))
     }

@@ -159,7 +159,7 @@ impl Advance<'_, '_> {
         let (hash, state) = (&self.snapshot.current.hash, &mut self.progress.state);
         let id = format!("gate {step} of {hash} from {:?} at {}", state.since, hook.endpoint.url());
         let (owner, repeat) = (&self.snapshot.owner, Some(interval));
-        let workload = self.snapshot.source.workload.as_ref().unwrap_or(owner);
+        let workload = self.snapshot.template_holder();
         match (Caller { owner, workload, phase: "Progressing", checksum: hash, repeat })
             .ask(id, hook, self.pass)
         {
