@@ -22,3 +22,4 @@ mod runtime;
 #[doc(hidden)]
 pub mod sim;
 mod turns;
+mod web;

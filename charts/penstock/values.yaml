@@ -87,6 +87,32 @@ notifications:
 # Shown in every stock message.
 clusterName: ""
 
+# The web dashboard, as a Deployment and a Service of its own. Everyone signs in, and RBAC decides
+# what each sees and does.
+dashboard:
+  enabled: false
+  # Where your Ingress serves it, such as https://penstock.example.com. Without this, it answers
+  # only through kubectl port-forward.
+  url: ""
+  # For an authenticating proxy that names the user in a header. One that passes on a token which
+  # the cluster accepts needs none of this.
+  proxy:
+    # Such as X-Forwarded-User. Setting it lets the dashboard impersonate users.
+    userHeader: ""
+    groupsHeader: X-Forwarded-Groups
+    # The groups that count, and the only ones that it may impersonate.
+    groups: []
+    # A Secret whose key `secret` the proxy sends as X-Proxy-Secret.
+    secretName: ""
+  # With networkPolicy.enabled, the peers that may reach it. Empty means all.
+  ingressFrom: []
+  resources:
+    requests:
+      cpu: 20m
+      memory: 64Mi
+    limits:
+      memory: 512Mi
+
 logLevel: info
 # json or text.
 logFormat: json

@@ -16,6 +16,8 @@ pub const TRAEFIK: SocketAddrV4 = local(80);
 pub const TRAEFIK_ADMIN: SocketAddrV4 = local(8080);
 /// For a test that starts one.
 pub const ENVOY: SocketAddrV4 = local(8000);
+/// That of the demo.
+pub const DASHBOARD: SocketAddrV4 = local(8100);
 pub const PROMETHEUS: SocketAddrV4 = local(9090);
 /// The request histograms of all simulated pods.
 pub const POD_METRICS: SocketAddrV4 = local(9100);

@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 use crate::http;
 
 /// An `apiVersion` and a `kind`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Kind<'a>(pub &'a str, pub &'a str);
 
 impl<'a> Kind<'a> {

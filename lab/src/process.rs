@@ -5,9 +5,13 @@ use std::{
     os::unix::process::ExitStatusExt,
     path::{Path, PathBuf},
     process::{Child, Command, ExitCode, ExitStatus, Stdio},
+    time::Duration,
 };
 
 use anyhow::{Context, Result, bail, ensure};
+
+/// The unit of `/proc/<pid>/stat`, on every Linux.
+const TICK: Duration = Duration::from_millis(10);
 
 /// A long-running program that writes to a log file and is killed when dropped.
 pub struct Daemon {
@@ -43,6 +47,26 @@ impl Daemon {
 
     pub fn id(&self) -> u32 {
         self.child.id()
+    }
+
+    fn read(&mut self, file: &str) -> Result<String> {
+        self.check()?;
+        fs::read_to_string(format!("/proc/{}/{file}", self.id())).context("cannot read /proc")
+    }
+
+    /// In user space and in the kernel, since it started.
+    pub fn cpu(&mut self) -> Result<Duration> {
+        let stat = self.read("stat")?;
+        let after_name = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+        let ticks = after_name.skip(11).take(2).map(str::parse::<u32>).sum::<Result<u32, _>>()?;
+        Ok(TICK * ticks)
+    }
+
+    /// In MiB. `VmRSS` is what is resident now, and `VmHWM` the most that has been.
+    pub fn memory(&mut self, field: &str) -> Result<f64> {
+        let status = self.read("status")?;
+        let line = status.lines().find(|line| line.starts_with(field)).context("no such field")?;
+        Ok(line.split_whitespace().nth(1).unwrap_or_default().parse::<f64>()? / 1024.0)
     }
 }
 

@@ -34,10 +34,10 @@ pub fn forget_cargo_run(command: &mut Command) {
     }
 }
 
-/// Builds the given targets of the workspace and returns the operator's binary.
+/// Builds the given targets and returns the operator's binary.
 pub fn build(targets: &[&str]) -> Result<PathBuf> {
     let output = cargo()
-        .args(["build", "--workspace", "--message-format=json-render-diagnostics"])
+        .args(["build", "--message-format=json-render-diagnostics"])
         .args(targets)
         .stderr(Stdio::inherit())
         .output()

@@ -12,6 +12,7 @@ mod limits;
 pub mod metric;
 pub mod metric_log;
 mod outcome;
+pub mod plot;
 pub mod resolve;
 pub mod runs;
 mod sharing;

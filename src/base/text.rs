@@ -23,6 +23,10 @@ pub fn one_line(text: &str, limit: usize) -> String {
     excerpt(&text.split_whitespace().collect::<Vec<_>>().join(" "), limit)
 }
 
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// To four significant digits.
 pub fn number(value: f64) -> String {
     match format!("{value:.3e}").parse::<f64>() {

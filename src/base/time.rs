@@ -108,6 +108,14 @@ pub fn span_of(duration: Duration) -> String {
     }
 }
 
+/// In the largest unit of which there are at least two.
+pub fn age(span: Duration) -> String {
+    let seconds = span.as_secs();
+    let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];
+    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 2 * size).unwrap_or((1, 's'));
+    format!("{}{unit}", seconds / size)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,6 +3,7 @@
 mod completion;
 mod controllers;
 mod crds;
+mod dashboard;
 mod files;
 mod logging;
 mod migrate;
@@ -82,6 +83,8 @@ enum Command {
     Set(Setting),
     /// Have the operator send a test message to everyone who is told of a release
     Notify(test_message::Flags),
+    /// Serve a live page of every release, on this machine or for a team
+    Dashboard(Box<dashboard::Flags>),
     /// Check manifests by the operator's own rules, with no cluster
     Check(check::Flags),
     /// Print the timeline that a release of these manifests would have, with no cluster
@@ -169,6 +172,7 @@ fn dispatch(command: Command, arguments: &[OsString], remarks: &BTreeSet<String>
         Command::Restart(flags) => restart::restart(&flags),
         Command::Set(Setting::Image(flags)) => set_image::set(&flags),
         Command::Notify(flags) => test_message::send(&flags),
+        Command::Dashboard(flags) => dashboard::serve(*flags).map(done),
         Command::Check(flags) => check::check(&flags),
         Command::Simulate(flags) => simulate::simulate(&flags),
         Command::Run(flags) => run::run(*flags, remarks).map(done),

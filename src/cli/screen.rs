@@ -125,7 +125,3 @@ pub fn print_json(value: &impl Serialize) -> io::Result<()> {
 pub fn cells<const N: usize>(texts: [&str; N]) -> Row {
     texts.into_iter().map(|text| vec![text.into()]).collect()
 }
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

@@ -2,7 +2,6 @@
 
 use std::error::Error;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use clap::Args;
 use serde::Serialize;
@@ -11,14 +10,10 @@ use serde_json::json;
 use super::Exit;
 use super::releases::ClusterFlags;
 use super::screen::{OutputFlag, print, print_json};
-use crate::base::Time;
-use crate::object::{Kind, Object};
-use crate::runtime::{self, Failure, LEASE_LABEL, VERSION_ANNOTATION};
+use crate::object::Object;
+use crate::runtime::{self, Failure, LEASE, LEASE_LABEL, VERSION_ANNOTATION};
 
-static LEASE: Kind = Kind::new("coordination.k8s.io/v1", "Lease", "leases");
 const CLIENT: &str = env!("CARGO_PKG_VERSION");
-/// Far longer than between renewals, so that this machine's clock need not be exact.
-const SILENCE: Duration = Duration::from_secs(120);
 
 #[derive(Args)]
 #[command(mut_arg("namespace", |flag| flag.help("The operator's namespace [default: all]")))]
@@ -73,8 +68,7 @@ fn operators(cluster: &ClusterFlags) -> Result<Vec<Operator>, Box<dyn Error>> {
 }
 
 fn leader(lease: &Object) -> Option<Operator> {
-    let silence = runtime::now().since(Time::parse(lease.text("/spec/renewTime"))?);
-    let is_held = silence < SILENCE && !lease.text("/spec/holderIdentity").is_empty();
+    let is_held = runtime::is_held(lease, runtime::now());
     Some(Operator {
         version: lease.annotation(VERSION_ANNOTATION).filter(|_| is_held)?.to_owned(),
         namespace: lease.namespace().to_owned(),

@@ -61,7 +61,9 @@ impl<'a> Queue<'a> {
             (Some(taken), Some(reply)) => (taken, reply),
             _ => return self.unheeded(why),
         };
-        let is_taken = |command: &Result<Command, CommandError>| command.as_ref() == Ok(taken);
+        let is_taken = |command: &Result<Command, CommandError>| {
+            command.as_ref().is_ok_and(|it| it.asks_the_same_as(taken))
+        };
         let position = self.pending.iter().position(|(_, command)| is_taken(command));
         // What was queued behind an abort was given without sight of its result, and could undo it.
         let has_aborted = taken.verb == Verb::Abort && reply.is_ok();
@@ -88,7 +90,10 @@ impl<'a> Queue<'a> {
 
 fn event(given: &str, reply: &Result<(), CommandError>) -> Event {
     let what = match given.parse() {
-        Ok(Command { verb, revision, .. }) => format!("The command {verb} for revision {revision}"),
+        Ok(Command { verb, revision, by, .. }) => {
+            let by = by.map(|name| format!(", by {name},")).unwrap_or_default();
+            format!("The command {verb} for revision {revision}{by}")
+        }
         Err(_) => format!("The command {:?}", text::excerpt(given, 100)),
     };
     match reply {

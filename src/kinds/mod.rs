@@ -5,12 +5,14 @@ pub mod canary;
 pub mod daemonset;
 pub mod experiment;
 mod releases;
+mod restart;
 mod review;
 pub mod rollout;
 
 use std::sync::Arc;
 
 pub use self::releases::{RELEASES, Release, TemplatePlace, is_name};
+pub use self::restart::{RESTARTED_AT, Restart};
 
 use self::analysis_run::AnalysisRuns;
 use self::canary::Canaries;

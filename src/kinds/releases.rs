@@ -1,21 +1,29 @@
-//! The kinds that make releases, as the command line knows them.
+//! The kinds that make releases, as the command line and the dashboard know them.
 
 use serde_json::{Value, json};
 
+use crate::api::Api;
 use crate::api::argo::WorkloadRef;
 use crate::base::{Refusal, values};
 use crate::kinds::{canary, daemonset, rollout};
-use crate::object::kind::{CANARY, POD_TEMPLATE, ROLLOUT};
-use crate::object::{Cluster, Key, Kind, Object, Unreadable};
-use crate::release::overview::Overview;
+use crate::object::kind::{CANARY, EVENT, POD_TEMPLATE, ROLLOUT};
+use crate::object::{Cluster, Key, Kind, Object, Unread, Unreadable};
+use crate::release::overview::{Overview, Placement, Whole};
+
+type Reading<T> = fn(&Object, &dyn Cluster) -> Result<T, Unreadable>;
 
 #[derive(Debug)]
 pub struct Release {
     pub kind: &'static Kind,
+    pub api: Api,
     /// What messages call it.
     pub name: &'static str,
     short_name: &'static str,
-    pub overview: fn(&Object, &dyn Cluster) -> Result<Overview, Unreadable>,
+    pub overview: Reading<Overview>,
+    /// Empty for a kind whose pods are not tied to nodes.
+    pub placements: Reading<Vec<Placement>>,
+    /// The events about objects of this kind.
+    pub events: Kind,
     /// The fields of its status that upstream needs changed before it takes the object back.
     pub for_upstream: fn(&Object) -> Value,
     /// What in its spec upstream would get wrong, with the cure.
@@ -35,34 +43,58 @@ pub struct TemplatePlace {
 pub static RELEASES: [Release; 3] = [
     Release {
         kind: &CANARY,
+        api: Api::Canary,
         name: "canary",
         short_name: "canary",
         overview: canary::overview,
+        placements: |_, _| Ok(Vec::new()),
+        events: events("involvedObject.kind=Canary"),
         for_upstream: canary::hand_back::for_upstream,
         unfit_for_upstream: canary::hand_back::unfit_for_upstream,
         template: in_target,
     },
     Release {
         kind: &ROLLOUT,
+        api: Api::Rollout,
         name: "rollout",
         short_name: "ro",
         overview: rollout::overview,
+        placements: |_, _| Ok(Vec::new()),
+        events: events("involvedObject.kind=Rollout"),
         for_upstream: rollout::hand_back::for_upstream,
         unfit_for_upstream: rollout::hand_back::unfit_for_upstream,
         template: in_rollout_or_workload,
     },
     Release {
         kind: &daemonset::DAEMON_SET,
+        api: Api::DaemonSet,
         name: "eds",
         short_name: "eds",
         overview: daemonset::overview,
+        placements: daemonset::placements,
+        events: events("involvedObject.kind=ExtendedDaemonSet"),
         for_upstream: daemonset::hand_back::for_upstream,
         unfit_for_upstream: daemonset::hand_back::unfit_for_upstream,
         template: |owner| Ok(TemplatePlace::own(&daemonset::DAEMON_SET, owner)),
     },
 ];
 
+const fn events(fields: &'static str) -> Kind {
+    Kind { fields: Some(fields), ..EVENT }.indexed_by("/involvedObject/uid")
+}
+
 impl Release {
+    /// What the release alone tells, as a list shows it.
+    pub fn stored_overview(&self, owner: &Object) -> Option<Overview> {
+        let mut view = (self.overview)(owner, &Unread).ok()?;
+        view.share.take_if(|share| share.of == Whole::Pods);
+        if view.images.is_empty() {
+            let stored = owner.list("/status/history/latest/images").iter();
+            view.images = stored.filter_map(|it| it.as_str().map(str::to_owned)).collect();
+        }
+        Some(view)
+    }
+
     /// By any name that kubectl takes for it.
     pub fn named(text: &str) -> Option<&'static Self> {
         let text = text.to_lowercase();

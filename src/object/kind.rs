@@ -17,6 +17,8 @@ pub struct Kind {
     pub caching: Caching,
     /// A label selector. Objects that do not meet it are not watched, and read as absent.
     pub selector: Option<&'static str>,
+    /// A field selector, to the same effect.
+    pub fields: Option<&'static str>,
     /// If false, a [`Key`](super::Key) of this kind has an empty namespace.
     pub namespaced: bool,
 }
@@ -40,6 +42,7 @@ impl Kind {
             index: None,
             caching: Caching::Whole,
             selector: None,
+            fields: None,
             namespaced: true,
         }
     }

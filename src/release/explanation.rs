@@ -19,6 +19,63 @@ pub enum Action {
     ListPods,
 }
 
+/// Why a release goes no further until a person acts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Need {
+    /// It is at a gate, or at a pause that has no end.
+    Approval,
+    Failed,
+    Refused,
+    Drifted,
+    Paused,
+}
+
+impl Action {
+    /// As a command line. `flags` are those that reach the release `name`.
+    pub fn typed(self, name: &str, flags: &str) -> String {
+        match self {
+            Self::Command(verb) => format!("penstock {verb} {name}{flags}"),
+            Self::EditSpec => format!("kubectl edit {name}{flags}"),
+            Self::UnsetField(field) => format!(
+                r#"kubectl patch {name}{flags} --type merge -p '{{"spec":{{"{field}":false}}}}'"#
+            ),
+            Self::UnsetAnnotation(key) => {
+                format!("kubectl annotate {name}{flags} --overwrite {key}=false")
+            }
+            Self::ListPods => format!("kubectl get pods{flags}"),
+        }
+    }
+}
+
+pub fn need(view: &Overview) -> Option<Need> {
+    let wait = view.waiting_for.as_ref().map(|wait| (wait.reason(), wait.until.is_some()));
+    match (&view.outcome, wait) {
+        (Outcome::Failed(_), _) => Some(Need::Failed),
+        (Outcome::Refused(_), _) => Some(Need::Refused),
+        (Outcome::Drifted(_), _) => Some(Need::Drifted),
+        (Outcome::Succeeded, _) => None,
+        _ if view.held_by.is_some() => Some(Need::Paused),
+        (Outcome::Unseen, _) => None,
+        (_, Some((Some(Resume), _))) => Some(Need::Paused),
+        (_, Some((Some(Approval), _) | (Some(Pause), false))) => Some(Need::Approval),
+        _ => None,
+    }
+}
+
+/// Every command that makes sense now, less an undo, which only the history can tell.
+pub fn commands(view: &Overview) -> Vec<Verb> {
+    let suggested = actions(view).into_iter().filter_map(|(action, _)| match action {
+        Action::Command(verb) if verb != Verb::Undo => Some(verb),
+        _ => None,
+    });
+    let is_free = view.outcome == Outcome::Underway && view.held_by.is_none();
+    let others = [Verb::PromoteFully, Verb::Pause].into_iter();
+    let mut all: Vec<Verb> = suggested.collect();
+    all.extend(others.filter(|verb| is_free && view.situation.admits(*verb).is_ok()));
+    all.sort();
+    all
+}
+
 /// What would move it on, and then what would stop it, each with its effect in words.
 pub fn actions(view: &Overview) -> Vec<(Action, &'static str)> {
     let admits = |verb| view.situation.admits(verb).is_ok();

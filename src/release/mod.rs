@@ -21,6 +21,7 @@ mod situation;
 pub mod standing;
 pub mod stored;
 pub mod traps;
+pub mod words;
 
 pub use self::accepted::AcceptedSpec;
 pub use self::refusal::announce;

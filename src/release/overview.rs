@@ -111,6 +111,15 @@ pub struct Group {
     pub wanted: u32,
 }
 
+/// One pod of a release that has a pod on each node.
+#[derive(Clone, Debug, Hash)]
+pub struct Placement {
+    pub node: String,
+    /// The name of its [`Group`].
+    pub group: String,
+    pub is_ready: bool,
+}
+
 /// What keeps a release from moving, whatever its steps say.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use kube::runtime::watcher::Event;
 use tokio::sync::{Notify, mpsc};
@@ -29,6 +30,8 @@ struct Inner {
     readers: HashMap<Arc<Subject>, Vec<Arc<Notify>>>,
     /// Told of every change to the objects of a kind.
     supervisors: HashMap<&'static Kind, mpsc::UnboundedSender<Arrival>>,
+    /// By when every broken watch of a loaded kind will have been tried again.
+    behind_until: Option<Instant>,
 }
 
 pub enum Arrival {
@@ -114,8 +117,21 @@ impl Cache {
         self.lock().stores.get(key.kind)?.get(&address(key))
     }
 
+    pub fn availability(&self, kind: &'static Kind) -> Result<(), Unreadable> {
+        self.lock().stores.get(kind).map_or(Err(Unreadable::Loading), |it| it.availability.clone())
+    }
+
     pub fn is_loaded(&self, kind: &'static Kind) -> bool {
-        self.lock().stores.get(kind).is_some_and(|store| store.availability.is_ok())
+        self.availability(kind).is_ok()
+    }
+
+    pub fn falls_behind(&self, span: Duration) {
+        let mut inner = self.lock();
+        inner.behind_until = inner.behind_until.max(Some(Instant::now() + span));
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.lock().behind_until > Some(Instant::now())
     }
 
     pub fn watched(&self, kind: &'static Kind, event: Event<Raw>) {

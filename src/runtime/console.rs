@@ -1,27 +1,22 @@
 //! The cluster as the command line uses it: with a person's rights, and with no async in sight.
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::num::NonZeroU32;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use futures::{StreamExt, stream};
-use kube::api::{ListParams, Patch, PatchParams};
+use kube::api::{ListParams, Patch};
 use kube::config::ExecInteractiveMode;
 use kube::{Api, Client, Config};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
-use tokio::time::timeout;
 
-use super::cache::Subscription;
+use super::account::{Account, Failure, PATIENCE, answer, patching};
+use super::mirror::{Mirror, Reader};
 use super::raw::Raw;
 use super::tail::{Sighting, tail};
-use super::{Connection, Error, Shared};
-use crate::http::egress::Egress;
-use crate::object::{Cluster, Key, Kind, Object, Unreadable};
+use super::{Connection, Error};
+use crate::object::{Cluster, Key, Kind, Lenient, Object, Unreadable};
 
-const PATIENCE: Duration = Duration::from_secs(30);
 /// How often an edit is made again on a newer object.
 const RETRIES: u32 = 10;
 
@@ -32,23 +27,10 @@ pub struct Console {
     runtime: Runtime,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Failure {
-    #[error("{0} was not found: check its name, -n and --context, or run: penstock list -A")]
-    NotFound(Key),
-    #[error("the cluster refuses: {0}")]
-    Refused(String),
-    #[error("the object keeps changing, so try again: {0}")]
-    Conflict(String),
-    #[error("cannot reach the cluster: check --context and your connection ({0})")]
-    Unreachable(String),
-}
-
 /// A view that follows the cluster.
 pub struct Follower<'a> {
     console: &'a Console,
-    shared: Arc<Shared>,
-    subscription: Subscription,
+    reader: Reader,
     /// The kinds that were taken for empty because they may not be read.
     pub forbidden: BTreeSet<&'static Kind>,
 }
@@ -80,16 +62,12 @@ impl Console {
 
     /// None stands for a 404.
     fn ask<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<Option<T>, Failure> {
-        match self.runtime.block_on(async { timeout(PATIENCE, request).await }) {
-            Ok(Ok(reply)) => Ok(Some(reply)),
-            Ok(Err(kube::Error::Api(status))) if status.code == 404 => Ok(None),
-            Ok(Err(kube::Error::Api(status))) if status.code == 409 => {
-                Err(Failure::Conflict(status.message))
-            }
-            Ok(Err(kube::Error::Api(status))) => Err(Failure::Refused(status.message)),
-            Ok(Err(error)) => Err(Failure::Unreachable(error.to_string())),
-            Err(elapsed) => Err(Failure::Unreachable(elapsed.to_string())),
-        }
+        self.runtime.block_on(answer(PATIENCE, request))
+    }
+
+    /// None if the cluster does not tell, as before Kubernetes 1.28.
+    pub fn user(&self) -> Option<String> {
+        self.runtime.block_on(Account::own(&self.client).name()).ok()
     }
 
     fn api(&self, kind: &'static Kind) -> Api<Raw> {
@@ -170,9 +148,7 @@ impl Console {
     }
 
     pub fn patch(&self, key: &Key, patch: &Value) -> Result<(), Failure> {
-        let api = Api::<Raw>::namespaced_with(self.client.clone(), &key.namespace, key.kind);
-        let patched = self.ask(api.patch(&key.name, &patching(), &Patch::Merge(patch)))?;
-        patched.map(drop).ok_or_else(|| Failure::NotFound(key.clone()))
+        self.runtime.block_on(Account::own(&self.client).patch(key, patch))
     }
 
     pub fn patch_status(&self, key: &Key, patch: &Value) -> Result<(), Failure> {
@@ -183,26 +159,9 @@ impl Console {
 
     pub fn follow(&self, everywhere: bool) -> Result<Follower<'_>, Error> {
         let _context = self.runtime.enter();
-        let shared = Shared::start(
-            &self.client,
-            (!everywhere).then(|| self.namespace.clone()),
-            Egress::new(&[], &[]),
-            NonZeroU32::MIN,
-            &[],
-        )?;
-        shared.writer.stop_at(Instant::now().into());
-        Ok(Follower {
-            console: self,
-            shared,
-            subscription: Subscription::default(),
-            forbidden: BTreeSet::new(),
-        })
+        let mirror = Mirror::start(&self.client, (!everywhere).then(|| self.namespace.clone()))?;
+        Ok(Follower { console: self, reader: mirror.reader(), forbidden: BTreeSet::new() })
     }
-}
-
-/// Flux takes away whatever a manager called kubectl has set.
-fn patching() -> PatchParams {
-    PatchParams { field_manager: Some("penstock".to_owned()), ..PatchParams::default() }
 }
 
 impl Follower<'_> {
@@ -213,9 +172,8 @@ impl Follower<'_> {
     ) -> Result<T, Failure> {
         let end = Instant::now() + PATIENCE;
         loop {
-            let forbidden = RefCell::new(&mut self.forbidden);
-            let found = (self.shared.cache)
-                .read(&mut self.subscription, |cluster| look(&Lenient { cluster, forbidden }));
+            let found =
+                self.reader.read(|cluster| look(&Lenient::new(cluster, &mut self.forbidden)));
             match found {
                 Ok(found) => return Ok(found),
                 Err(_) if Instant::now() < end => self.wait(end),
@@ -230,44 +188,6 @@ impl Follower<'_> {
 
     /// Returns when something that was last looked at changes, or else at `end`.
     pub fn wait(&self, end: Instant) {
-        let changed = self.subscription.changed.notified();
-        let _ = self
-            .console
-            .runtime
-            .block_on(async { tokio::time::timeout_at(end.into(), changed).await });
-    }
-}
-
-/// Shows as much as its user may see.
-struct Lenient<'a, 'f> {
-    cluster: &'a dyn Cluster,
-    forbidden: RefCell<&'f mut BTreeSet<&'static Kind>>,
-}
-
-impl Lenient<'_, '_> {
-    fn or_nothing<T: Default>(&self, read: Result<T, Unreadable>) -> Result<T, Unreadable> {
-        match read {
-            Err(Unreadable::Forbidden(kind)) => {
-                self.forbidden.borrow_mut().insert(kind);
-                Ok(T::default())
-            }
-            Err(Unreadable::NotServed(_)) => Ok(T::default()),
-            read => read,
-        }
-    }
-}
-
-impl Cluster for Lenient<'_, '_> {
-    fn get(&self, key: &Key) -> Result<Option<Object>, Unreadable> {
-        self.or_nothing(self.cluster.get(key))
-    }
-
-    fn related(
-        &self,
-        kind: &'static Kind,
-        namespace: &str,
-        value: &str,
-    ) -> Result<Vec<Object>, Unreadable> {
-        self.or_nothing(self.cluster.related(kind, namespace, value))
+        self.console.runtime.block_on(self.reader.wait(end.into()));
     }
 }

@@ -18,6 +18,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
 use super::{Shared, outage};
 use crate::base::Time;
+use crate::object::{Kind, Object};
 
 const RELEASE_DEADLINE: Duration = Duration::from_secs(3);
 /// A process that an API server outage has ended is started again well within this time.
@@ -29,6 +30,16 @@ const CURE: &str = "If that lasts, allow get, create and update on leases in the
 /// By these two on its Lease, the command line finds a leader and its version.
 pub const LEASE_LABEL: (&str, &str) = ("app.kubernetes.io/name", "penstock");
 pub const VERSION_ANNOTATION: &str = "penstock.dev/version";
+
+pub static LEASE: Kind = Kind::new("coordination.k8s.io/v1", "Lease", "leases");
+
+/// As a client that has seen it only once can tell.
+pub fn is_held(lease: &Object, now: Time) -> bool {
+    /// Far longer than between renewals, so that the client's clock need not be exact.
+    const SILENCE: Duration = Duration::from_secs(120);
+    !lease.text("/spec/holderIdentity").is_empty()
+        && Time::parse(lease.text("/spec/renewTime")).is_some_and(|at| now.since(at) < SILENCE)
+}
 
 pub struct Election {
     pub name: String,

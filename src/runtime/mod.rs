@@ -1,15 +1,18 @@
 //! The operator against a real cluster: watches fill a cache, and each object has a task that
 //! runs the engine when something that it read changes, a probe answers, or its time comes.
 
+mod account;
 mod cache;
 mod census;
 mod connect;
 mod console;
 mod crds;
 mod fetch;
+mod health;
 mod inspect;
 mod lease;
 mod metrics;
+mod mirror;
 mod outage;
 mod outbox;
 mod pace;
@@ -37,18 +40,23 @@ use kube::Client;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::Instant;
 
+pub use self::account::{Account, Failure, Right};
+pub use self::cache::Arrival;
 use self::cache::Cache;
 pub use self::connect::Connection;
-pub use self::console::{Console, Failure, Follower};
+pub use self::console::{Console, Follower};
 use self::crds::Crds;
+pub use self::health::Health;
 use self::lease::Candidate;
-pub use self::lease::{Election, LEASE_LABEL, VERSION_ANNOTATION};
+pub use self::lease::{Election, LEASE, LEASE_LABEL, VERSION_ANNOTATION, is_held};
 use self::metrics::Metrics;
+pub use self::mirror::{Mirror, Reader};
 use self::outage::Outages;
 use self::pace::{Pace, Turn};
 use self::raw::Raw;
 use self::readiness::Readiness;
 pub use self::rival::{Reach, Rival, arguments_of, runs};
+pub use self::server::{accept, listen};
 pub use self::survey::survey;
 pub use self::tail::Sighting;
 use self::writer::Writer;
@@ -179,10 +187,7 @@ pub fn run(options: Options, machines: Vec<Arc<dyn Served>>) -> Result<(), Error
 
 async fn serve(options: Options, machines: Vec<Arc<dyn Served>>) -> Result<(), Error> {
     let client = options.connection.client().await?;
-    #[cfg(unix)]
-    let mut terminate = signal(SignalKind::terminate()).map_err(Error::WatchSignals)?;
-    #[cfg(windows)]
-    let mut terminate = tokio::signal::windows::ctrl_shutdown().map_err(Error::WatchSignals)?;
+    let stopped = stop_signal()?;
     let shared = Shared::start(
         &client,
         options.namespace.clone(),
@@ -202,8 +207,7 @@ async fn serve(options: Options, machines: Vec<Arc<dyn Served>>) -> Result<(), E
     let mut candidate = options.election.map(|election| Candidate::new(election, client.clone()));
     let result = tokio::select! {
         result = lead(candidate.as_mut(), machines, options.rivals, &client, &shared) => result,
-        _ = terminate.recv() => Ok(()),
-        _ = tokio::signal::ctrl_c() => Ok(()),
+        () = stopped => Ok(()),
     };
     shared.writer.stop_at(Instant::now());
     tracing::info!("stopping");
@@ -211,6 +215,20 @@ async fn serve(options: Options, machines: Vec<Arc<dyn Served>>) -> Result<(), E
         candidate.release().await;
     }
     result
+}
+
+/// Completes at SIGTERM or SIGINT.
+pub fn stop_signal() -> Result<impl Future<Output = ()>, Error> {
+    #[cfg(unix)]
+    let mut terminate = signal(SignalKind::terminate()).map_err(Error::WatchSignals)?;
+    #[cfg(windows)]
+    let mut terminate = tokio::signal::windows::ctrl_shutdown().map_err(Error::WatchSignals)?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = tokio::signal::ctrl_c() => {}
+        }
+    })
 }
 
 /// Waits for its turn, if there is an election, and then runs the machines.

@@ -10,7 +10,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Response, StatusCode};
 use hyper_util::rt::TokioIo;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 
 use super::{Shared, metrics};
@@ -26,13 +26,19 @@ pub async fn listen(port: u16) -> io::Result<TcpListener> {
     }
 }
 
-pub async fn serve(listener: TcpListener, shared: Arc<Shared>) {
+pub async fn accept(listener: &TcpListener) -> TcpStream {
     loop {
-        let Ok((stream, _)) = listener.accept().await else {
+        match listener.accept().await {
+            Ok((stream, _)) => return stream,
             // Out of file descriptors, most likely.
-            sleep(Duration::from_millis(100)).await;
-            continue;
-        };
+            Err(_) => sleep(Duration::from_millis(100)).await,
+        }
+    }
+}
+
+pub(super) async fn serve(listener: TcpListener, shared: Arc<Shared>) {
+    loop {
+        let stream = accept(&listener).await;
         let shared = shared.clone();
         let service = service_fn(move |request| {
             let path =

@@ -62,6 +62,7 @@ async fn keep_cached<K>(
     };
     let config = watcher::Config {
         label_selector: kind.selector.map(str::to_owned),
+        field_selector: kind.fields.map(str::to_owned),
         ..watcher::Config::default().page_size(PAGE)
     };
     let mut failures: u32 = 0;
@@ -104,6 +105,9 @@ async fn keep_cached<K>(
             let pause = backoff(FIRST_RETRY, LONGEST_RETRY, failures);
             if outage::is_sign_of_one(&error) {
                 shared.outages.note(Duration::ZERO, pause);
+            }
+            if failures > 0 && shared.cache.is_loaded(kind) {
+                shared.cache.falls_behind(pause + FIRST_RETRY);
             }
             sleep(pause).await;
             failures = failures.saturating_add(1);

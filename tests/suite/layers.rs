@@ -14,9 +14,10 @@ const LAYERS: &[&[&str]] = &[
     &["release"],
     &["kinds", "outbound"],
     &["runtime", "sim", "manifests"],
+    &["web"],
     &["cli"],
 ];
-const IMPURE: &[&str] = &["turns", "outbound", "runtime", "cli"];
+const IMPURE: &[&str] = &["turns", "outbound", "runtime", "web", "cli"];
 
 fn source_folder(module: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(module)

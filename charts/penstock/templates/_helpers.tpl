@@ -3,6 +3,10 @@
 {{- .Values.fullnameOverride | default $default | trunc 63 | trimSuffix "-" -}}
 {{- end }}
 
+{{- define "penstock.dashboardName" -}}
+{{ include "penstock.name" . | trunc 53 | trimSuffix "-" }}-dashboard
+{{- end }}
+
 {{- /* For cluster-scoped objects, since releases in two namespaces may share a name. */}}
 {{- define "penstock.clusterName" -}}
 {{ include "penstock.name" . }}:{{ .Release.Namespace }}
@@ -42,4 +46,44 @@ labels:
 {{- $on := list -}}
 {{- range $api, $enabled := .Values.apis }}{{ if $enabled }}{{ $on = append $on $api }}{{ end }}{{ end -}}
 {{- join "," $on | required "every API is switched off: set apis.canary, apis.rollout or apis.daemonset" -}}
+{{- end }}
+
+{{- define "penstock.image" -}}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion -}}
+image: {{ print .Values.image.repository (empty .Values.image.digest | ternary (print ":" $tag) (print "@" .Values.image.digest)) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+{{- end }}
+
+{{- /* A role and its binding, to the operator's account unless `account` names another. */}}
+{{- define "penstock.role" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ .kind }}
+metadata:
+  name: {{ .name }}
+  {{- with .namespace }}
+  namespace: {{ . | quote }}
+  {{- end }}
+  labels:
+    {{- include "penstock.labels" .root | nindent 4 }}
+rules:
+  {{- .rules | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ .kind }}Binding
+metadata:
+  name: {{ .name }}
+  {{- with .namespace }}
+  namespace: {{ . | quote }}
+  {{- end }}
+  labels:
+    {{- include "penstock.labels" .root | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ .kind }}
+  name: {{ .name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ .account | default (include "penstock.account" .root) }}
+    namespace: {{ .root.Release.Namespace | quote }}
 {{- end }}

@@ -173,3 +173,62 @@
   verbs: [get, list, watch]
 {{- end }}
 {{- end }}
+
+{{- /* What the dashboard watches for all viewers. It writes nothing, and reads no Secret. */}}
+{{- define "penstock.dashboardRules" -}}
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list, watch]
+- apiGroups: [apps]
+  resources: [controllerrevisions]
+  verbs: [get, list, watch]
+{{- if .Values.apis.canary }}
+- apiGroups: [flagger.app]
+  resources: [canaries]
+  verbs: [list, watch]
+- apiGroups: [apps]
+  resources: [deployments, daemonsets, statefulsets]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [services]
+  verbs: [list, watch]
+{{- end }}
+{{- if .Values.apis.rollout }}
+- apiGroups: [argoproj.io]
+  resources: [rollouts, analysisruns, experiments]
+  verbs: [list, watch]
+- apiGroups: [apps]
+  resources: [deployments, replicasets]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [podtemplates]
+  verbs: [get, list, watch]
+{{- end }}
+{{- if .Values.apis.daemonset }}
+- apiGroups: [datadoghq.com]
+  resources: [extendeddaemonsets, extendeddaemonsetreplicasets]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch]
+{{- end }}
+{{- end }}
+
+{{- define "penstock.dashboardClusterRules" -}}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [list, watch]
+{{- with .Values.dashboard.proxy }}
+{{- if .userHeader }}
+- apiGroups: [""]
+  resources: [users]
+  verbs: [impersonate]
+{{- if .groups }}
+- apiGroups: [""]
+  resources: [groups]
+  resourceNames: {{ toJson .groups }}
+  verbs: [impersonate]
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -46,9 +46,7 @@ spec:
               {{- include "penstock.selectorLabels" . | nindent 14 }}
       containers:
         - name: penstock
-          {{- $tag := .Values.image.tag | default .Chart.AppVersion }}
-          image: {{ print .Values.image.repository (empty .Values.image.digest | ternary (print ":" $tag) (print "@" .Values.image.digest)) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "penstock.image" . | nindent 10 }}
           args:
             - run
             - --leader-elect

@@ -1,36 +1,3 @@
-{{- define "penstock.role" }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ .kind }}
-metadata:
-  name: {{ .name }}
-  {{- with .namespace }}
-  namespace: {{ . | quote }}
-  {{- end }}
-  labels:
-    {{- include "penstock.labels" .root | nindent 4 }}
-rules:
-  {{- .rules | nindent 2 }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ .kind }}Binding
-metadata:
-  name: {{ .name }}
-  {{- with .namespace }}
-  namespace: {{ . | quote }}
-  {{- end }}
-  labels:
-    {{- include "penstock.labels" .root | nindent 4 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: {{ .kind }}
-  name: {{ .name }}
-subjects:
-  - kind: ServiceAccount
-    name: {{ include "penstock.account" .root }}
-    namespace: {{ .root.Release.Namespace | quote }}
-{{- end }}
-
 {{- if .Values.rbac.create }}
 {{- $name := include "penstock.clusterName" . }}
 {{- $clusterRules := include "penstock.clusterRules" . }}

@@ -1,6 +1,6 @@
 //! A controller with its default settings, and what its process uses.
 
-use std::{env, ffi::OsString, fs, path::PathBuf, process::Command, time::Duration};
+use std::{env, ffi::OsString, path::PathBuf, process::Command, time::Duration};
 
 use anyhow::{Context, Result};
 
@@ -11,13 +11,10 @@ use crate::{
     sandbox::RunFolder,
 };
 
-/// The unit of `/proc/<pid>/stat`, on every Linux.
-const TICK: Duration = Duration::from_millis(10);
-
 pub struct Contender {
     /// Also its user in the audit log.
     pub name: &'static str,
-    binary: PathBuf,
+    pub binary: PathBuf,
     arguments: String,
     environment: Vec<(&'static str, OsString)>,
     log: PathBuf,
@@ -102,24 +99,11 @@ impl Contender {
         self.process = None;
     }
 
-    fn read(&mut self, file: &str) -> Result<String> {
-        let process = self.process.as_mut().context("the controller is not running")?;
-        process.check()?;
-        fs::read_to_string(format!("/proc/{}/{file}", process.id())).context("cannot read /proc")
-    }
-
-    /// In user space and in the kernel, since it started.
     pub fn cpu(&mut self) -> Result<Duration> {
-        let stat = self.read("stat")?;
-        let after_name = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
-        let ticks = after_name.skip(11).take(2).map(str::parse::<u32>).sum::<Result<u32, _>>()?;
-        Ok(TICK * ticks)
+        self.process.as_mut().context("the controller is not running")?.cpu()
     }
 
-    /// In MiB. `VmRSS` is what is resident now, and `VmHWM` the most that has been.
     pub fn memory(&mut self, field: &str) -> Result<f64> {
-        let status = self.read("status")?;
-        let line = status.lines().find(|line| line.starts_with(field)).context("no such field")?;
-        Ok(line.split_whitespace().nth(1).unwrap_or_default().parse::<f64>()? / 1024.0)
+        self.process.as_mut().context("the controller is not running")?.memory(field)
     }
 }

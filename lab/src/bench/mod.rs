@@ -3,6 +3,7 @@
 //! `docs/design/performance.md` has the method.
 
 mod contender;
+mod dashboard;
 mod population;
 mod reactions;
 mod report;
@@ -51,6 +52,8 @@ enum Measure {
     Unrelated,
     /// Penstock's memory over 2,000 releases
     Soak,
+    /// The dashboard with twenty viewers, while up to 100 objects are released
+    Dashboard,
 }
 
 pub async fn run(folder: &RunFolder, args: Args) -> Result<ExitCode> {

@@ -68,7 +68,7 @@ impl<'a> Trial<'a> {
                     self.single().await?
                 }
                 Measure::Reaction => self.reactions().await?,
-                Measure::Single | Measure::Unrelated | Measure::Soak => {}
+                Measure::Single | Measure::Unrelated | Measure::Soak | Measure::Dashboard => {}
             }
         }
         let peak = self.contender.memory("VmHWM")?;
@@ -80,6 +80,9 @@ impl<'a> Trial<'a> {
     pub async fn run_last(&mut self, measures: &[Measure]) -> Result<()> {
         if measures.contains(&Measure::Soak) && self.population.workload != Workload::Daemonset {
             self.soak().await?;
+        }
+        if measures.contains(&Measure::Dashboard) {
+            self.dashboard().await?;
         }
         if measures.contains(&Measure::Unrelated) {
             self.contender.start(&[])?;
@@ -113,7 +116,7 @@ impl<'a> Trial<'a> {
     }
 
     /// The objects that are released at once.
-    fn batch(&self) -> Range<usize> {
+    pub fn batch(&self) -> Range<usize> {
         let start = self.tenth(0).start;
         start..start + (self.population.count * 4 / 10).clamp(1, BURST)
     }
@@ -183,7 +186,7 @@ impl<'a> Trial<'a> {
     }
 
     /// Returns how long it took.
-    async fn release(&self, indices: Range<usize>, tag: &str) -> Result<Duration> {
+    pub async fn release(&self, indices: Range<usize>, tag: &str) -> Result<Duration> {
         let before = self.population.until_at_rest(indices.clone(), &BTreeMap::new()).await?;
         let started = Instant::now();
         for_each(indices.clone(), async |index| self.population.deploy(index, tag).await).await?;

@@ -10,8 +10,15 @@ use crate::{addresses::API_SERVER, sandbox::RunFolder};
 pub const TOKENS: &str = "tokens.csv";
 
 /// All are administrators. They have names of their own for the sake of the audit log.
-const USERS: [&str; 6] =
-    ["admin", "kube-controller-manager", "kube-scheduler", "traefik", "penstock", "upstream"];
+const USERS: [&str; 7] = [
+    "admin",
+    "kube-controller-manager",
+    "kube-scheduler",
+    "traefik",
+    "penstock",
+    "upstream",
+    "dashboard",
+];
 
 /// Writes the API server's token file, and `<user>.kubeconfig` for each user in it.
 pub fn write(folder: &RunFolder) -> Result<()> {

@@ -41,7 +41,7 @@ enum Stage {
 #[derive(Subcommand)]
 enum Command {
     /// Promote a good release and roll back a bad one, under load
-    Demo,
+    Demo(demo::Args),
     /// Run every test of the workspace inside a lab
     Test(test::Args),
     /// Open a shell in a lab, with kubectl, helm and penstock ready and the operator running
@@ -61,7 +61,9 @@ pub fn run() -> Result<ExitCode> {
         }
         (Stage::Launcher, command) => launch(&command),
         (Stage::Init, _) => sandbox::init::run(again("session")),
-        (Stage::Session, Command::Demo) => in_cluster(Crds::All, demo::run),
+        (Stage::Session, Command::Demo(args)) => {
+            in_cluster(Crds::All, async |folder| demo::run(folder, args).await)
+        }
         (Stage::Session, Command::Test(args)) => {
             in_cluster(Crds::All, async |folder| test::run(folder, args).await)
         }
@@ -91,7 +93,8 @@ fn launch(command: &Command) -> Result<ExitCode> {
     if let Some(operator) = build(command)? {
         init.env(Operator::VARIABLE, operator);
     }
-    sandbox::launch(init)
+    let door = if let Command::Demo(args) = command { args.door(&mut init)? } else { None };
+    sandbox::launch(init, door)
 }
 
 /// Builds what `command` needs, and returns the operator's binary if that is part of it.
@@ -100,8 +103,10 @@ fn build(command: &Command) -> Result<Option<PathBuf>> {
         Command::Install | Command::Shell(shell::Args { no_operator: true, .. }) => Ok(None),
         Command::Bench(bench::Args { operator: Some(_), .. }) => Ok(None),
         Command::Bench(_) => workspace::build(&["--release", "--bin", "penstock"]).map(Some),
-        Command::Demo | Command::Shell(_) => workspace::build(&["--bins"]).map(Some),
-        Command::Test(_) => workspace::build(&["--bins", "--tests"]).map(Some),
+        Command::Demo(_) | Command::Shell(_) => {
+            workspace::build(&["--workspace", "--bins"]).map(Some)
+        }
+        Command::Test(_) => workspace::build(&["--workspace", "--bins", "--tests"]).map(Some),
     }
 }
 

@@ -3,7 +3,10 @@
 //! What a test calls panics on failure instead of returning an error, and a [`Namespace`] that is
 //! dropped by a panic prints what was in it.
 
+pub(crate) mod account;
 mod audit;
+mod browser;
+mod dashboard;
 mod edge;
 mod event;
 mod git;
@@ -18,6 +21,7 @@ mod recorder;
 mod relay;
 mod release;
 mod report;
+mod tunnel;
 mod upstream;
 mod usage;
 mod webhooks;
@@ -25,6 +29,8 @@ mod webhooks;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use audit::{ApiRequest, AuditLog};
+pub use browser::{Browser, keys};
+pub use dashboard::{Dashboard, Updates};
 pub use edge::Edge;
 pub use event::Event;
 pub use git::Git;
@@ -34,6 +40,7 @@ pub use operator::Operator;
 pub use outage::Outage;
 pub use recorder::Recorder;
 pub use relay::Relay;
+pub use tunnel::Tunnel;
 pub use upstream::Upstream;
 pub use usage::Usage;
 pub use webhooks::{Answer, Call, Webhooks};

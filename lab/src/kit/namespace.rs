@@ -9,10 +9,12 @@ use anyhow::{Result, ensure};
 use kube::api::Patch;
 use serde_json::{Value, json};
 
-use super::{AuditLog, Event, Kind, Load, Operator, Recorder, Usage, kinds, must, report};
+use super::{
+    AuditLog, Dashboard, Event, Kind, Load, Operator, Recorder, Usage, account, kinds, must, report,
+};
 use crate::{
     api::{self, Api},
-    cluster::credentials::random_hex,
+    cluster::credentials::{random_hex, write_kubeconfig},
     sandbox::RunFolder,
     wait,
 };
@@ -210,6 +212,19 @@ impl Namespace {
             values["namespace"] = json!(self.name());
         }
         values
+    }
+
+    /// The token of a new ServiceAccount, whose Role of the same name has these rules.
+    pub async fn account(&self, name: &str, rules: Value) -> String {
+        must(account::create(&self.api, name, "Role", &rules).await)
+    }
+
+    /// Starts `penstock dashboard` with these arguments, as the administrator or with a token.
+    pub async fn dashboard(&self, token: Option<&str>, arguments: &[&str]) -> Dashboard {
+        let own =
+            token.map(|token| must(write_kubeconfig(&self.folder, &must(random_hex()), token)));
+        let kubeconfig = own.unwrap_or(self.folder.kubeconfig());
+        must(Dashboard::local(&self.folder, &kubeconfig, arguments).await)
     }
 
     /// Waits until a pod answers for [`Self::host`] through Traefik, then keeps up a load on it.

@@ -16,7 +16,7 @@ use nix::{
 
 use serde_json::Value;
 
-use super::{must, release::Release};
+use super::{Dashboard, must, release::Release};
 use crate::{api::Api, cluster::credentials, http, process::Daemon, sandbox::RunFolder, wait};
 
 /// One replica of a release of the chart. It has its own port and log, and is killed when dropped.
@@ -47,15 +47,18 @@ impl Operator {
         Ok(operator)
     }
 
+    pub(crate) fn binary() -> Result<PathBuf> {
+        let cure = "this lab was started without building the operator; use `cargo lab test`";
+        env::var_os(Self::VARIABLE).map(PathBuf::from).context(cure)
+    }
+
     fn of(folder: &RunFolder, release: Release) -> Result<Self> {
-        let binary = env::var_os(Self::VARIABLE)
-            .context("this lab was started without building the operator; use `cargo lab test`")?;
         let port = free_port()?;
         let (name, pod) = (
             format!("{}{port}", log_prefix(release.namespace())),
             format!("{}-{port}", release.name),
         );
-        let mut command = Command::new(binary);
+        let mut command = Command::new(Self::binary()?);
         command
             .args(release.args())
             .args(["--port", &port.to_string()])
@@ -82,6 +85,11 @@ impl Operator {
     /// The same release with this one of the chart's arguments left out. Nothing runs yet.
     pub fn without(&self, argument: &str) -> Self {
         must(Self::of(&self.folder, self.release.without(argument)))
+    }
+
+    /// Starts the dashboard that its values have switched on, with that Deployment's arguments and rights.
+    pub async fn dashboard(&self) -> Dashboard {
+        must(Dashboard::of_release(&self.folder, &must(self.release.dashboard().await)).await)
     }
 
     /// Starts it without waiting for anything.

@@ -1,17 +1,17 @@
 //! The Helm chart's rights, arguments and environment, so that tests run what users install.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::{kinds, prometheus};
+use super::{account, kinds, prometheus};
 use crate::{
     api::{self, Api},
-    process, programs, wait, workspace,
+    process, programs, workspace,
 };
 
 const MANAGER: &str = "penstock-lab";
-const TOKEN_SECONDS: u32 = 30 * 24 * 3600;
 
 /// One release of the chart, less its Deployment: simulated nodes run no programs.
 #[derive(Clone)]
@@ -22,6 +22,7 @@ pub struct Release {
     pub user: String,
     pub token: String,
     container: Value,
+    deployments: Vec<Value>,
 }
 
 impl Release {
@@ -29,7 +30,6 @@ impl Release {
     pub async fn install(api: &Api, name: &str, values: &Value) -> Result<Self> {
         let namespace = api.namespace();
         let objects = render(name, namespace, values).await?;
-        let user = format!("system:serviceaccount:{namespace}:{name}");
         let uid = &api.get(kinds::NAMESPACE, namespace).await?["metadata"]["uid"];
         let of_kind = |suffix: &'static str| {
             objects
@@ -46,22 +46,49 @@ impl Release {
                 json!([{ "apiVersion": "v1", "kind": "Namespace", "name": namespace, "uid": uid }]);
             api.apply(MANAGER, &object).await?;
         }
-        for role in of_kind("Role") {
-            wait_until_allowed(api, &user, role).await?;
+        for (role, binding) in of_kind("Role").zip(of_kind("RoleBinding")) {
+            let account = binding["subjects"][0]["name"].as_str().unwrap_or_default();
+            account::wait_until_allowed(api, account, role).await?;
         }
-        let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token");
-        let issued =
-            api.post(&path, &json!({ "spec": { "expirationSeconds": TOKEN_SECONDS } })).await?;
-        let token = issued["status"]["token"].as_str().context("the API server issued no token")?;
-        let deployment = of_kind("Deployment").next().context("the chart renders no Deployment")?;
-        let container = deployment["spec"]["template"]["spec"]["containers"][0].clone();
+        Self::of(api, name, of_kind("Deployment").cloned().collect()).await
+    }
+
+    /// The dashboard's part of it.
+    pub async fn dashboard(&self) -> Result<Self> {
+        Self::of(&self.api, &format!("{}-dashboard", self.name), self.deployments.clone()).await
+    }
+
+    async fn of(api: &Api, name: &str, deployments: Vec<Value>) -> Result<Self> {
+        let deployment = deployments.iter().find(|it| it["metadata"]["name"] == name);
+        let deployment =
+            deployment.with_context(|| format!("the chart has no Deployment {name}"))?;
         Ok(Self {
             api: api.clone(),
             name: name.to_owned(),
-            user,
-            token: token.to_owned(),
-            container,
+            user: account::user(api, name),
+            token: account::token(api, name).await?,
+            container: deployment["spec"]["template"]["spec"]["containers"][0].clone(),
+            deployments,
         })
+    }
+
+    /// The variables that it takes from Secrets.
+    pub async fn secrets(&self) -> Result<Vec<(String, String)>> {
+        let mut found = Vec::new();
+        for variable in self.container["env"].as_array().into_iter().flatten() {
+            let source = &variable["valueFrom"]["secretKeyRef"];
+            let Some((name, key)) = source["name"].as_str().zip(source["key"].as_str()) else {
+                continue;
+            };
+            let secret: Secret = serde_json::from_value(self.api.get(kinds::SECRET, name).await?)?;
+            let value =
+                secret.data.unwrap_or_default().remove(key).context("the Secret lacks its key")?;
+            found.push((
+                variable["name"].as_str().unwrap_or_default().to_owned(),
+                String::from_utf8(value.0)?,
+            ));
+        }
+        Ok(found)
     }
 
     pub fn namespace(&self) -> &str {
@@ -135,22 +162,4 @@ async fn render(name: &str, namespace: &str, values: &Value) -> Result<Vec<Value
         helm.arg(format!("--set-json={key}={value}"));
     }
     api::parse(&process::output(&mut helm).await.context("cannot render charts/penstock")?)
-}
-
-/// The authorizer learns of a binding through a watch, so for a moment it still refuses.
-async fn wait_until_allowed(api: &Api, user: &str, role: &Value) -> Result<()> {
-    let rule = &role["rules"][0];
-    let review = json!({ "spec": { "user": user, "resourceAttributes": {
-        "namespace": role["metadata"]["namespace"],
-        "group": rule["apiGroups"][0],
-        "resource": rule["resources"][0],
-        "verb": rule["verbs"][0],
-    } } });
-    wait::until(&format!("the rights of {user}"), wait::TIMEOUT, async || {
-        let verdict =
-            api.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).await?;
-        ensure!(verdict["status"]["allowed"] == true, "it is refused {rule}");
-        Ok(())
-    })
-    .await
 }

@@ -15,8 +15,9 @@ mod run_folder;
 
 use std::{
     env, fs,
+    net::TcpListener,
     os::unix::process::CommandExt,
-    process::{Command, ExitCode},
+    process::{Command, ExitCode, ExitStatus},
 };
 
 use anyhow::{Context, Result};
@@ -27,7 +28,7 @@ use nix::{
 
 pub use run_folder::RunFolder;
 
-use crate::process;
+use crate::{addresses::DASHBOARD, kit::Tunnel, process};
 
 const FORBIDDEN: &str =
     "this machine does not let the lab make its own user and network namespaces.
@@ -47,8 +48,9 @@ pub fn this_program() -> Command {
 /// Runs `init`, a command that reaches [`init::run`], as process 1 of new namespaces.
 ///
 /// The caller must never have started a thread: the kernel gives a user namespace only to a
-/// process that has just one.
-pub fn launch(mut init: Command) -> Result<ExitCode> {
+/// process that has just one. Connections to `door`, a socket of the machine's own network, lead to
+/// [`DASHBOARD`] in the lab's.
+pub fn launch(mut init: Command, door: Option<TcpListener>) -> Result<ExitCode> {
     let (folder, _lock) = RunFolder::create()?;
     if let Err(error) = enter_namespaces() {
         folder.discard();
@@ -60,14 +62,24 @@ pub fn launch(mut init: Command) -> Result<ExitCode> {
             init.env_remove(name);
         }
     }
-    let status =
-        init.env(RunFolder::VARIABLE, folder.path()).status().context("cannot start the lab")?;
+    init.env(RunFolder::VARIABLE, folder.path());
+    let status = run(init, door).context("cannot start the lab")?;
     if status.success() {
         folder.discard();
     } else if let Some(logs) = folder.keep_logs() {
         eprintln!("The lab's logs are in {}", logs.display());
     }
     Ok(process::exit_code(status))
+}
+
+fn run(mut init: Command, door: Option<TcpListener>) -> Result<ExitStatus> {
+    let Some(door) = door else { return Ok(init.status()?) };
+    door.set_nonblocking(true)?;
+    // A process that has made a PID namespace can start no thread.
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let _tunnel = Tunnel::of(door.try_into()?, DASHBOARD.into());
+        Ok(tokio::process::Command::from(init).status().await?)
+    })
 }
 
 fn enter_namespaces() -> Result<()> {

@@ -7,6 +7,7 @@ mod canary;
 mod cli;
 mod comparison;
 mod daemonset;
+mod dashboard;
 mod editing;
 mod experiment;
 mod faults;

@@ -6,8 +6,9 @@ use clap::Args;
 use serde_json::json;
 
 use super::{FileFlags, line_of};
+use crate::base::text::counted;
 use crate::cli::Exit;
-use crate::cli::screen::{OutputFlag, counted, print, print_json};
+use crate::cli::screen::{OutputFlag, print, print_json};
 use crate::manifests::Level;
 
 #[derive(Args)]

@@ -10,11 +10,11 @@ use super::{FileFlags, line_of};
 use crate::analysis::compare::GATHERING;
 use crate::base::time::span_of;
 use crate::cli::Exit;
-use crate::cli::releases::{is_being_checked, share_of, step_among};
 use crate::cli::screen::{OutputFlag, Row, Screen, Tone, cells, print, print_json};
 use crate::kinds::Release;
 use crate::manifests::{Index, Level, Neighbours};
 use crate::release::overview::{Outcome, Whole};
+use crate::release::words::{is_being_checked, share_of, step_among};
 use crate::sim::preview::{self, Cue, Load, Moment, Script};
 use crate::sim::{DRAIN_DELAY, POD_START};
 

@@ -6,9 +6,10 @@ use std::thread::sleep;
 
 use serde_json::Value;
 
+use crate::base::text::counted;
 use crate::cli::releases::finalizers::{self, OPERATORS_REPLY};
 use crate::cli::run;
-use crate::cli::screen::{counted, print};
+use crate::cli::screen::print;
 use crate::engine::Served;
 use crate::kinds::{RELEASES, Release};
 use crate::object::{Change, Key, Object};

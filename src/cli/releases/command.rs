@@ -13,7 +13,7 @@ use crate::base::time::parse_duration;
 use crate::base::time::span_of;
 use crate::cli::Exit;
 use crate::cli::screen::{OutputFlag, print, print_json};
-use crate::engine::command::{self, Log, Verb};
+use crate::engine::command::{self, Command, Fate, Ticket, Verb};
 use crate::object::Object;
 use crate::release::overview::{Outcome, Overview};
 use crate::runtime::{Failure, Follower, now};
@@ -51,16 +51,8 @@ pub fn give(verb: Verb, flags: &Flags) -> Exit {
         )
         .into());
     }
-    target.send(&mut follower, &owner, verb, &revision, flags.timeout)?;
-    let done = match verb {
-        Verb::Promote => "promoted by one step",
-        Verb::PromoteFully => "promoted in full",
-        Verb::Abort => "aborted",
-        Verb::Pause => "paused",
-        Verb::Resume => "resumed",
-        Verb::Retry => "retried",
-        Verb::Undo => "undone",
-    };
+    target.send(&mut follower, &owner, Command::new(verb, &revision), flags.timeout)?;
+    let done = verb.done();
     match screen.is_json {
         true => print_json(&json!({"command": verb.to_string(), "revision": revision}))?,
         false => print(&screen.line(&[format!("{name} {done}, revision {revision}").into()]))?,
@@ -69,58 +61,53 @@ pub fn give(verb: Verb, flags: &Flags) -> Exit {
 }
 
 impl Target {
-    /// Queues a command, and gives the release as it was once that was carried out. `about` is a
-    /// revision, and any words that go with it.
+    /// Queues a command in this user's name, and gives the release as it was once that was carried
+    /// out.
     pub(super) fn send(
         &self,
         follower: &mut Follower<'_>,
         owner: &Object,
-        verb: Verb,
-        about: &str,
+        command: Command,
         timeout: Duration,
     ) -> Result<Object, Box<dyn Error>> {
-        let (name, revision) = (self.name(), about.split(' ').next().unwrap_or_default());
-        let given = format!("{verb} {about} {}", now());
-        let (key, patch) = command::enqueue(owner, &given, now());
+        let (name, flags) = (self.name(), &self.flags);
+        let command = Command { by: self.console.user(), ..command };
+        let (ticket, patch) = Ticket::issue(owner, &command, now());
+        let (Command { verb, revision, .. }, key) = (command, &ticket.key);
         let unknown = |failure: Failure| match failure {
             Failure::Unreachable(_) => format!(
-                "{failure}. The command may have been given. See: penstock status {name}{}",
-                self.flags
+                "{failure}. The command may have been given. See: penstock status {name}{flags}"
             ),
             _ => failure.to_string(),
         };
         self.console.patch(&self.key, &patch).map_err(unknown)?;
 
         let (end, mut was_seen) = (Instant::now() + timeout, false);
-        let (owner, refusal) = loop {
+        let problem = loop {
             let (owner, view) = self.look(follower).map_err(unknown)?;
-            let (log, stands) = (Log::of(&owner), owner.annotation(&key) == Some(&given));
-            if let Some(reply) = log.reply_to(&given) {
-                break (owner, reply.refusal.clone());
-            } else if log.spent.contains(&given) {
-                return Err(format!(
-                "it was answered, and a later command has cleared the reply. See: kubectl events --for {name}{}",
-                self.flags
-            )
-            .into());
-            } else if std::mem::replace(&mut was_seen, stands) && !stands {
-                return Err(
-                    format!("someone removed the annotation {key}, which withdrew it").into()
-                );
-            } else if end <= Instant::now() {
+            match ticket.fate(&owner) {
+                Fate::Taken => return Ok(owner),
+                Fate::Refused(why) => break format!("cannot {verb} {name}: {why}"),
+                Fate::Cleared => {
+                    break format!(
+                        "it was answered, and a later command has cleared the reply. See: kubectl events --for {name}{flags}"
+                    );
+                }
+                Fate::Absent if was_seen => {
+                    break format!("someone removed the annotation {key}, which withdrew it");
+                }
+                Fate::Absent => {}
+                Fate::Queued => was_seen = true,
+            }
+            if end <= Instant::now() {
                 let (waited, hindrance) = (span_of(timeout), hindrance(&view));
-                return Err(format!(
-                "no reply in {waited}: {hindrance}. The command stays queued, for revision {revision} only. To withdraw it: kubectl annotate {name}{} {key}-",
-                self.flags
-            )
-            .into());
+                break format!(
+                    "no reply in {waited}: {hindrance}. The command stays queued, for revision {revision} only. To withdraw it: kubectl annotate {name}{flags} {key}-"
+                );
             }
             follower.wait(end);
         };
-        if let Some(why) = refusal {
-            return Err(format!("cannot {verb} {name}: {why}").into());
-        }
-        Ok(owner)
+        Err(problem.into())
     }
 }
 

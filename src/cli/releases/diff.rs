@@ -5,19 +5,14 @@ use std::time::Duration;
 
 use clap::Args;
 use serde_json::json;
-use similar::{ChangeTag, TextDiff};
 
 use super::TargetFlags;
 use crate::cli::Exit;
 use crate::cli::screen::{OutputFlag, Screen, Tone, print, print_json, warn};
 use crate::release::history::Row;
-use crate::release::history::changes::{self, Change};
-use crate::release::history::report::Report;
+use crate::release::history::changes::{self, Change, Line};
 use crate::release::overview::Outcome;
 
-/// Unchanged lines around each change in a file.
-const CONTEXT: usize = 2;
-/// After this, the lines that differ are still all shown, and some others with them.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
@@ -44,11 +39,8 @@ pub fn diff(flags: &Flags) -> Exit {
     }
     let named =
         |word: &Option<String>| word.as_ref().map(|it| target.find(&report, it)).transpose();
-    let to = named(&flags.to)?.or(applied(&report, view.went_back_to.is_some()));
-    let live = report.history.live_row();
-    let from =
-        named(&flags.from)?.or(if live == to { to.and_then(|to| report.before(to)) } else { live });
-    let Some((from, to)) = from.zip(to) else {
+    let (from, to, live) = (named(&flags.from)?, named(&flags.to)?, report.history.live_row());
+    let Some((from, to)) = report.pair(from, to, view.went_back_to.is_some()) else {
         return Err(format!("the history of {name} has no two revisions to compare yet").into());
     };
     let content = |row: &Row| {
@@ -71,36 +63,13 @@ pub fn diff(flags: &Flags) -> Exit {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The latest release of the revision in the spec.
-fn applied(report: &Report, is_undone: bool) -> Option<&Row> {
-    let items = report.items();
-    let is_asked_for = |row: &&Row| match items.iter().find(|it| it.number == row.number) {
-        Some(item) if is_undone => item.trigger.is_none_or(|trigger| !trigger.stands_in()),
-        _ => is_undone || row.revision == report.history.wanted,
+fn lines(screen: &Screen, change: &Change) -> String {
+    let line = |line: Line| match line {
+        Line::Removed(text) => Tone::Bad.on(format!("- {text}")),
+        Line::Added(text) => Tone::Good.on(format!("+ {text}")),
+        Line::Same(text) => Tone::Faint.on(format!("  {text}")),
+        Line::Remark(text) => format!("  {text}").into(),
     };
-    report.history.rows().find(is_asked_for)
-}
-
-fn lines(screen: &Screen, Change { field, from, to, .. }: &Change) -> String {
-    let mut text = screen.line(&[Tone::Strong.on(field)]);
-    if from.is_none() && to.is_none() {
-        return text + "  differs, and its values are not kept\n";
-    }
-    // So that a last line with no break after it still matches itself.
-    let [from, to] =
-        [from, to].map(|it| it.as_ref().map(|it| format!("{it}\n")).unwrap_or_default());
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&from, &to);
-    for (index, group) in diff.grouped_ops(CONTEXT).iter().enumerate() {
-        text += if index > 0 { "  ...\n" } else { "" };
-        for change in group.iter().flat_map(|operation| diff.iter_changes(operation)) {
-            let (tone, sign) = match change.tag() {
-                ChangeTag::Delete => (Tone::Bad, '-'),
-                ChangeTag::Insert => (Tone::Good, '+'),
-                ChangeTag::Equal => (Tone::Faint, ' '),
-            };
-            text += &screen
-                .line(&[tone.on(format!("{sign} {}", change.value().trim_end_matches('\n')))]);
-        }
-    }
-    text
+    let spans = change.lines(PATIENCE).into_iter().map(line);
+    [Tone::Strong.on(&change.field)].into_iter().chain(spans).map(|it| screen.line(&[it])).collect()
 }

@@ -4,9 +4,9 @@ use std::error::Error;
 
 use serde_json::Value;
 
-use super::{Target, Unread, name_of};
+use super::{Target, name_of};
 use crate::kinds::TemplatePlace;
-use crate::object::Object;
+use crate::object::{Object, Unread};
 use crate::release::overview::{Hold, Outcome, Overview};
 
 impl Target {

@@ -5,15 +5,16 @@ use std::process::ExitCode;
 use clap::Args;
 use serde::Serialize;
 
-use super::picture::{headline, points, step_of};
+use super::picture::{headline, points};
 use super::{Target, TargetFlags};
 use crate::api::WaitingFor;
 use crate::base::Time;
 use crate::base::time::span_of;
 use crate::cli::Exit;
 use crate::cli::screen::{OutputFlag, Row, Screen, Span, Tone, print, print_json};
-use crate::release::explanation::{Action, actions, next};
+use crate::release::explanation::{actions, next};
 use crate::release::overview::{Outcome, Overview};
+use crate::release::words::step_of;
 use crate::runtime::now;
 
 #[derive(Args)]
@@ -52,22 +53,9 @@ pub fn explain(flags: &Flags) -> Exit {
 
 fn commands(view: &Overview, target: &Target) -> Vec<Suggestion> {
     let (name, flags) = (target.name(), &target.flags);
-    let typed = |action: Action| match action {
-        Action::Command(verb) => format!("penstock {verb} {name}{flags}"),
-        Action::EditSpec => format!("kubectl edit {name}{flags}"),
-        Action::UnsetField(field) => {
-            format!(
-                r#"kubectl patch {name}{flags} --type merge -p '{{"spec":{{"{field}":false}}}}'"#
-            )
-        }
-        Action::UnsetAnnotation(key) => {
-            format!("kubectl annotate {name}{flags} --overwrite {key}=false")
-        }
-        Action::ListPods => format!("kubectl get pods{flags}"),
-    };
     actions(view)
         .into_iter()
-        .map(|(it, effect)| Suggestion { command: typed(it), effect })
+        .map(|(it, effect)| Suggestion { command: it.typed(&name, flags), effect })
         .collect()
 }
 

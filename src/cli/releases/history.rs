@@ -15,7 +15,7 @@ use crate::cli::screen::{OutputFlag, Row, Screen, Span, Tone, cells, print, prin
 use crate::object::Object;
 use crate::object::kind::{CONTROLLER_REVISION, HISTORY_OF};
 use crate::release::history::report::{Item, Report};
-use crate::release::history::{self, Outcome, Trigger};
+use crate::release::history::{self, Outcome};
 use crate::release::overview::Overview;
 use crate::runtime::{Failure, now};
 
@@ -83,10 +83,10 @@ pub fn history(flags: &Flags) -> Exit {
 
 fn row(item: &Item) -> Row {
     let started = item.started.map(|at| format!("{} ago", span_of(now().since(at))));
-    let commands: Vec<&str> = item.commands.iter().map(|it| it.command.as_str()).collect();
+    let commands: Vec<String> = item.commands.iter().map(ToString::to_string).collect();
     let commands = (!commands.is_empty()).then(|| format!("commands: {}", commands.join(", ")));
-    let failure = failure(item).map(|it| text::excerpt(&it, 100));
-    let notes = [origin(item).map(str::to_owned), failure, commands];
+    let failure = item.failure().map(|it| text::excerpt(&it, 100));
+    let notes = [item.origin().map(str::to_owned), failure, commands];
     let or_dash = |text: String| if text.is_empty() { "-".to_owned() } else { text };
     let mut row = cells([
         &item.number.to_string(),
@@ -94,7 +94,7 @@ fn row(item: &Item) -> Row {
         &or_dash(item.images.join(", ")),
         &or_dash(text::excerpt(&item.changed.join(", "), 50)),
         &or_dash(started.unwrap_or_default()),
-        &or_dash(length(item).unwrap_or_default()),
+        &or_dash(item.length(now()).unwrap_or_default()),
         "",
         &notes.into_iter().flatten().collect::<Vec<_>>().join("; "),
     ]);
@@ -112,25 +112,6 @@ fn result(item: &Item) -> Vec<Span> {
     vec![tone.on(item.result.to_string()), Tone::Strong.on(if item.live { ", live" } else { "" })]
 }
 
-fn length(item: &Item) -> Option<String> {
-    Some(span_of(item.ended.unwrap_or_else(now).since(item.started?)))
-}
-
-fn origin(item: &Item) -> Option<&'static str> {
-    match item.trigger? {
-        Trigger::First | Trigger::Change => None,
-        Trigger::Retry => Some("a retry"),
-        Trigger::Revert => Some("applied again, with no analysis"),
-        Trigger::Undo => Some("gone back to by an undo"),
-        Trigger::Guard => Some("gone back to by the guard"),
-    }
-}
-
-fn failure(item: &Item) -> Option<String> {
-    let step = item.step.as_ref().map(|step| format!("at {step}: ")).unwrap_or_default();
-    Some(format!("{step}{}", item.cause.as_ref()?))
-}
-
 fn details(screen: &Screen, item: &Item) -> String {
     let mut rows: Vec<Row> = Vec::new();
     let mut section = |title: &str, lines: Vec<Vec<Span>>| {
@@ -144,11 +125,11 @@ fn details(screen: &Screen, item: &Item) -> String {
     let dated = |at: Time, text: &str| vec![Tone::Faint.on(format!("{at}  ")), text.into()];
     section("Images", plain(Some(item.images.join(", "))));
     section("Changed", plain(Some(item.changed.join(", "))));
-    section("Origin", plain(origin(item).map(str::to_owned)));
+    section("Origin", plain(item.origin().map(str::to_owned)));
     section("Started", plain(item.started.map(|at| at.to_string())));
-    section("Took", plain(length(item)));
-    section("Failed", plain(failure(item)));
-    section("Commands", item.commands.iter().map(|it| dated(it.at, &it.command)).collect());
+    section("Took", plain(item.length(now())));
+    section("Failed", plain(item.failure()));
+    section("Commands", item.commands.iter().map(|it| dated(it.at, &it.to_string())).collect());
     let metrics = item.metrics.iter().map(|it| {
         [vec![format!("{}, limit {}:  ", it.name, it.limit).into()], points(it)].concat()
     });

@@ -20,10 +20,9 @@ use std::path::PathBuf;
 use clap::Args;
 use clap_complete::ArgValueCompleter;
 
-pub use self::picture::{is_being_checked, share_of, step_among};
 use crate::cli::completion;
 use crate::kinds::{RELEASES, Release, is_name};
-use crate::object::{Cluster, Key, Kind, Object, Unreadable};
+use crate::object::{Key, Object};
 use crate::release::overview::Overview;
 use crate::runtime::{Connection, Console, Failure, Follower};
 
@@ -62,19 +61,6 @@ struct Target {
     flags: String,
 }
 
-/// For an overview that costs no request, and so shows only what the release itself stores.
-struct Unread;
-
-impl Cluster for Unread {
-    fn get(&self, _: &Key) -> Result<Option<Object>, Unreadable> {
-        Ok(None)
-    }
-
-    fn related(&self, _: &'static Kind, _: &str, _: &str) -> Result<Vec<Object>, Unreadable> {
-        Ok(Vec::new())
-    }
-}
-
 /// As in `deployment/shop`.
 fn name_of(key: &Key) -> String {
     let release = RELEASES.iter().find(|it| it.kind == key.kind);
@@ -82,13 +68,16 @@ fn name_of(key: &Key) -> String {
 }
 
 impl ClusterFlags {
-    pub fn open(&self) -> Result<Console, Box<dyn Error>> {
-        let connection = Connection {
+    pub fn connection(&self) -> Connection {
+        Connection {
             kubeconfig: self.kubeconfig.clone(),
             context: self.context.clone(),
             server: None,
-        };
-        Ok(Console::open(connection, self.namespace.clone())?)
+        }
+    }
+
+    pub fn open(&self) -> Result<Console, Box<dyn Error>> {
+        Ok(Console::open(self.connection(), self.namespace.clone())?)
     }
 }
 

@@ -9,17 +9,12 @@ use serde_json::json;
 
 use super::edit::template_in;
 use super::{Target, TargetFlags, name_of};
-use crate::base::Time;
 use crate::base::time::parse_duration;
 use crate::cli::Exit;
 use crate::cli::screen::{OutputFlag, print, print_json};
-use crate::kinds::TemplatePlace;
-use crate::object::Key;
-use crate::object::kind::ROLLOUT;
+use crate::kinds::{RESTARTED_AT, Restart, TemplatePlace};
 use crate::release::overview::Outcome;
 use crate::runtime::now;
-
-const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 
 #[derive(Args)]
 pub struct Flags {
@@ -34,60 +29,41 @@ pub struct Flags {
 
 pub fn restart(flags: &Flags) -> Exit {
     let (target, screen) = (flags.target.open()?, flags.output.screen());
-    let is_rollout = *target.key.kind == ROLLOUT;
-    if flags.delay.is_some() && !is_rollout {
+    let restart = Restart::of(target.release, &target.found)
+        .map_err(|why| format!("{}: {why}", target.name()))?;
+    let starts_release = matches!(restart, Restart::AsRelease(_));
+    if flags.delay.is_some() && starts_release {
         return Err("only a Rollout can restart later: leave out --in".into());
     }
-    let at = now() + flags.delay.unwrap_or_default();
-    let (at, (changed, lines)) = match is_rollout {
-        true => (at.whole_seconds(), in_place(&target, at.whole_seconds())?),
-        // With its fraction, so that two restarts within a second are two revisions.
-        false => (at, as_release(&target, at)?),
-    };
-    match screen.is_json {
-        true => print_json(&json!({
-            "object": name_of(&changed),
-            "restartAt": at.to_string(),
-            "startsRelease": !is_rollout,
-        }))?,
-        false => print(&screen.lines(&lines))?,
+    let (at, patch) = restart.patch(now() + flags.delay.unwrap_or_default());
+    let view = target.console.edit(restart.key(), |holder| {
+        let view = target.stored_view(holder);
+        if let Restart::AsRelease(place) = &restart {
+            template_in(holder, place)?;
+            if let Some(harm) = restart.harm(&view) {
+                let (name, cure) = (target.name(), cure(&target, place));
+                return Err(format!("a restart of {name} would {harm}. {cure}").into());
+            }
+        }
+        Ok::<_, Box<dyn Error>>((Some(patch.clone()), view))
+    })?;
+    let changed = name_of(restart.key());
+    if screen.is_json {
+        print_json(&json!({"object": changed, "restartAt": at, "startsRelease": starts_release}))?;
+    } else if starts_release {
+        let done = format!("{changed} has a new {RESTARTED_AT} in its pod template");
+        print(&screen.lines(&[vec![done], target.outlook(&view)].concat()))?;
+    } else {
+        let mut lines = vec![
+            format!("{changed} restarts at {at}"),
+            "Pods from before then are replaced within maxUnavailable, with no release.".to_owned(),
+        ];
+        if let Outcome::Refused(cause) = view.outcome {
+            lines.push(format!("Its spec is refused: {cause}"));
+        }
+        print(&screen.lines(&lines))?;
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// The object that was changed, and what to say.
-type Restart = Result<(Key, Vec<String>), Box<dyn Error>>;
-
-fn in_place(target: &Target, at: Time) -> Restart {
-    let patch = json!({"spec": {"restartAt": at.to_string()}});
-    let view = target.console.edit(&target.key, |found| {
-        Ok::<_, Box<dyn Error>>((Some(patch.clone()), target.stored_view(found)))
-    })?;
-    let mut lines = vec![
-        format!("{} restarts at {at}", target.name()),
-        "Pods from before then are replaced within maxUnavailable, with no release.".to_owned(),
-    ];
-    if let Outcome::Refused(cause) = view.outcome {
-        lines.push(format!("Its spec is refused: {cause}"));
-    }
-    Ok((target.key.clone(), lines))
-}
-
-fn as_release(target: &Target, at: Time) -> Restart {
-    let place = target.template()?;
-    let patch = place.patch(json!({"metadata": {"annotations": {RESTARTED_AT: at.to_string()}}}));
-    let view = target.console.edit(&place.key, |holder| {
-        template_in(holder, &place)?;
-        let view = target.stored_view(holder);
-        let harm = match view.outcome {
-            Outcome::Failed(_) => "release the revision that failed again",
-            Outcome::Drifted(_) => "overwrite what was edited on its primary",
-            _ => return Ok::<_, Box<dyn Error>>((Some(patch.clone()), view)),
-        };
-        Err(format!("a restart of {} would {harm}. {}", target.name(), cure(target, &place)).into())
-    })?;
-    let done = format!("{} has a new {RESTARTED_AT} in its pod template", name_of(&place.key));
-    Ok((place.key, [vec![done], target.outlook(&view)].concat()))
 }
 
 fn cure(target: &Target, place: &TemplatePlace) -> String {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use serde_json::json;
 
-use super::picture::{guarding, headline, is_being_checked, news, picture, share_of, step_of};
+use super::picture::{headline, picture};
 use super::{Target, TargetFlags};
 use crate::base::time::parse_duration;
 use crate::base::time::span_of;
@@ -16,6 +16,7 @@ use crate::cli::screen::{OutputFlag, Screen, print, print_json};
 use crate::object::Kind;
 use crate::object::kind::{ANALYSIS_RUN, CONFIG_MAP, EXPERIMENT, SECRET};
 use crate::release::overview::{Outcome, Overview};
+use crate::release::words::{guarding, is_being_checked, news, share_of, step_of};
 use crate::runtime::now;
 
 pub const TIMED_OUT: u8 = 3;

@@ -17,7 +17,7 @@ use crate::base::fields;
 use crate::base::time::{parse_duration, span_of};
 use crate::cli::Exit;
 use crate::cli::screen::{OutputFlag, print, print_json, warn};
-use crate::engine::command::Verb;
+use crate::engine::command::{Command, Verb};
 use crate::kinds::canary::PARKED;
 use crate::object::Object;
 use crate::object::tracking::deployer;
@@ -72,8 +72,9 @@ pub fn undo(flags: &Flags) -> Exit {
         .ok()
         .and_then(|place| Some(as_written(target.console.get(&place.key).ok()?.at(place.pointer))));
     let revision = flags.revision.clone().unwrap_or(view.revision);
-    let command = format!("{revision} to={}", to.number);
-    let answered = target.send(&mut follower, &owner, Verb::Undo, &command, REPLY)?;
+    let command =
+        Command { to: Some(to.number.to_string()), ..Command::new(Verb::Undo, &revision) };
+    let answered = target.send(&mut follower, &owner, command, REPLY)?;
 
     let say = |line: String| if screen.is_json { Ok(()) } else { print(&screen.lines(&[line])) };
     let (content, undo) = (report.content(to), Undo::of(&answered));

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::ANNOTATION;
+use super::{ANNOTATION, Command};
 use crate::api::LastCommand;
 use crate::base::{Time, text};
 use crate::object::Object;
@@ -61,6 +61,42 @@ impl Log {
 
     pub fn reply_to(&self, given: &str) -> Option<&LastCommand> {
         self.replies.iter().find(|reply| reply.given == given)
+    }
+}
+
+/// A command as its client follows it.
+pub struct Ticket {
+    /// Its annotation.
+    pub key: String,
+    given: String,
+}
+
+pub enum Fate {
+    /// It is in no annotation: not yet, or someone has withdrawn it.
+    Absent,
+    Queued,
+    Taken,
+    Refused(String),
+    /// It was answered, and a later command has cleared the reply.
+    Cleared,
+}
+
+impl Ticket {
+    /// Also gives the merge patch that queues the command.
+    pub fn issue(owner: &Object, command: &Command, now: Time) -> (Self, Value) {
+        let given = format!("{command} {now}");
+        let (key, patch) = enqueue(owner, &given, now);
+        (Self { key, given }, patch)
+    }
+
+    pub fn fate(&self, owner: &Object) -> Fate {
+        let log = Log::of(owner);
+        match log.reply_to(&self.given) {
+            Some(reply) => reply.refusal.clone().map_or(Fate::Taken, Fate::Refused),
+            None if log.spent.contains(&self.given) => Fate::Cleared,
+            None if owner.annotation(&self.key) == Some(&self.given) => Fate::Queued,
+            None => Fate::Absent,
+        }
     }
 }
 

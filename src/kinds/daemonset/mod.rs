@@ -26,7 +26,7 @@ use self::advance::Next;
 pub use self::names::DAEMON_SET;
 use self::observe::Observed;
 pub use self::observe::{QUERY_VALUES, review};
-pub use self::overview::overview;
+pub use self::overview::{overview, placements};
 use self::record::Update;
 pub use self::setting::{Settings, review as review_setting};
 use crate::base::Time;

@@ -6,7 +6,9 @@ use crate::engine::WaitReason;
 use crate::engine::command::Override;
 use crate::object::{Cluster, Object, Unreadable};
 use crate::release::condition::stored_message;
-use crate::release::overview::{Group, Hold, Outcome, Overview, Share, Whole, is_answered};
+use crate::release::overview::{
+    Group, Hold, Outcome, Overview, Placement, Share, Whole, is_answered,
+};
 
 pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unreadable> {
     let record = Record::load(owner).ok().flatten().unwrap_or_default();
@@ -75,4 +77,16 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
         || trial.is_some_and(|trial| trial.paused.is_some());
     view.held_by = switch.map(|key| Hold::Annotation(key)).or(is_paused.then_some(Hold::Pause));
     Ok(view.with_past(owner))
+}
+
+/// In order of node.
+pub fn placements(owner: &Object, cluster: &dyn Cluster) -> Result<Vec<Placement>, Unreadable> {
+    let pods = cluster.pods(&names::POD, owner.namespace(), owner.name())?;
+    let placed = pods.iter().filter_map(|pod| {
+        let group = pod.label(names::REPLICA_SET_NAME)?.to_owned();
+        Some(Placement { node: pod.node.clone()?, group, is_ready: pod.is_ready() })
+    });
+    let mut all: Vec<Placement> = placed.collect();
+    all.sort_by(|a, b| a.node.cmp(&b.node));
+    Ok(all)
 }

@@ -1,12 +1,17 @@
 //! What differs between two revisions. No Secret's value is at hand here, so none can show.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::Value;
+use similar::{ChangeTag, TextDiff};
 
 use super::{Config, Content};
 use crate::object::PodTemplate;
+
+/// Unchanged lines around each change in a file.
+const CONTEXT: usize = 2;
 
 /// With neither side, the field has changed and its values are not kept.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -18,6 +23,40 @@ pub struct Change {
     /// In a word or two, such as `image`.
     #[serde(skip)]
     topic: String,
+}
+
+pub enum Line {
+    Removed(String),
+    Added(String),
+    Same(String),
+    /// In place of lines that are not shown.
+    Remark(&'static str),
+}
+
+impl Change {
+    /// After `patience`, the lines that differ are still all given, and some others with them.
+    pub fn lines(&self, patience: Duration) -> Vec<Line> {
+        if self.from.is_none() && self.to.is_none() {
+            return vec![Line::Remark("differs, and its values are not kept")];
+        }
+        // So that a last line with no break after it still matches itself.
+        let [from, to] = [&self.from, &self.to]
+            .map(|it| it.as_ref().map(|it| format!("{it}\n")).unwrap_or_default());
+        let (diff, mut lines) =
+            (TextDiff::configure().timeout(patience).diff_lines(&from, &to), Vec::new());
+        for (index, group) in diff.grouped_ops(CONTEXT).iter().enumerate() {
+            lines.extend((index > 0).then_some(Line::Remark("...")));
+            for change in group.iter().flat_map(|operation| diff.iter_changes(operation)) {
+                let text = change.value().trim_end_matches('\n').to_owned();
+                lines.push(match change.tag() {
+                    ChangeTag::Delete => Line::Removed(text),
+                    ChangeTag::Insert => Line::Added(text),
+                    ChangeTag::Equal => Line::Same(text),
+                });
+            }
+        }
+        lines
+    }
 }
 
 pub fn between(old: &Content, new: &Content) -> Vec<Change> {

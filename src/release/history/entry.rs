@@ -1,9 +1,12 @@
 //! One release in the history.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::metric_log::MetricLog;
 use crate::base::{Time, text};
+use crate::engine::command::Command;
 
 const MOST_MOMENTS: usize = 30;
 /// A long timeline keeps how it began, and loses what came next.
@@ -75,6 +78,16 @@ pub struct Entry {
 pub struct Given {
     pub at: Time,
     pub command: String,
+    /// The user that its client named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+}
+
+impl fmt::Display for Given {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.command)?;
+        self.by.iter().try_for_each(|name| write!(f, " by {name}"))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -120,8 +133,8 @@ impl Entry {
         }
     }
 
-    pub(super) fn note_command(&mut self, command: String, at: Time) {
-        self.commands.push(Given { at, command });
+    pub(super) fn note_command(&mut self, command: &Command, at: Time) {
+        self.commands.push(Given { at, command: command.verb.to_string(), by: command.by.clone() });
         self.commands.drain(..self.commands.len().saturating_sub(MOST_COMMANDS));
     }
 }

@@ -64,7 +64,7 @@ impl Recorder<'_> {
         if let (Some(latest), Some(taken), Some(Ok(()))) =
             (&mut history.latest, &pass.command, &pass.reply)
         {
-            latest.note_command(taken.verb.to_string(), now);
+            latest.note_command(taken, now);
         }
         self.follow(&mut history, &facts, now);
         // An event that came with no decision would be a reason to write, again and again.

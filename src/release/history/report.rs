@@ -10,6 +10,7 @@ use super::archive::{self, Record};
 use super::{Content, Entry, Given, History, LENGTH, Moment, Outcome, Row, Trigger, changes};
 use crate::analysis::metric_log::MetricLog;
 use crate::base::Time;
+use crate::base::time::span_of;
 use crate::object::Object;
 
 pub struct Report {
@@ -78,6 +79,28 @@ impl Report {
         self.history.rows().find(|other| Some(other.number) == row.from)
     }
 
+    /// The two releases to compare. `to` is by default the one that was last applied, and `from` the
+    /// live one, or if that is `to`, the one before it.
+    pub fn pair<'a>(
+        &'a self,
+        from: Option<&'a Row>,
+        to: Option<&'a Row>,
+        is_undone: bool,
+    ) -> Option<(&'a Row, &'a Row)> {
+        let (to, live) = (to.or_else(|| self.applied(is_undone))?, self.history.live_row());
+        from.or(if live == Some(to) { self.before(to) } else { live }).zip(Some(to))
+    }
+
+    /// The latest release of the revision in the spec.
+    fn applied(&self, is_undone: bool) -> Option<&Row> {
+        let stands_in =
+            |row: &Row| self.entries.get(&row.number).is_some_and(|it| it.trigger.stands_in());
+        let is_asked_for = |row: &&Row| {
+            if is_undone { !stands_in(row) } else { row.revision == self.history.wanted }
+        };
+        self.history.rows().find(is_asked_for)
+    }
+
     pub fn item(&self, row: &Row) -> Item {
         let (entry, content) = (self.entries.get(&row.number), self.content(row));
         let contents = self.before(row).and_then(|before| self.content(before)).zip(content);
@@ -99,5 +122,26 @@ impl Report {
             timeline: entry.map(|it| it.timeline.clone()).unwrap_or_default(),
             metrics: entry.map(|it| it.metrics.clone()).unwrap_or_default(),
         }
+    }
+}
+
+impl Item {
+    pub fn length(&self, now: Time) -> Option<String> {
+        Some(span_of(self.ended.unwrap_or(now).since(self.started?)))
+    }
+
+    pub fn origin(&self) -> Option<&'static str> {
+        match self.trigger? {
+            Trigger::First | Trigger::Change => None,
+            Trigger::Retry => Some("a retry"),
+            Trigger::Revert => Some("applied again, with no analysis"),
+            Trigger::Undo => Some("gone back to by an undo"),
+            Trigger::Guard => Some("gone back to by the guard"),
+        }
+    }
+
+    pub fn failure(&self) -> Option<String> {
+        let step = self.step.as_ref().map(|step| format!("at {step}: ")).unwrap_or_default();
+        Some(format!("{step}{}", self.cause.as_ref()?))
     }
 }

@@ -1,16 +1,16 @@
 //! One release of a list, as JSON or as a row.
 
-use std::time::Duration;
-
 use serde::Serialize;
 
+use crate::base::time::age;
 use crate::base::{Time, text};
-use crate::cli::releases::picture::{guarding, news, phase_of, share_of, step_of, tone_of};
-use crate::cli::releases::{Unread, name_of};
+use crate::cli::releases::name_of;
+use crate::cli::releases::picture::tone_of;
 use crate::cli::screen::{Row, Tone, cells};
 use crate::kinds::Release;
 use crate::object::{Key, Object};
-use crate::release::overview::{Overview, Whole};
+use crate::release::overview::Overview;
+use crate::release::words::{phase_of, share_of, step_of, summary};
 use crate::runtime::now;
 
 #[derive(Clone, Serialize)]
@@ -35,12 +35,7 @@ pub struct Columns {
 
 impl Item {
     pub fn of(release: &Release, owner: &Object) -> Option<Self> {
-        let mut view = (release.overview)(owner, &Unread).ok()?;
-        view.share.take_if(|share| share.of == Whole::Pods);
-        if view.images.is_empty() {
-            let stored = owner.list("/status/history/latest/images").iter();
-            view.images = stored.filter_map(|it| it.as_str().map(str::to_owned)).collect();
-        }
+        let view = release.stored_overview(owner)?;
         let key = Key::new(release.kind, owner.namespace(), owner.name());
         let place = (release.template)(owner).ok().filter(|place| place.key != key);
         Some(Self {
@@ -74,14 +69,7 @@ impl Columns {
     /// Without `now`, it holds nothing that changes with time alone.
     pub fn row(self, item: &Item, now: Option<Time>) -> Row {
         let view = &item.view;
-        let message = match news(view, now) {
-            _ if item.gone => String::new(),
-            ("Waiting", Some(wait)) => format!("waiting {wait}"),
-            (_, None) if let Some(guard) = &view.guard => {
-                format!("guarded {}", guarding(guard, now))
-            }
-            (_, cause) => cause.unwrap_or_default(),
-        };
+        let message = if item.gone { String::new() } else { summary(view, now) };
         let age = now.zip(Time::parse(&item.created_at)).map(|(now, born)| age(now.since(born)));
         let texts = [
             view.namespace.clone(),
@@ -106,12 +94,4 @@ impl Columns {
         row.truncate(row.len() - if self.is_wide { 0 } else { 2 });
         row.split_off((!self.has_namespace).into())
     }
-}
-
-/// In the largest unit of which there are at least two.
-fn age(span: Duration) -> String {
-    let seconds = span.as_secs();
-    let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];
-    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 2 * size).unwrap_or((1, 's'));
-    format!("{}{unit}", seconds / size)
 }

@@ -7,10 +7,10 @@ use serde_json::json;
 
 use super::item::{Columns, Item};
 use crate::cli::Exit;
-use crate::cli::releases::is_being_checked;
 use crate::cli::screen::{Screen, print, warn};
 use crate::kinds::RELEASES;
 use crate::object::{Key, Kind, Object};
+use crate::release::words::is_being_checked;
 use crate::runtime::Sighting;
 
 struct Printer {

@@ -80,8 +80,8 @@ impl Stages {
             return;
         };
         let is_current = store.find(SET, revision).is_some_and(|set| has_template_of(after, set));
-        let abort = Command { to: None, verb: Verb::Abort, revision: revision.to_owned() };
-        if is_current && commands(before).any(|command| command == abort) {
+        let abort = Command::new(Verb::Abort, revision);
+        if is_current && commands(before).any(|command| command.asks_the_same_as(&abort)) {
             self.earned.remove(revision);
             self.aborted = Some(Aborted { revision: abort.revision, owner: after.clone() });
         }

@@ -1,8 +1,11 @@
 //! `cargo lab demo`: one good and one bad release of `examples/traefik`.
 
+mod showcase;
+
 use std::{
     fs,
-    process::ExitCode,
+    net::{Ipv4Addr, TcpListener},
+    process::{Command, ExitCode},
     time::{Duration, Instant},
 };
 
@@ -27,17 +30,40 @@ const LONGEST_RELEASE: Duration = Duration::from_secs(120);
 const SETTLING_REQUESTS: usize = 150;
 const SAMPLED_REQUESTS: usize = 50;
 
-pub async fn run(folder: &RunFolder) -> Result<ExitCode> {
+#[derive(clap::Args)]
+pub struct Args {
+    /// Keep releases of every kind going instead, and serve the dashboard to this machine
+    #[arg(long)]
+    dashboard: bool,
+    /// The dashboard's port [default: a free one]
+    #[arg(long, requires = "dashboard")]
+    port: Option<u16>,
+}
+
+impl Args {
+    /// Where a browser outside the lab connects, if one is to. `lab` is told the address.
+    pub fn door(&self, lab: &mut Command) -> Result<Option<TcpListener>> {
+        if !self.dashboard {
+            return Ok(None);
+        }
+        let door = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port.unwrap_or_default()))
+            .context("cannot listen for a browser: choose another --port")?;
+        lab.env(showcase::DOOR, door.local_addr()?.to_string());
+        Ok(Some(door))
+    }
+}
+
+pub async fn run(folder: &RunFolder, args: Args) -> Result<ExitCode> {
+    if args.dashboard {
+        return showcase::run(folder).await;
+    }
     let api = Api::connect(&folder.kubeconfig(), "demo").await?;
     Namespace::create(&api).await?;
     let _operator = Operator::start(folder, &api, &serde_json::json!({})).await?;
 
     println!("\nApplying examples/traefik, then sending 50 requests a second through Traefik");
     for file in ["deployment", "ingress-route", "canary"] {
-        let path = workspace::path(&format!("examples/traefik/{file}.yaml"));
-        let text =
-            fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        for object in api::parse(&text)? {
+        for object in api::parse(&example(&format!("traefik/{file}"))?)? {
             api.apply("demo", &object).await?;
         }
     }
@@ -62,6 +88,11 @@ pub async fn run(folder: &RunFolder) -> Result<ExitCode> {
     );
     println!("v2 was promoted, v3-fail was rolled back, and no request was dropped.");
     Ok(ExitCode::SUCCESS)
+}
+
+fn example(name: &str) -> Result<String> {
+    let path = workspace::path(&format!("examples/{name}.yaml"));
+    fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))
 }
 
 struct Demo {

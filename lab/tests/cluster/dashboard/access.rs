@@ -1,0 +1,192 @@
+//! Who gets in, and what each is shown.
+
+use penstock_lab::kit::kinds::*;
+use penstock_lab::kit::manifests::object;
+use penstock_lab::kit::{Kind, Namespace};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::{SEE, gated, has, page, rules, to_gate};
+use crate::shop::{Shop, kubectl, only};
+
+const ROLE_BINDING: Kind = Kind("rbac.authorization.k8s.io/v1", "RoleBinding");
+
+#[tokio::test]
+async fn on_loopback_nothing_shows_without_the_token_and_no_other_site_gets_in() {
+    let shop = Shop::serving("rollout", "web-local").await;
+    gated(&shop, "cart").await;
+    let revision = to_gate(&shop, "cart", "cart:v2").await;
+    let mut dashboard = shop.dashboard(None, &["-n", shop.name()]).await;
+    let (cart, abort) = (page(&shop, "ro/cart"), format!("action=abort&revision={revision}"));
+
+    let response = dashboard.request(Method::GET, "/", &[]).send().await.unwrap();
+    let policy = response.headers()["content-security-policy"].to_str().unwrap();
+    assert!(policy.starts_with("default-src 'none'") && !policy.contains("unsafe"), "{policy}");
+    dashboard.follow("/", &[]).await.until("Needs approval").await;
+    has(&dashboard.get(&format!("{cart}?{abort}"), &[]).await, 200, "Needs approval");
+    has(&dashboard.get("/", &[("host", "other.example.com")]).await, 403, "only as localhost");
+    let elsewhere = [("origin", "http://127.0.0.1:1")];
+    has(&dashboard.post(&cart, &elsewhere, &abort).await, 403, "own pages");
+    has(&dashboard.get(&page(&shop, "ro/none"), &[]).await, 404, "no such release");
+    has(&dashboard.get(&page(&shop, "pod/cart"), &[]).await, 404, "no such page");
+    has(&dashboard.get("/releases/default/ro/cart", &[]).await, 404, "shows only");
+
+    dashboard.url = format!("http://{}", dashboard.address);
+    for path in ["/", "/assets/app.js", &cart] {
+        has(&dashboard.get(path, &[]).await, 403, "with its token");
+    }
+    has(&dashboard.post(&cart, &[], &abort).await, 403, "with its token");
+    let annotations = &shop.get(ROLLOUT, "cart").await["metadata"]["annotations"];
+    assert!(!annotations.to_string().contains("command"), "{annotations}");
+}
+
+#[tokio::test]
+async fn each_user_sees_and_does_what_rbac_allows_and_all_share_the_watches() {
+    let other = Namespace::new("web-other").await;
+    let ns = Namespace::new("web-team").await;
+    let both = format!("{},{}", ns.name(), other.name());
+    let values =
+        json!({"apis": only("rollout"), "namespace": both, "dashboard": {"enabled": true}});
+    let operator = ns.operator(values).await;
+    tokio::join!(gated(&ns, "cart"), gated(&other, "payroll"));
+    let revision = to_gate(&ns, "cart", "cart:v2").await;
+    let audit = ns.audit_log();
+    let dashboard = operator.dashboard().await;
+    let bearer = async |name, rules| format!("Bearer {}", ns.account(name, rules).await);
+    let viewer = bearer("viewer", rules(&SEE, &["*"])).await;
+    let editor = bearer("editor", rules(&["list", "patch"], &["rollouts"])).await;
+    let stranger = bearer("stranger", rules(&SEE, &["services"])).await;
+    let [viewer, editor, stranger] =
+        [&viewer, &editor, &stranger].map(|it| [("authorization", it.as_str())]);
+    let (cart, abort) = (page(&ns, "rollout/cart"), format!("action=abort&revision={revision}"));
+
+    for headers in [
+        &[][..],
+        &[("authorization", "Bearer wrong")],
+        &[("authorization", "Bearer  ")],
+        &[("x-forwarded-user", "admin")],
+    ] {
+        has(&dashboard.get("/", headers).await, 401, "Sign in");
+        has(&dashboard.post(&cart, headers, &abort).await, 401, "Not done");
+    }
+    let mut list = dashboard.follow("/", &viewer).await;
+    assert!(!list.until("cart").await.to_string().contains(other.name()));
+    // Whether or not it exists.
+    for name in ["ro/payroll", "ro/none", "ro/payroll/history"] {
+        has(&dashboard.get(&page(&other, name), &viewer).await, 403, "You may not see");
+    }
+    dashboard.follow("/", &stranger).await.until("No releases that you may see").await;
+
+    let seen = dashboard.follow(&cart, &viewer).await.until("1/1 ready").await.to_string();
+    assert!(
+        seen.contains("not steer") && seen.contains("- shop:v1") && !seen.contains("data-action")
+    );
+    has(&dashboard.post(&cart, &viewer, &abort).await, 403, "cannot patch");
+    // The shared cache has all of this by now.
+    let (_, seen) = dashboard.get(&cart, &editor).await;
+    for kind in ["replicasets", "events", "controllerrevisions"] {
+        assert!(seen.contains(&format!("You may not list <code>{kind}")), "{kind}: {seen}");
+    }
+    assert!(
+        !seen.contains("shop:v1") && !seen.contains("event-") && !seen.contains("1/1 ready"),
+        "{seen}"
+    );
+    has(&dashboard.post(&cart, &editor, &abort).await, 200, "was aborted");
+    let name = format!("system:serviceaccount:{}:editor", ns.name());
+    let status = &ns.get(ROLLOUT, "cart").await["status"];
+    assert_eq!(status["history"]["latest"]["commands"][0]["by"], name);
+    assert!(audit.by(&name).iter().any(|it| it.verb == "patch" && it.code == 200));
+
+    let own = audit.by(&format!("{}-dashboard", operator.user()));
+    let mut watched: Vec<_> =
+        own.iter().filter(|it| it.is_watch()).map(|it| &it.resource).collect();
+    let count = watched.len();
+    watched.sort();
+    watched.dedup();
+    assert!(count > 3 && watched.len() == count, "{own:#?}");
+    assert!(own.iter().all(|it| !it.is_write() && it.code != 403), "{own:#?}");
+
+    ns.delete(ROLE_BINDING, "viewer").await;
+    list.until("No releases that you may see").await;
+    let mut open = dashboard.follow(&cart, &editor).await;
+    ns.delete(SERVICE_ACCOUNT, "editor").await;
+    assert_eq!(open.until("reload\":").await, json!({"reload": true}));
+}
+
+#[tokio::test]
+async fn a_proxy_is_believed_only_with_its_secret_and_only_about_the_listed_groups() {
+    const SECRET_TEXT: &str = "only-the-proxy-knows-this";
+    let proxy =
+        json!({"userHeader": "X-Forwarded-User", "groups": ["shop-team"], "secretName": "proxy"});
+    let values = json!({"enabled": true, "url": "https://go.example.com/penstock", "proxy": proxy});
+    let shop = Shop::with(json!({"apis": only("rollout"), "dashboard": values}), "web-proxy").await;
+    let mut secret = object(SECRET, "proxy", Value::Null);
+    secret.as_object_mut().unwrap().remove("spec");
+    secret["stringData"] = json!({"secret": SECRET_TEXT});
+    shop.apply(&secret).await;
+    let token = shop.account("steward", rules(&["list", "patch"], &["*"])).await;
+    kubectl(&shop, &["create", "rolebinding", "team", "--role=steward", "--group=shop-team"], "");
+    gated(&shop, "cart").await;
+    let revision = to_gate(&shop, "cart", "cart:v2").await;
+    let dashboard = shop.operator.dashboard().await;
+    let cart = format!("/penstock{}", page(&shop, "ro/cart"));
+    let site = [("host", "go.example.com"), ("origin", "https://go.example.com")];
+    let from = |user, groups, secret| {
+        let named = [
+            ("x-forwarded-user", user),
+            ("x-forwarded-groups", groups),
+            ("x-proxy-secret", secret),
+        ];
+        [&site[..], &named].concat()
+    };
+
+    has(&dashboard.get(&cart, &from("ana", "shop-team", "a guess")).await, 403, "X-Proxy-Secret");
+    has(&dashboard.get(&cart, &from("system:admin", "", SECRET_TEXT)).await, 403, "one user");
+    has(
+        &dashboard.get(&cart, &from("ana", "system:masters", SECRET_TEXT)).await,
+        403,
+        "You may not see",
+    );
+    let ana = from("Ana María", "other, shop-team", SECRET_TEXT);
+    has(
+        &dashboard.post(&cart, &ana, &format!("action=pause&revision={revision}")).await,
+        200,
+        "was paused",
+    );
+    has(&dashboard.get(&format!("{cart}/history"), &ana).await, 200, "Pause by Ana María");
+
+    // A token works beside it, also as a terminal has wrapped it.
+    let (start, end) = token.split_at(80);
+    for (next, location) in [
+        (cart.as_str(), cart.as_str()),
+        ("https://other.example.com/", "/penstock/"),
+        ("/penstock//other", "/penstock/"),
+    ] {
+        let form = format!("token=Bearer+{start}%0D%0A{end}+&next={next}");
+        let response = dashboard.form("/penstock/sign-in", &site, &form).send().await.unwrap();
+        let header = |name: &str| response.headers()[name].to_str().unwrap();
+        assert_eq!(header("location"), location);
+        let (cookie, attributes) = header("set-cookie").split_once("; ").unwrap();
+        assert_eq!(attributes, "Path=/penstock/; HttpOnly; SameSite=Lax; Secure");
+        let session = [site[0], site[1], ("cookie", cookie)];
+        has(&dashboard.get(&cart, &session).await, 200, "Resume");
+        has(&dashboard.post("/penstock/sign-out", &session, "").await, 303, "");
+        has(&dashboard.get(&cart, &session).await, 401, "Sign in");
+    }
+}
+
+#[tokio::test]
+async fn a_kubeconfig_for_one_namespace_shows_that_one() {
+    let ns = Namespace::new("web-own").await;
+    // The lab's kubeconfigs name no namespace, so theirs is the default.
+    let token = ns.account("tenant", rules(&SEE, &["rollouts"])).await;
+    let dashboard = ns.dashboard(Some(&token), &[]).await;
+    let seen =
+        dashboard.follow("/", &[]).await.until("No releases that you may see").await.to_string();
+    assert!(seen.contains("kubectl -n default create rolebinding"), "{seen}");
+
+    ns.apply(&crate::install::rollout("cart", json!([]))).await;
+    let dashboard = ns.dashboard(Some(&token), &["-n", ns.name()]).await;
+    let seen = dashboard.follow("/", &[]).await.until("cart").await.to_string();
+    assert!(seen.contains("Waiting for the operator") && !seen.contains("own account"), "{seen}");
+}

@@ -1,0 +1,150 @@
+//! The actions that apply to a release, and that the viewer may take.
+
+use maud::{Markup, html};
+
+use super::Canvas;
+use super::widgets::Icon;
+use crate::engine::command::Verb;
+use crate::kinds::Restart;
+use crate::release::Situation;
+use crate::release::explanation::{Need, commands, need};
+use crate::release::history::Row;
+use crate::release::history::report::Report;
+use crate::release::overview::Outcome;
+use crate::runtime::Right;
+use crate::web::actions::{RESTART, position};
+use crate::web::detail::Detail;
+
+struct Button {
+    action: String,
+    label: String,
+    icon: Icon,
+    /// A class of the style sheet.
+    look: &'static str,
+    /// What is said before it is done, if it has to be confirmed.
+    warning: Option<String>,
+    to: Option<u32>,
+}
+
+fn may_command(canvas: &Canvas<'_>, detail: &Detail) -> bool {
+    canvas.viewer.may(&Right::Patch(detail.target.key.clone()))
+}
+
+pub fn all(canvas: &Canvas<'_>, detail: &Detail, report: Option<&Report>) -> Markup {
+    let (view, mut buttons) = (&detail.view, Vec::new());
+    if may_command(canvas, detail) && !view.revision.is_empty() {
+        buttons.extend(commands(view).into_iter().map(|verb| command(detail, verb)));
+        // Before a promotion, going back is an abort.
+        let is_promoted = view.situation == Situation::AtRest || view.guard.is_some();
+        let way_back =
+            report.and_then(|it| it.history.way_back(None).ok().map(|row| undo(it, row)));
+        buttons.extend(way_back.filter(|_| is_promoted));
+    }
+    let is_due = |it: &Restart| {
+        view.outcome == Outcome::Succeeded && canvas.viewer.may(&Right::Patch(it.key().clone()))
+    };
+    buttons.extend(detail.restart().filter(is_due).map(|it| restart(&it)));
+    html! {
+        div #actions .buttons tabindex="-1" {
+            @for button in &buttons { (draw(canvas, detail, "", button)) }
+            @if buttons.is_empty() && !may_command(canvas, detail) {
+                span #read-only .faint { (Icon::Shield) "You may view this release, but not steer it." }
+            }
+        }
+    }
+}
+
+/// For a row of the history.
+pub fn back_to(canvas: &Canvas<'_>, detail: &Detail, report: &Report, row: &Row) -> Markup {
+    let history = &report.history;
+    let applies = row.was_promoted() && ![&history.live, &history.wanted].contains(&&row.revision);
+    let button = Button { label: "Go back to this".to_owned(), look: "", ..undo(report, row) };
+    html! { @if applies && may_command(canvas, detail) { (draw(canvas, detail, &row.number.to_string(), &button)) } }
+}
+
+fn command(detail: &Detail, verb: Verb) -> Button {
+    let view = &detail.view;
+    let step = view.step.and_then(|at| view.steps.get(at)).map(|it| format!("the step “{it}”"));
+    let step = step.unwrap_or("the wait before its first step".to_owned());
+    let is_gated = need(view) == Some(Need::Approval);
+    let (label, icon, look, warning) = match verb {
+        Verb::Promote => (
+            "Promote",
+            Icon::Check,
+            if is_gated { "primary" } else { "" },
+            Some(format!("This ends {step} now, whatever gate, pause or check holds it.")),
+        ),
+        Verb::PromoteFully => (
+            "Promote fully",
+            Icon::Play,
+            "",
+            Some("This skips all the steps, gates and checks that are left.".to_owned()),
+        ),
+        Verb::Abort => (
+            "Abort",
+            Icon::Cross,
+            "danger",
+            Some(
+                "It is rolled back, and stays failed until a retry or another revision.".to_owned(),
+            ),
+        ),
+        Verb::Pause => ("Pause", Icon::Pause, "", None),
+        Verb::Resume => ("Resume", Icon::Play, "primary", None),
+        Verb::Retry => (
+            "Retry",
+            Icon::Play,
+            "",
+            Some("The template in its spec is released again, from the first step.".to_owned()),
+        ),
+        Verb::Undo => ("Undo", Icon::Back, "danger", None),
+    };
+    Button { action: verb.to_string(), label: label.to_owned(), icon, look, warning, to: None }
+}
+
+fn undo(report: &Report, to: &Row) -> Button {
+    let (number, images) = (to.number, report.item(to).images.join(", "));
+    let warning = format!(
+        "It goes back to release {number}, revision {} ({images}), with no steps and no analysis. Other objects, and any data that it wrote, stay as they are.",
+        to.revision
+    );
+    let (action, label) = (Verb::Undo.to_string(), "Undo".to_owned());
+    Button {
+        action,
+        label,
+        icon: Icon::Back,
+        look: "danger",
+        warning: Some(warning),
+        to: Some(number),
+    }
+}
+
+fn restart(restart: &Restart) -> Button {
+    let warning = match restart {
+        Restart::InPlace(_) => "Its pods are replaced in turn, within maxUnavailable.",
+        Restart::AsRelease(_) => {
+            "The same template goes out as a new release, with its gates and analysis."
+        }
+    };
+    let (action, label) = (RESTART.to_owned(), "Restart".to_owned());
+    Button {
+        action,
+        label,
+        icon: Icon::Clock,
+        look: "",
+        warning: Some(warning.to_owned()),
+        to: None,
+    }
+}
+
+/// `suffix` tells its id from that of another with the same action.
+fn draw(canvas: &Canvas<'_>, detail: &Detail, suffix: &str, button: &Button) -> Markup {
+    let Button { action, label, icon, look, warning, to } = button;
+    let (view, name) = (&detail.view, detail.target.name());
+    let verb = if to.is_some() { "Undo" } else { label };
+    let question = format!("{verb} revision {} of {name}?", view.revision);
+    html! {
+        button id={ (action) (suffix) } class=(look) type="button" title=(question)
+            data-url=(detail.target.href(canvas.base)) data-action=(action) data-revision=(view.revision)
+            data-step=(position(view)) data-to=[to] data-warning=[warning] { (icon) (label) }
+    }
+}
