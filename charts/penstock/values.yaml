@@ -106,12 +106,8 @@ dashboard:
     secretName: ""
   # With networkPolicy.enabled, the peers that may reach it. Empty means all.
   ingressFrom: []
-  resources:
-    requests:
-      cpu: 20m
-      memory: 64Mi
-    limits:
-      memory: 512Mi
+  # Defaults to the operator's.
+  resources: {}
 
 logLevel: info
 # json or text.

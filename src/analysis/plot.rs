@@ -14,6 +14,20 @@ pub struct Range {
     pub most: f64,
 }
 
+/// A value at which a measurement begins to fail.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Bound {
+    Least(f64),
+    Most(f64),
+}
+
+impl Bound {
+    pub fn value(self) -> f64 {
+        let (Self::Least(value) | Self::Most(value)) = self;
+        value
+    }
+}
+
 impl Point {
     pub fn canary(&self) -> Option<Range> {
         range(self.value.split(" vs ").next()?)
@@ -26,15 +40,13 @@ impl Point {
 }
 
 impl MetricLog {
-    /// The values at which a measurement begins to fail.
-    pub fn bounds(&self) -> Vec<f64> {
+    pub fn bounds(&self) -> Vec<Bound> {
         if let Some(Range { least, most }) =
             range(&self.limit).filter(|_| self.limit.contains(" to "))
         {
-            return vec![least, most];
+            return vec![Bound::Least(least), Bound::Most(most)];
         }
-        let clauses = self.limit.split(", and ").flat_map(|it| it.split("&&"));
-        clauses.flat_map(|it| it.split("||")).filter_map(bound).collect()
+        self.limit.split(", and ").flat_map(bounds_of).collect()
     }
 
     pub fn unit(&self) -> &'static str {
@@ -62,15 +74,27 @@ fn range(text: &str) -> Option<Range> {
     ranges.reduce(|a, b| Range { least: a.least.min(b.least), most: a.most.max(b.most) })
 }
 
-/// Of a clause that compares the measurement itself with a number.
-fn bound(clause: &str) -> Option<f64> {
-    let (subject, limit) = clause.trim().trim_start_matches("not ").split_once(['<', '>'])?;
-    let is_plain = ["", "result", "result[0]"].contains(&subject.trim());
-    number(limit.trim_start_matches('=')).filter(|_| is_plain)
+/// Of the clauses that compare the measurement itself with a number, and are enough to fail it.
+fn bounds_of(condition: &str) -> impl Iterator<Item = Bound> {
+    let failure = condition.strip_prefix("not ");
+    let (joint, other) = if failure.is_some() { ("||", "&&") } else { ("&&", "||") };
+    let condition = failure.unwrap_or(condition);
+    let is_plain = !condition.contains(other);
+    condition.split(joint).filter(move |_| is_plain).filter_map(move |clause| {
+        let (subject, limit) = clause.split_once(['<', '>'])?;
+        let is_about_it = ["", "result", "result[0]"].contains(&subject.trim());
+        let limit = number(limit.trim_start_matches('=')).filter(|_| is_about_it)?;
+        Some(if clause.contains('<') == failure.is_some() {
+            Bound::Least(limit)
+        } else {
+            Bound::Most(limit)
+        })
+    })
 }
 
 #[cfg(test)]
 mod tests {
+    use super::Bound::{Least, Most};
     use super::*;
     use crate::analysis::Limits;
     use crate::analysis::metric_log::Mark;
@@ -80,13 +104,18 @@ mod tests {
     fn a_limit_is_drawn_only_where_it_is_about_the_measurement_itself() {
         let described = |min, max, unit| Limits { min, max }.describe(unit);
         for (limit, bounds) in [
-            (described(Some(99.5), None, "%"), &[99.5][..]),
-            (described(None, Some(300.0), "ms"), &[300.0]),
-            (described(Some(-1.0), Some(2.0), ""), &[-1.0, 2.0]),
+            (described(Some(99.5), None, "%"), &[Least(99.5)][..]),
+            (described(None, Some(300.0), "ms"), &[Most(300.0)]),
+            (described(Some(-1.0), Some(2.0), ""), &[Least(-1.0), Most(2.0)]),
             (described(None, None, ""), &[]),
-            (">= 90%, and errors <= 2x the primary's".into(), &[90.0]),
-            ("len(result) > 0 && result[0]>=0.95, and not result[0] < 0.9".into(), &[0.95, 0.9]),
-            ("100 * result[0] > 5 || result[0] > 5 * 2 || result.ok".into(), &[]),
+            (">= 90%, and errors <= 2x the primary's".into(), &[Least(90.0)]),
+            (
+                "len(result) > 0 && result[0]>=0.95, and not result[0] < 0.9".into(),
+                &[Least(0.95), Least(0.9)],
+            ),
+            ("not result > 5 || result < 1".into(), &[Most(5.0), Least(1.0)]),
+            ("100 * result[0] > 5 && result[0] > 5 * 2 && result.ok".into(), &[]),
+            ("result < 1 || result > 5".into(), &[]),
         ] {
             assert_eq!(MetricLog { limit, ..MetricLog::default() }.bounds(), bounds);
         }

@@ -9,6 +9,10 @@ use crate::base::Time;
 use crate::base::time::span_of;
 use crate::engine::command::Verb;
 
+/// Phases in the upstreams' words, which are all there is to go by while an upstream runs a release.
+const FAILED: [&str; 3] = ["Failed", "Degraded", "Canary Failed"];
+const AT_REST: [&str; 4] = ["Initialized", "Succeeded", "Healthy", "Running"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Command(Verb),
@@ -47,15 +51,21 @@ impl Action {
     }
 }
 
+pub fn is_at_rest(view: &Overview) -> bool {
+    let was_at_rest = view.waiting_for.is_none() && AT_REST.contains(&view.phase.as_str());
+    view.outcome == Outcome::Succeeded || view.outcome == Outcome::Unseen && was_at_rest
+}
+
 pub fn need(view: &Overview) -> Option<Need> {
     let wait = view.waiting_for.as_ref().map(|wait| (wait.reason(), wait.until.is_some()));
     match (&view.outcome, wait) {
         (Outcome::Failed(_), _) => Some(Need::Failed),
         (Outcome::Refused(_), _) => Some(Need::Refused),
         (Outcome::Drifted(_), _) => Some(Need::Drifted),
-        (Outcome::Succeeded, _) => None,
+        _ if is_at_rest(view) => None,
         _ if view.held_by.is_some() => Some(Need::Paused),
-        (Outcome::Unseen, _) => None,
+        // Until the operator answers, a release is where its status last had it.
+        (Outcome::Unseen, _) if FAILED.contains(&view.phase.as_str()) => Some(Need::Failed),
         (_, Some((Some(Resume), _))) => Some(Need::Paused),
         (_, Some((Some(Approval), _) | (Some(Pause), false))) => Some(Need::Approval),
         _ => None,
@@ -160,5 +170,68 @@ pub fn next(view: &Overview, now: Time) -> String {
             "Nothing, until someone acts.".to_owned()
         }
         (_, None) => "It goes on as soon as that is so.".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::{WaitReason, WaitingFor};
+    use crate::release::Situation;
+
+    fn view(outcome: Outcome, phase: &str, wait: Option<(WaitReason, bool)>) -> Overview {
+        let waiting_for = wait.map(|(reason, ends)| WaitingFor {
+            reason: reason.to_string(),
+            until: ends.then(String::new),
+            ..WaitingFor::default()
+        });
+        Overview { outcome, phase: phase.to_owned(), waiting_for, ..Overview::default() }
+    }
+
+    #[test]
+    fn a_person_is_needed_only_where_nothing_else_ends_the_wait() {
+        use Outcome::{Drifted, Refused, Succeeded, Underway, Unseen};
+        for (view, needs, rests) in [
+            (view(Underway, "Paused", Some((Pause, true))), None, false),
+            (view(Underway, "Paused", Some((Pause, false))), Some(Need::Approval), false),
+            (view(Underway, "Progressing", Some((Checks, false))), None, false),
+            (view(Underway, "Progressing", Some((Resume, false))), Some(Need::Paused), false),
+            (view(Refused(String::new()), "Succeeded", None), Some(Need::Refused), false),
+            (view(Drifted(String::new()), "Succeeded", None), Some(Need::Drifted), false),
+            (
+                Overview { held_by: Some(Hold::Field("suspend")), ..view(Succeeded, "", None) },
+                None,
+                true,
+            ),
+            (view(Unseen, "Waiting", Some((Approval, false))), Some(Need::Approval), false),
+            (view(Unseen, "Degraded", Some((Resume, false))), Some(Need::Failed), false),
+            (view(Unseen, "Healthy", None), None, true),
+            (view(Unseen, "", None), None, false),
+        ] {
+            assert_eq!((need(&view), is_at_rest(&view)), (needs, rests), "{view:?}");
+        }
+    }
+
+    #[test]
+    fn a_command_is_offered_only_where_it_can_be_taken() {
+        use Verb::{Abort, Promote, PromoteFully, Retry};
+        let promoting = Situation::Promoting { can_abort: true, can_pause: false };
+        for (situation, reason, held_by, verbs) in [
+            (Situation::OnTrial, Approval, None, &[Promote, PromoteFully, Abort, Verb::Pause][..]),
+            (Situation::OnTrial, CanaryPods, None, &[PromoteFully, Abort, Verb::Pause]),
+            (Situation::OnTrial, Resume, Some(Hold::Pause), &[Abort, Verb::Resume]),
+            (Situation::OnTrial, Resume, Some(Hold::Field("paused")), &[Abort]),
+            (promoting, Drain, None, &[Abort]),
+        ] {
+            let view = Overview {
+                situation,
+                held_by,
+                ..view(Outcome::Underway, "", Some((reason, false)))
+            };
+            assert_eq!(commands(&view), verbs, "{view:?}");
+        }
+        let failed = view(Outcome::Failed(String::new()), "", None);
+        assert_eq!(commands(&Overview { situation: Situation::Failed, ..failed.clone() }), [Retry]);
+        assert_eq!(commands(&Overview { situation: Situation::RollingBack, ..failed }), []);
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::hook::Hook;
-use crate::engine::{Answer, Ask, Pass, Probe};
+use crate::engine::{Answer, Ask, Pass, Probe, WaitReason};
 use crate::object::Object;
 
 /// What a set of calls is about.
@@ -75,4 +75,9 @@ impl Caller<'_> {
 pub fn last_reply(reply: Option<&str>) -> String {
     let reply = reply.filter(|reply| !reply.is_empty());
     reply.map(|reply| format!(". Its last reply: {reply}")).unwrap_or_default()
+}
+
+/// A gate that has yet to reply may be running tests, and needs no person.
+pub fn reason(reply: Option<&str>) -> WaitReason {
+    if reply.is_some() { WaitReason::Approval } else { WaitReason::Checks }
 }

@@ -66,9 +66,9 @@ impl Account {
         groups: &[&str],
     ) -> Result<Self, InvalidHeaderValue> {
         let mut headers = HeaderMap::new();
-        headers.append("impersonate-user", user.try_into()?);
+        headers.append("impersonate-user", HeaderValue::from_bytes(user.as_bytes())?);
         for group in groups {
-            headers.append("impersonate-group", HeaderValue::try_from(*group)?);
+            headers.append("impersonate-group", HeaderValue::from_bytes(group.as_bytes())?);
         }
         Ok(Self { client: client.clone(), headers })
     }

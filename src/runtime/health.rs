@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
+use futures::stream::{BoxStream, StreamExt};
 use kube::{Api, Client};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
@@ -14,6 +14,7 @@ use super::lease::{LEASE, LEASE_LABEL, is_held};
 use super::now;
 use super::raw::Raw;
 use super::tail::{Sighting, tail};
+use crate::base::time::backoff;
 use crate::object::Object;
 
 const BETWEEN_CALLS: Duration = Duration::from_secs(2);
@@ -73,7 +74,18 @@ async fn call(client: Client, asked: Arc<Notify>, reached: watch::Sender<bool>) 
 }
 
 async fn follow(leases: Api<Raw>, terms: watch::Sender<Terms>) {
-    let mut sightings = tail(leases, &format!("{}={}", LEASE_LABEL.0, LEASE_LABEL.1));
+    let selector = format!("{}={}", LEASE_LABEL.0, LEASE_LABEL.1);
+    // An API server that is starting up refuses everything for a moment.
+    for refusals in 0..u32::MAX {
+        follow_until_refused(tail(leases.clone(), &selector), &terms).await;
+        sleep(backoff(Duration::from_secs(1), Duration::from_secs(300), refusals)).await;
+    }
+}
+
+async fn follow_until_refused(
+    mut sightings: BoxStream<'_, Sighting>,
+    terms: &watch::Sender<Terms>,
+) {
     while let Some(sighting) = sightings.next().await {
         terms.send_modify(|terms| match sighting {
             Sighting::All(leases) => {

@@ -19,6 +19,8 @@ use crate::release::past::Undo;
 use crate::runtime::{Failure, Reader, now};
 
 pub const RESTART: &str = "restart";
+/// An abort must not wait for the rest of a page to load.
+const GLANCE: Duration = Duration::from_millis(500);
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// With what was on the screen.
@@ -39,7 +41,7 @@ pub type Reply = (StatusCode, String);
 /// Tells one wait that a promotion would end from the next.
 pub fn position(view: &Overview) -> String {
     let step = view.step.map_or("start".to_owned(), |at| at.to_string());
-    if need(view) == Some(Need::Approval) { step + "-gate" } else { step }
+    if need(view) == Some(Need::Approval) { format!("{step}-{}", view.phase) } else { step }
 }
 
 pub async fn carry_out(app: &App, viewer: &Viewer, target: &Target, request: Request) -> Reply {
@@ -67,7 +69,8 @@ async fn attempt(
 ) -> Result<Reply, Failure> {
     let (mut reader, end) = (app.mirror.reader(), Instant::now() + PATIENCE);
     loop {
-        let Lookup::Found(detail) = Detail::look_up(target, viewer, &mut reader, end).await? else {
+        let found = Detail::look_up(target, viewer, &mut reader, Instant::now() + GLANCE).await?;
+        let Lookup::Found(detail) = found else {
             let reply = format!("Not done: {} is gone, or you may not see it.", target.name());
             return Ok((StatusCode::NOT_FOUND, reply));
         };

@@ -8,9 +8,9 @@ use tokio::sync::watch;
 use super::access::Viewer;
 use crate::base::Time;
 use crate::kinds::Release;
-use crate::object::{Key, Object, Unreadable};
-use crate::release::explanation::{Need, need};
-use crate::release::overview::{Outcome, Overview};
+use crate::object::{Key, Kind, Object, Unreadable};
+use crate::release::explanation::{Need, is_at_rest, need};
+use crate::release::overview::Overview;
 use crate::runtime::{Arrival, Failure, Mirror, Right};
 
 pub struct Board {
@@ -53,7 +53,7 @@ pub struct Listing {
     /// Whether they may list every kind in all that is watched.
     pub is_whole: bool,
     /// The kinds that cannot be listed for a reason other than the viewer's rights.
-    pub gaps: Vec<Unreadable>,
+    pub gaps: Vec<(&'static Kind, Unreadable)>,
 }
 
 impl Board {
@@ -107,9 +107,9 @@ impl Board {
                     listing.is_whole &= may;
                     shown.insert(release.name, may);
                 }
-                Ok(()) => listing.gaps.push(Unreadable::Loading),
+                Ok(()) => listing.gaps.push((release.kind, Unreadable::Loading)),
                 Err(Unreadable::Forbidden(_)) if !may => listing.is_whole = false,
-                Err(gap) => listing.gaps.push(gap),
+                Err(gap) => listing.gaps.push((release.kind, gap)),
             }
         }
         listing.entries = self.state.borrow().entries.values().cloned().collect();
@@ -124,9 +124,15 @@ impl Board {
     }
 }
 
+impl Listing {
+    pub fn is_loading(&self) -> bool {
+        self.gaps.iter().any(|(_, why)| *why == Unreadable::Loading)
+    }
+}
+
 impl Section {
     pub fn of(view: &Overview) -> Self {
-        let other = if view.outcome == Outcome::Succeeded { Self::AtRest } else { Self::Underway };
+        let other = if is_at_rest(view) { Self::AtRest } else { Self::Underway };
         need(view).map_or(other, Self::Needs)
     }
 }

@@ -28,12 +28,12 @@ pub struct Detail {
 pub enum Lookup {
     Found(Box<Detail>),
     Missing,
-    /// The release itself cannot be read, or something is still loading.
     Unreadable(Unreadable),
 }
 
 impl Detail {
-    /// Waits until `end` for what is loading. `reader` is woken by any later change to it.
+    /// Waits until `end` for what is loading, and then leaves that out. `reader` is woken by any
+    /// later change.
     pub async fn look_up(
         target: &Target,
         viewer: &Viewer,
@@ -41,9 +41,12 @@ impl Detail {
         end: Instant,
     ) -> Result<Lookup, Failure> {
         loop {
-            let mut rights = BTreeSet::new();
+            let (mut rights, waits) = (BTreeSet::new(), Instant::now() < end);
             let read = reader.read(|cluster| {
-                Self::read(target, &Visible { cluster, viewer, rights: RefCell::new(&mut rights) })
+                Self::read(
+                    target,
+                    &Visible { cluster, viewer, rights: RefCell::new(&mut rights), waits },
+                )
             });
             if let Ok(Some(detail)) = &read {
                 let restarted = detail.restart().map(|it| it.key().clone());
@@ -54,7 +57,7 @@ impl Detail {
             viewer.learn(&rights).await?;
             match read {
                 _ if verdicts() != before => {}
-                Err(Unreadable::Loading) if Instant::now() < end => reader.wait(end).await,
+                Err(Unreadable::Loading) if waits => reader.wait(end).await,
                 Err(why) => return Ok(Lookup::Unreadable(why)),
                 Ok(found) => {
                     return Ok(found.map_or(Lookup::Missing, |it| Lookup::Found(it.into())));

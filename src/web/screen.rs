@@ -12,11 +12,11 @@ use super::board::{Listing, State};
 use super::detail::{Detail, Lookup};
 use super::pages::{self, Canvas, Page, Parts, notices};
 use super::place::Place;
-use crate::object::Unreadable;
 use crate::runtime::{Failure, Reader, now};
 
-/// After this, a page says that it is loading.
-const LOADING: Duration = Duration::from_secs(3);
+/// How long a page waits for what is loading before it says so: when it is opened, and in an update.
+const FIRST_PATIENCE: Duration = Duration::from_secs(3);
+const PATIENCE: Duration = Duration::from_millis(500);
 
 pub struct Screen {
     app: Arc<App>,
@@ -25,12 +25,21 @@ pub struct Screen {
     reader: Reader,
     board: watch::Receiver<State>,
     parts: Parts,
+    patience: Duration,
 }
 
 impl Screen {
     pub fn new(app: Arc<App>, viewer: Arc<Viewer>, place: Place) -> Self {
         let (reader, board) = (app.mirror.reader(), app.board.changes());
-        Self { app, viewer, place, reader, board, parts: Parts::default() }
+        Self {
+            app,
+            viewer,
+            place,
+            reader,
+            board,
+            parts: Parts::default(),
+            patience: FIRST_PATIENCE,
+        }
     }
 
     /// None once the viewer has to sign in again.
@@ -55,8 +64,8 @@ impl Screen {
     }
 
     async fn page(&mut self) -> Result<Page, Failure> {
-        let Self { app, viewer, place, reader, board, parts } = self;
-        let (end, base) = (Instant::now() + LOADING, app.site.base());
+        let Self { app, viewer, place, reader, board, parts, patience } = self;
+        let (end, base) = (Instant::now() + std::mem::replace(patience, PATIENCE), app.site.base());
         let canvas = |parts| Canvas { base, viewer, now: now(), parts };
         let (target, comparison) = match place {
             Place::List(filter) => {
@@ -87,7 +96,7 @@ async fn list(
     loop {
         board.mark_unchanged();
         let listing = app.board.seen_by(viewer, app.namespace.as_deref()).await?;
-        if !listing.gaps.contains(&Unreadable::Loading) || end <= Instant::now() {
+        if !listing.is_loading() || end <= Instant::now() {
             return Ok(listing);
         }
         // A kind that turns out to be missing or forbidden changes nothing on the board.

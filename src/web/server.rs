@@ -189,7 +189,7 @@ async fn sign_in(
     };
     let next =
         given.next.parse().ok().filter(is_ours).map_or(format!("{base}/"), |it| it.to_string());
-    match app.sign_in.with_token(&given.token).await {
+    match app.sign_in.with_token(&headers, &given.token).await {
         Ok(cookie) => with_cookie(&app, &headers, &cookie, &next),
         Err(denial) => frame::fixed(&app, notices::sign_in(base, &next, &denial)),
     }

@@ -76,7 +76,7 @@ spec:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
           resources:
-            {{- toYaml .Values.dashboard.resources | nindent 12 }}
+            {{- toYaml (.Values.dashboard.resources | default .Values.resources) | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -81,7 +81,7 @@ impl Dashboard {
 
     pub fn request(&self, method: Method, path: &str, headers: &[(&str, &str)]) -> RequestBuilder {
         let request = self.client.request(method, format!("{}{path}", self.url));
-        headers.iter().fold(request, |it, (name, value)| it.header(*name, *value))
+        headers.iter().fold(request, |it, (name, value)| it.header(*name, value.as_bytes()))
     }
 
     pub async fn get(&self, path: &str, headers: &[(&str, &str)]) -> (u16, String) {

@@ -92,7 +92,7 @@ impl Report {
     }
 
     /// The latest release of the revision in the spec.
-    fn applied(&self, is_undone: bool) -> Option<&Row> {
+    pub fn applied(&self, is_undone: bool) -> Option<&Row> {
         let stands_in =
             |row: &Row| self.entries.get(&row.number).is_some_and(|it| it.trigger.stands_in());
         let is_asked_for = |row: &&Row| {

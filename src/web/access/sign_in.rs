@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use axum::http::header::{AUTHORIZATION, COOKIE};
+use axum::http::header::{AUTHORIZATION, COOKIE, HOST};
 use axum::http::{HeaderMap, HeaderName};
 use kube::Client;
 
 use super::sessions::Sessions;
 use super::{Viewer, is_secret, random_token};
+use crate::base::text;
 use crate::runtime::{Account, Failure};
 
-const COOKIE_NAME: &str = "penstock-session";
 const SECRET_HEADER: &str = "x-proxy-secret";
 
 pub enum SignIn {
@@ -87,7 +87,7 @@ impl SignIn {
     }
 
     /// Gives the cookie of a new session, less its attributes.
-    pub async fn with_token(&self, typed: &str) -> Result<String, Denial> {
+    pub async fn with_token(&self, headers: &HeaderMap, typed: &str) -> Result<String, Denial> {
         let Self::Team(team) = self else { return Err(Denial::Unknown) };
         // A terminal breaks a long token into lines.
         let token: String = bearer(typed.trim()).unwrap_or(typed).split_whitespace().collect();
@@ -96,7 +96,7 @@ impl SignIn {
         let id = random_token().ok_or(Denial::Unknown)?;
         tracing::info!(user = viewer.name, "signed in");
         team.sessions.add(&format!("cookie {id}"), viewer);
-        Ok(format!("{COOKIE_NAME}={id}"))
+        Ok(format!("{}{id}", cookie_start(headers)))
     }
 
     /// Whether signing out would end anything. A proxy's user is signed in again at once.
@@ -109,7 +109,7 @@ impl SignIn {
         if let (Self::Team(_), Ok(viewer)) = (self, self.viewer(headers).await) {
             viewer.leave();
         }
-        format!("{COOKIE_NAME}=; Max-Age=0")
+        format!("{}; Max-Age=0", cookie_start(headers))
     }
 }
 
@@ -151,7 +151,13 @@ fn bearer(text: &str) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
+/// Cookies know no ports, so two port-forwards would otherwise sign each other's user out.
+fn cookie_start(headers: &HeaderMap) -> String {
+    format!("penstock-{:.8}=", text::digest(values(headers, &HOST).next().unwrap_or_default()))
+}
+
 fn session_ids(headers: &HeaderMap) -> impl Iterator<Item = &str> {
     let cookies = values(headers, &COOKIE).flat_map(|it| it.split(';'));
-    cookies.filter_map(|it| it.trim().strip_prefix(COOKIE_NAME)?.strip_prefix('='))
+    let start = cookie_start(headers);
+    cookies.filter_map(move |it| it.trim().strip_prefix(&start))
 }

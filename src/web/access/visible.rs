@@ -14,9 +14,19 @@ pub struct Visible<'a> {
     pub viewer: &'a Viewer,
     /// Gets each right that a read depends on. One with no verdict reads as still loading.
     pub rights: RefCell<&'a mut BTreeSet<Right>>,
+    /// If not, what the cache is still loading reads as forbidden, and so is left out.
+    pub waits: bool,
 }
 
 impl Visible<'_> {
+    fn settle<T>(&self, kind: &'static Kind, read: Result<T, Unreadable>) -> Result<T, Unreadable> {
+        read.map_err(|why| match why {
+            Unreadable::Unanswered(_) => Unreadable::Forbidden(kind),
+            Unreadable::Loading if !self.waits => Unreadable::Forbidden(kind),
+            _ => why,
+        })
+    }
+
     fn admit(&self, kind: &'static Kind, namespace: &str) -> Result<(), Unreadable> {
         let right = Right::List(kind, kind.namespaced.then(|| namespace.to_owned()));
         let verdict = self.viewer.verdict(&right);
@@ -36,10 +46,7 @@ impl Cluster for Visible<'_> {
             return Ok(None);
         }
         self.admit(key.kind, &key.namespace)?;
-        match self.cluster.get(key) {
-            Err(Unreadable::Unanswered(kind)) => Err(Unreadable::Forbidden(kind)),
-            found => found,
-        }
+        self.settle(key.kind, self.cluster.get(key))
     }
 
     fn related(
@@ -49,7 +56,7 @@ impl Cluster for Visible<'_> {
         value: &str,
     ) -> Result<Vec<Object>, Unreadable> {
         self.admit(kind, namespace)?;
-        self.cluster.related(kind, namespace, value)
+        self.settle(kind, self.cluster.related(kind, namespace, value))
     }
 
     fn summaries(
@@ -59,6 +66,6 @@ impl Cluster for Visible<'_> {
         value: &str,
     ) -> Result<Vec<Summary>, Unreadable> {
         self.admit(kind, namespace)?;
-        self.cluster.summaries(kind, namespace, value)
+        self.settle(kind, self.cluster.summaries(kind, namespace, value))
     }
 }

@@ -123,8 +123,7 @@ async function act(button) {
 }
 
 document.addEventListener("visibilitychange", connect);
-document.addEventListener("input", filter);
-document.addEventListener("submit", filter);
+for (const type of ["input", "change", "submit"]) document.addEventListener(type, filter);
 document.addEventListener("click", ({ target }) => {
   const button = target instanceof Element && target.closest("button[data-action]");
   if (button instanceof HTMLElement) act(button);

@@ -6,11 +6,12 @@ use super::Canvas;
 use super::widgets::Icon;
 use crate::engine::command::Verb;
 use crate::kinds::Restart;
+use crate::object::kind::ROLLOUT;
 use crate::release::Situation;
 use crate::release::explanation::{Need, commands, need};
 use crate::release::history::Row;
 use crate::release::history::report::Report;
-use crate::release::overview::Outcome;
+use crate::release::overview::{Hold, Outcome, Overview};
 use crate::runtime::Right;
 use crate::web::actions::{RESTART, position};
 use crate::web::detail::Detail;
@@ -30,6 +31,11 @@ fn may_command(canvas: &Canvas<'_>, detail: &Detail) -> bool {
     canvas.viewer.may(&Right::Patch(detail.target.key.clone()))
 }
 
+fn can_go_back(view: &Overview) -> bool {
+    let is_refused = view.kind == ROLLOUT.name && matches!(view.outcome, Outcome::Refused(_));
+    !is_refused && view.held_by != Some(Hold::Field("suspend"))
+}
+
 pub fn all(canvas: &Canvas<'_>, detail: &Detail, report: Option<&Report>) -> Markup {
     let (view, mut buttons) = (&detail.view, Vec::new());
     if may_command(canvas, detail) && !view.revision.is_empty() {
@@ -38,7 +44,7 @@ pub fn all(canvas: &Canvas<'_>, detail: &Detail, report: Option<&Report>) -> Mar
         let is_promoted = view.situation == Situation::AtRest || view.guard.is_some();
         let way_back =
             report.and_then(|it| it.history.way_back(None).ok().map(|row| undo(it, row)));
-        buttons.extend(way_back.filter(|_| is_promoted));
+        buttons.extend(way_back.filter(|_| is_promoted && can_go_back(&detail.view)));
     }
     let is_due = |it: &Restart| {
         view.outcome == Outcome::Succeeded && canvas.viewer.may(&Right::Patch(it.key().clone()))
@@ -56,8 +62,12 @@ pub fn all(canvas: &Canvas<'_>, detail: &Detail, report: Option<&Report>) -> Mar
 
 /// For a row of the history.
 pub fn back_to(canvas: &Canvas<'_>, detail: &Detail, report: &Report, row: &Row) -> Markup {
-    let history = &report.history;
-    let applies = row.was_promoted() && ![&history.live, &history.wanted].contains(&&row.revision);
+    let (view, history) = (&detail.view, &report.history);
+    // The way to the spec's own revision is a retry.
+    let applied = report.applied(view.went_back_to.is_some()).map(|it| &it.revision);
+    let is_other =
+        ![Some(&history.live), Some(&history.wanted), applied].contains(&Some(&row.revision));
+    let applies = row.was_promoted() && is_other && can_go_back(view);
     let button = Button { label: "Go back to this".to_owned(), look: "", ..undo(report, row) };
     html! { @if applies && may_command(canvas, detail) { (draw(canvas, detail, &row.number.to_string(), &button)) } }
 }
@@ -92,7 +102,7 @@ fn command(detail: &Detail, verb: Verb) -> Button {
         Verb::Resume => ("Resume", Icon::Play, "primary", None),
         Verb::Retry => (
             "Retry",
-            Icon::Play,
+            Icon::Again,
             "",
             Some("The template in its spec is released again, from the first step.".to_owned()),
         ),
@@ -129,7 +139,7 @@ fn restart(restart: &Restart) -> Button {
     Button {
         action,
         label,
-        icon: Icon::Clock,
+        icon: Icon::Again,
         look: "",
         warning: Some(warning.to_owned()),
         to: None,

@@ -81,6 +81,7 @@ pub fn list(canvas: &mut Canvas<'_>, app: &App, listing: &Listing, filter: &Filt
     let body = html! {
         h1 #title .unseen { "Releases" }
         (canvas.parts.part("filters", controls))
+        @if !listing.gaps.is_empty() { div #gaps { (notices::gaps(listing)) } }
         @for (group, count) in GROUPS.iter().zip(counts) {
             @let entries: Vec<&Entry> = shown.iter().copied().filter(|it| (group.holds)(it.section)).collect();
             @if !entries.is_empty() { (table(canvas, group, count, &entries)) }
@@ -92,7 +93,6 @@ pub fn list(canvas: &mut Canvas<'_>, app: &App, listing: &Listing, filter: &Filt
         footer #footnotes .faint {
             @if let Some(name) = &app.namespace { p { "Only the namespace " code { (name) } " is shown." } }
             @if !listing.is_whole { p { "You see the releases that you may list." } }
-            @for text in listing.gaps.iter().filter_map(notices::gap) { p { (text) } }
         }
     };
     Page::new(

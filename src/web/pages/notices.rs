@@ -65,10 +65,6 @@ pub fn elsewhere(base: &str, watched: &str) -> Page {
     notice(StatusCode::NOT_FOUND, Icon::Question, "That is in another namespace", text)
 }
 
-fn loading() -> Page {
-    notice(StatusCode::OK, Icon::Clock, "Loading", html! { p { "The cluster is being read." } })
-}
-
 pub fn unreadable(canvas: &Canvas<'_>, target: &Target, why: &Unreadable) -> Page {
     let (kind, namespace) = (target.key.kind, &target.key.namespace);
     if !canvas.viewer.may(&Right::List(kind, Some(namespace.clone()))) {
@@ -79,15 +75,8 @@ pub fn unreadable(canvas: &Canvas<'_>, target: &Target, why: &Unreadable) -> Pag
         };
         return notice(StatusCode::FORBIDDEN, Icon::Shield, "You may not see this release", text);
     }
-    match gap(why) {
-        Some(text) => notice(
-            StatusCode::NOT_FOUND,
-            Icon::Warning,
-            "This release cannot be read",
-            html! { p { (text) } },
-        ),
-        None => loading(),
-    }
+    let text = html! { p { (gap(kind, why)) } };
+    notice(StatusCode::NOT_FOUND, Icon::Warning, "This release cannot be read", text)
 }
 
 fn grant(canvas: &Canvas<'_>, namespace: &str) -> Markup {
@@ -99,34 +88,44 @@ fn grant(canvas: &Canvas<'_>, namespace: &str) -> Markup {
     }
 }
 
-/// Why a whole kind is missing, unless it is only loading.
-pub fn gap(why: &Unreadable) -> Option<Markup> {
-    match why {
-        Unreadable::NotServed(kind) => Some(html! {
-            "The CRD " code { (kind.crd_name()) } " is not installed. The chart installs it."
-        }),
-        Unreadable::Forbidden(kind) => Some(html! {
-            "The dashboard's own account may not list and watch " code { (kind.plural) } ", so those are left out."
-        }),
-        _ => None,
+/// Why a whole kind is missing.
+fn gap(kind: &Kind, why: &Unreadable) -> Markup {
+    html! {
+        @match why {
+            Unreadable::NotServed(_) => { "The CRD " code { (kind.crd_name()) } " is not installed. The chart installs it." },
+            Unreadable::Loading => { "The cluster has yet to list its " code { (kind.plural) } ", so those are missing." },
+            _ => { "The dashboard cannot read " code { (kind.plural) } ", so those are left out. If that lasts, check its own account's rights." },
+        }
+    }
+}
+
+/// A kind that is only not installed takes no attention.
+pub fn gaps(listing: &Listing) -> Markup {
+    html! {
+        @for (kind, why) in &listing.gaps {
+            @match why {
+                Unreadable::NotServed(_) => p.faint { (gap(kind, why)) },
+                _ => div.banner.held { (Icon::Warning) p { (gap(kind, why)) } },
+            }
+        }
     }
 }
 
 /// What a release's page leaves out, and for want of whose right.
 pub fn hidden(canvas: &Canvas<'_>, namespace: &str, kind: &'static Kind) -> Markup {
     if canvas.viewer.may(&Right::List(kind, Some(namespace.to_owned()))) {
-        return gap(&Unreadable::Forbidden(kind)).unwrap_or_default();
+        return gap(kind, &Unreadable::Forbidden(kind));
     }
     html! { "You may not list " code { (kind.plural) } " here, so what those tell is left out." }
 }
 
 /// For a list with no release at all.
 pub fn empty(canvas: &Canvas<'_>, app: &App, listing: &Listing) -> Page {
-    let gaps = html! { @for text in listing.gaps.iter().filter_map(gap) { p.faint { (text) } } };
+    let gaps = gaps(listing);
     let scope =
         html! { @if let Some(name) = &app.namespace { " in the namespace " code { (name) } } };
-    if listing.gaps.contains(&Unreadable::Loading) {
-        loading()
+    if listing.is_loading() {
+        notice(StatusCode::OK, Icon::Clock, "Loading", gaps)
     } else if listing.is_whole {
         let text = html! {
             p { "A Canary, a Rollout or an ExtendedDaemonSet shows here as soon as it is applied" (scope) ". To try one of Penstock's examples:" }

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::Canvas;
 use super::widgets::{bar, images, sentence};
-use crate::release::overview::{Group, Outcome, Overview, Placement};
+use crate::release::overview::{Group, Outcome, Overview, Placement, Share, Whole};
 use crate::release::words::share_of;
 use crate::web::detail::Detail;
 
@@ -17,8 +17,8 @@ pub fn card(canvas: &mut Canvas<'_>, detail: &Detail) -> Markup {
     let split = html! {
         @if let Some(share) = view.share {
             div #split .split {
-                p { span { i.cell.new {} "New revision " strong { (share_of(share)) } } span { i.cell.stable {} "Before " strong { (100_u32.saturating_sub(share.percent)) "%" } } }
-                (bar(share.percent))
+                p { span { i.cell.new {} "New revision " strong { (share_of(share)) } } span { i.cell.stable {} "The one before " strong { (rest(share)) } } }
+                @if !matches!(share.of, Whole::MirroredTraffic | Whole::MatchingTraffic) { (bar(share.percent)) }
             }
         }
     };
@@ -38,6 +38,14 @@ pub fn card(canvas: &mut Canvas<'_>, detail: &Detail) -> Markup {
             }
             @if !nodes.is_empty() { (grid(canvas, view, nodes)) }
         }
+    }
+}
+
+fn rest(share: Share) -> String {
+    match share.of {
+        Whole::MirroredTraffic => "gives all replies".to_owned(),
+        Whole::MatchingTraffic => "the rest".to_owned(),
+        _ => format!("{}%", 100_u32.saturating_sub(share.percent)),
     }
 }
 

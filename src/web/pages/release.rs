@@ -6,7 +6,7 @@ use super::widgets::{Icon, Tone, ago, images, sentence, standing, status};
 use super::{Canvas, Page, buttons, chart, diff, notices, pods};
 use crate::base::Time;
 use crate::object::Object;
-use crate::release::explanation::{Action, actions, next};
+use crate::release::explanation::{Action, Need, actions, need, next};
 use crate::release::history::report::Report;
 use crate::release::overview::Overview;
 use crate::release::words::{guarding, news};
@@ -23,11 +23,11 @@ pub fn release(canvas: &mut Canvas<'_>, detail: &Detail) -> Page {
     let body = html! {
         (head(canvas, detail, report.as_ref(), Tab::Overview))
         (explanation(canvas, detail))
-        @if !view.steps.is_empty() { (canvas.parts.part("steps", steps(view))) }
+        @if !view.steps.is_empty() { (canvas.parts.part("steps", steps(view, report.as_ref()))) }
         div #columns .columns {
             div #left {
                 (pods::card(canvas, detail))
-                @if !view.metrics.is_empty() { (canvas.parts.part("metrics", chart::card(view, report.as_ref()))) }
+                @if !view.metrics.is_empty() { (canvas.parts.part("metrics", chart::card(view, report.as_ref(), canvas.now))) }
             }
             div #right {
                 @if let Some((report, (from, to))) = pair { (diff::card(canvas, "What changed", report, from, to)) }
@@ -114,14 +114,23 @@ fn explanation(canvas: &Canvas<'_>, detail: &Detail) -> Markup {
     }
 }
 
-fn steps(view: &Overview) -> Markup {
-    let (tone, icon, _) = standing(view);
+/// The step at which it failed, if the history's name for that fits only one.
+fn failed_step(view: &Overview, report: &Report) -> Option<usize> {
+    let latest = report.history.latest.as_ref().filter(|_| need(view) == Some(Need::Failed))?;
+    let name = latest.step.as_ref().filter(|_| latest.row.revision == view.revision)?;
+    let first = view.steps.iter().position(|it| it == name);
+    first.filter(|_| first == view.steps.iter().rposition(|it| it == name))
+}
+
+fn steps(view: &Overview, report: Option<&Report>) -> Markup {
+    let ((tone, icon, _), step) =
+        (standing(view), view.step.or_else(|| failed_step(view, report?)));
     html! {
         section #steps .card {
             h2 { "Steps" }
             ol.timeline {
                 @for (index, name) in view.steps.iter().enumerate() {
-                    @match view.step {
+                    @match step {
                         Some(at) if index < at => li.done { span.dot { (Icon::Check) } span { (name) span.unseen { ", done" } } },
                         Some(at) if index == at => li.current.(tone) aria-current="step" { span.dot { (icon) } span { (name) } },
                         _ => li { span.dot aria-hidden="true" { (index + 1) } span { (name) } },
@@ -143,7 +152,7 @@ fn events(now: Time, events: &[Object]) -> Markup {
         section #events .card {
             h2 { "Events" }
             @if dated.is_empty() { p.faint { "None to show. Kubernetes keeps them for an hour, and the history has each release's timeline." } }
-            ol.events {
+            ol #event-list .events tabindex="0" aria-label="Events, newest first" {
                 @for (at, event) in dated.into_iter().take(MOST_EVENTS) {
                     @let is_warning = event.text("/type") == "Warning";
                     li id={ "event-" (event.uid()) } .(if is_warning { Tone::Held } else { Tone::Plain }) {

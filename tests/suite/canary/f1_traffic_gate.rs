@@ -81,3 +81,17 @@ fn f1_skipping_analysis_and_a_new_revision_work_while_waiting() {
     shop.edit(json!({"skipAnalysis": true}));
     shop.rests_as("Succeeded", "shop:3");
 }
+
+#[test]
+fn a_closed_gate_stays_what_it_waits_for_while_a_slow_hook_is_called() {
+    let hooks = hooks(&["rollout", "confirm-traffic-increase"]);
+    let mut shop = Shop::at_weight(hooks, "shop:2", 10);
+    shop.set_reply(GATE, Reply::No);
+    shop.until_phase("WaitingTrafficIncrease");
+    shop.set_reply("/rollout", Reply::Silence);
+    let calls = shop.called("rollout").len();
+    while shop.called("rollout").len() == calls {
+        shop.pass(1);
+    }
+    assert_eq!(shop.status()["waitingFor"]["reason"], "Approval", "{}", shop.waiting_for());
+}

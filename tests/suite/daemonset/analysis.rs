@@ -102,6 +102,17 @@ fn gates_hold_the_start_and_the_promotion() {
 }
 
 #[test]
+fn a_gate_needs_approval_only_once_it_has_said_no() {
+    let mut agent = Agent::running(3, json!({"canary": hooks(&["confirm-rollout"])}));
+    agent.set_reply("/confirm-rollout", Reply::Silence);
+    agent.deploy("agent:2");
+    for (seconds, reason) in [(1, "Checks"), (HOUR, "Approval")] {
+        agent.pass(seconds);
+        assert_eq!(agent.status()["waitingFor"]["reason"], reason);
+    }
+}
+
+#[test]
 fn a_failing_rollout_hook_is_a_failed_check() {
     let mut agent = Agent::running(3, json!({"canary": hooks(&["rollout"])}));
     agent.set_reply("/rollout", Reply::Silence);

@@ -153,8 +153,15 @@ fn a_gate_holds_the_rollout_without_writes_until_its_webhook_approves() {
         2,
         basic(json!([{"setWeight": 50}, {"plugin": {"name": "penstock/gate", "config": config}}])),
     );
-    app.set_reply("/gate", Reply::No);
+    app.set_reply("/gate", Reply::Silence);
     app.deploy("shop:2");
+    while app.calls().is_empty() {
+        app.pass(1);
+    }
+    assert_eq!(app.status()["waitingFor"]["reason"], "Checks");
+    app.set_reply("/gate", Reply::No);
+    app.pass(HOUR);
+    assert_eq!(app.status()["waitingFor"]["reason"], "Approval");
     app.rests_as("Progressing", &[("shop:1", 1), ("shop:2", 1)]);
     assert_eq!(
         app.status()["waitingFor"]["message"],

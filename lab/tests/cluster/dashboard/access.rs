@@ -79,7 +79,10 @@ async fn each_user_sees_and_does_what_rbac_allows_and_all_share_the_watches() {
 
     let seen = dashboard.follow(&cart, &viewer).await.until("1/1 ready").await.to_string();
     assert!(
-        seen.contains("not steer") && seen.contains("- shop:v1") && !seen.contains("data-action")
+        seen.contains("not steer")
+            && seen.contains("Rollout updated")
+            && seen.contains("- shop:v1")
+            && !seen.contains("data-action")
     );
     has(&dashboard.post(&cart, &viewer, &abort).await, 403, "cannot patch");
     // The shared cache has all of this by now.
@@ -88,7 +91,9 @@ async fn each_user_sees_and_does_what_rbac_allows_and_all_share_the_watches() {
         assert!(seen.contains(&format!("You may not list <code>{kind}")), "{kind}: {seen}");
     }
     assert!(
-        !seen.contains("shop:v1") && !seen.contains("event-") && !seen.contains("1/1 ready"),
+        !seen.contains("shop:v1")
+            && !seen.contains("Rollout updated")
+            && !seen.contains("1/1 ready"),
         "{seen}"
     );
     has(&dashboard.post(&cart, &editor, &abort).await, 200, "was aborted");
@@ -188,5 +193,5 @@ async fn a_kubeconfig_for_one_namespace_shows_that_one() {
     ns.apply(&crate::install::rollout("cart", json!([]))).await;
     let dashboard = ns.dashboard(Some(&token), &["-n", ns.name()]).await;
     let seen = dashboard.follow("/", &[]).await.until("cart").await.to_string();
-    assert!(seen.contains("Waiting for the operator") && !seen.contains("own account"), "{seen}");
+    assert!(seen.contains("Waiting for the operator") && !seen.contains("cannot read"), "{seen}");
 }

@@ -46,8 +46,7 @@ async fn a_canary_is_approved_undone_and_aborted_and_hostile_text_stays_text() {
     shop.hooks.answer("/confirm-promotion", Answer::status(403).body(HOSTILE));
     let template = json!({"provider": {"type": "prometheus", "address": prometheus::url()}, "query": format!("vector(7) # {HOSTILE}")});
     shop.apply(&json!({"apiVersion": CANARY.0, "kind": "MetricTemplate", "metadata": {"name": "seven"}, "spec": template})).await;
-    let metric =
-        json!({"name": HOSTILE, "templateRef": {"name": "seven"}, "thresholdRange": {"max": 9}});
+    let metric = json!({"name": HOSTILE, "interval": "1s", "templateRef": {"name": "seven"}, "thresholdRange": {"max": 9}});
     shop.initialize(
         abrupt_pods(),
         &[json!({"analysis": {"metrics": [metric]}}), shop.with_hooks(&["confirm-promotion"])],
@@ -92,6 +91,7 @@ async fn a_canary_is_approved_undone_and_aborted_and_hostile_text_stays_text() {
     browser.sees("#release-3", "Succeeded Live").await;
     browser.sees("#release-2", "Promote by admin").await;
     browser.sees("#release-2", "Undo by admin").await;
+    assert_eq!(browser.text("#releases button").await, "");
     browser.click("#from-2").await;
     browser.click("#to-1").await;
     browser.sees("#diff", "- shop:v2 + shop:v1").await;

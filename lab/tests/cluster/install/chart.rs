@@ -41,6 +41,11 @@ fn a_mistake_in_the_values_is_named() {
     for (values, said) in [
         ("meshprovider=traefik", "meshprovider"),
         ("prometheusRule.enabled=true", "set podMonitor.enabled or serviceMonitor.enabled"),
+        ("dashboard.url=http://penstock.example.com", "url"),
+        (
+            "dashboard.enabled=true,dashboard.proxy.userHeader=X-User",
+            "set dashboard.proxy.secretName",
+        ),
         ("drainDelay=soon", "drainDelay"),
         ("apis.canaries=false", "canaries"),
         ("apis.canary=false,apis.rollout=false,apis.daemonset=false", "every API is switched off"),
@@ -48,6 +53,25 @@ fn a_mistake_in_the_values_is_named() {
         let complaint = run(&format!("{TEMPLATE} --set {values}")).unwrap_err();
         assert!(complaint.contains(said), "{complaint}");
     }
+}
+
+#[test]
+fn the_dashboard_may_only_read_and_is_no_pod_of_the_operator() {
+    let only = "--show-only templates/dashboard.yaml --set dashboard.enabled=true";
+    let objects = rendered(only);
+    let all = rights(&objects, "ClusterRole");
+    let reads = |it: &String| ["get ", "list ", "watch "].iter().any(|verb| it.starts_with(verb));
+    assert!(all.contains("watch rollouts") && all.iter().all(reads), "{all:?}");
+    assert!(!all.iter().any(|it| it.ends_with("secrets") || it.ends_with("configmaps")));
+    let deployment = objects.iter().find(|it| it["kind"] == "Deployment").unwrap();
+    assert_ne!(
+        deployment["spec"]["template"]["metadata"]["labels"]["app.kubernetes.io/name"],
+        "penstock"
+    );
+
+    let proxied =
+        rendered(&format!("{only},dashboard.proxy.userHeader=X-User,dashboard.proxy.secretName=s"));
+    assert_eq!(&rights(&proxied, "ClusterRole") - &all, ["impersonate users".to_owned()].into());
 }
 
 #[test]

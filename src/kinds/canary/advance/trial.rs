@@ -98,7 +98,9 @@ impl Advance<'_, '_> {
     fn check(&mut self, since: Time, due: Time) -> Result<Outcome, Wait> {
         let canary = self.canary();
         match self.call(HookType::Rollout, Occasion::Once(due), Phase::Progressing) {
-            Calls::Pending(hook) => return Err(waiting_for_reply(hook)),
+            Calls::Pending(hook) => {
+                return Err(self.held().unwrap_or_else(|| waiting_for_reply(hook)));
+            }
             Calls::Failed(ClosedGate { hook, reply }) => {
                 return Ok(Outcome::Failed(format!(
                     "Halt {canary} advancement external check {hook} failed {reply}"
@@ -210,14 +212,18 @@ impl Advance<'_, '_> {
         }
     }
 
-    /// A held release goes on naming its gate while it is checked.
     fn while_checking(&self) -> Wait {
-        self.hold().unwrap_or_else(|| match &self.state.stage {
-            Stage::Analysing(Run {
-                position: Position::OnTrial(Trial { hold: Some(hold), .. }),
-                ..
-            }) => hold.wait(),
-            _ => Wait::new(WaitReason::Checks, "the answers of the metrics and gates"),
+        let answers = || Wait::new(WaitReason::Checks, "the answers of the metrics and gates");
+        self.held().unwrap_or_else(answers)
+    }
+
+    /// A held release goes on naming its gate while it is checked.
+    fn held(&self) -> Option<Wait> {
+        self.hold().or_else(|| match &self.state.stage {
+            Stage::Analysing(Run { position: Position::OnTrial(trial), .. }) => {
+                trial.hold.as_ref().map(Hold::wait)
+            }
+            _ => None,
         })
     }
 }

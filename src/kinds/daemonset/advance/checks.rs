@@ -9,7 +9,7 @@ use crate::engine::{Wait, WaitReason};
 use crate::kinds::daemonset::record::{LastCheck, Trial};
 use crate::kinds::daemonset::spec::Canary;
 use crate::object::{EventType, Milestone};
-use crate::release::gate::{Caller, Calls};
+use crate::release::gate::{self, Caller, Calls};
 
 impl Advance<'_, '_> {
     /// The refusal of the first hook that refuses, once all before it have answered.
@@ -50,7 +50,10 @@ impl Advance<'_, '_> {
             _ => {}
         }
         let reply = trial.gate.as_ref().map(|reply| format!(": {reply}")).unwrap_or_default();
-        Err(Wait::new(WaitReason::Approval, format!("the {} gate to open{reply}", kind.name())))
+        Err(Wait::new(
+            gate::reason(trial.gate.as_deref()),
+            format!("the {} gate to open{reply}", kind.name()),
+        ))
     }
 
     /// Runs a check when one is due. Ok if the latest passed, or there is nothing to check.

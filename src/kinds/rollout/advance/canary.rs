@@ -3,13 +3,13 @@
 use super::{Advance, Halt};
 use crate::analysis::hook::Hook;
 use crate::base::fields;
-use crate::engine::{Wait, WaitReason};
+use crate::engine::Wait;
 use crate::kinds::rollout::observe::Service;
 use crate::kinds::rollout::progress::{PauseReason, Routing};
 use crate::kinds::rollout::spec::{Canary, Hold, Role, Scale, Step, parts};
 use crate::kinds::rollout::stage::Stage;
 use crate::object::Milestone;
-use crate::release::gate::{Caller, last_reply};
+use crate::release::gate::{self, Caller, last_reply};
 use crate::routers::ManagedRoute;
 
 impl Advance<'_, '_> {
@@ -177,7 +177,7 @@ impl Advance<'_, '_> {
         }
         let reply = last_reply(self.progress.state.gate_reply.as_deref());
         Err(Halt::Waiting(Wait::new(
-            WaitReason::Approval,
+            gate::reason(self.progress.state.gate_reply.as_deref()),
             format!("webhook {} to approve{reply}", hook.name),
         )))
     }
