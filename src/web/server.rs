@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{DefaultBodyLimit, Path, Query, State};
-use axum::http::header::{ACCEPT, CONTENT_TYPE, SET_COOKIE};
+use axum::http::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE, SET_COOKIE};
 use axum::http::request::Parts;
 use axum::http::uri::PathAndQuery;
 use axum::http::{HeaderMap, HeaderValue, Request, StatusCode};
@@ -22,6 +22,7 @@ use tokio::net::TcpListener;
 use tokio::time::timeout;
 
 use super::access::Denial;
+use super::assets::{self, ASSETS};
 use super::pages::{frame, notices};
 use super::place::{Comparison, Filter, Place, Target};
 use super::screen::Screen;
@@ -32,6 +33,7 @@ use crate::runtime;
 const LARGEST_BODY: usize = 64 << 10;
 /// For a request to come in and its reply to begin.
 const DEADLINE: Duration = Duration::from_secs(60);
+const FOR_GOOD: &str = "private, max-age=31536000, immutable";
 const HEADERS: [(&str, &str); 6] = [
     (
         "content-security-policy",
@@ -43,12 +45,6 @@ const HEADERS: [(&str, &str); 6] = [
     ("cross-origin-resource-policy", "same-origin"),
     // The second keeps a proxy from compressing events, and so from holding them back.
     ("cache-control", "no-store, no-transform"),
-];
-const ASSETS: [(&str, &str, &str); 4] = [
-    ("app.js", "text/javascript; charset=utf-8", include_str!("assets/app.js")),
-    ("morph.js", "text/javascript; charset=utf-8", include_str!("assets/morph.js")),
-    ("style.css", "text/css; charset=utf-8", include_str!("assets/style.css")),
-    ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
 ];
 
 type Shared = State<Arc<App>>;
@@ -86,7 +82,7 @@ async fn handle(
         },
     };
     for (name, value) in HEADERS {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }
     Ok(response)
 }
@@ -100,8 +96,9 @@ fn routes(app: &Arc<App>) -> Router {
         .route(&at("/sign-in"), post(sign_in))
         .route(&at("/sign-out"), post(sign_out));
     for (name, media_type, text) in ASSETS {
-        let asset = move || async move { ([(CONTENT_TYPE, media_type)], text) };
-        router = router.route(&at(&format!("/assets/{name}")), get(asset));
+        let asset =
+            move || async move { ([(CONTENT_TYPE, media_type), (CACHE_CONTROL, FOR_GOOD)], text) };
+        router = router.route(&assets::path(app.site.base(), name), get(asset));
     }
     router.fallback(other).layer(DefaultBodyLimit::max(LARGEST_BODY)).with_state(app.clone())
 }

@@ -33,6 +33,9 @@ pub struct Args {
     /// A penstock binary, in place of a release build of this checkout
     #[arg(long, value_name = "PATH")]
     pub operator: Option<PathBuf>,
+    /// Another penstock binary, whose memory at rest is set against this one's
+    #[arg(long, value_name = "PATH")]
+    baseline: Option<PathBuf>,
     /// What to measure, in this order
     #[arg(long, value_delimiter = ',', default_value = "rest,burst,single,reaction,unrelated")]
     measure: Vec<Measure>,
@@ -83,7 +86,7 @@ pub async fn run(folder: &RunFolder, args: Args) -> Result<ExitCode> {
     {
         outcome = Trial::new(folder, &population, penstock, 2, &mut report)
             .await
-            .run_last(&args.measure)
+            .run_last(&args.measure, args.baseline)
             .await;
     }
     println!("\n{report}\n{}", report.json());

@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     ops::Range,
+    path::PathBuf,
     time::{Duration, Instant},
 };
 
@@ -31,6 +32,7 @@ const DRAIN_DELAY: Duration = Duration::from_secs(15);
 const SCALE_DOWN_DELAY: Duration = Duration::from_secs(30);
 const UNRELATED: usize = 20_000;
 const BURST: usize = 100;
+const STARTS: usize = 5;
 const SOAK: usize = 2000;
 
 pub struct Trial<'a> {
@@ -77,7 +79,14 @@ impl<'a> Trial<'a> {
     }
 
     /// What is measured of Penstock alone.
-    pub async fn run_last(&mut self, measures: &[Measure]) -> Result<()> {
+    pub async fn run_last(
+        &mut self,
+        measures: &[Measure],
+        baseline: Option<PathBuf>,
+    ) -> Result<()> {
+        if let Some(baseline) = baseline {
+            self.memory_against(baseline).await?;
+        }
         if measures.contains(&Measure::Soak) && self.population.workload != Workload::Daemonset {
             self.soak().await?;
         }
@@ -96,6 +105,24 @@ impl<'a> Trial<'a> {
                 100.0 * (after / before - 1.0),
             );
         }
+        Ok(())
+    }
+
+    /// The two take turns, since what a process has resident varies from start to start.
+    async fn memory_against(&mut self, mut other: PathBuf) -> Result<()> {
+        let mut sizes = [Vec::new(), Vec::new()];
+        for turn in 0..2 * STARTS {
+            self.contender.start(&[])?;
+            self.until_it_writes_nothing().await?;
+            sizes[turn % 2].push(self.contender.memory("VmRSS")?);
+            std::mem::swap(&mut self.contender.binary, &mut other);
+        }
+        eprintln!("  MiB of this binary, and of the baseline: {sizes:.2?}");
+        let [own, baseline] = sizes.map(|mut sizes| {
+            sizes.sort_by(f64::total_cmp);
+            sizes[STARTS / 2]
+        });
+        self.note("Memory at rest above the baseline's (MiB)", own - baseline);
         Ok(())
     }
 

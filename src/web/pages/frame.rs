@@ -5,8 +5,8 @@ use maud::{DOCTYPE, Markup, html};
 
 use super::Page;
 use super::widgets::Icon;
-use crate::web::App;
 use crate::web::access::Viewer;
+use crate::web::{App, assets};
 
 /// A page that shows nothing of the cluster.
 pub fn fixed(app: &App, page: Page) -> Response {
@@ -40,7 +40,8 @@ pub fn live(app: &App, viewer: &Viewer, can_sign_out: bool, page: Page) -> Respo
             }
         }
         noscript { p.banner { "Without JavaScript, this page neither updates nor takes commands." } }
-        script type="module" src={ (base) "/assets/app.js" } {}
+        link rel="modulepreload" href=(assets::path(base, "morph.js"));
+        script type="module" src=(assets::path(base, "app.js")) {}
     };
     document(app, page, session, controls)
 }
@@ -55,13 +56,13 @@ fn document(app: &App, page: Page, session: Markup, controls: Markup) -> Respons
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta name="color-scheme" content="light dark";
                 title { (page.full_title()) }
-                link rel="icon" href={ (base) "/assets/icon.svg" };
-                link rel="stylesheet" href={ (base) "/assets/style.css" };
+                link rel="icon" href=(assets::path(base, "icon.svg"));
+                link rel="stylesheet" href=(assets::path(base, "style.css"));
             }
             body {
                 a.skip href="#main" { "Skip to the content" }
                 header.top {
-                    a.brand href={ (base) "/" } { img src={ (base) "/assets/icon.svg" } alt=""; "Penstock" }
+                    a.brand href={ (base) "/" } { img src=(assets::path(base, "icon.svg")) alt=""; "Penstock" }
                     (session)
                 }
                 (controls)

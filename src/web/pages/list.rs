@@ -15,7 +15,7 @@ use crate::web::board::{Entry, Listing, Section};
 use crate::web::place::{Filter, Target};
 
 /// So a page costs the browser the same in a cluster of any size.
-const PAGE: usize = 200;
+const PAGE: usize = 100;
 const MOST_WORDS: usize = 10;
 const MOST_SEGMENTS: usize = 10;
 

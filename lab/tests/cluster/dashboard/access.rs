@@ -1,13 +1,12 @@
 //! Who gets in, and what each is shown.
 
 use penstock_lab::kit::kinds::*;
-use penstock_lab::kit::manifests::object;
 use penstock_lab::kit::{Kind, Namespace};
 use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{SEE, gated, has, page, rules, to_gate};
-use crate::shop::{Shop, kubectl, only};
+use crate::shop::{Shop, only};
 
 const ROLE_BINDING: Kind = Kind("rbac.authorization.k8s.io/v1", "RoleBinding");
 
@@ -22,6 +21,9 @@ async fn on_loopback_nothing_shows_without_the_token_and_no_other_site_gets_in()
     let response = dashboard.request(Method::GET, "/", &[]).send().await.unwrap();
     let policy = response.headers()["content-security-policy"].to_str().unwrap();
     assert!(policy.starts_with("default-src 'none'") && !policy.contains("unsafe"), "{policy}");
+    let html = response.text().await.unwrap();
+    let icon = html[html.find("/assets/").unwrap()..].split('"').next().unwrap();
+    has(&dashboard.get(icon, &[]).await, 200, "<svg");
     dashboard.follow("/", &[]).await.until("Needs approval").await;
     has(&dashboard.get(&format!("{cart}?{abort}"), &[]).await, 200, "Needs approval");
     has(&dashboard.get("/", &[("host", "other.example.com")]).await, 403, "only as localhost");
@@ -32,7 +34,7 @@ async fn on_loopback_nothing_shows_without_the_token_and_no_other_site_gets_in()
     has(&dashboard.get("/releases/default/ro/cart", &[]).await, 404, "shows only");
 
     dashboard.url = format!("http://{}", dashboard.address);
-    for path in ["/", "/assets/app.js", &cart] {
+    for path in ["/", icon, &cart] {
         has(&dashboard.get(path, &[]).await, 403, "with its token");
     }
     has(&dashboard.post(&cart, &[], &abort).await, 403, "with its token");
@@ -116,68 +118,6 @@ async fn each_user_sees_and_does_what_rbac_allows_and_all_share_the_watches() {
     let mut open = dashboard.follow(&cart, &editor).await;
     ns.delete(SERVICE_ACCOUNT, "editor").await;
     assert_eq!(open.until("reload\":").await, json!({"reload": true}));
-}
-
-#[tokio::test]
-async fn a_proxy_is_believed_only_with_its_secret_and_only_about_the_listed_groups() {
-    const SECRET_TEXT: &str = "only-the-proxy-knows-this";
-    let proxy =
-        json!({"userHeader": "X-Forwarded-User", "groups": ["shop-team"], "secretName": "proxy"});
-    let values = json!({"enabled": true, "url": "https://go.example.com/penstock", "proxy": proxy});
-    let shop = Shop::with(json!({"apis": only("rollout"), "dashboard": values}), "web-proxy").await;
-    let mut secret = object(SECRET, "proxy", Value::Null);
-    secret.as_object_mut().unwrap().remove("spec");
-    secret["stringData"] = json!({"secret": SECRET_TEXT});
-    shop.apply(&secret).await;
-    let token = shop.account("steward", rules(&["list", "patch"], &["*"])).await;
-    kubectl(&shop, &["create", "rolebinding", "team", "--role=steward", "--group=shop-team"], "");
-    gated(&shop, "cart").await;
-    let revision = to_gate(&shop, "cart", "cart:v2").await;
-    let dashboard = shop.operator.dashboard().await;
-    let cart = format!("/penstock{}", page(&shop, "ro/cart"));
-    let site = [("host", "go.example.com"), ("origin", "https://go.example.com")];
-    let from = |user, groups, secret| {
-        let named = [
-            ("x-forwarded-user", user),
-            ("x-forwarded-groups", groups),
-            ("x-proxy-secret", secret),
-        ];
-        [&site[..], &named].concat()
-    };
-
-    has(&dashboard.get(&cart, &from("ana", "shop-team", "a guess")).await, 403, "X-Proxy-Secret");
-    has(&dashboard.get(&cart, &from("system:admin", "", SECRET_TEXT)).await, 403, "one user");
-    has(
-        &dashboard.get(&cart, &from("ana", "system:masters", SECRET_TEXT)).await,
-        403,
-        "You may not see",
-    );
-    let ana = from("Ana María", "other, shop-team", SECRET_TEXT);
-    has(
-        &dashboard.post(&cart, &ana, &format!("action=pause&revision={revision}")).await,
-        200,
-        "was paused",
-    );
-    has(&dashboard.get(&format!("{cart}/history"), &ana).await, 200, "Pause by Ana María");
-
-    // A token works beside it, also as a terminal has wrapped it.
-    let (start, end) = token.split_at(80);
-    for (next, location) in [
-        (cart.as_str(), cart.as_str()),
-        ("https://other.example.com/", "/penstock/"),
-        ("/penstock//other", "/penstock/"),
-    ] {
-        let form = format!("token=Bearer+{start}%0D%0A{end}+&next={next}");
-        let response = dashboard.form("/penstock/sign-in", &site, &form).send().await.unwrap();
-        let header = |name: &str| response.headers()[name].to_str().unwrap();
-        assert_eq!(header("location"), location);
-        let (cookie, attributes) = header("set-cookie").split_once("; ").unwrap();
-        assert_eq!(attributes, "Path=/penstock/; HttpOnly; SameSite=Lax; Secure");
-        let session = [site[0], site[1], ("cookie", cookie)];
-        has(&dashboard.get(&cart, &session).await, 200, "Resume");
-        has(&dashboard.post("/penstock/sign-out", &session, "").await, 303, "");
-        has(&dashboard.get(&cart, &session).await, 401, "Sign in");
-    }
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 mod access;
 mod browser;
 mod commands;
+mod proxy;
 
 use penstock_lab::kit::Namespace;
 use penstock_lab::kit::kinds::*;
