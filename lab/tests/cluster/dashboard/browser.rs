@@ -134,7 +134,7 @@ async fn the_list_keeps_its_filters_focus_and_scroll_through_changes_and_a_lost_
     let place = "[document.activeElement.text, Math.round(document.activeElement.getBoundingClientRect().top), scrollY > 0]";
     let before = browser.eval(place).await;
     to_gate(&shop, "cart", "cart:v2").await;
-    browser.sees("#attention", "cart").await;
+    browser.sees("#attention h2", "Needs a person 1").await;
     let after = browser.eval(place).await;
     assert!(after[0] == "idle-20" && after[2] == true, "{after}");
     assert!(
