@@ -9,7 +9,7 @@ use strum::VariantNames;
 fn pages(path: PathBuf) -> Vec<PathBuf> {
     match fs::read_dir(&path) {
         Ok(entries) => entries.flat_map(|entry| pages(entry.unwrap().path())).collect(),
-        Err(_) => vec![path],
+        Err(_) => Vec::from_iter(path.extension().is_some_and(|it| it == "md").then_some(path)),
     }
 }
 

@@ -1,9 +1,8 @@
 //! Headless Chromium, driven over WebDriver.
 
-use std::{env, fs, os::unix::process::CommandExt, path::Path, process::Command};
+use std::{env, os::unix::process::CommandExt, process::Command};
 
 use anyhow::{Context, Result, ensure};
-use k8s_openapi::ByteString;
 use nix::{
     sys::signal::{Signal, killpg},
     unistd::Pid,
@@ -152,12 +151,6 @@ impl Browser {
         self.devtools("Emulation.setDeviceMetricsOverride", screen).await;
         let features = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
         self.devtools("Emulation.setEmulatedMedia", features).await;
-    }
-
-    pub async fn screenshot(&self, file: &Path) {
-        let png = self.devtools("Page.captureScreenshot", json!({})).await["data"].take();
-        let png: ByteString = must(serde_json::from_value(png).context("that is no screenshot"));
-        must(fs::write(file, png.0).context("cannot save the screenshot"));
     }
 
     /// The script errors and policy violations since the last call. Failed requests are left out.

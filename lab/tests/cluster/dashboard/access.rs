@@ -6,6 +6,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::{SEE, gated, has, page, rules, to_gate};
+use crate::install::rollout;
 use crate::shop::{Shop, only};
 
 const ROLE_BINDING: Kind = Kind("rbac.authorization.k8s.io/v1", "RoleBinding");
@@ -130,8 +131,45 @@ async fn a_kubeconfig_for_one_namespace_shows_that_one() {
         dashboard.follow("/", &[]).await.until("No releases that you may see").await.to_string();
     assert!(seen.contains("kubectl -n default create rolebinding"), "{seen}");
 
-    ns.apply(&crate::install::rollout("cart", json!([]))).await;
+    ns.apply(&rollout("cart", json!([]))).await;
     let dashboard = ns.dashboard(Some(&token), &["-n", ns.name()]).await;
     let seen = dashboard.follow("/", &[]).await.until("cart").await.to_string();
     assert!(seen.contains("Waiting for the operator") && !seen.contains("cannot read"), "{seen}");
+}
+
+#[tokio::test]
+async fn a_long_list_has_pages_and_a_user_only_so_many_open() {
+    let ns = Namespace::new("web-pages").await;
+    for number in 0..=100 {
+        ns.apply(&rollout(&format!("app-{number:03}"), json!([]))).await;
+    }
+    let dashboard = ns.dashboard(None, &["-n", ns.name()]).await;
+    let first = dashboard.follow("/?q=app", &[]).await.until("Page 1 of 2").await.to_string();
+    assert!(
+        first.contains("app-099")
+            && !first.contains("app-100")
+            && first.contains("/?q=app&amp;page=2")
+    );
+    for (query, last) in
+        [("page=2", "app-100"), ("page=9", "app-100"), ("page=x&kind=rollout", "app-099")]
+    {
+        has(&dashboard.get(&format!("/?{query}"), &[]).await, 200, last);
+    }
+    has(&dashboard.get("/?kind=canary", &[]).await, 200, "No release matches");
+
+    let (mut open, accept) = (Vec::new(), [("accept", "text/event-stream")]);
+    let opens = async || dashboard.request(Method::GET, "/?q=none", &accept).send().await.unwrap();
+    // The page above counts until the dashboard has seen it close.
+    ns.wait_for("fifty pages", async || {
+        while open.len() < 50
+            && let Ok(response) = opens().await.error_for_status()
+        {
+            open.push(response);
+        }
+        open.len() == 50
+    })
+    .await;
+    assert_eq!(opens().await.status(), 429);
+    open.clear();
+    ns.wait_for("room again", async || opens().await.status() == 200).await;
 }
