@@ -32,7 +32,7 @@ const DRAIN_DELAY: Duration = Duration::from_secs(15);
 const SCALE_DOWN_DELAY: Duration = Duration::from_secs(30);
 const UNRELATED: usize = 20_000;
 const BURST: usize = 100;
-const STARTS: usize = 5;
+const STARTS: usize = 9;
 const SOAK: usize = 2000;
 
 pub struct Trial<'a> {
@@ -108,21 +108,26 @@ impl<'a> Trial<'a> {
         Ok(())
     }
 
-    /// The two take turns, since what a process has resident varies from start to start.
+    /// The two take turns, and the heap is counted apart, since it varies from start to start.
     async fn memory_against(&mut self, mut other: PathBuf) -> Result<()> {
-        let mut sizes = [Vec::new(), Vec::new()];
+        const PARTS: [(&str, &str); 2] = [("Code", "RssFile"), ("Heap", "RssAnon")];
+        let mut samples: [[Vec<f64>; 2]; 2] = Default::default();
         for turn in 0..2 * STARTS {
             self.contender.start(&[])?;
             self.until_it_writes_nothing().await?;
-            sizes[turn % 2].push(self.contender.memory("VmRSS")?);
+            for (sizes, (_, field)) in samples.iter_mut().zip(PARTS) {
+                sizes[turn % 2].push(self.contender.memory(field)?);
+            }
             std::mem::swap(&mut self.contender.binary, &mut other);
         }
-        eprintln!("  MiB of this binary, and of the baseline: {sizes:.2?}");
-        let [own, baseline] = sizes.map(|mut sizes| {
-            sizes.sort_by(f64::total_cmp);
-            sizes[STARTS / 2]
-        });
-        self.note("Memory at rest above the baseline's (MiB)", own - baseline);
+        for (sizes, (part, _)) in samples.into_iter().zip(PARTS) {
+            eprintln!("  {part} of this binary, and of the baseline (MiB): {sizes:.2?}");
+            let [own, baseline] = sizes.map(|mut sizes| {
+                sizes.sort_by(f64::total_cmp);
+                sizes[STARTS / 2]
+            });
+            self.note(&format!("{part} in memory, above the baseline's (MiB)"), own - baseline);
+        }
         Ok(())
     }
 

@@ -106,8 +106,12 @@ async fn each_user_sees_and_does_what_rbac_allows_and_all_share_the_watches() {
     assert!(audit.by(&name).iter().any(|it| it.verb == "patch" && it.code == 200));
 
     let own = audit.by(&format!("{}-dashboard", operator.user()));
-    let mut watched: Vec<_> =
-        own.iter().filter(|it| it.is_watch()).map(|it| &it.resource).collect();
+    // Each watch begins with one list, and needs no other when a busy API server cuts it.
+    let mut watched: Vec<_> = own
+        .iter()
+        .filter(|it| it.verb == "list" && !it.uri.contains("continue="))
+        .map(|it| &it.resource)
+        .collect();
     let count = watched.len();
     watched.sort();
     watched.dedup();
