@@ -236,8 +236,13 @@ async fn a_fleet_is_steered_and_rights_that_are_missing_are_named() {
     says(&shop, "status eds/agent --wait --timeout 1m", 0, &["is Running"]).await;
     says(&shop, "undo eds/agent", 0, &["agent:v1", "its template is back"]).await;
     says(&shop, "status eds/agent --wait --timeout 1m", 0, &["is Running"]).await;
-    says(&shop, "history eds/agent", 0, &["agent:v2 image", "Undone commands: promote, undo"])
-        .await;
+    says(
+        &shop,
+        "history eds/agent",
+        0,
+        &["agent:v2 image", "Undone commands: promote by admin, undo by admin"],
+    )
+    .await;
 
     kubectl(
         &shop,

@@ -87,6 +87,20 @@ fn phase(owner: &Value) -> String {
     words.join("-").replace(' ', "")
 }
 
+/// While a webhook is being called, the wait is `Approval` exactly if a gate has said no. Some
+/// fixtures have the same position under the other reason.
+fn with_todays_reason(mut owner: Value) -> Value {
+    let status = &mut owner["status"];
+    let is_held = status["phase"].as_str().is_some_and(|it| it.starts_with("Waiting"));
+    let reason = match status["waitingFor"]["message"].as_str() {
+        Some("webhook gate to approve" | "the confirm-rollout gate to open") => "Checks",
+        Some("the reply of rollout webhook rollout") if is_held => "Approval",
+        _ => return owner,
+    };
+    status["waitingFor"]["reason"] = json!(reason);
+    owner
+}
+
 /// What names the revision that is being released.
 fn revision(sim: &Sim) -> (Value, Value, usize) {
     let status = owner(sim)["status"].take();
@@ -104,7 +118,7 @@ fn todays_code_resumes_from_each_fixture_and_starts_no_release() {
     for fixture in fixtures {
         println!("{}", fixture.name);
         let mut sim = fixture.start(&fixture.objects);
-        let (before, was_at) = (revision(&sim), phase(&owner(&sim)));
+        let (before, was_at) = (revision(&sim), phase(&with_todays_reason(owner(&sim))));
         sim.run_for(Duration::ZERO).unwrap();
         let mut after = owner(&sim);
         // Before format 3 a Rollout had no stage. The rest of its phase shows that it got the right one.
