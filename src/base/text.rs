@@ -27,6 +27,13 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// Whether it is fit to be an object's name in a request's path.
+pub fn could_be_a_name(text: &str) -> bool {
+    text.len() <= 253
+        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-.".contains(&b))
+}
+
 /// To four significant digits.
 pub fn number(value: f64) -> String {
     match format!("{value:.3e}").parse::<f64>() {

@@ -11,7 +11,7 @@ use super::Exit;
 use super::releases::ClusterFlags;
 use super::screen::{OutputFlag, print, print_json};
 use crate::object::Object;
-use crate::runtime::{self, Failure, LEASE, LEASE_LABEL, VERSION_ANNOTATION};
+use crate::runtime::{self, Failure, LEASE, VERSION_ANNOTATION, lease_selector};
 
 const CLIENT: &str = env!("CARGO_PKG_VERSION");
 
@@ -51,7 +51,7 @@ pub fn version(flags: &Flags) -> Exit {
 }
 
 fn operators(cluster: &ClusterFlags) -> Result<Vec<Operator>, Box<dyn Error>> {
-    let (console, selector) = (cluster.open()?, format!("{}={}", LEASE_LABEL.0, LEASE_LABEL.1));
+    let (console, selector) = (cluster.open()?, lease_selector());
     let leases = match console.list_labelled(&LEASE, cluster.namespace.is_none(), &selector) {
         Err(refused @ Failure::Refused(_)) => {
             return Err(format!("{refused}. Name the operator's namespace with -n").into());

@@ -10,6 +10,7 @@ use tokio::time::{sleep, timeout};
 
 use super::Shared;
 use super::raw::Raw;
+use crate::base::text::could_be_a_name;
 use crate::base::time::backoff;
 use crate::object::Kind;
 
@@ -49,10 +50,4 @@ pub async fn keep_fetching(kind: &'static Kind, client: kube::Client, shared: Ar
         failures = failures.saturating_add(1);
         shared.cache.fetch_again(&key);
     }
-}
-
-fn could_be_a_name(text: &str) -> bool {
-    text.len() <= 253
-        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-.".contains(&b))
 }

@@ -10,7 +10,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
 
 use super::account::{Failure, answer};
-use super::lease::{LEASE, LEASE_LABEL, is_held};
+use super::lease::{LEASE, is_held, lease_selector};
 use super::now;
 use super::raw::Raw;
 use super::tail::{Sighting, tail};
@@ -74,7 +74,7 @@ async fn call(client: Client, asked: Arc<Notify>, reached: watch::Sender<bool>) 
 }
 
 async fn follow(leases: Api<Raw>, terms: watch::Sender<Terms>) {
-    let selector = format!("{}={}", LEASE_LABEL.0, LEASE_LABEL.1);
+    let selector = lease_selector();
     // An API server that is starting up refuses everything for a moment.
     for refusals in 0..u32::MAX {
         follow_until_refused(tail(leases.clone(), &selector), &terms).await;

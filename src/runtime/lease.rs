@@ -33,6 +33,10 @@ pub const VERSION_ANNOTATION: &str = "penstock.dev/version";
 
 pub static LEASE: Kind = Kind::new("coordination.k8s.io/v1", "Lease", "leases");
 
+pub fn lease_selector() -> String {
+    format!("{}={}", LEASE_LABEL.0, LEASE_LABEL.1)
+}
+
 /// As a client that has seen it only once can tell.
 pub fn is_held(lease: &Object, now: Time) -> bool {
     /// Far longer than between renewals, so that the client's clock need not be exact.

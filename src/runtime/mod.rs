@@ -48,7 +48,7 @@ pub use self::console::{Console, Follower};
 use self::crds::Crds;
 pub use self::health::Health;
 use self::lease::Candidate;
-pub use self::lease::{Election, LEASE, LEASE_LABEL, VERSION_ANNOTATION, is_held};
+pub use self::lease::{Election, LEASE, VERSION_ANNOTATION, is_held, lease_selector};
 use self::metrics::Metrics;
 pub use self::mirror::{Mirror, Reader};
 use self::outage::Outages;

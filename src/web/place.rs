@@ -3,7 +3,8 @@
 use serde::Deserialize;
 use url::form_urlencoded::Serializer;
 
-use crate::kinds::{Release, is_name};
+use crate::base::text::could_be_a_name;
+use crate::kinds::Release;
 use crate::object::Key;
 
 pub enum Place {
@@ -41,7 +42,7 @@ pub struct Comparison {
 
 impl Target {
     pub fn named(namespace: &str, kind: &str, name: &str) -> Option<Self> {
-        let is_possible = [namespace, name].iter().all(|it| is_name(it) && it.len() <= 253);
+        let is_possible = [namespace, name].iter().all(|it| could_be_a_name(it));
         let release = Release::named(kind).filter(|_| is_possible)?;
         Some(Self { release, key: Key::new(release.kind, namespace, name) })
     }

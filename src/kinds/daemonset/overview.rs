@@ -5,7 +5,6 @@ use super::record::{Record, Update};
 use crate::engine::WaitReason;
 use crate::engine::command::Override;
 use crate::object::{Cluster, Object, Unreadable};
-use crate::release::Situation;
 use crate::release::condition::stored_message;
 use crate::release::overview::{
     Group, Hold, Outcome, Overview, Placement, Share, Whole, is_answered,
@@ -65,9 +64,6 @@ pub fn overview(owner: &Object, cluster: &dyn Cluster) -> Result<Overview, Unrea
     }
     view.pods.sort_by_key(|group| group.role);
     view.situation = record.situation(revision, is_waiting);
-    if let Situation::Promoting { can_pause, .. } = &mut view.situation {
-        *can_pause = record.update != Update::Back;
-    }
     view.metrics = record.metrics.logs();
 
     let switches: &[&str] = match trial {

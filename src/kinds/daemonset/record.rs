@@ -193,7 +193,7 @@ impl Record {
             Some(Canary::Trying(it)) if it.replica_set == latest => Situation::OnTrial,
             _ if self.active == latest && is_waiting => Situation::Promoting {
                 can_abort: self.update.fallback().is_some(),
-                can_pause: true,
+                can_pause: self.update != Update::Back,
             },
             _ => Situation::AtRest,
         }

@@ -42,9 +42,8 @@ pub fn all(canvas: &Canvas<'_>, detail: &Detail, report: Option<&Report>) -> Mar
         buttons.extend(commands(view).into_iter().map(|verb| command(detail, verb)));
         // Before a promotion, going back is an abort.
         let is_promoted = view.situation == Situation::AtRest || view.guard.is_some();
-        let way_back =
-            report.and_then(|it| it.history.way_back(None).ok().map(|row| undo(it, row)));
-        buttons.extend(way_back.filter(|_| is_promoted && can_go_back(&detail.view)));
+        let report = report.filter(|_| is_promoted && can_go_back(view));
+        buttons.extend(report.and_then(|it| Some(undo(it, it.history.way_back(None).ok()?))));
     }
     let is_due = |it: &Restart| {
         view.outcome == Outcome::Succeeded && canvas.viewer.may(&Right::Patch(it.key().clone()))
@@ -67,9 +66,11 @@ pub fn back_to(canvas: &Canvas<'_>, detail: &Detail, report: &Report, row: &Row)
     let applied = report.applied(view.went_back_to.is_some()).map(|it| &it.revision);
     let is_other =
         ![Some(&history.live), Some(&history.wanted), applied].contains(&Some(&row.revision));
-    let applies = row.was_promoted() && is_other && can_go_back(view);
+    if !(row.was_promoted() && is_other && can_go_back(view) && may_command(canvas, detail)) {
+        return html! {};
+    }
     let button = Button { label: "Go back to this".to_owned(), look: "", ..undo(report, row) };
-    html! { @if applies && may_command(canvas, detail) { (draw(canvas, detail, &row.number.to_string(), &button)) } }
+    draw(canvas, detail, &row.number.to_string(), &button)
 }
 
 fn command(detail: &Detail, verb: Verb) -> Button {
