@@ -8,6 +8,7 @@ pub mod crds;
 pub mod datadog;
 pub mod flagger;
 mod opaque;
+pub mod penstock;
 mod status;
 mod wait_reason;
 

@@ -22,6 +22,10 @@ pub enum WaitReason {
     Checks,
     /// A gate is closed, or a person has to promote.
     Approval,
+    /// A ReleasePolicy holds it: by a freeze, its windows, or for an approval.
+    Policy,
+    /// A ReleaseGroup has it wait for other members, or itself waits for those.
+    Group,
     /// Something has failed, and is tried again after a delay.
     Backoff,
     /// The API server has refused a write.

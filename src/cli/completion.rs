@@ -11,7 +11,7 @@ use clap_complete::env::Shells;
 use clap_complete::{CompleteEnv, CompletionCandidate, Shell};
 
 use super::{Exit, screen};
-use crate::kinds::{RELEASES, Release, is_name};
+use crate::kinds::{Release, is_name};
 use crate::object::Kind;
 use crate::runtime::{Connection, Console};
 
@@ -41,7 +41,7 @@ pub fn releases(typed: &OsStr) -> Vec<CompletionCandidate> {
         Some((kind, _)) => {
             Release::named(kind).map(|it| (it.kind, format!("{kind}/"))).into_iter().collect()
         }
-        None => (RELEASES.iter().filter(|it| it.name.starts_with(&*typed)))
+        None => (Release::all().filter(|it| it.name.starts_with(&*typed)))
             .map(|it| (it.kind, format!("{}/", it.name)))
             .collect(),
     };

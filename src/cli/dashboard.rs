@@ -11,7 +11,7 @@ use super::releases::ClusterFlags;
 use super::screen::print;
 use super::{api, given};
 use crate::api::Api;
-use crate::kinds::RELEASES;
+use crate::kinds::Release;
 use crate::web::{self, Audience, Options, Proxy};
 
 /// In the environment, since anyone who can read a pod can read its arguments.
@@ -77,7 +77,9 @@ pub fn serve(flags: Flags) -> Result<(), Box<dyn Error>> {
     let options = Options {
         connection: flags.cluster.connection(),
         namespace: given(flags.cluster.namespace),
-        releases: RELEASES.iter().filter(|it| flags.apis.contains(&it.api)).collect(),
+        releases: Release::all()
+            .filter(|it| it.api.is_none_or(|api| flags.apis.contains(&api)))
+            .collect(),
         operator_namespace: given(flags.operator_namespace),
         cluster_name: given(flags.cluster_name),
         port: flags.port.unwrap_or_default(),

@@ -5,6 +5,7 @@ mod controllers;
 mod crds;
 mod dashboard;
 mod files;
+mod freeze;
 mod logging;
 mod migrate;
 mod notify;
@@ -29,8 +30,8 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use self::files::{check, simulate};
 use self::releases::{
-    command, diff, explain, finalizers, history, list, restart, set_image, status, test_message,
-    undo,
+    approve, command, diff, explain, finalizers, history, list, restart, set_image, status,
+    test_message, undo,
 };
 use crate::api::Api;
 use crate::engine::command::Verb;
@@ -48,7 +49,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// List Canaries, Rollouts and ExtendedDaemonSets
+    /// List Canaries, Rollouts, ExtendedDaemonSets and ReleaseGroups
     List(list::Flags),
     /// Show a release's steps, traffic, pods and metrics, or wait for its result
     Status(status::Flags),
@@ -76,6 +77,12 @@ enum Command {
     Retry(command::Flags),
     /// Go back to a revision that was promoted before, with no steps and no analysis
     Undo(undo::Flags),
+    /// Approve the revision that is under way, as a ReleasePolicy may ask
+    Approve(approve::Flags),
+    /// Keep every release in the cluster from starting or taking more traffic
+    Freeze(freeze::Flags),
+    /// End that freeze
+    Unfreeze(freeze::Unfreeze),
     /// Replace a release's pods with new ones of the same template
     Restart(restart::Flags),
     /// Change a release's pod template
@@ -167,6 +174,9 @@ fn dispatch(command: Command, arguments: &[OsString], remarks: &BTreeSet<String>
         Command::Resume(flags) => command::give(Verb::Resume, &flags),
         Command::Retry(flags) => command::give(Verb::Retry, &flags),
         Command::Undo(flags) => undo::undo(&flags),
+        Command::Approve(flags) => approve::approve(&flags),
+        Command::Freeze(flags) => freeze::freeze(&flags),
+        Command::Unfreeze(flags) => freeze::unfreeze(&flags),
         Command::History(flags) => history::history(&flags),
         Command::Diff(flags) => diff::diff(&flags),
         Command::Restart(flags) => restart::restart(&flags),

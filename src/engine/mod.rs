@@ -7,6 +7,7 @@ mod clock;
 pub mod command;
 mod commands;
 mod driver;
+pub mod gates;
 mod ledger;
 pub mod meter;
 mod pass;

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use super::command::{Command, CommandError, Verb};
+use super::gates::Gates;
 use super::meter::Measured;
 use super::{Answer, Probe, Wait};
 use crate::base::{Time, text};
@@ -36,6 +37,7 @@ pub struct Pass<'a> {
     pub aborts: Vec<Command>,
     /// The machine's reply to `command`.
     pub reply: Option<Result<(), CommandError>>,
+    pub gates: Gates,
     pub asks: Vec<Ask>,
     /// These go with a change of status, and are published once it is stored.
     pub events: Vec<Event>,
@@ -57,6 +59,7 @@ impl<'a> Pass<'a> {
             command: None,
             aborts: Vec::new(),
             reply: None,
+            gates: Gates::default(),
             asks: Vec::new(),
             events: Vec::new(),
             complaints: Vec::new(),

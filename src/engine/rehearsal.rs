@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Driver, Served, Write};
 use crate::base::{Time, fields};
 use crate::object::summary::Summary;
-use crate::object::{Change, Cluster, Event, Key, Kind, Object, Unreadable};
+use crate::object::{Change, Cluster, Event, Key, Kind, Object, Outlines, Unreadable};
 
 /// Each write starts another pass. With no time passing and no pod moving, that soon ends.
 const MOST_PASSES: usize = 8;
@@ -109,6 +109,10 @@ impl Stage<'_> {
 }
 
 impl Cluster for Stage<'_> {
+    fn outlines(&self, kind: &'static Kind, namespace: &str) -> Result<Outlines, Unreadable> {
+        self.cluster.outlines(kind, namespace)
+    }
+
     fn get(&self, key: &Key) -> Result<Option<Object>, Unreadable> {
         self.written.get(key).map_or_else(|| self.cluster.get(key), |written| Ok(written.clone()))
     }

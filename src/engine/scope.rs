@@ -8,7 +8,7 @@ use super::meter::Exporter;
 use super::{Driver, Plan, Served};
 use crate::base::{Time, fields};
 use crate::object::summary::Summary;
-use crate::object::{Change, Cluster, Key, Kind, Object, Selector, Unreadable};
+use crate::object::{Change, Cluster, Key, Kind, Object, Outlines, Selector, Unreadable};
 
 #[derive(Clone, Default)]
 pub struct Scope {
@@ -108,6 +108,11 @@ impl Confined<'_> {
 }
 
 impl Cluster for Confined<'_> {
+    fn outlines(&self, kind: &'static Kind, namespace: &str) -> Result<Outlines, Unreadable> {
+        self.admit_all(kind, namespace)?;
+        self.cluster.outlines(kind, namespace)
+    }
+
     fn get(&self, key: &Key) -> Result<Option<Object>, Unreadable> {
         self.admit(key.kind, &key.namespace, || key.to_string())?;
         self.cluster.get(key)

@@ -4,6 +4,8 @@ pub mod analysis_run;
 pub mod canary;
 pub mod daemonset;
 pub mod experiment;
+pub mod group;
+mod policy;
 mod releases;
 mod restart;
 mod review;
@@ -11,19 +13,22 @@ pub mod rollout;
 
 use std::sync::Arc;
 
-pub use self::releases::{RELEASES, Release, TemplatePlace, is_name};
+pub use self::releases::{GROUP, RELEASES, Release, TemplatePlace, is_name, member_kinds};
 pub use self::restart::{RESTARTED_AT, Restart};
 
 use self::analysis_run::AnalysisRuns;
 use self::canary::Canaries;
 use self::daemonset::{DaemonSets, Settings};
 use self::experiment::Experiments;
+use self::group::Groups;
+use self::policy::Policies;
 use self::rollout::{AbandonedRules, AbandonedServices, Rollouts};
 use crate::api::Api;
 use crate::api::argo::INSTANCE_LABEL;
 use crate::engine::{Scope, Served};
 use crate::object::Selector;
 use crate::object::kind::{ANALYSIS_RUN, EXPERIMENT};
+use crate::release::rules::Governed;
 
 /// The operator's own, where nothing tells.
 pub const USUAL_NAMESPACE: &str = "penstock";
@@ -50,15 +55,17 @@ impl Machines {
         let unsharded = Scope { selector: Selector::default(), ..scope.clone() };
         let experiments = Experiments { drain_delay: rollouts.drain_delay };
         let all = [
-            (Api::Canary, scope.around(canaries)),
-            (Api::Rollout, argo.around(rollouts)),
+            (Api::Canary, scope.around(Governed(canaries))),
+            (Api::Rollout, argo.around(Governed(rollouts))),
             (Api::Rollout, argo.around(runs)),
             (Api::Rollout, argo.around(experiments)),
             (Api::Rollout, unsharded.around(AbandonedServices)),
             (Api::Rollout, unsharded.around(AbandonedRules)),
-            (Api::DaemonSet, scope.around(daemon_sets)),
+            (Api::DaemonSet, scope.around(Governed(daemon_sets))),
             (Api::DaemonSet, unsharded.around(Settings)),
         ];
-        all.into_iter().filter(|(api, _)| apis.contains(api)).map(|(_, machine)| machine).collect()
+        let own = [unsharded.around(Groups { kinds: member_kinds() }), unsharded.around(Policies)];
+        let served = all.into_iter().filter(|(api, _)| apis.contains(api));
+        served.map(|(_, machine)| machine).chain(own).collect()
     }
 }

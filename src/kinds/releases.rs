@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 use crate::api::Api;
 use crate::api::argo::WorkloadRef;
 use crate::base::{Refusal, values};
-use crate::kinds::{canary, daemonset, rollout};
-use crate::object::kind::{CANARY, EVENT, POD_TEMPLATE, ROLLOUT};
+use crate::kinds::group::MemberKind;
+use crate::kinds::{canary, daemonset, group, rollout};
+use crate::object::kind::{CANARY, EVENT, POD_TEMPLATE, RELEASE_GROUP, ROLLOUT};
 use crate::object::{Cluster, Key, Kind, Object, Unread, Unreadable};
 use crate::release::overview::{Overview, Placement, Whole};
 
@@ -15,7 +16,8 @@ type Reading<T> = fn(&Object, &dyn Cluster) -> Result<T, Unreadable>;
 #[derive(Debug)]
 pub struct Release {
     pub kind: &'static Kind,
-    pub api: Api,
+    /// None for a group, which goes with any.
+    pub api: Option<Api>,
     /// What messages call it.
     pub name: &'static str,
     short_name: &'static str,
@@ -43,7 +45,7 @@ pub struct TemplatePlace {
 pub static RELEASES: [Release; 3] = [
     Release {
         kind: &CANARY,
-        api: Api::Canary,
+        api: Some(Api::Canary),
         name: "canary",
         short_name: "canary",
         overview: canary::overview,
@@ -55,7 +57,7 @@ pub static RELEASES: [Release; 3] = [
     },
     Release {
         kind: &ROLLOUT,
-        api: Api::Rollout,
+        api: Some(Api::Rollout),
         name: "rollout",
         short_name: "ro",
         overview: rollout::overview,
@@ -67,7 +69,7 @@ pub static RELEASES: [Release; 3] = [
     },
     Release {
         kind: &daemonset::DAEMON_SET,
-        api: Api::DaemonSet,
+        api: Some(Api::DaemonSet),
         name: "eds",
         short_name: "eds",
         overview: daemonset::overview,
@@ -79,11 +81,43 @@ pub static RELEASES: [Release; 3] = [
     },
 ];
 
+/// A group is looked at and steered like a release. It has no pods and no history.
+pub static GROUP: Release = Release {
+    kind: &RELEASE_GROUP,
+    api: None,
+    name: "releasegroup",
+    short_name: "rg",
+    overview: |owner, cluster| group::overview(owner, cluster, &member_kinds()),
+    placements: |_, _| Ok(Vec::new()),
+    events: events("involvedObject.kind=ReleaseGroup"),
+    for_upstream: |_| Value::Null,
+    unfit_for_upstream: |_| None,
+    template: |_| {
+        Err(Refusal::invalid("kind", "is ReleaseGroup, which has no pod template", "name a member"))
+    },
+};
+
+pub fn member_kinds() -> Vec<MemberKind> {
+    RELEASES
+        .iter()
+        .map(|&Release { kind, name, overview, .. }| MemberKind { kind, name, overview })
+        .collect()
+}
+
 const fn events(fields: &'static str) -> Kind {
     Kind { fields: Some(fields), ..EVENT }.indexed_by("/involvedObject/uid")
 }
 
 impl Release {
+    /// The kinds of release, and the group.
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        RELEASES.iter().chain([&GROUP])
+    }
+
+    pub fn is_group(&self) -> bool {
+        *self.kind == RELEASE_GROUP
+    }
+
     /// What the release alone tells, as a list shows it.
     pub fn stored_overview(&self, owner: &Object) -> Option<Overview> {
         let mut view = (self.overview)(owner, &Unread).ok()?;
@@ -99,7 +133,7 @@ impl Release {
     pub fn named(text: &str) -> Option<&'static Self> {
         let text = text.to_lowercase();
         let (name, group) = text.split_once('.').unwrap_or((&text, ""));
-        RELEASES.iter().find(|Self { kind, short_name, .. }| {
+        Self::all().find(|Self { kind, short_name, .. }| {
             [&kind.name.to_lowercase(), kind.plural, short_name].contains(&name)
                 && (group.is_empty() || group.ends_with(kind.group_version().0))
         })

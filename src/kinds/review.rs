@@ -3,13 +3,14 @@
 use super::Machines;
 use crate::base::Refusal;
 use crate::kinds::Release;
-use crate::kinds::{analysis_run, canary, daemonset, experiment, rollout};
+use crate::kinds::{analysis_run, canary, daemonset, experiment, group, member_kinds, rollout};
 use crate::lang::template;
 use crate::notifiers;
 use crate::object::{Cluster, Object};
 use crate::providers;
 use crate::release::notify;
 use crate::release::past::guard_length;
+use crate::release::rules::Policy;
 
 impl Machines {
     /// What it would be refused for, what it names that `cluster` lacks, and its traps.
@@ -32,6 +33,8 @@ impl Machines {
             "AnalysisTemplate" | "ClusterAnalysisTemplate" | "AnalysisRun" => {
                 analysis_run::review(object)
             }
+            "ReleasePolicy" => some(Policy::parse(object).err()),
+            "ReleaseGroup" => group::review(object, cluster, &member_kinds()),
             "Experiment" => some(experiment::review(object)),
             "ExtendedDaemonsetSetting" => some(daemonset::review_setting(object)),
             "AlertProvider" => {

@@ -17,8 +17,8 @@ pub struct Index<'a> {
     related: RefCell<HashMap<&'static Kind, Filed<'a>>>,
 }
 
-/// Names, by the value of their kind's index.
-type Filed<'a> = HashMap<(&'a str, Written<'a>), BTreeSet<&'a str>>;
+/// Names, by the value of their kind's index, and all of them under none.
+type Filed<'a> = HashMap<(Option<&'a str>, Written<'a>), BTreeSet<&'a str>>;
 
 /// The namespace that a manifest gives.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -96,11 +96,11 @@ impl<'a> Index<'a> {
         self.kinds.get(name).into_iter().flatten().copied()
     }
 
-    /// The names of the objects that `kind` files under `value`.
+    /// The names of the objects that `kind` files under `value`, or with none, of all.
     pub(super) fn related(
         &self,
         kind: &'static Kind,
-        value: &str,
+        value: Option<&str>,
         among: [Written<'_>; 2],
     ) -> BTreeSet<String> {
         let mut related = self.related.borrow_mut();
@@ -110,7 +110,9 @@ impl<'a> Index<'a> {
             {
                 let value = kind.index.map_or("", |pointer| document.object.text(pointer));
                 for written in namespaces(document) {
-                    filed.entry((value, written)).or_default().insert(document.object.name());
+                    for value in [Some(value), None] {
+                        filed.entry((value, written)).or_default().insert(document.object.name());
+                    }
                 }
             }
             filed

@@ -12,7 +12,7 @@ use super::Document;
 use super::index::{Index, Written};
 use crate::base::ObjectName;
 use crate::object::kind::{HPA, SCALED_OBJECT};
-use crate::object::{Cluster, Key, Kind, Object, Unreadable};
+use crate::object::{Cluster, Key, Kind, Object, Outlines, Unreadable};
 
 const fn listed(name: &'static str) -> Kind {
     Kind::new("", name, "").listed()
@@ -47,7 +47,7 @@ impl<'a> Neighbours<'a> {
         }
     }
 
-    pub(super) fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<&'a Document> {
+    pub fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<&'a Document> {
         let own = &self.own.object;
         if (kind, name) == (own.text("/kind"), own.name())
             && ["", own.namespace()].contains(&namespace)
@@ -117,6 +117,15 @@ fn each_text(value: &Value, visit: &mut dyn FnMut(&str)) {
 }
 
 impl Cluster for Neighbours<'_> {
+    fn outlines(&self, kind: &'static Kind, namespace: &str) -> Result<Outlines, Unreadable> {
+        let names = self.index.related(kind, None, self.namespaces(namespace));
+        let outline = |name: String| {
+            let nearest = self.find(kind.name, namespace, &name)?;
+            Some((name, nearest.object.outline(kind)))
+        };
+        Ok(Outlines::new(names.into_iter().filter_map(outline).collect()))
+    }
+
     fn get(&self, key: &Key) -> Result<Option<Object>, Unreadable> {
         Ok(self.find(key.kind.name, &key.namespace, &key.name).map(|it| it.object.clone()))
     }
@@ -130,7 +139,7 @@ impl Cluster for Neighbours<'_> {
         if value.is_empty() {
             return Ok(Vec::new());
         }
-        let names = self.index.related(kind, value, self.namespaces(namespace));
+        let names = self.index.related(kind, Some(value), self.namespaces(namespace));
         let nearest = names.iter().filter_map(|name| self.find(kind.name, namespace, name));
         Ok(nearest.map(|it| it.object.clone()).filter(|it| kind.files(it, value)).collect())
     }

@@ -32,7 +32,11 @@ impl Schemas {
     pub fn new() -> Self {
         let inlining = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
         Self {
-            crds: Api::ALL.into_iter().flat_map(|api| crds::of(api, false)).collect(),
+            crds: Api::ALL
+                .into_iter()
+                .flat_map(|api| crds::of(api, false))
+                .chain(crds::own())
+                .collect(),
             patterns: Patterns::default(),
             pod_template: json!(
                 inlining.into_generator().into_root_schema_for::<PodTemplateSpec>()

@@ -1,8 +1,12 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::kind::NODE;
 use super::summary::{Node, Pod, Summary};
 use super::{Child, Key, Kind, Object};
+
+/// By name.
+pub type Outlines = Arc<BTreeMap<String, Object>>;
 
 /// The cached view of the cluster that one pass reads.
 ///
@@ -28,6 +32,11 @@ pub trait Cluster {
     ) -> Result<Vec<Summary>, Unreadable> {
         let objects = self.related(kind, namespace, value)?;
         Ok(objects.iter().filter_map(|object| Summary::of(kind, object)).collect())
+    }
+
+    /// The [`Kind::outline`] of every object in a namespace. No other change to them starts a pass.
+    fn outlines(&self, kind: &'static Kind, _namespace: &str) -> Result<Outlines, Unreadable> {
+        Err(Unreadable::NotServed(kind))
     }
 
     fn nodes(&self) -> Result<Vec<Arc<Node>>, Unreadable> {

@@ -14,6 +14,8 @@ pub struct Kind {
     /// A JSON pointer to the text by which [`Cluster::related`](super::Cluster::related) finds
     /// objects of this kind.
     pub index: Option<&'static str>,
+    /// A JSON pointer to the part that [`Cluster::outlines`](super::Cluster::outlines) gives.
+    pub outline: &'static str,
     pub caching: Caching,
     /// A label selector. Objects that do not meet it are not watched, and read as absent.
     pub selector: Option<&'static str>,
@@ -40,6 +42,7 @@ impl Kind {
             name,
             plural,
             index: None,
+            outline: "/metadata/labels",
             caching: Caching::Whole,
             selector: None,
             fields: None,
@@ -80,6 +83,11 @@ impl Kind {
     /// Whether its index has the object under this value.
     pub fn files(&self, object: &Object, under: &str) -> bool {
         self.index.is_some_and(|pointer| object.text(pointer) == under)
+    }
+
+    /// Whether it is one of Penstock's own, whose CRD a cluster need not have.
+    pub fn is_optional(&self) -> bool {
+        self.api_version == OWN
     }
 
     pub fn is_on_demand(&self) -> bool {
@@ -140,6 +148,16 @@ pub static HPA: Kind =
         .indexed_by("/spec/scaleTargetRef/name");
 pub static SCALED_OBJECT: Kind = Kind::new("keda.sh/v1alpha1", "ScaledObject", "scaledobjects")
     .indexed_by("/spec/scaleTargetRef/name");
+
+pub static NAMESPACE: Kind = Kind::new("v1", "Namespace", "namespaces").cluster_scoped();
+
+const OWN: &str = "penstock.dev/v1alpha1";
+pub static RELEASE_POLICY: Kind =
+    Kind::new(OWN, "ReleasePolicy", "releasepolicies").cluster_scoped().listed();
+pub static RELEASE_APPROVAL: Kind =
+    Kind::new(OWN, "ReleaseApproval", "releaseapprovals").indexed_by("/spec/releaseRef/name");
+pub static RELEASE_GROUP: Kind =
+    Kind { outline: "/spec/waves", ..Kind::new(OWN, "ReleaseGroup", "releasegroups") };
 
 const ARGO: &str = "argoproj.io/v1alpha1";
 pub static ROLLOUT: Kind = Kind::new(ARGO, "Rollout", "rollouts")

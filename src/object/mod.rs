@@ -20,7 +20,7 @@ mod template;
 pub mod tracking;
 mod wanted;
 
-pub use self::cluster::{Cluster, Unreadable};
+pub use self::cluster::{Cluster, Outlines, Unreadable};
 pub use self::event::{Event, EventType, Milestone, Severity};
 pub use self::kind::Kind;
 pub use self::obstacle::Obstacle;

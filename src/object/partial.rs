@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use super::summary::Summary;
-use super::{Cluster, Key, Kind, Object, Unreadable};
+use super::{Cluster, Key, Kind, Object, Outlines, Unreadable};
 
 /// For an overview that costs no request, and so shows only what the release itself stores.
 pub struct Unread;
@@ -44,6 +44,10 @@ impl<'a> Lenient<'a> {
 }
 
 impl Cluster for Lenient<'_> {
+    fn outlines(&self, kind: &'static Kind, namespace: &str) -> Result<Outlines, Unreadable> {
+        self.or_nothing(self.cluster.outlines(kind, namespace))
+    }
+
     fn get(&self, key: &Key) -> Result<Option<Object>, Unreadable> {
         self.or_nothing(self.cluster.get(key))
     }

@@ -139,6 +139,11 @@ impl Object {
         crate::base::values::decode(&self.0[field], field)
     }
 
+    /// The part that [`Cluster::outlines`](super::Cluster::outlines) gives.
+    pub fn outline(&self, kind: &Kind) -> Self {
+        self.at(kind.outline).clone().into()
+    }
+
     pub fn name(&self) -> &str {
         self.text("/metadata/name")
     }

@@ -2,20 +2,27 @@
 
 use super::overview::{Hold, Outcome, Overview};
 use crate::api::WaitReason::{
-    Approval, Backoff, CanaryPods, Checks, Correction, Drain, Drift, Interval, Pause, PrimaryPods,
-    Resume,
+    Approval, Backoff, CanaryPods, Checks, Correction, Drain, Drift, Group, Interval, Pause,
+    PrimaryPods, Resume,
 };
 use crate::base::Time;
 use crate::base::time::span_of;
 use crate::engine::command::Verb;
+use crate::engine::gates::{Cause, Holder};
+use crate::object::kind::RELEASE_GROUP;
 
 /// Phases in the upstreams' words, which are all there is to go by while an upstream runs a release.
 const FAILED: [&str; 3] = ["Failed", "Degraded", "Canary Failed"];
 const AT_REST: [&str; 4] = ["Initialized", "Succeeded", "Healthy", "Running"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
+pub enum Action<'a> {
     Command(Verb),
+    Approve {
+        through_freeze: bool,
+    },
+    /// Looking at the ReleaseGroup of this name.
+    ExplainGroup(&'a str),
     EditSpec,
     /// Setting this field of the spec to false.
     UnsetField(&'static str),
@@ -34,11 +41,16 @@ pub enum Need {
     Paused,
 }
 
-impl Action {
+impl Action<'_> {
     /// As a command line. `flags` are those that reach the release `name`.
     pub fn typed(self, name: &str, flags: &str) -> String {
         match self {
             Self::Command(verb) => format!("penstock {verb} {name}{flags}"),
+            Self::Approve { through_freeze: false } => format!("penstock approve {name}{flags}"),
+            Self::Approve { through_freeze: true } => {
+                format!("penstock approve {name}{flags} --through-freeze")
+            }
+            Self::ExplainGroup(group) => format!("penstock explain releasegroup/{group}{flags}"),
             Self::EditSpec => format!("kubectl edit {name}{flags}"),
             Self::UnsetField(field) => format!(
                 r#"kubectl patch {name}{flags} --type merge -p '{{"spec":{{"{field}":false}}}}'"#
@@ -63,7 +75,13 @@ pub fn need(view: &Overview) -> Option<Need> {
         (Outcome::Refused(_), _) => Some(Need::Refused),
         (Outcome::Drifted(_), _) => Some(Need::Drifted),
         _ if is_at_rest(view) => None,
+        _ if let Some(Hold::Rule(holder)) = &view.held_by => match holder.cause {
+            Cause::Approval => Some(Need::Approval),
+            Cause::Mistake => Some(Need::Refused),
+            Cause::Freeze | Cause::Window | Cause::Order => None,
+        },
         _ if view.held_by.is_some() => Some(Need::Paused),
+        (_, Some((Some(Correction), _))) => Some(Need::Refused),
         // Until the operator answers, a release is where its status last had it.
         (Outcome::Unseen, _) if FAILED.contains(&view.phase.as_str()) => Some(Need::Failed),
         (_, Some((Some(Resume), _))) => Some(Need::Paused),
@@ -87,7 +105,7 @@ pub fn commands(view: &Overview) -> Vec<Verb> {
 }
 
 /// What would move it on, and then what would stop it, each with its effect in words.
-pub fn actions(view: &Overview) -> Vec<(Action, &'static str)> {
+pub fn actions(view: &Overview) -> Vec<(Action<'_>, &'static str)> {
     let admits = |verb| view.situation.admits(verb).is_ok();
     let reason = view.waiting_for.as_ref().and_then(|wait| wait.reason());
     let onward = match (&view.outcome, &view.held_by, reason) {
@@ -95,13 +113,14 @@ pub fn actions(view: &Overview) -> Vec<(Action, &'static str)> {
         (_, Some(Hold::Field(field)), _) => Some((Action::UnsetField(field), "to go on")),
         (_, Some(Hold::Annotation(key)), _) => Some((Action::UnsetAnnotation(key), "to go on")),
         (_, Some(Hold::Pause), _) => Some((Action::Command(Verb::Resume), "to go on")),
+        (_, Some(Hold::Rule(holder)), _) => past(holder),
         (Outcome::Drifted(_), ..) => {
             Some((Action::Command(Verb::Retry), "to release this revision again"))
         }
         (Outcome::Failed(_), ..) if admits(Verb::Retry) => {
             Some((Action::Command(Verb::Retry), "to try this revision again"))
         }
-        (Outcome::Underway, _, Some(Approval | Pause | Interval | Checks))
+        (Outcome::Underway, _, Some(Approval | Pause | Interval | Checks | Group))
             if admits(Verb::Promote) =>
         {
             Some((Action::Command(Verb::Promote), "to end this step now"))
@@ -118,6 +137,18 @@ pub fn actions(view: &Overview) -> Vec<(Action, &'static str)> {
         .chain(can_abort.then_some((Action::Command(Verb::Abort), "to roll back")))
         .chain(is_guarded.then_some((Action::Command(Verb::Undo), "to go back now")))
         .collect()
+}
+
+/// The way past a policy or a group.
+fn past(Holder { kind, name, cause }: &Holder) -> Option<(Action<'_>, &'static str)> {
+    match cause {
+        _ if name.is_empty() => None,
+        _ if kind == RELEASE_GROUP.name => Some((Action::ExplainGroup(name), "to see the group")),
+        Cause::Approval => {
+            Some((Action::Approve { through_freeze: false }, "to approve this revision"))
+        }
+        _ => Some((Action::Approve { through_freeze: true }, "to let this revision through now")),
+    }
 }
 
 /// What happens next, in a sentence or two.
@@ -160,6 +191,10 @@ pub fn next(view: &Overview, now: Time) -> String {
         .and_then(Time::parse)
         .map(|end| format!("{end} (in {})", span_of(end.since(now))));
     match (wait.reason(), end) {
+        (_, end) if matches!(view.held_by, Some(Hold::Rule(_))) => {
+            let when = end.map_or("once that is so".to_owned(), |end| format!("at {end}"));
+            format!("It goes on {when}. Meanwhile any checks go on, and no deadline runs.")
+        }
         (Some(Interval), Some(end)) => format!("That is at {end}. If all is well by then, {then}."),
         (Some(Pause), Some(end)) => format!("At {end}, {then}."),
         (Some(Drain | Backoff), Some(end)) => format!("That ends by itself at {end}."),

@@ -37,6 +37,9 @@ pub fn status(owner: &Object, own: Value) -> Value {
     let mut conditions = owner.list("/status/conditions").to_vec();
     conditions.retain(|it| standing::TYPES.iter().all(|kind| it["type"] != *kind));
     let mut status = json!({"waitingFor": null, "observedGeneration": null});
+    if !owner.at("/status/rules").is_null() {
+        status["rules"] = Value::Null;
+    }
     if conditions.len() < owner.list("/status/conditions").len() {
         status["conditions"] = conditions.into();
     }

@@ -17,6 +17,7 @@ pub mod past;
 mod refusal;
 pub mod registrations;
 pub mod restarts;
+pub mod rules;
 mod situation;
 pub mod standing;
 pub mod stored;

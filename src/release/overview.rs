@@ -9,9 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Situation;
 use super::past::{Finding, Guard, Undo};
+use super::rules;
 use crate::analysis::metric_log::MetricLog;
 use crate::api::WaitingFor;
+use crate::api::penstock::MemberStatus;
 use crate::base::{Time, text};
+use crate::engine::gates::Holder;
 use crate::engine::{WaitReason, command, stored_reason};
 use crate::object::Object;
 
@@ -41,6 +44,9 @@ pub struct Overview {
     /// The new revision's part, while there are two.
     pub share: Option<Share>,
     pub pods: Vec<Group>,
+    /// Those of a ReleaseGroup.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<MemberStatus>,
     pub metrics: Vec<MetricLog>,
     pub waiting_for: Option<WaitingFor>,
     pub held_by: Option<Hold>,
@@ -129,6 +135,8 @@ pub enum Hold {
     /// A field of the spec that is true.
     Field(&'static str),
     Annotation(&'static str),
+    /// A ReleasePolicy or a ReleaseGroup.
+    Rule(Holder),
 }
 
 impl Overview {
@@ -148,8 +156,11 @@ impl Overview {
         }
     }
 
-    /// Adds the guard, and what an undo makes of the rest.
+    /// Adds the rule that holds it, the guard, and what an undo makes of the rest.
     pub fn with_past(mut self, owner: &Object) -> Self {
+        let is_held = matches!(stored_reason(owner), Some(WaitReason::Policy | WaitReason::Group));
+        let stop = is_held.then(|| rules::Record::of(owner).hold).flatten();
+        self.held_by = self.held_by.or(stop.map(|stop| Hold::Rule(stop.holder)));
         if let Some(guard) = Guard::of(owner) {
             if !guard.metrics.is_empty() {
                 self.metrics = guard.metrics.logs();

@@ -1,9 +1,11 @@
 //! The parts of an overview in words, for the command line and the dashboard alike.
 
 use super::overview::{Guarding, Outcome, Overview, Share, Whole};
+use crate::api::penstock::MemberStatus;
 use crate::base::Time;
 use crate::base::text::counted;
 use crate::base::time::span_of;
+use crate::engine::WaitReason;
 
 /// Until when, and how it goes.
 pub fn guarding(
@@ -46,6 +48,9 @@ pub fn news(view: &Overview, now: Option<Time>) -> (&'static str, Option<String>
         }
         (_, Some(wait)) => {
             let end = wait.until.as_deref().and_then(Time::parse).map(|end| match now {
+                Some(now) if wait.reason() == Some(WaitReason::Policy) => {
+                    format!("until {end} (in {}), ", span_of(end.since(now)))
+                }
                 Some(now) => format!("up to {} ", span_of(end.since(now))),
                 None => format!("until {end} at most, "),
             });
@@ -89,5 +94,13 @@ pub fn summary(view: &Overview, now: Option<Time>) -> String {
         ("Waiting", Some(wait)) => format!("waiting {wait}"),
         (_, None) if let Some(guard) = &view.guard => format!("guarded {}", guarding(guard, now)),
         (_, cause) => cause.unwrap_or_default(),
+    }
+}
+
+/// How a member of a group stands, and what it waits for.
+pub fn member_standing(member: &MemberStatus) -> String {
+    match member.waits_for.as_ref().filter(|_| member.state == "Waiting") {
+        Some(what) => format!("Waiting for {what}"),
+        None => member.state.clone(),
     }
 }

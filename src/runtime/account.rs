@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use hyper::header::{AUTHORIZATION, HeaderMap, HeaderValue, InvalidHeaderValue};
-use kube::api::{Patch, PatchParams, PostParams};
+use kube::Client;
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use kube::core::Request;
-use kube::{Client, Resource};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
@@ -20,6 +20,8 @@ const SHORT_PATIENCE: Duration = Duration::from_secs(4);
 pub enum Failure {
     #[error("{0} was not found: check its name, -n and --context, or run: penstock list -A")]
     NotFound(Key),
+    #[error("the cluster lacks the CRD {}: upgrade Penstock's chart, or apply penstock crds", .0.crd_name())]
+    NotServed(&'static Kind),
     #[error("the cluster does not accept these credentials: sign in again")]
     Unauthorized,
     #[error("the cluster refuses: {0}")]
@@ -36,6 +38,8 @@ pub enum Right {
     /// In one namespace, or in all.
     List(&'static Kind, Option<String>),
     Patch(Key),
+    /// In this namespace.
+    Create(&'static Kind, String),
 }
 
 #[derive(Clone)]
@@ -86,6 +90,7 @@ impl Account {
         let (verb, kind, namespace, name) = match right {
             Right::List(kind, namespace) => ("list", kind, namespace.as_ref(), None),
             Right::Patch(key) => ("patch", &key.kind, Some(&key.namespace), Some(&key.name)),
+            Right::Create(kind, namespace) => ("create", kind, Some(namespace), None),
         };
         let (group, version) = kind.group_version();
         let attributes = json!({
@@ -103,10 +108,25 @@ impl Account {
     }
 
     pub async fn patch(&self, key: &Key, patch: &Value) -> Result<(), Failure> {
-        let objects = Request::new(Raw::url_path(key.kind, Some(&key.namespace)));
+        let objects = Request::new(Raw::collection(key));
         let request = objects.patch(&key.name, &patching(), &Patch::Merge(patch));
         let patched = answer(PATIENCE, self.send(request)).await?;
         patched.map(drop).ok_or_else(|| Failure::NotFound(key.clone()))
+    }
+
+    /// Gives the object as it was stored.
+    pub async fn create(&self, kind: &'static Kind, object: &Object) -> Result<Object, Failure> {
+        let objects = Request::new(Raw::collection(&Key::new(kind, object.namespace(), "")));
+        let params = PostParams { field_manager: patching().field_manager, dry_run: false };
+        let request = objects.create(&params, object.json().to_string().into());
+        answer(PATIENCE, self.send(request)).await?.ok_or(Failure::NotServed(kind))
+    }
+
+    /// Says whether it was there.
+    pub async fn delete(&self, key: &Key) -> Result<bool, Failure> {
+        let request =
+            Request::new(Raw::collection(key)).delete(&key.name, &DeleteParams::default());
+        Ok(answer(PATIENCE, self.send(request)).await?.is_some())
     }
 
     async fn review(&self, path: &str, body: Value) -> Result<Object, Failure> {

@@ -11,7 +11,7 @@ use tokio::sync::{Notify, mpsc};
 use super::raw::Raw;
 use super::store::{Address, Store, Topic};
 use crate::object::summary::Summary;
-use crate::object::{Cluster, Key, Kind, Object, Unreadable};
+use crate::object::{Cluster, Key, Kind, Object, Outlines, Unreadable};
 
 type Subject = (&'static Kind, Topic);
 
@@ -252,6 +252,10 @@ impl<'a> View<'a> {
 }
 
 impl Cluster for View<'_> {
+    fn outlines(&self, kind: &'static Kind, namespace: &str) -> Result<Outlines, Unreadable> {
+        Ok(self.store(kind, Topic::Outlines(namespace.to_owned()))?.outlines(namespace))
+    }
+
     fn get(&self, key: &Key) -> Result<Option<Object>, Unreadable> {
         let address = address(key);
         let store = self.store(key.kind, Topic::Object(address.clone()))?;

@@ -151,6 +151,15 @@ impl Console {
         self.runtime.block_on(Account::own(&self.client).patch(key, patch))
     }
 
+    pub fn create(&self, kind: &'static Kind, object: &Object) -> Result<Object, Failure> {
+        self.runtime.block_on(Account::own(&self.client).create(kind, object))
+    }
+
+    /// Says whether it was there.
+    pub fn delete(&self, key: &Key) -> Result<bool, Failure> {
+        self.runtime.block_on(Account::own(&self.client).delete(key))
+    }
+
     pub fn patch_status(&self, key: &Key, patch: &Value) -> Result<(), Failure> {
         let api = Api::<Raw>::namespaced_with(self.client.clone(), &key.namespace, key.kind);
         let patched = self.ask(api.patch_status(&key.name, &patching(), &Patch::Merge(patch)))?;

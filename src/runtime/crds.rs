@@ -62,6 +62,12 @@ impl Crds {
         }
     }
 
+    /// False until the CRDs have been listed.
+    pub fn lacks(&self, kind: &Kind) -> bool {
+        let versions = self.versions.borrow();
+        !versions.is_empty() && !versions.contains_key(&kind.crd_name())
+    }
+
     /// Completes when a kind that was not served might be. A missing CRD costs no requests.
     pub async fn worth_retrying(&self, kind: &Kind, failures: u32) {
         let changed = self.changed(kind);

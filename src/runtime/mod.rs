@@ -256,7 +256,7 @@ async fn lead(
     for machine in machines {
         apis.entry(machine.gate()).or_default().push(machine);
     }
-    shared.readiness.lead(apis.keys().copied());
+    shared.readiness.lead(apis.keys().copied().filter(|gate| !gate.is_optional()));
     let supervisors = apis.into_iter().map(|(gate, machines)| {
         supervisor::serve(
             gate,

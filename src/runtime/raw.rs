@@ -10,7 +10,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::base::fields;
-use crate::object::Kind;
+use crate::object::{Key, Kind};
 
 /// Nothing in an object's body can make this fail to decode, so one bad object cannot spoil the
 /// list that it is in. Text is also several times smaller than a parsed tree.
@@ -24,6 +24,11 @@ pub struct Raw {
 }
 
 impl Raw {
+    /// The path of the objects among which this one is.
+    pub fn collection(key: &Key) -> String {
+        <Self as kube::Resource>::url_path(key.kind, key.kind.namespaced.then_some(&key.namespace))
+    }
+
     /// The text, less what no pass reads of `managedFields`, which is often a third of an object.
     pub fn trimmed(&self, kind: &Kind) -> Cow<'_, str> {
         let trim = |place: Range<usize>| {

@@ -3,6 +3,7 @@
 //! The two race, so each entry keeps the higher `resourceVersion`. That way a pass never sees an
 //! object older than the operator's own last write to it.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::ops::Bound::{Excluded, Unbounded};
 
@@ -11,7 +12,7 @@ use kube::runtime::watcher::Event;
 use super::packing::{Packed, Packer};
 use super::raw::Raw;
 use crate::object::summary::Summary;
-use crate::object::{Kind, Object, Unreadable};
+use crate::object::{Kind, Object, Outlines, Unreadable};
 
 /// A namespace, and a name or an indexed value in it.
 pub type Address = (String, String);
@@ -21,6 +22,8 @@ pub type Address = (String, String);
 pub enum Topic {
     Object(Address),
     Related(Address),
+    /// Those of a namespace.
+    Outlines(String),
 }
 
 pub struct Store {
@@ -30,6 +33,8 @@ pub struct Store {
     packer: Packer,
     /// The names under each indexed value, with their summaries if the kind has those.
     index: HashMap<Address, BTreeMap<String, Option<Summary>>>,
+    /// Only of the namespaces where a pass has asked for them.
+    outlines: RefCell<HashMap<String, Outlines>>,
     /// The highest version that the watch has shown.
     horizon: u64,
     /// While a list is coming in, the objects known to exist since it began.
@@ -77,6 +82,7 @@ impl Store {
             entries: HashMap::new(),
             packer: Packer::new(!kind.is_on_demand()),
             index: HashMap::new(),
+            outlines: RefCell::default(),
             horizon: 0,
             listed: None,
             demanded: HashMap::new(),
@@ -188,6 +194,27 @@ impl Store {
         self.index.get(address).into_iter().flat_map(BTreeMap::values).flatten().cloned().collect()
     }
 
+    pub fn outlines(&self, namespace: &str) -> Outlines {
+        let gather = || {
+            let inside = self.addresses().filter(|address| address.0 == namespace);
+            let outline = |at: &Address| Some((at.1.clone(), self.get(at)?.outline(self.kind)));
+            Outlines::new(inside.filter_map(outline).collect())
+        };
+        self.outlines.borrow_mut().entry(namespace.to_owned()).or_insert_with(gather).clone()
+    }
+
+    /// Follows a change to an entry, and says so if that shows in its outline.
+    fn update_outline(&self, address: &Address) -> Option<Topic> {
+        let mut namespaces = self.outlines.borrow_mut();
+        let known = namespaces.get_mut(&address.0)?;
+        match self.get(address).map(|object| object.outline(self.kind)) {
+            outline if known.get(&address.1) == outline.as_ref() => return None,
+            Some(outline) => Outlines::make_mut(known).insert(address.1.clone(), outline),
+            None => Outlines::make_mut(known).remove(&address.1),
+        };
+        Some(Topic::Outlines(address.0.clone()))
+    }
+
     pub fn addresses(&self) -> impl Iterator<Item = &Address> {
         self.entries.keys()
     }
@@ -262,18 +289,25 @@ impl Store {
         let is_news =
             known.zip(summary.as_ref()).is_none_or(|(old, new)| !old.says_the_same_as(new));
 
-        let mut changed = self.remove(&address);
+        let mut changed = self.evict(&address);
         let packed = summary.is_none().then(|| self.packer.pack(&json, parsed));
         if let Some(related) = related {
             self.index.entry(related.clone()).or_default().insert(address.1.clone(), summary);
             changed.push(Topic::Related(related));
         }
         self.entries.insert(address.clone(), Entry { version, indexed, packed });
+        changed.extend(self.update_outline(&address));
         changed.push(Topic::Object(address));
         if is_news { changed } else { Vec::new() }
     }
 
     fn remove(&mut self, address: &Address) -> Vec<Topic> {
+        let mut changed = self.evict(address);
+        changed.extend(self.update_outline(address));
+        changed
+    }
+
+    fn evict(&mut self, address: &Address) -> Vec<Topic> {
         let Some(entry) = self.entries.remove(address) else { return Vec::new() };
         entry.packed.into_iter().for_each(|packed| self.packer.discard(packed));
         let related = entry.indexed.map(|value| (address.0.clone(), value.into()));

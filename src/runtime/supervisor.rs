@@ -25,6 +25,12 @@ pub async fn serve(
     mut rival: watch::Receiver<Presence>,
     shared: Arc<Shared>,
 ) {
+    // No other controller has these, and their watch waits for their CRD.
+    if gate.is_optional() {
+        let all = machines.into_iter().map(|it| supervise(it, shared.clone(), rival.clone()));
+        JoinSet::from_iter(all).join_all().await;
+        return;
+    }
     let mut workers = JoinSet::new();
     loop {
         let changed = shared.crds.changed(gate);
@@ -80,7 +86,7 @@ async fn supervise(
             arrival = arrivals.recv() => match arrival {
                 Some(Arrival::Object(key)) => (key, Duration::ZERO),
                 Some(Arrival::Loaded) => {
-                    if kind == machine.gate() {
+                    if kind == machine.gate() && !kind.is_optional() {
                         shared.readiness.set(kind, Ok(()));
                     }
                     continue;

@@ -31,7 +31,7 @@ pub fn survey(options: Options, machines: &[Arc<dyn Served>]) -> Result<Vec<Rehe
         )?;
         shared.writer.stop_at(Instant::now());
         let mut rehearsals = Vec::new();
-        for machine in machines {
+        for machine in machines.iter().filter(|it| !it.kind().is_optional()) {
             rehearsals.extend(rehearse_all(&**machine, &shared).await?);
         }
         Ok(rehearsals)

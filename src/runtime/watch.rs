@@ -84,7 +84,11 @@ async fn keep_cached<K>(
             };
             shared.metrics.read(kind, "watch", false);
             match status_code(&error) {
-                Some(404) => {
+                // Rights are checked first, and nobody needs any to a kind that is not there.
+                Some(code)
+                    if code == 404
+                        || code == 403 && kind.is_optional() && shared.crds.lacks(kind) =>
+                {
                     shared.cache.unavailable(kind, Unreadable::NotServed(kind));
                     shared.crds.worth_retrying(kind, failures).await;
                     failures = failures.saturating_add(1);

@@ -4,9 +4,9 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use hyper::header::{CONTENT_TYPE, HeaderValue};
+use kube::Client;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::Request;
-use kube::{Client, Resource};
 use serde_json::json;
 use tokio::time::{Instant, timeout};
 
@@ -38,7 +38,7 @@ impl Writer {
             WriteError::Failed(text::excerpt(&cause.to_string(), 500))
         };
         let Write { key, change } = write;
-        let resource = Request::new(Raw::url_path(key.kind, Some(&key.namespace)));
+        let resource = Request::new(Raw::collection(key));
         let field_manager = Some(manager.to_owned());
         let patching =
             PatchParams { field_manager: field_manager.clone(), ..PatchParams::default() };

@@ -7,6 +7,7 @@ pub mod fleets;
 mod proxies;
 pub mod readiness;
 pub mod rollouts;
+mod rules;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -52,6 +53,7 @@ pub struct Invariants {
     balancers: balancers::Balancers,
     pub fleets: fleets::Fleets,
     pub rollouts: rollouts::Rollouts,
+    pub rules: rules::Rules,
     disturbed: Option<Time>,
     hurried_until: Option<Time>,
 }
@@ -130,6 +132,7 @@ impl Invariants {
         now: Time,
     ) {
         self.note_disturbance(now);
+        self.rules.after_user_write(store, kind, name, patch, now);
         if kind == "Node" {
             self.fleets.note_node_change(name, now);
         }
@@ -200,6 +203,7 @@ impl Invariants {
     pub fn note_clock_jump(&mut self, seconds: i64, now: Time) {
         if seconds > 0 {
             self.hurried_until = Some(now + DRAIN_DELAY * 4);
+            self.rules.hurried_until = self.hurried_until;
         }
     }
 
@@ -215,6 +219,7 @@ impl Invariants {
         if snapshot.before.is_none() && snapshot.after.text("/kind") == "Service" {
             self.note_disturbance(snapshot.now);
         }
+        self.rules.after_write(snapshot)?;
         self.envoys.after_write(snapshot, self.is_fair(snapshot))?;
         self.balancers.after_write(snapshot, self.is_fair(snapshot))?;
         match snapshot.owner.text("/kind") {

@@ -314,8 +314,14 @@ impl Sim {
     }
 
     fn spread_changes(&mut self) {
-        const WITHOUT_PODS: [&str; 5] =
-            ["Canary", "Rollout", "AnalysisRun", "ExtendedDaemonSetReplicaSet", "TraefikService"];
+        const WITHOUT_PODS: [&str; 6] = [
+            "ReleaseGroup",
+            "Canary",
+            "Rollout",
+            "AnalysisRun",
+            "ExtendedDaemonSetReplicaSet",
+            "TraefikService",
+        ];
         let changes = self.store.take_journal();
         self.pods_may_change |= changes.iter().any(|change| {
             !WITHOUT_PODS.contains(&change.kind.as_str()) || self.nodes.is_any_refused()

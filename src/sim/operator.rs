@@ -111,6 +111,12 @@ impl Sim {
         let is_hindered = self.faults.away_until.is_some()
             || self.operators.len() > 1
             || self.operators.iter().any(|operator| operator.watches.blind_since().is_some());
+        let is_unwritten = |it: &Object| self.unwritten_since.contains_key(it.uid());
+        if !is_hindered
+            && (self.unwritten_since.is_empty() || !self.store.everything().any(is_unwritten))
+        {
+            self.invariants.rules.at_calm(&self.store, self.now);
+        }
         let is_impeded =
             |owner: &Object| is_hindered || self.unwritten_since.contains_key(owner.uid());
         let releases = ["Canary", "Rollout", "ExtendedDaemonSet"]

@@ -9,7 +9,7 @@ use super::store::{Revised, Store};
 use crate::base::Time;
 use crate::kinds::USUAL_NAMESPACE;
 use crate::object::summary::Summary;
-use crate::object::{Cluster, Key, Kind, Object, Unreadable};
+use crate::object::{Cluster, Key, Kind, Object, Outlines, Unreadable};
 
 #[derive(Clone, Default)]
 pub struct Watches {
@@ -134,6 +134,11 @@ impl<'a> View<'a> {
 }
 
 impl Cluster for View<'_> {
+    fn outlines(&self, kind: &'static Kind, _: &str) -> Result<Outlines, Unreadable> {
+        let all = self.reading(kind, None).all(kind.name);
+        Ok(Outlines::new(all.map(|it| (it.name().to_owned(), it.outline(kind))).collect()))
+    }
+
     fn get(&self, key: &Key) -> Result<Option<Object>, Unreadable> {
         // The one namespace stands for all. But notification settings are looked for in two, so the
         // operator's own are kept as `NAME.penstock`.

@@ -13,9 +13,11 @@ use super::place::Target;
 use crate::base::time::span_of;
 use crate::engine::command::{Command, Fate, Ticket, Verb};
 use crate::kinds::{Restart, is_name};
+use crate::object::kind::RELEASE_APPROVAL;
 use crate::release::explanation::{Need, need};
 use crate::release::overview::Overview;
 use crate::release::past::Undo;
+use crate::release::rules::approval::{self, APPROVE, APPROVE_THROUGH};
 use crate::runtime::{Failure, Reader, now};
 
 pub const RESTART: &str = "restart";
@@ -26,7 +28,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// With what was on the screen.
 #[derive(Deserialize)]
 pub struct Request {
-    /// A command's verb, or `restart`.
+    /// A command's verb, `restart`, or an approval as the history calls it.
     action: String,
     revision: String,
     /// See [`position`].
@@ -76,6 +78,9 @@ async fn attempt(
         };
         if request.action == RESTART {
             return restart(viewer, &detail, request).await;
+        }
+        if [APPROVE, APPROVE_THROUGH].contains(&request.action.as_str()) {
+            return approve(viewer, &detail, request).await;
         }
         let Some(verb) = request.action.parse().ok().filter(|_| is_name(&request.revision)) else {
             return Ok((
@@ -138,6 +143,20 @@ async fn reply_to(
         "The operator has not replied in {waited}. The command stays queued, for revision {revision} only. To withdraw it: kubectl annotate {name} -n {namespace} {key}-"
     );
     (StatusCode::ACCEPTED, reply)
+}
+
+async fn approve(viewer: &Viewer, detail: &Detail, request: &Request) -> Result<Reply, Failure> {
+    let Detail { target, owner, view, .. } = detail;
+    if view.revision != request.revision {
+        return Ok(conflict(&format!("the revision is now {}. Look at it again", view.revision)));
+    }
+    let through_freeze = request.action == APPROVE_THROUGH;
+    match approval::request(target.key.kind, (owner, view), viewer.name.as_deref(), through_freeze)
+    {
+        Ok(approval) => viewer.account.create(&RELEASE_APPROVAL, &approval).await?,
+        Err(why) => return Ok(conflict(why)),
+    };
+    Ok((StatusCode::OK, format!("Revision {} of {} was approved.", view.revision, target.name())))
 }
 
 async fn restart(viewer: &Viewer, detail: &Detail, request: &Request) -> Result<Reply, Failure> {

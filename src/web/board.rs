@@ -103,8 +103,10 @@ impl Board {
         for release in &self.releases {
             let may = viewer.may(&everywhere(release));
             match self.mirror.availability(release.kind) {
+                // A cluster that uses no groups need not have their CRD, or rights to them.
+                Err(why) if release.is_group() && why != Unreadable::Loading => {}
                 Ok(()) if self.state.borrow().loaded.contains(release.name) => {
-                    listing.is_whole &= may;
+                    listing.is_whole &= may || release.is_group();
                     shown.insert(release.name, may);
                 }
                 Ok(()) => listing.gaps.push((release.kind, Unreadable::Loading)),

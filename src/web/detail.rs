@@ -8,10 +8,11 @@ use tokio::time::Instant;
 use super::access::{Viewer, Visible};
 use super::place::Target;
 use crate::kinds::Restart;
+use crate::object::kind::RELEASE_APPROVAL;
 use crate::object::{Cluster, Kind, Lenient, Object, Unreadable};
 use crate::release::history::report::Report;
 use crate::release::history::{History, archive};
-use crate::release::overview::{Overview, Placement};
+use crate::release::overview::{Hold, Overview, Placement};
 use crate::runtime::{Failure, Reader, Right};
 
 pub struct Detail {
@@ -51,6 +52,9 @@ impl Detail {
             if let Ok(Some(detail)) = &read {
                 let restarted = detail.restart().map(|it| it.key().clone());
                 rights.extend([target.key.clone()].into_iter().chain(restarted).map(Right::Patch));
+                if matches!(detail.view.held_by, Some(Hold::Rule(_))) {
+                    rights.insert(Right::Create(&RELEASE_APPROVAL, target.key.namespace.clone()));
+                }
             }
             let verdicts = || rights.iter().map(|it| viewer.verdict(it)).collect::<Vec<_>>();
             let before = verdicts();

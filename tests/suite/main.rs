@@ -19,6 +19,7 @@ mod pacing;
 mod restarts;
 mod rollout;
 mod routers;
+mod rules;
 mod shop;
 mod status;
 mod takeover;

@@ -87,3 +87,15 @@ subjects:
     name: {{ .account | default (include "penstock.account" .root) }}
     namespace: {{ .root.Release.Namespace | quote }}
 {{- end }}
+
+{{- /* The namespaces that an admission policy is for: those that this install serves. */}}
+{{- define "penstock.namespaceSelector" -}}
+namespaceSelector:
+  {{- if .Values.namespace }}
+  matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: In
+      values: {{ .Values.namespace | nospace | splitList "," | compact | toJson }}
+  {{- else }} {}
+  {{- end }}
+{{- end }}

@@ -14,6 +14,16 @@
 - apiGroups: [apps]
   resources: [controllerrevisions]
   verbs: [get, list, watch, create, delete]
+# A group steers its members by their annotations, and an approval is deleted once it is spent.
+- apiGroups: [penstock.dev]
+  resources: [releasegroups]
+  verbs: [get, list, watch]
+- apiGroups: [penstock.dev]
+  resources: [releasegroups/status]
+  verbs: [patch]
+- apiGroups: [penstock.dev]
+  resources: [releaseapprovals]
+  verbs: [get, list, watch, delete]
 # Each external metric is a resource of its own.
 - apiGroups: [external.metrics.k8s.io]
   resources: ["*"]
@@ -23,7 +33,7 @@
 - apiGroups: [""]
   resources: [events]
   verbs: [list]
-# Canaries. Only a Canary's finalizer is ever patched. Where admission checks owner references,
+# Canaries. Only a Canary's metadata is ever patched. Where admission checks owner references,
 # setting one takes the finalizers subresource, and changing one takes delete.
 - apiGroups: [flagger.app]
   resources: [canaries, canaries/status]
@@ -146,7 +156,7 @@
 {{- end }}
 {{- end }}
 
-{{- /* The same for cluster-scoped kinds, which are only ever read. */}}
+{{- /* The same for cluster-scoped kinds. Only a policy's status is ever written. */}}
 {{- define "penstock.clusterRules" -}}
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
@@ -161,6 +171,18 @@
 - apiGroups: [apps]
   resources: [deployments]
   resourceNames: [flagger, argo-rollouts, extendeddaemonset]
+  verbs: [list, watch]
+- apiGroups: [penstock.dev]
+  resources: [releasepolicies]
+  verbs: [get, list, watch]
+{{- if not .Values.namespace }}
+- apiGroups: [penstock.dev]
+  resources: [releasepolicies/status]
+  verbs: [patch]
+{{- end }}
+# For a policy's namespaceSelector.
+- apiGroups: [""]
+  resources: [namespaces]
   verbs: [list, watch]
 {{- if .Values.apis.rollout }}
 - apiGroups: [argoproj.io]
@@ -182,6 +204,9 @@
 - apiGroups: [apps]
   resources: [controllerrevisions]
   verbs: [get, list, watch]
+- apiGroups: [penstock.dev]
+  resources: [releasegroups]
+  verbs: [list, watch]
 {{- if .Values.apis.canary }}
 - apiGroups: [flagger.app]
   resources: [canaries]

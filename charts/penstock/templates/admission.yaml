@@ -23,14 +23,7 @@ spec:
     kind: {{ $release.kind }}
   matchConstraints:
     matchPolicy: Equivalent
-    namespaceSelector:
-      {{- if $.Values.namespace }}
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: In
-          values: {{ $.Values.namespace | nospace | splitList "," | compact | toJson }}
-      {{- else }} {}
-      {{- end }}
+    {{- include "penstock.namespaceSelector" $ | nindent 4 }}
     objectSelector:
       matchExpressions:
         - key: rollouts-pod-template-hash

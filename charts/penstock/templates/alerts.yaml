@@ -23,7 +23,7 @@ spec:
           # The reasons left out wait for a person, or for a time that the spec sets.
           expr: >-
             time() - max by (kind, {{ $namespace }}, name, reason)
-            (penstock_waiting_since_seconds{ {{- $ours }}, reason!~"Approval|Pause|Resume|Interval|Drain|Nodes"})
+            (penstock_waiting_since_seconds{ {{- $ours }}, reason!~"Approval|Policy|Group|Pause|Resume|Interval|Drain|Nodes"})
             > {{ .Values.prometheusRule.stuckMinutes }} * 60
             unless on (kind, {{ $namespace }}, name) penstock_stalled{ {{- $ours -}} }
           labels:

@@ -19,5 +19,22 @@ rules:
     resources: [{{ join ", " (get $kinds $api).resources }}]
     verbs: {{ $verbs }}
   {{- end }}
+  - apiGroups: [penstock.dev]
+    resources: [releasegroups{{ if eq $role "view" }}, releaseapprovals{{ end }}]
+    verbs: {{ $verbs }}
 {{- end }}
+{{- end }}
+{{- if .Values.rbac.create }}
+---
+# Part of no other role, so that whoever may edit a release may not approve it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "penstock.clusterName" . }}:approve
+  labels:
+    {{- include "penstock.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [penstock.dev]
+    resources: [releaseapprovals]
+    verbs: [get, list, watch, create, delete]
 {{- end }}

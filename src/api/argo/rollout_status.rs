@@ -49,6 +49,8 @@ pub struct RolloutStatus {
     pub guard: Option<Opaque>,
     /// There while an earlier revision is live in place of the one that was last applied.
     pub undo: Option<Opaque>,
+    /// The ReleasePolicies that it is under, and the policy or the ReleaseGroup that holds it.
+    pub rules: Option<Opaque>,
     /// The operator's own record of the update. Not for clients to read or write.
     pub state: Option<Opaque>,
     /// These two are written by upstream's controller only.

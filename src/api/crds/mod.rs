@@ -6,7 +6,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{Api, argo, datadog, flagger};
+use super::{Api, argo, datadog, flagger, penstock};
 
 const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
@@ -39,6 +39,15 @@ pub fn of(api: Api, integer_generation: bool) -> Vec<Value> {
         ],
     };
     crds.into_iter().map(|(crd, first_status)| publishable(&crd, first_status)).collect()
+}
+
+/// Those of Penstock's own kinds, which go with any API.
+pub fn own() -> Vec<Value> {
+    vec![
+        publishable(&penstock::ReleasePolicy::crd(), None),
+        publishable(&penstock::ReleaseApproval::crd(), None),
+        publishable(&penstock::ReleaseGroup::crd(), Some(json!({"observedGeneration": -1}))),
+    ]
 }
 
 /// Upstream's clients write this kind's status to the object itself.

@@ -1,7 +1,7 @@
 //! The mistakes that the API server refuses at apply time.
 //!
-//! Each is one that upstream's CRD refuses too, so no manifest that works there fails here. The
-//! wire types stay lenient, because objects stored before a rule was added must still decode.
+//! On upstream's kinds, each is one that its CRD refuses too, so no manifest that works there fails
+//! here. The wire types stay lenient, because objects stored before a rule was added must still decode.
 
 use serde_json::{Value, json};
 
@@ -27,6 +27,7 @@ const HOOKS: &[&str] = &[
     "rollback",
     "event",
 ];
+const OPERATORS: &[&str] = &["In", "NotIn", "Exists", "DoesNotExist"];
 const TEMPLATES: [&str; 3] = ["AnalysisTemplate", "ClusterAnalysisTemplate", "AnalysisRun"];
 
 /// The kinds, a path in their spec where `*` is each item of a list, and the rule.
@@ -62,6 +63,26 @@ const RULES: &[(&[&str], &str, Rule)] = &[
     (&["ExtendedDaemonSet"], "strategy.canary.validationMode", OneOf(&["auto", "manual"])),
     (&["ExtendedDaemonsetSetting"], "", Needs(&["nodeSelector", "reference"])),
     (&["ExtendedDaemonsetSetting"], "containers.*", Needs(&["name", "resources"])),
+    (&["ReleasePolicy"], "selector.matchExpressions.*", Needs(&["key", "operator"])),
+    (&["ReleasePolicy"], "selector.matchExpressions.*.operator", OneOf(OPERATORS)),
+    (&["ReleasePolicy"], "namespaceSelector.matchExpressions.*", Needs(&["key", "operator"])),
+    (&["ReleasePolicy"], "namespaceSelector.matchExpressions.*.operator", OneOf(OPERATORS)),
+    (&["ReleasePolicy"], "windows.*", Needs(&["timeZone"])),
+    (&["ReleasePolicy"], "freeze", Needs(&["reason"])),
+    (&["ReleasePolicy"], "approval", Needs(&["before"])),
+    (&["ReleasePolicy"], "approval.before", OneOf(&["Traffic", "Promotion"])),
+    (&["ReleasePolicy"], "defaults.guard", Duration),
+    (&["ReleasePolicy"], "defaults.subscriptions.*", Needs(&["destinations"])),
+    (&["ReleasePolicy"], "defaults.subscriptions.*.destinations.*", Needs(&["service"])),
+    (&["ReleaseApproval"], "", Needs(&["releaseRef", "revision", "approver"])),
+    (&["ReleaseApproval"], "releaseRef", Needs(&["kind", "name"])),
+    (&["ReleaseApproval"], "releaseRef.kind", OneOf(&["Canary", "Rollout", "ExtendedDaemonSet"])),
+    (&["ReleaseGroup"], "", Needs(&["waves"])),
+    (&["ReleaseGroup"], "waves.*", Needs(&["selector"])),
+    (&["ReleaseGroup"], "waves.*.selector.matchExpressions.*", Needs(&["key", "operator"])),
+    (&["ReleaseGroup"], "waves.*.selector.matchExpressions.*.operator", OneOf(OPERATORS)),
+    (&["ReleaseGroup"], "rollback", OneOf(&["Underway", "All"])),
+    (&["ReleaseGroup"], "settleTime", Duration),
 ];
 
 pub fn add(kind: &str, spec: &mut Value) {

@@ -149,6 +149,8 @@ pub struct DaemonSetStatus {
     pub guard: Option<Opaque>,
     /// There while an earlier revision is live in place of the one that was last applied.
     pub undo: Option<Opaque>,
+    /// The ReleasePolicies that it is under, and the policy or the ReleaseGroup that holds it.
+    pub rules: Option<Opaque>,
     /// The operator's own record of the update. Not for clients to read or write.
     pub record: Option<Opaque>,
 }

@@ -1,5 +1,6 @@
 //! The subcommands that need only files.
 
+mod cast;
 pub mod check;
 pub mod simulate;
 

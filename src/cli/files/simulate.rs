@@ -6,15 +6,16 @@ use std::process::ExitCode;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{FileFlags, line_of};
+use super::{FileFlags, cast, line_of};
 use crate::analysis::compare::GATHERING;
+use crate::base::Time;
 use crate::base::time::span_of;
 use crate::cli::Exit;
 use crate::cli::screen::{OutputFlag, Row, Screen, Tone, cells, print, print_json};
-use crate::kinds::Release;
 use crate::manifests::{Index, Level, Neighbours};
 use crate::release::overview::{Outcome, Whole};
 use crate::release::words::{is_being_checked, share_of, step_among};
+use crate::runtime::now;
 use crate::sim::preview::{self, Cue, Load, Moment, Script};
 use crate::sim::{DRAIN_DELAY, POD_START};
 
@@ -37,6 +38,10 @@ pub struct Flags {
     /// The percentage of them that is bad, on both versions
     #[arg(long, value_name = "PERCENT", value_parser = percent, default_value_t = 0.1, requires = "request_rate")]
     bad_percent: f64,
+    /// When the new revision is applied, as in 2027-12-24T16:00:00+01:00, for the windows and freezes
+    /// of the ReleasePolicies among the files [default: now]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    at: Option<Time>,
     #[command(flatten)]
     output: OutputFlag,
 }
@@ -47,6 +52,12 @@ fn cue(text: &str) -> Result<Cue, &'static str> {
         name: name.to_owned(),
         step: step.parse().map_err(|_| "write a step's number after @, as in errors@2")?,
     })
+}
+
+fn time(text: &str) -> Result<Time, &'static str> {
+    let time = Time::parse(text).filter(|it| Time::parse("2000-01-01T00:00:00Z") < Some(*it));
+    time.filter(|it| Time::parse("9000-01-01T00:00:00Z") > Some(*it))
+        .ok_or("write a date, a time and its offset, such as 2027-12-24T16:00:00+01:00")
 }
 
 fn rate(text: &str) -> Result<f64, &'static str> {
@@ -75,32 +86,33 @@ pub fn simulate(flags: &Flags) -> Exit {
         load: flags
             .request_rate
             .map(|per_second| Load { per_second, percent_bad: flags.bad_percent }),
+        at: flags.at.or_else(|| {
+            reviewed.documents.iter().any(cast::is_policy).then(|| now().whole_seconds())
+        }),
     };
     let (mut played, mut metrics, mut gates) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
     let (mut failures, index) = (Vec::new(), Index::of(&reviewed.documents));
     let mut is_paced = false;
     for document in &reviewed.documents {
-        let Some(release) = Release::of(&document.object) else { continue };
+        let Some(release) = cast::subject(document) else { continue };
         let name = format!("{}/{} in {}", release.name, document.object.name(), document.file);
         let neighbours = Neighbours::of(document, &index);
-        let timeline =
-            match preview::play(release, &document.object, &neighbours.objects(), &script) {
-                Ok(timeline) => timeline,
-                Err(error) => {
-                    let error = match &error {
-                        preview::Error::Missing { statement, object }
-                            if let Some(why) = neighbours.ambiguity(object) =>
-                        {
-                            format!("{statement}, which {why}")
-                        }
-                        _ => error.to_string(),
-                    };
-                    failures.push(
-                        screen.line(&[format!("error: cannot simulate {name}: {error}").into()]),
-                    );
-                    continue;
-                }
-            };
+        let timeline = match cast::play(release, document, &index, &script) {
+            Ok(timeline) => timeline,
+            Err(error) => {
+                let error = match &error {
+                    preview::Error::Missing { statement, object }
+                        if let Some(why) = neighbours.ambiguity(object) =>
+                    {
+                        format!("{statement}, which {why}")
+                    }
+                    _ => error.to_string(),
+                };
+                failures
+                    .push(screen.line(&[format!("error: cannot simulate {name}: {error}").into()]));
+                continue;
+            }
+        };
         let is_cued = flags.fail_metric.iter().any(|cue| timeline.metrics.contains(&cue.name))
             || flags.close_gate.iter().any(|cue| timeline.gates.contains(&cue.name));
         let mut moments = condensed(timeline.moments);
@@ -152,8 +164,12 @@ pub fn simulate(flags: &Flags) -> Exit {
             }
             None => String::new(),
         };
+        let at = script
+            .at
+            .map(|at| format!("The new revision is applied at {at}.\n"))
+            .unwrap_or_default();
         print(&format!(
-            "{texts}Pods take {start} to start here, and the drain delay is {drain}.\n{load}"
+            "{texts}{at}Pods take {start} to start here, and the drain delay is {drain}.\n{load}"
         ))?;
     }
     Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -213,7 +229,8 @@ fn as_text(screen: &Screen, name: &str, moments: &[Moment]) -> String {
         let pods = view
             .pods
             .iter()
-            .map(|group| format!("{} {}/{}", group.role, group.ready, group.wanted));
+            .map(|group| format!("{} {}/{}", group.role, group.ready, group.wanted))
+            .chain(view.members.iter().map(|member| format!("{} {}", member.name, member.state)));
         let wait = view.waiting_for.iter().map(|wait| format!("waiting for {}", wait.message));
         let [step, share] = [step_among(view.step, steps), view.share.map(share_of)]
             .map(|it| it.unwrap_or_else(|| "-".to_owned()));
@@ -227,7 +244,9 @@ fn as_text(screen: &Screen, name: &str, moments: &[Moment]) -> String {
             &news.join(" "),
         ])
     };
-    let heading = cells(["TIME", "PHASE", "STEP", "NEW REVISION", "READY PODS", "MESSAGE"]);
+    let is_group = moments.iter().any(|it| !it.view.members.is_empty());
+    let (step, pods) = if is_group { ("WAVE", "MEMBERS") } else { ("STEP", "READY PODS") };
+    let heading = cells(["TIME", "PHASE", step, "NEW REVISION", pods, "MESSAGE"]);
     let mut rows: Vec<Row> = [heading].into_iter().chain(moments.iter().map(row)).collect();
     rows.iter_mut().skip(1).for_each(|row| row[0][0].0 = Tone::Faint);
     let verdict = match ending(moments).map(|end| (span_of(end.at), &end.view.outcome)) {
@@ -246,7 +265,7 @@ fn as_json(name: &str, moments: &[Moment]) -> Value {
         let wait = view.waiting_for.as_ref().map(|wait| &wait.message);
         json!({
             "seconds": at.as_secs_f64(), "phase": view.phase, "step": view.step, "share": view.share,
-            "pods": view.pods, "waitingFor": wait, "notes": notes,
+            "pods": view.pods, "members": view.members, "waitingFor": wait, "notes": notes,
         })
     };
     let end = ending(moments);

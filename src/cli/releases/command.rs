@@ -33,7 +33,7 @@ pub struct Flags {
 }
 
 pub fn give(verb: Verb, flags: &Flags) -> Exit {
-    let (target, screen) = (flags.target.open()?, flags.output.screen());
+    let (target, screen) = (flags.target.open_with_groups()?, flags.output.screen());
     let (mut follower, name) = (target.console.follow(false)?, target.name());
     let (owner, view) = target.look(&mut follower)?;
     let revision = match &flags.revision {

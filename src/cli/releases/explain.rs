@@ -40,7 +40,7 @@ struct Suggestion {
 }
 
 pub fn explain(flags: &Flags) -> Exit {
-    let (target, screen) = (flags.target.open()?, flags.output.screen());
+    let (target, screen) = (flags.target.open_with_groups()?, flags.output.screen());
     let (_, view) = target.look(&mut target.console.follow(false)?)?;
     let explanation =
         Explanation { next: next(&view, now()), commands: commands(&view, &target), view };

@@ -1,5 +1,6 @@
 //! The subcommands that look at a release in a cluster, or steer it.
 
+pub mod approve;
 pub mod command;
 pub mod diff;
 mod edit;
@@ -21,7 +22,7 @@ use clap::Args;
 use clap_complete::ArgValueCompleter;
 
 use crate::cli::completion;
-use crate::kinds::{RELEASES, Release, is_name};
+use crate::kinds::{Release, is_name};
 use crate::object::{Key, Object};
 use crate::release::overview::Overview;
 use crate::runtime::{Connection, Console, Failure, Follower};
@@ -41,7 +42,7 @@ pub struct ClusterFlags {
 
 #[derive(Args)]
 pub struct TargetFlags {
-    /// As in kubectl: canary/shop, ro/shop or eds/agent
+    /// As in kubectl: canary/shop, ro/shop, eds/agent or rg/shop
     #[arg(value_name = "KIND/NAME", add = ArgValueCompleter::new(completion::releases))]
     object: String,
     /// The name, after a kind that stands alone
@@ -63,7 +64,7 @@ struct Target {
 
 /// As in `deployment/shop`.
 fn name_of(key: &Key) -> String {
-    let release = RELEASES.iter().find(|it| it.kind == key.kind);
+    let release = Release::all().find(|it| it.kind == key.kind);
     format!("{}/{}", release.map_or(key.kind.name, |it| it.name).to_lowercase(), key.name)
 }
 
@@ -82,7 +83,17 @@ impl ClusterFlags {
 }
 
 impl TargetFlags {
+    /// For what needs a release's own pods or history.
     fn open(&self) -> Result<Target, Box<dyn Error>> {
+        let target = self.open_with_groups()?;
+        if target.release.is_group() {
+            let (name, flags) = (target.name(), &target.flags);
+            return Err(format!("that is for one release, and {name} is a group. See its members: penstock status {name}{flags}").into());
+        }
+        Ok(target)
+    }
+
+    fn open_with_groups(&self) -> Result<Target, Box<dyn Error>> {
         let parts = match &self.name {
             Some(name) => Some((self.object.as_str(), name.as_str())),
             None => self.object.split_once('/'),

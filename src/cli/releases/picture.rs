@@ -4,7 +4,7 @@ use crate::analysis::metric_log::{Mark, MetricLog};
 use crate::base::Time;
 use crate::cli::screen::{Row, Screen, Span, Tone};
 use crate::release::overview::{Outcome, Overview, PendingCommand, Share};
-use crate::release::words::{guarding, news, phase_of, share_of};
+use crate::release::words::{guarding, member_standing, news, phase_of, share_of};
 
 const BAR: u32 = 30;
 /// Of a longer list, only those around the current step are shown.
@@ -31,6 +31,11 @@ pub fn picture(screen: &Screen, name: &str, view: &Overview, now: Option<Time>) 
     let images = Some(view.images.join(", ")).filter(|images| !images.is_empty() && !is_shown);
     section("Images", images.into_iter().map(|images| vec![vec![images.into()]]).collect());
     section("Pods", pods.collect());
+    let members = view.members.iter().map(|it| {
+        let name = format!("{}/{}", it.kind.to_lowercase(), it.name);
+        vec![vec![(&it.wave).into()], vec![name.into()], vec![member_standing(it).into()]]
+    });
+    section("Members", members.collect());
     let metrics = view
         .metrics
         .iter()

@@ -47,7 +47,7 @@ pub struct Flags {
 pub fn status(flags: &Flags) -> Exit {
     let end =
         flags.timeout.filter(|timeout| !timeout.is_zero()).map(|timeout| Instant::now() + timeout);
-    let (target, screen) = (flags.target.open()?, flags.output.screen());
+    let (target, screen) = (flags.target.open_with_groups()?, flags.output.screen());
     let mut follower = target.console.follow(false)?;
     let (mut shown, mut vigil, mut unread) = (String::new(), Vigil::default(), 0);
     loop {

@@ -12,6 +12,7 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_enco
 use serde::{Deserialize, Serialize};
 
 pub use self::queue::{Fate, Log, Spent, Ticket, enqueue, given, pending};
+use super::Wait;
 use crate::base::text;
 
 /// Its value is a verb, a revision, and any word that tells it from earlier ones. With a dash and a
@@ -92,6 +93,12 @@ pub enum CommandError {
     NoWayBack(String),
     #[error("the step's pods or route are not ready, and no command skips those: try again")]
     NotReady,
+}
+
+impl From<Wait> for CommandError {
+    fn from(wait: Wait) -> Self {
+        Self::HeldElsewhere(format!("no promotion ends its wait for {}", wait.message))
+    }
 }
 
 impl Command {

@@ -73,8 +73,8 @@ pub struct Entry {
     pub metrics: Vec<MetricLog>,
 }
 
-/// A command that was carried out.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// A command that was carried out, or an approval.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Given {
     pub at: Time,
     pub command: String,
@@ -134,7 +134,11 @@ impl Entry {
     }
 
     pub(super) fn note_command(&mut self, command: &Command, at: Time) {
-        self.commands.push(Given { at, command: command.verb.to_string(), by: command.by.clone() });
+        self.note_given(Given { at, command: command.verb.to_string(), by: command.by.clone() });
+    }
+
+    pub(super) fn note_given(&mut self, given: Given) {
+        self.commands.push(given);
         self.commands.drain(..self.commands.len().saturating_sub(MOST_COMMANDS));
     }
 }

@@ -13,6 +13,7 @@ pub mod report;
 mod totals;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 pub use self::content::{Config, Content};
 pub use self::entry::{Entry, Given, Moment, Outcome, Row, Trigger};
@@ -20,6 +21,7 @@ pub use self::recorder::{Facts, Progress, Recorder};
 use self::totals::Totals;
 pub use self::totals::describe;
 use super::stored;
+use crate::base::fields;
 use crate::object::Object;
 
 const VERSION: u64 = 1;
@@ -54,6 +56,27 @@ impl History {
         let stored = owner.at("/status/history");
         let found = stored::load(stored, "status.history", VERSION).ok().flatten();
         (stored["version"].as_u64() <= Some(VERSION)).then(|| found.unwrap_or_default())
+    }
+
+    /// Changes the one in a status. None if that has none that can be read.
+    pub fn amend<T>(status: &mut Value, change: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        let mut history: Self =
+            stored::load(&status["history"], "status.history", VERSION).ok()??;
+        let result = change(&mut history);
+        status["history"] = fields::without_nulls(stored::store(&history, VERSION));
+        Some(result)
+    }
+
+    /// Adds to what people have done to the latest release, unless it is there.
+    pub fn note(&mut self, given: Given) {
+        if let Some(latest) = self.latest.as_mut().filter(|it| !it.commands.contains(&given)) {
+            latest.note_given(given);
+        }
+    }
+
+    /// The latest release, if it has yet to end.
+    pub fn underway(&self) -> Option<&Entry> {
+        self.latest.as_ref().filter(|latest| latest.is_open())
     }
 
     /// Every release that is known, newest first.

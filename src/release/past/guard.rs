@@ -83,11 +83,14 @@ pub struct Rounds<'a> {
 /// How long a promotion is guarded, if at all.
 pub fn length(owner: &Object) -> Result<Option<Duration>, Refusal> {
     let Some(written) = owner.annotation(ANNOTATION) else { return Ok(None) };
+    parse(written, &format!("metadata.annotations[{ANNOTATION}]"))
+}
+
+pub fn parse(written: &str, field: &str) -> Result<Option<Duration>, Refusal> {
     let length = parse_duration(written.trim()).ok().filter(|length| *length <= LONGEST);
     length.map(|length| Some(length).filter(|it| !it.is_zero())).ok_or_else(|| {
         let cure = "write a duration of at most 24h, such as 15m, or 0s for no guard";
-        let field = format!("metadata.annotations[{ANNOTATION}]");
-        Refusal::invalid(&field, format!("is {:?}", text::excerpt(written, 100)), cure)
+        Refusal::invalid(field, format!("is {:?}", text::excerpt(written, 100)), cure)
     })
 }
 

@@ -8,7 +8,9 @@ mod undo;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub use self::guard::{ANNOTATION as GUARD, Finding, Guard, Rounds, length as guard_length};
+pub use self::guard::{
+    ANNOTATION as GUARD, Finding, Guard, Rounds, length as guard_length, parse as parse_guard,
+};
 pub use self::undo::{Destination, Undo, identity};
 use super::history::{History, Trigger};
 use crate::base::fields;

@@ -1,6 +1,7 @@
-//! One release of a user's own manifests, played through for `penstock simulate`.
+//! One release of a user's own manifests, or one round of a group, played through for `penstock simulate`.
 
 mod load;
+mod people;
 mod stand_ins;
 
 use std::collections::BTreeSet;
@@ -14,9 +15,7 @@ pub(super) use self::load::Meter;
 use super::store::NAMESPACE;
 use super::watches::Watches;
 use super::{Reply, Sim};
-use crate::base::{ObjectName, Refusal, RefusalReason};
-use crate::engine::WaitReason;
-use crate::engine::command::{self, Verb};
+use crate::base::{ObjectName, Refusal, RefusalReason, Time, fields};
 use crate::kinds::Release;
 use crate::object::Object;
 use crate::release::overview::{Outcome, Overview};
@@ -33,6 +32,8 @@ pub struct Script {
     pub provider: String,
     /// Without one, every window of a comparison has ample requests.
     pub load: Option<Load>,
+    /// When the new revision is applied, which matters to windows and freezes.
+    pub at: Option<Time>,
 }
 
 /// A metric or a gate, and the step from which it says no. The first is 1, and 0 is the very start.
@@ -85,16 +86,26 @@ pub(super) struct Stage {
     script: Script,
     metrics: Vec<stand_ins::Metric>,
     gates: Vec<stand_ins::Gate>,
+    last_promotion: Time,
 }
 
-/// `objects` are all that the release may refer to, and itself.
+/// A release that gets a new revision.
+pub struct Player {
+    pub release: &'static Release,
+    pub owner: Object,
+    /// All that it may refer to, and itself.
+    pub objects: Vec<Object>,
+}
+
+/// Follows `owner`, which is the one player or their group. `policies` are those that select its
+/// namespace.
 pub fn play(
-    release: &'static Release,
-    owner: &Object,
-    objects: &[Object],
+    (release, owner): (&'static Release, &Object),
+    players: &[Player],
+    policies: &[Object],
     script: &Script,
 ) -> Result<Timeline, Error> {
-    let cast = stand_ins::cast(owner, objects, script)?;
+    let cast = stand_ins::cast(players, script)?;
     let mut timeline = Timeline {
         moments: Vec::new(),
         metrics: cast.metrics.iter().map(|metric| metric.name.clone()).collect(),
@@ -102,12 +113,32 @@ pub fn play(
         is_paced: cast.is_paced,
     };
     // The invariants are written for the project's own scenarios, and know few routers.
-    let mut sim = Sim { checks_invariants: false, ..Sim::default() };
+    let sim = script.at.map(|at| Sim::starting_at(at.before(LONGEST_WAIT).unix_millis()));
+    let mut sim = Sim { checks_invariants: false, ..sim.unwrap_or_default() };
     for object in cast.objects.iter().map(|object| Object::from(object.clone())) {
         sim.patch(object.text("/kind"), object.name(), object.json());
     }
+    if release.is_group() {
+        sim.patch(release.kind.name, owner.name(), owner.json());
+    }
+    for policy in policies {
+        // The simulator has one namespace, and no notification settings.
+        let left_out = json!({"namespaceSelector": null, "defaults": {"subscriptions": null}});
+        sim.patch(
+            "ReleasePolicy",
+            policy.name(),
+            &json!({"spec": fields::keeping(&left_out, policy.at("/spec"))}),
+        );
+    }
     let (name, script) = (owner.name().to_owned(), script.clone());
-    sim.stage = Some(Stage { release, name, script, metrics: cast.metrics, gates: cast.gates });
+    sim.stage = Some(Stage {
+        release,
+        name,
+        script,
+        metrics: cast.metrics,
+        gates: cast.gates,
+        last_promotion: sim.now,
+    });
     sim.run_until(LONGEST_WAIT, |sim| sim.passes > MOST_PASSES)?;
     let first = sim.overview();
     if first.outcome != Outcome::Succeeded {
@@ -115,39 +146,47 @@ pub fn play(
         return Err(sim.missing_object().unwrap_or(Error::Refused(why)));
     }
 
-    let (began, (kind, name)) = (sim.elapsed(), cast.workload);
-    let mut workload = sim.get(&kind, &name);
-    stand_ins::set_image(&mut workload, "new");
-    sim.patch(&kind, &name, &json!({"spec": workload["spec"]}));
+    let began = sim.elapsed();
+    for (kind, name) in &cast.workloads {
+        let mut workload = sim.get(kind, name);
+        stand_ins::set_image(&mut workload, "new");
+        sim.patch(kind, name, &json!({"spec": workload["spec"]}));
+    }
     let (mut heard, mut told) = (sim.calls().len(), BTreeSet::new());
     let mut last = gist(&first);
-    while sim
-        .run_until(LONGEST_WAIT, |sim| sim.passes > MOST_PASSES || gist(&sim.overview()) != last)?
-    {
+    let needs_a_person = |sim: &Sim| players.iter().any(|it| sim.awaited(it).is_some());
+    loop {
+        let has_news = |sim: &Sim| {
+            sim.passes > MOST_PASSES || gist(&sim.overview()) != last || needs_a_person(sim)
+        };
+        // Only under a policy can time alone make a person act.
+        let stride = if policies.is_empty() { LONGEST_WAIT } else { people::PATIENCE };
+        let end = sim.now + LONGEST_WAIT;
+        while sim.now < end && !sim.run_until(stride, has_news)? {}
+        if !has_news(&sim) {
+            break;
+        }
         if sim.passes > MOST_PASSES {
             return Err(Error::TooLong);
         }
         let (mut view, at) = (sim.overview(), sim.elapsed().saturating_sub(began));
         let mut notes = sim.replies_since(std::mem::replace(&mut heard, sim.calls().len()));
         notes.retain(|note| told.insert((view.step, note.clone())));
-        let wait = view.waiting_for.clone().unwrap_or_default();
-        // Such a wait names the command that ends it.
-        if wait.message.contains("penstock promote") {
-            let given = format!("{} {} {}", Verb::Promote, view.revision, sim.passes);
-            sim.patch(
-                release.kind.name,
-                owner.name(),
-                &json!({"metadata": {"annotations": {command::ANNOTATION: given}}}),
-            );
-            notes.push("taken as given at once".to_owned());
-        }
+        notes.extend(players.iter().filter_map(|it| sim.act_as_a_person(it, release.is_group())));
         last = gist(&view);
+        let is_repeat =
+            timeline.moments.last().is_some_and(|it| gist(&it.view) == last && it.notes == notes);
+        if is_repeat && at > LONGEST_WAIT {
+            break;
+        } else if is_repeat {
+            continue;
+        }
         let (steps, before) =
             (std::mem::take(&mut view.steps), timeline.moments.last().map(|it| &it.steps));
         let steps =
             before.filter(|before| before[..] == steps).cloned().unwrap_or_else(|| steps.into());
         timeline.moments.push(Moment { at, view, steps, notes });
-        if wait.reason() == Some(WaitReason::Approval) && wait.message.contains("HTTP 403") {
+        if players.iter().any(|it| sim.is_at_a_closed_gate(it)) {
             break;
         }
     }
@@ -157,7 +196,7 @@ pub fn play(
 /// What is worth a line when it changes.
 fn gist(view: &Overview) -> Value {
     let wait = view.waiting_for.as_ref().map(|wait| &wait.message);
-    json!([view.phase, view.outcome, view.step, view.share, view.pods, wait])
+    json!([view.phase, view.outcome, view.step, view.share, view.pods, view.members, wait])
 }
 
 impl Sim {

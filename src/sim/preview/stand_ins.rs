@@ -4,7 +4,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Error, Script};
+use super::{Error, Player, Script};
 use crate::analysis::metric::{self, Origin};
 use crate::analysis::{Builtin, Limits};
 use crate::api::flagger;
@@ -38,14 +38,27 @@ pub struct Gate {
 #[derive(Default)]
 pub struct Cast {
     pub objects: Vec<Value>,
-    /// The kind and the name of the object whose image changes.
-    pub workload: (String, String),
+    /// The kind and the name of each object whose image changes.
+    pub workloads: Vec<(String, String)>,
     pub metrics: Vec<Metric>,
     pub gates: Vec<Gate>,
     pub is_paced: bool,
 }
 
-pub fn cast(owner: &Object, objects: &[Object], script: &Script) -> Result<Cast, Error> {
+pub fn cast(players: &[Player], script: &Script) -> Result<Cast, Error> {
+    let mut cast = Cast::default();
+    for Player { owner, objects, .. } in players {
+        add(&mut cast, owner, objects, script)?;
+    }
+    // The latency's sign is part of every query.
+    cast.metrics.sort_by_key(|metric| metric.sign.is_empty());
+    if players.iter().any(|it| it.owner.text("/kind") == "ExtendedDaemonSet") {
+        cast.objects.extend((1..=script.nodes).map(node));
+    }
+    Ok(cast)
+}
+
+fn add(cast: &mut Cast, owner: &Object, objects: &[Object], script: &Script) -> Result<(), Error> {
     let named = ["/spec/targetRef", "/spec/workloadRef"]
         .into_iter()
         .map(|at| owner.at(at))
@@ -59,11 +72,18 @@ pub fn cast(owner: &Object, objects: &[Object], script: &Script) -> Result<Cast,
             "try it with a Deployment",
         ));
     }
-    let mut cast = Cast { workload, ..Cast::default() };
+
     let spec = owner.at("/spec").to_string();
     for object in objects {
         let (kind, mut json) = (object.text("/kind"), object.json().clone());
-        let is_workload = (kind, object.name()) == (&cast.workload.0, &cast.workload.1);
+        let is_workload = (kind, object.name()) == (&workload.0, &workload.1);
+        if cast
+            .objects
+            .iter()
+            .any(|it| it["kind"] == kind && it["metadata"]["name"] == object.name())
+        {
+            continue;
+        }
         let is_named = || spec.contains(&json!(object.name()).to_string()) || kind != "Service";
         if !(object == owner
             || is_workload
@@ -102,12 +122,8 @@ pub fn cast(owner: &Object, objects: &[Object], script: &Script) -> Result<Cast,
         }
         cast.objects.push(json);
     }
-    // The latency's sign is part of every query.
-    cast.metrics.sort_by_key(|metric| metric.sign.is_empty());
-    if owner.text("/kind") == "ExtendedDaemonSet" {
-        cast.objects.extend((1..=script.nodes).map(node));
-    }
-    Ok(cast)
+    cast.workloads.push(workload);
+    Ok(())
 }
 
 /// Simulated pods behave by their image's name, and need no configuration and no particular node.

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::Viewer;
 use crate::object::kind::{CONFIG_MAP, SECRET};
 use crate::object::summary::Summary;
-use crate::object::{Cluster, Key, Kind, Object, Unreadable};
+use crate::object::{Cluster, Key, Kind, Object, Outlines, Unreadable};
 use crate::runtime::Right;
 
 pub struct Visible<'a> {
@@ -40,6 +40,11 @@ impl Visible<'_> {
 }
 
 impl Cluster for Visible<'_> {
+    fn outlines(&self, kind: &'static Kind, namespace: &str) -> Result<Outlines, Unreadable> {
+        self.admit(kind, namespace)?;
+        self.settle(kind, self.cluster.outlines(kind, namespace))
+    }
+
     fn get(&self, key: &Key) -> Result<Option<Object>, Unreadable> {
         // These would show a change only a moment before the status does, which is not worth the right.
         if [&CONFIG_MAP, &SECRET].contains(&key.kind) {

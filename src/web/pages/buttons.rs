@@ -6,12 +6,13 @@ use super::Canvas;
 use super::widgets::Icon;
 use crate::engine::command::Verb;
 use crate::kinds::Restart;
-use crate::object::kind::ROLLOUT;
+use crate::object::kind::{RELEASE_APPROVAL, ROLLOUT};
 use crate::release::Situation;
-use crate::release::explanation::{Need, commands, need};
+use crate::release::explanation::{Action, Need, actions, commands, need};
 use crate::release::history::Row;
 use crate::release::history::report::Report;
 use crate::release::overview::{Hold, Outcome, Overview};
+use crate::release::rules::approval::{APPROVE, APPROVE_THROUGH};
 use crate::runtime::Right;
 use crate::web::actions::{RESTART, position};
 use crate::web::detail::Detail;
@@ -44,6 +45,13 @@ pub fn all(canvas: &Canvas<'_>, detail: &Detail, report: Option<&Report>) -> Mar
         let is_promoted = view.situation == Situation::AtRest || view.guard.is_some();
         let report = report.filter(|_| is_promoted && can_go_back(view));
         buttons.extend(report.and_then(|it| Some(undo(it, it.history.way_back(None).ok()?))));
+    }
+    if canvas.viewer.may(&Right::Create(&RELEASE_APPROVAL, view.namespace.clone())) {
+        let asked = actions(view).into_iter().find_map(|(action, _)| match action {
+            Action::Approve { through_freeze } => Some(approve(through_freeze)),
+            _ => None,
+        });
+        buttons.splice(..0, asked);
     }
     let is_due = |it: &Restart| {
         view.outcome == Outcome::Succeeded && canvas.viewer.may(&Right::Patch(it.key().clone()))
@@ -109,7 +117,36 @@ fn command(detail: &Detail, verb: Verb) -> Button {
         ),
         Verb::Undo => ("Undo", Icon::Back, "danger", None),
     };
+    let warning = match verb {
+        _ if !detail.target.release.is_group() => warning,
+        Verb::Promote => {
+            Some("The first release that waits for others goes on without them.".to_owned())
+        }
+        Verb::PromoteFully => {
+            Some("No release waits for another. Each still takes its own steps.".to_owned())
+        }
+        Verb::Retry => {
+            Some("Every member that has failed is released again, wave by wave.".to_owned())
+        }
+        _ => warning,
+    };
     Button { action: verb.to_string(), label: label.to_owned(), icon, look, warning, to: None }
+}
+
+fn approve(through_freeze: bool) -> Button {
+    let (action, label, look, warning) = match through_freeze {
+        false => {
+            (APPROVE, "Approve", "primary", "This revision goes on, and the history names you.")
+        }
+        true => (
+            APPROVE_THROUGH,
+            "Let through",
+            "",
+            "This revision goes on through the freezes that are in force, and outside the windows. The history names you.",
+        ),
+    };
+    let (action, label, warning) = (action.to_owned(), label.to_owned(), Some(warning.to_owned()));
+    Button { action, label, icon: Icon::Check, look, warning, to: None }
 }
 
 fn undo(report: &Report, to: &Row) -> Button {

@@ -6,6 +6,7 @@ mod diff;
 pub mod frame;
 mod history;
 mod list;
+mod members;
 pub mod notices;
 mod parts;
 mod pods;

@@ -3,15 +3,16 @@
 use maud::{Markup, html};
 
 use super::widgets::{Icon, Tone, ago, images, sentence, standing, status};
-use super::{Canvas, Page, buttons, chart, diff, notices, pods};
+use super::{Canvas, Page, buttons, chart, diff, members, notices, pods};
 use crate::base::Time;
+use crate::kinds::GROUP;
 use crate::object::Object;
 use crate::release::explanation::{Action, Need, actions, need, next};
 use crate::release::history::report::Report;
 use crate::release::overview::Overview;
 use crate::release::words::{guarding, news};
 use crate::web::detail::Detail;
-use crate::web::place::Filter;
+use crate::web::place::{Filter, Target};
 
 const MOST_EVENTS: usize = 30;
 
@@ -26,7 +27,7 @@ pub fn release(canvas: &mut Canvas<'_>, detail: &Detail) -> Page {
         @if !view.steps.is_empty() { (canvas.parts.part("steps", steps(view, report.as_ref()))) }
         div #columns .columns {
             div #left {
-                (pods::card(canvas, detail))
+                @if detail.target.release.is_group() { (members::card(canvas, view)) } @else { (pods::card(canvas, detail)) }
                 @if !view.metrics.is_empty() { (canvas.parts.part("metrics", chart::card(view, report.as_ref(), canvas.now))) }
             }
             div #right {
@@ -66,7 +67,9 @@ pub fn head(canvas: &Canvas<'_>, detail: &Detail, report: Option<&Report>, tab: 
             }
             nav.tabs aria-label="Pages of this release" {
                 a href=(here) aria-current=[current(Tab::Overview)] { "Overview" }
-                a #history-tab href={ (here) "/history" } aria-current=[current(Tab::History)] { "History" }
+                @if !detail.target.release.is_group() {
+                    a #history-tab href={ (here) "/history" } aria-current=[current(Tab::History)] { "History" }
+                }
             }
         }
     }
@@ -104,7 +107,12 @@ fn explanation(canvas: &Canvas<'_>, detail: &Detail) -> Markup {
                 }
                 p { @if let Some(since) = since { "It began to wait " (ago(since, now)) ". " } strong { "Next: " } (next(view, now)) }
                 @for (action, effect) in by_hand {
-                    p { (sentence(effect)) ": " code { (action.typed(&detail.target.name(), &flags)) } }
+                    @match action {
+                        Action::ExplainGroup(name) if let Some(group) = Target::named(&view.namespace, GROUP.name, name) => {
+                            p { a #group href=(group.href(canvas.base)) { "See " (group.name()) } }
+                        },
+                        _ => p { (sentence(effect)) ": " code { (action.typed(&detail.target.name(), &flags)) } },
+                    }
                 }
                 @for pending in &view.pending_commands {
                     p.pending { strong { "Queued: " } (pending.command) ", for revision " (pending.revision) }
@@ -127,7 +135,7 @@ fn steps(view: &Overview, report: Option<&Report>) -> Markup {
         (standing(view), view.step.or_else(|| failed_step(view, report?)));
     html! {
         section #steps .card {
-            h2 { "Steps" }
+            h2 { @if view.kind == GROUP.kind.name { "Waves" } @else { "Steps" } }
             ol.timeline {
                 @for (index, name) in view.steps.iter().enumerate() {
                     @match step {

@@ -5,6 +5,7 @@ use maud::{Markup, Render, html};
 use crate::base::Time;
 use crate::base::time::age;
 use crate::release::explanation::Need;
+use crate::release::overview::Hold;
 use crate::release::overview::Overview;
 use crate::release::words::phase_of;
 use crate::web::board::Section;
@@ -71,6 +72,9 @@ pub fn standing(view: &Overview) -> (Tone, Icon, &str) {
         }
         Section::Needs(Need::Failed) => (Tone::Bad, Icon::Cross, phase),
         Section::Needs(Need::Refused | Need::Drifted) => (Tone::Bad, Icon::Warning, phase),
+        Section::Underway if matches!(view.held_by, Some(Hold::Rule(_))) => {
+            (Tone::Held, Icon::Clock, "Held")
+        }
         // A Rollout calls a timed step that, and nobody has to act on one.
         Section::Underway if phase == "Paused" => (Tone::Busy, Icon::Play, "Progressing"),
         Section::Underway => (Tone::Busy, Icon::Play, phase),

@@ -6,6 +6,7 @@ mod crashes;
 mod daemonset;
 mod dice;
 mod found;
+mod group;
 mod hostile;
 mod mutations;
 mod random;

@@ -255,3 +255,8 @@ fn rollouts() {
 fn daemon_sets() {
     campaign::<crate::daemonset::Agent>();
 }
+
+#[test]
+fn groups() {
+    campaign::<crate::rules::Site>();
+}

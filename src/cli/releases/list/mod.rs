@@ -12,7 +12,7 @@ use self::item::{Columns, Item};
 use super::ClusterFlags;
 use crate::cli::Exit;
 use crate::cli::screen::{Screen, print, print_json, warn};
-use crate::kinds::RELEASES;
+use crate::kinds::{RELEASES, Release};
 use crate::runtime::Failure;
 
 #[derive(Args)]
@@ -39,12 +39,14 @@ pub fn list(flags: &Flags) -> Exit {
     let screen = Screen::new(format == Some("json"));
     let columns = Columns { has_namespace: everywhere, is_wide: format == Some("wide") };
     let (mut items, mut kinds, mut refusals) = (Vec::new(), Vec::new(), Vec::new());
-    for release in &RELEASES {
+    for release in Release::all() {
         match console.list_labelled(release.kind, everywhere, selector) {
             Ok(objects) => {
                 items.extend(objects.iter().filter_map(|owner| Item::of(release, owner)));
                 kinds.push(release.kind);
             }
+            // Where nobody uses groups, nobody has been given the right to them.
+            Err(Failure::Refused(_)) if release.is_group() => {}
             Err(refusal @ Failure::Refused(_)) if refusals.len() + 1 < RELEASES.len() => {
                 refusals.push(refusal)
             }

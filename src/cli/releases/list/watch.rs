@@ -8,7 +8,7 @@ use serde_json::json;
 use super::item::{Columns, Item};
 use crate::cli::Exit;
 use crate::cli::screen::{Screen, print, warn};
-use crate::kinds::RELEASES;
+use crate::kinds::Release;
 use crate::object::{Key, Kind, Object};
 use crate::release::words::is_being_checked;
 use crate::runtime::Sighting;
@@ -30,7 +30,7 @@ pub fn watch(
     let mut printer = Printer { screen, columns, widths: Vec::new(), shown: BTreeMap::new() };
     printer.show(first)?;
     for (kind, sighting) in sightings {
-        let item = |owner: &Object| Item::of(RELEASES.iter().find(|it| it.kind == kind)?, owner);
+        let item = |owner: &Object| Item::of(Release::all().find(|it| it.kind == kind)?, owner);
         let gone = |item| Item { gone: true, ..item };
         match sighting {
             Sighting::Changed(owner) => printer.show(item(&owner))?,

@@ -5,7 +5,7 @@ use super::{Advance, Halt};
 use crate::api::flagger::Phase;
 use crate::base::Time;
 use crate::engine::command::Override;
-use crate::engine::{Wait, WaitReason};
+use crate::engine::{Wait, WaitReason, gates};
 use crate::kinds::canary::spec::{HookType, Strategy};
 use crate::kinds::canary::state::{
     ClosedGate, Ending, Position, Predecessor, Run, Stage, Step, Trial,
@@ -30,6 +30,7 @@ impl Advance<'_, '_> {
             self.replace_stale_pods()?;
             self.in_time(self.canary_ready())?;
             self.unless_held()?;
+            self.pass_rules(gates::Gate::Promotion).inspect_err(|_| self.state.stall = None)?;
             return match self.last_look(run.since) {
                 Verdict::Clear => Ok(self.begin_promotion(Ending::Skipped)),
                 Verdict::Looking => Err(Verdict::wait_for_look().into()),

@@ -1,7 +1,9 @@
 //! What each command does to a Canary.
 
 use super::Advance;
+use super::trial::gate_after;
 use crate::engine::command::{CommandError, Override, Verb};
+use crate::engine::gates::Gate;
 use crate::engine::{Pass, WaitReason};
 use crate::kinds::canary::observe::Workloads;
 use crate::kinds::canary::state::{Position, Run, Stage, State};
@@ -89,6 +91,7 @@ impl Advance<'_, '_> {
                 return Err(CommandError::NotPaused);
             }
             (Verb::Promote | Verb::PromoteFully, None) => {
+                self.pass_rules(Gate::Step)?;
                 self.enter_stage(Self::start);
                 (verb == Verb::PromoteFully).then_some(Override::Unchecked)
             }
@@ -115,6 +118,7 @@ impl Advance<'_, '_> {
                 Ok(self.move_to(&run, strategy.first(), None))
             }
             (Position::OnTrial(trial), Some(strategy)) if trial.reached => {
+                self.pass_rules(gate_after(strategy, trial.step))?;
                 Ok(self.leave_step(strategy, &run, trial))
             }
             _ => Err(CommandError::NotReady),

@@ -3,6 +3,7 @@
 
 use super::{Advance, Halt};
 use crate::engine::command::Override;
+use crate::engine::gates::Gate;
 use crate::engine::{Pass, Wait, WaitReason};
 use crate::kinds::canary::observe::{Outdated, Workloads};
 use crate::kinds::canary::state::{Position, Run, Stage, State, Traffic};
@@ -82,11 +83,20 @@ impl Advance<'_, '_> {
         }
     }
 
-    /// The wait for a blocker or for a resume, which holds a run that is still being checked.
+    /// The wait for a blocker, a resume or a rule, which holds a run that is still being checked.
     pub(super) fn hold(&self) -> Option<Wait> {
         let deadline = self.state.refused_since.map(|since| since + self.spec.progress_deadline);
         let blocker = self.blocker().map(|wait| Wait { until: deadline, ..wait });
-        blocker.or_else(|| self.is_paused().then(Wait::for_resume))
+        let pause = || self.is_paused().then(Wait::for_resume);
+        blocker.or_else(pause).or_else(|| self.pass_rules(Gate::Step).err())
+    }
+
+    pub(super) fn pass_rules(&self, gate: Gate) -> Result<(), Wait> {
+        self.pass.gates.pass(gate, &self.state.applied.to_string())
+    }
+
+    pub(super) fn is_barred(&self, gate: Gate) -> bool {
+        self.pass.gates.barrier(gate, &self.state.applied.to_string()).is_some()
     }
 
     pub(super) fn is_paused(&self) -> bool {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{Advance, Halt};
 use crate::base::Weight;
+use crate::engine::gates::Gate;
 use crate::engine::{Wait, WaitReason};
 use crate::kinds::canary::state::Stage;
 use crate::kinds::canary::workload::Workload;
@@ -187,6 +188,10 @@ impl Advance<'_, '_> {
     /// cannot keep a release alive for ever.
     pub(super) fn in_time(&mut self, result: Result<(), Wait>) -> Result<(), Halt> {
         let Err(wait) = result else { return Ok(()) };
+        if matches!(self.state.stage, Stage::Analysing(_)) && self.is_barred(Gate::Step) {
+            self.state.stall = None;
+            return Err(wait.into());
+        }
         let sides = [self.canary_side(), self.primary_side()]
             .map(|side| (side.reason, side.pods().unwrap_or_default()));
         // Until the copy has landed, the primary's pods are those of the revision before.

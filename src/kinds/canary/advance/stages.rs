@@ -6,7 +6,7 @@ use crate::analysis::Journal;
 use crate::api::flagger::Phase;
 use crate::base::Time;
 use crate::engine::command::Override;
-use crate::engine::{WaitReason, stored_reason};
+use crate::engine::{WaitReason, gates, stored_reason};
 use crate::kinds::canary::messages;
 use crate::kinds::canary::spec::HookType;
 use crate::kinds::canary::state::{ClosedGate, Ending, Position, Predecessor, Run, Stage, State};
@@ -120,11 +120,12 @@ impl Advance<'_, '_> {
     pub(super) fn begin_attempt(&mut self, from: Phase, restarting: bool) -> Stage {
         (self.state.overridden, self.state.metrics) = (None, Journal::default());
         self.remember_primary();
-        match self.spec.hooks(HookType::ConfirmRollout).next() {
-            Some(_) => Stage::Confirming { since: self.pass.now, from, closed: None },
-            None if restarting => self.new_run(),
-            None => self.start(),
+        if self.spec.hooks(HookType::ConfirmRollout).next().is_some()
+            || self.is_barred(gates::Gate::Step)
+        {
+            return Stage::Confirming { since: self.pass.now, from, closed: None };
         }
+        if restarting { self.new_run() } else { self.start() }
     }
 
     /// The revision before has had its checks, so it waits only for pods and drains.

@@ -5,7 +5,7 @@ use super::{Advance, Halt};
 use crate::analysis::{Outcome, Round, judge_all};
 use crate::api::flagger::Phase;
 use crate::base::{Time, Weight};
-use crate::engine::{Wait, WaitReason};
+use crate::engine::{Wait, WaitReason, gates};
 use crate::kinds::canary::spec::{HookType, Spec, Strategy};
 use crate::kinds::canary::state::{
     ClosedGate, Ending, Hold, Position, Predecessor, Run, Stage, Step, Traffic, Trial,
@@ -22,9 +22,11 @@ impl Advance<'_, '_> {
         run: &mut Run,
         trial: &mut Trial,
     ) -> Result<Stage, Halt> {
+        self.stay_if_barred(strategy, run, trial)?;
         let (since, due) = self.place(self.split_for(strategy, run, trial.step), trial)?;
         if !self.pass.reached(due) {
-            return Err(match (self.hold(), &trial.hold) {
+            let rule = || run.setback.is_none().then(|| self.rule_ahead(trial.step)).flatten();
+            return Err(match (self.hold().or_else(rule), &trial.hold) {
                 (Some(wait), _) => wait,
                 (_, Some(hold)) if run.setback.is_none() => hold.wait(),
                 _ => self.until_next_check(run, due),
@@ -64,6 +66,40 @@ impl Advance<'_, '_> {
             }
         }
         Err(Halt::Again)
+    }
+
+    /// A gate can close while a step waits for its pods. The run then goes back to the step whose
+    /// traffic it has, and is checked there, or with no traffic it just waits.
+    fn stay_if_barred(
+        &mut self,
+        strategy: &Strategy,
+        run: &Run,
+        trial: &mut Trial,
+    ) -> Result<(), Wait> {
+        let split_of = |step: Step| step.split(self.spec, strategy, Session(run.since));
+        let (present, wanted) = (self.state.traffic.split, split_of(trial.step));
+        let gains =
+            wanted.weight() > present.weight() || present == Split::IDLE && wanted != present;
+        if !gains || !self.is_barred(gate_into(Some(trial.step))) {
+            return Ok(());
+        }
+        self.state.stall = None;
+        let earlier = match trial.step {
+            Step::Weight(_) if present.weight() > Weight::NONE => {
+                Some(Step::Weight(present.weight()))
+            }
+            _ => strategy.steps().filter(|step| split_of(*step) == present).last(),
+        };
+        let Some(step) = earlier else { return self.pass_rules(gate_into(Some(trial.step))) };
+        trial.step = step;
+        Ok(())
+    }
+
+    /// The rule that stopped the run after its last check, while that still holds.
+    fn rule_ahead(&self, step: Step) -> Option<Wait> {
+        let gate = gate_after(self.spec.strategy.as_ref()?, step);
+        let has_stopped = self.pass.gates.has_stopped_at(gate, &self.state.applied.to_string());
+        has_stopped.then(|| self.pass_rules(gate).err()).flatten()
     }
 
     fn split_for(&self, strategy: &Strategy, run: &Run, step: Step) -> Split {
@@ -156,6 +192,10 @@ impl Advance<'_, '_> {
                 return Ok(None);
             }
         }
+        if self.pass_rules(gate_after(strategy, trial.step)).is_err() {
+            trial.hold = None;
+            return Ok(None);
+        }
         if next.is_none() {
             // The regular poll may be most of an interval old, and promotion cannot be undone.
             match self.rollback_signal(Occasion::Once(due)) {
@@ -221,11 +261,24 @@ impl Advance<'_, '_> {
     fn held(&self) -> Option<Wait> {
         self.hold().or_else(|| match &self.state.stage {
             Stage::Analysing(Run { position: Position::OnTrial(trial), .. }) => {
-                trial.hold.as_ref().map(Hold::wait)
+                self.rule_ahead(trial.step).or_else(|| trial.hold.as_ref().map(Hold::wait))
             }
             _ => None,
         })
     }
+}
+
+/// With no step, into the promotion.
+fn gate_into(step: Option<Step>) -> gates::Gate {
+    match step {
+        None | Some(Step::Cutover) => gates::Gate::Promotion,
+        Some(Step::Weight(Weight::ALL)) => gates::Gate::AllTraffic,
+        Some(_) => gates::Gate::Step,
+    }
+}
+
+pub(super) fn gate_after(strategy: &Strategy, step: Step) -> gates::Gate {
+    gate_into(strategy.after(Some(step)))
 }
 
 impl Step {

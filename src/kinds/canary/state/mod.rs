@@ -127,7 +127,7 @@ pub enum Stage {
     /// Traffic has been sent to the primary, and the target is draining.
     Switching,
     Initialized,
-    /// The confirm-rollout gates are being asked.
+    /// The rules and the confirm-rollout gates are being asked.
     Confirming {
         since: Time,
         from: Phase,

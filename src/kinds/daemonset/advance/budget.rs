@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use super::Advance;
 use super::survey::Fleet;
+use crate::engine::gates::Gate;
 use crate::engine::{Wait, WaitReason, command};
 use crate::kinds::daemonset::names;
 use crate::kinds::daemonset::record::{Batch, Update};
@@ -28,13 +29,21 @@ impl Advance<'_, '_> {
             [names::FROZEN, names::UPDATE_PAUSED].into_iter().find(|key| self.snapshot.is_set(key));
         let stop = switch.or(self.record.fleet_paused.then_some(command::ANNOTATION));
         let stop = stop.filter(|_| !is_going_back);
+        let rule = match self.record.update {
+            Update::Onward { .. } if !is_updated => {
+                self.pass.gates.pass(Gate::Spread, active.name()).err()
+            }
+            _ => None,
+        };
         self.record.ramp_since =
             self.record.ramp_since.or(Some(self.pass.now)).filter(|_| stop.is_none());
         self.create(fleet, active.exists() && stop != Some(names::FROZEN));
-        if active.exists() && stop.is_none() && (is_going_back || self.snapshot.refusal.is_none()) {
+        let is_free = stop.is_none() && rule.is_none();
+        if active.exists() && is_free && (is_going_back || self.snapshot.refusal.is_none()) {
             self.replace(fleet);
         }
-        let wait = self.wait(fleet, active, stop);
+        let rule = rule.filter(|_| stop.is_none() && self.record.restoring.is_empty());
+        let wait = rule.or_else(|| self.wait(fleet, active, stop));
         if wait.is_none() && !has_more_to_undo {
             self.record.update = Update::Done;
         }

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use super::Advance;
 use crate::analysis::Journal;
 use crate::analysis::hook::HookType;
+use crate::base::Time;
 use crate::engine::command::Override;
+use crate::engine::gates::Gate;
 use crate::engine::{Wait, WaitReason};
 use crate::kinds::daemonset::record::{Canary, Failure, LastCheck, Trial};
 use crate::kinds::daemonset::{names, spec};
@@ -52,6 +54,12 @@ impl<'a> Advance<'a, '_> {
             (before, strategy) => {
                 let were_in_use =
                     was_stale || matches!(&before, Some(Canary::Trying(trial)) if trial.annotated);
+                let waiting = match &before {
+                    Some(Canary::Trying(it)) if it.replica_set == latest && !it.confirmed => {
+                        Some(it.since)
+                    }
+                    _ => None,
+                };
                 let nodes = if let Some(Canary::Trying(trial)) = before {
                     trial.nodes
                 } else {
@@ -59,6 +67,9 @@ impl<'a> Advance<'a, '_> {
                 };
                 let Some(strategy) = strategy else {
                     self.record.restoring.extend(nodes);
+                    if is_new && let Some(wait) = self.hold_without_canary(waiting) {
+                        return Some(wait);
+                    }
                     self.activate();
                     return None;
                 };
@@ -81,6 +92,7 @@ impl<'a> Advance<'a, '_> {
                 None
             }
             Err(Halt::Waiting(wait)) => {
+                self.discount_hold(&mut trial);
                 self.record.canary = Some(Canary::Trying(trial));
                 Some(wait)
             }
@@ -88,6 +100,31 @@ impl<'a> Advance<'a, '_> {
                 (self.paused, self.record.stale_annotations) = (None, has_annotations);
                 Some(self.fail(trial, reason))
             }
+        }
+    }
+
+    /// A revision that has no canary waits for its promotion as a trial with no nodes, so that it
+    /// can be seen, paused and aborted. `since` is there if it has waited before.
+    fn hold_without_canary(&mut self, since: Option<Time>) -> Option<Wait> {
+        let latest = self.snapshot.latest.name();
+        let pause = (since.is_some() && self.is_under(Override::Paused)).then(Wait::for_resume);
+        let wait = pause.or_else(|| self.pass_rules(Gate::Promotion).err())?;
+        let trial = Trial::new(latest, BTreeSet::new(), since.unwrap_or(self.pass.now));
+        self.record.canary = Some(Canary::Trying(trial));
+        Some(wait)
+    }
+
+    pub(super) fn pass_rules(&self, gate: Gate) -> Result<(), Wait> {
+        self.pass.gates.pass(gate, self.snapshot.latest.name())
+    }
+
+    /// Once a rule lets it go on, the time that it was held does not count towards its timeout.
+    fn discount_hold(&self, trial: &mut Trial) {
+        let (gates, now) = (&self.pass.gates, self.pass.now);
+        if let Some(stop) =
+            gates.earlier_stop(&trial.replica_set).filter(|_| gates.stop(now).is_none())
+        {
+            trial.since = now.min(trial.since + now.since(stop.since));
         }
     }
 
@@ -124,8 +161,9 @@ impl<'a> Advance<'a, '_> {
             return Err(Halt::Failed(names::MANUALLY_FAILED.to_owned()));
         }
         let refusal = self.snapshot.refusal.as_ref();
-        if self.snapshot.owner.annotation(names::VALID) == Some(latest.name()) && refusal.is_none()
-        {
+        let is_valid = self.snapshot.owner.annotation(names::VALID) == Some(latest.name())
+            && refusal.is_none();
+        if is_valid && self.pass_rules(Gate::Promotion).is_ok() {
             return Ok(());
         }
         let pods = self.pods_on_trial(trial);
@@ -144,6 +182,7 @@ impl<'a> Advance<'a, '_> {
             if self.is_under(Override::Paused) || refusal.is_some() {
                 return Err(Wait::for_resume().into());
             }
+            self.pass_rules(Gate::Step)?;
             if is_checked {
                 let checks = self.snapshot.checks.as_ref();
                 checks.map_err(Wait::for_correction)?;
@@ -175,6 +214,7 @@ impl<'a> Advance<'a, '_> {
         if self.is_under(Override::Paused) {
             return Err(Wait::for_resume().into());
         }
+        self.pass_rules(if is_valid { Gate::Promotion } else { Gate::Step })?;
         if let Some(reason) = &self.paused {
             let message =
                 format!("an unpause, a validation or a failure. The canary is paused: {reason}");
@@ -190,10 +230,13 @@ impl<'a> Advance<'a, '_> {
         }
         if is_checked {
             self.sit_out(strategy, trial)?;
-            // The gate is asked even while the next check runs, or a slow one would never be heard.
-            if checked.is_ok() || matches!(trial.checks.last, Some(LastCheck::Passed)) {
+        }
+        // The gates are asked even while the next check runs, or a slow one would never be heard.
+        if checked.is_ok() || matches!(trial.checks.last, Some(LastCheck::Passed)) {
+            if is_checked {
                 self.pass_gate(strategy, HookType::ConfirmPromotion, trial)?;
             }
+            self.pass_rules(Gate::Promotion)?;
         }
         checked?;
         if is_checked {

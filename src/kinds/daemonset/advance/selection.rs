@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::Advance;
+use crate::engine::gates::Gate;
 use crate::engine::{Wait, WaitReason};
 use crate::kinds::daemonset::fit::Fit;
 use crate::kinds::daemonset::observe::Site;
@@ -28,6 +29,7 @@ impl Advance<'_, '_> {
         };
         let eligible: Vec<&Site> = snapshot.sites.iter().filter(is_eligible).collect();
         let wanted = strategy.size.of(eligible.len()).max(1);
+        let gate = if wanted >= eligible.len() { Gate::AllTraffic } else { Gate::Step };
         let selected =
             eligible.into_iter().filter(|site| strategy.selector.matches(&site.node.labels));
         let (mut chosen, mut free): (Vec<&Site>, Vec<&Site>) =
@@ -35,7 +37,9 @@ impl Advance<'_, '_> {
         chosen.truncate(wanted);
         free.retain(|site| site.node.ready && !self.is_contested(site));
         let found = chosen.len() + free.len();
-        if chosen.len() < wanted && found >= wanted && self.paused.is_none() {
+        let may_grow = chosen.len() < wanted && found >= wanted && self.paused.is_none();
+        let admitted = if may_grow { self.pass_rules(gate) } else { Ok(()) };
+        if may_grow && admitted.is_ok() {
             // An agent that already restarts or is down would fail a good release.
             free.sort_by_cached_key(|site| {
                 (
@@ -53,6 +57,7 @@ impl Advance<'_, '_> {
         self.record.restoring.extend(trial.nodes.difference(&nodes).cloned());
         self.record.restoring.retain(|node| !nodes.contains(node));
         trial.nodes = nodes;
+        admitted?;
         if trial.nodes.len() == wanted {
             return Ok(());
         }

@@ -122,7 +122,8 @@ impl Advance<'_, '_> {
             return Some("RestartsTimeoutExceeded".to_owned());
         }
         // A gate before the first pod is a person's to open, and has no deadline.
-        let timeout = rules.timeout.filter(|_| trial.confirmed)?;
+        let is_held = self.pass.gates.earlier_stop(&trial.replica_set).is_some();
+        let timeout = rules.timeout.filter(|_| trial.confirmed && !is_held)?;
         self.pass.reached(trial.since + timeout).then(|| "TimeoutExceeded".to_owned())
     }
 

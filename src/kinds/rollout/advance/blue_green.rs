@@ -74,6 +74,7 @@ impl Advance<'_, '_> {
     }
 
     fn seek_approval(&mut self, strategy: &BlueGreen, skips_analysis: bool) -> Result<(), Halt> {
+        self.unless_barred_from_starting()?;
         // Losing a preview pod undoes neither an analysis nor a pause.
         if self.standing_pause.is_none() && !self.progress.runs.contains_key(&Role::PrePromotion) {
             self.has_pods(self.goal(&self.snapshot.current))?;

@@ -47,6 +47,7 @@ impl Advance<'_, '_> {
         index: usize,
         routed: Result<(), Halt>,
     ) -> Result<(), Halt> {
+        self.unless_barred_from_starting()?;
         let in_background =
             canary.background.is_some() && index >= canary.background_from && !self.skips_checks();
         let mut unopposed = Ok(());
@@ -197,17 +198,20 @@ impl Advance<'_, '_> {
 
     /// The steps that have begun. A step that moves traffic or pods does not begin while held.
     fn steps_so_far<'s>(&self, canary: &'s Canary) -> &'s [Step] {
-        canary
-            .steps
-            .get(..self.progress.step() + usize::from(!self.is_frozen()))
-            .unwrap_or(&canary.steps)
+        let has_begun = !(self.is_in_a_move() && self.is_frozen());
+        canary.steps.get(..self.progress.step() + usize::from(has_begun)).unwrap_or(&canary.steps)
     }
 
-    /// Whether the update is held in the middle of a move, which then goes neither on nor back.
+    fn is_in_a_move(&self) -> bool {
+        self.spec.steps().get(self.progress.step()).is_none_or(Step::sets_anything)
+            && !self.is_waiting()
+    }
+
+    /// Whether traffic and pods go neither on nor back. A pause has that only in the middle of a
+    /// move, and a rule at any step, since a client can patch the step's index.
     pub(super) fn is_frozen(&self) -> bool {
-        let moves = self.spec.steps().get(self.progress.step()).is_none_or(Step::sets_anything)
-            && !self.is_waiting();
-        moves && self.is_held() && self.is_updating() && !self.progress.is_aborted()
+        let is_held = self.is_in_a_move() && self.is_paused() || self.is_barred();
+        is_held && self.is_updating() && !self.progress.is_aborted()
     }
 
     /// The weight that the steps ask for.
@@ -266,7 +270,9 @@ impl Advance<'_, '_> {
             weight: if self.spec.is_basic() || size == 0 { 0 } else { self.step_weight(canary) },
             extras: self.experiment_backends(),
             routes: if self.progress.step() < canary.steps.len() && size > 0 {
-                managed_routes(self.steps_so_far(canary))
+                let mut routes = managed_routes(self.steps_so_far(canary));
+                routes.retain(|route| !self.is_barred() || routing.routes.contains(route));
+                routes
             } else {
                 Vec::new()
             },

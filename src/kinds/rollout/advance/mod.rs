@@ -9,6 +9,7 @@ mod blue_green;
 mod canary;
 mod commands;
 mod evidence;
+mod holds;
 mod leave;
 mod patches;
 mod patience;
@@ -33,6 +34,7 @@ use super::spec::{Spec, Strategy};
 use super::stage::Stage;
 use super::timing::Outcome;
 use crate::base::{Refusal, Time};
+use crate::engine::gates::Gate;
 use crate::engine::{Pass, Wait, WaitReason, stored_reason};
 use crate::object::{Event, EventType, Milestone, Object};
 use crate::release::clocks::Stall;
@@ -187,11 +189,13 @@ impl Advance<'_, '_> {
         self.is_updating() && !self.progress.is_aborted() && !self.is_deferred() && is_reached
     }
 
-    /// Whether the current revision gets its first pod only once the spec is corrected, or once
-    /// traffic has left Services that select every revision.
+    /// Whether the current revision gets its first pod only once the spec is corrected, a rule lets
+    /// it, or traffic has left Services that select every revision.
     fn is_deferred(&self) -> bool {
         let editors = self.snapshot.network.editors(self.progress.swapped);
-        (self.snapshot.basis.refusal().is_some() || editors.is_some_and(|it| it.leads_elsewhere()))
+        (self.snapshot.basis.refusal().is_some()
+            || self.is_barred_at(Gate::Step)
+            || editors.is_some_and(|it| it.leads_elsewhere()))
             && self.is_updating()
             && self.snapshot.current.size() == 0
             && self.progress.experiment.is_none()
@@ -296,25 +300,6 @@ impl Advance<'_, '_> {
 
     fn skips_checks(&self) -> bool {
         self.progress.promote_full || self.progress.state.fast_track
-    }
-
-    /// Whether the update may not move on, though it can still be scaled and aborted.
-    fn is_held(&self) -> bool {
-        // Nobody paused the way back.
-        self.spec.paused && !self.snapshot.is_undone
-            || self.progress.state.paused
-            || self.snapshot.basis.refusal().is_some()
-    }
-
-    fn unless_held(&self) -> Result<(), Halt> {
-        match self.is_held() {
-            true if self.progress.state.paused => Err(Halt::Waiting(Wait::for_resume())),
-            true => Err(Halt::Waiting(Wait::new(
-                WaitReason::Resume,
-                "a promote, or for spec.paused to be set to false",
-            ))),
-            false => Ok(()),
-        }
     }
 
     /// Pauses, or stays paused.

@@ -80,7 +80,7 @@ impl Advance<'_, '_> {
             self.discard_if_stray(role);
         }
         if !self.progress.runs.contains_key(&role) {
-            self.unless_held()?;
+            self.unless_paused()?;
             self.is_aimed(role).map_err(Halt::Stalled)?;
         }
         let suffix = match role {
