@@ -820,6 +820,12 @@ spec:
                 type: string
               primarySessionAffinityCookie:
                 type: string
+              rules:
+                description: >-
+                  The ReleasePolicies that it is under, and the policy or the ReleaseGroup that
+                  holds it.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               sessionAffinityCookie:
                 type: string
               state:
@@ -2694,6 +2700,12 @@ spec:
                 type: integer
               restartedAt:
                 type: string
+              rules:
+                description: >-
+                  The ReleasePolicies that it is under, and the policy or the ReleaseGroup that
+                  holds it.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               selector:
                 type: string
               stableRS:
@@ -3187,6 +3199,12 @@ spec:
                 description: The operator's own record of the update. Not for clients to read or write.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              rules:
+                description: >-
+                  The ReleasePolicies that it is under, and the policy or the ReleaseGroup that
+                  holds it.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               state:
                 type: string
               undo:
@@ -3409,6 +3427,560 @@ spec:
                 type: string
             type: object
         title: ExtendedDaemonsetSetting
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: releasepolicies.penstock.dev
+spec:
+  group: penstock.dev
+  names:
+    kind: ReleasePolicy
+    plural: releasepolicies
+    singular: releasepolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.approval.before
+      name: Approval
+      type: string
+    - jsonPath: .spec.freeze.reason
+      name: Freeze
+      type: string
+    - jsonPath: .spec.freeze.until
+      name: Until
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Says when releases may go forward, and who has to approve them.
+        properties:
+          spec:
+            description: The rules, and the releases that they are for.
+            properties:
+              approval:
+                description: Each revision needs a ReleaseApproval.
+                properties:
+                  before:
+                    description: Traffic, for the first pod and request, or Promotion, for the last step.
+                    enum:
+                    - Traffic
+                    - Promotion
+                    type: string
+                required:
+                - before
+                type: object
+              defaults:
+                description: What the releases get without asking.
+                properties:
+                  guard:
+                    description: >-
+                      How long a promotion is guarded, such as 15m, unless the release names another
+                      time.
+                    pattern: ^[0-9.]+(m|s|h)
+                    type: string
+                  subscriptions:
+                    description: Who is told, besides the release's own subscribers.
+                    items:
+                      properties:
+                        destinations:
+                          description: Where the messages go.
+                          items:
+                            properties:
+                              recipients:
+                                description: Its channels or addresses.
+                                items:
+                                  type: string
+                                type: array
+                              service:
+                                description: A service of the notification settings, such as slack.
+                                type: string
+                            required:
+                            - service
+                            type: object
+                          type: array
+                        trigger:
+                          description: Names of triggers, such as on-rollout-aborted. Without any, the default ones.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - destinations
+                      type: object
+                    type: array
+                type: object
+              freeze:
+                description: While it lasts, no release starts or takes more traffic.
+                properties:
+                  from:
+                    description: When it begins, such as 2027-12-20T18:00:00+01:00. Without it, at once.
+                    type: string
+                  reason:
+                    description: Shown on each release that it holds.
+                    type: string
+                  until:
+                    description: When it ends, likewise. Without it, when it is removed.
+                    type: string
+                required:
+                - reason
+                type: object
+              namespaceSelector:
+                description: Their namespaces, by the labels of those. Without it, all.
+                properties:
+                  matchExpressions:
+                    description: Tests that must all hold.
+                    items:
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: For In and NotIn.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must all be there.
+                    type: object
+                type: object
+              selector:
+                description: The Canaries, Rollouts and ExtendedDaemonSets, by their labels. Without it, all.
+                properties:
+                  matchExpressions:
+                    description: Tests that must all hold.
+                    items:
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: For In and NotIn.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must all be there.
+                    type: object
+                type: object
+              windows:
+                description: >-
+                  A release starts or takes more traffic only within one of these. Without any,
+                  at all times.
+                items:
+                  properties:
+                    days:
+                      description: >-
+                        The days on which it opens, such as Mon, Saturday or Mon-Thu. Without any,
+                        every day.
+                      items:
+                        type: string
+                      type: array
+                    end:
+                      description: >-
+                        When it closes, such as 16:30. One before the start is on the next day. The
+                        default is 24:00.
+                      type: string
+                    start:
+                      description: When it opens, such as 09:00. The default is 00:00.
+                      type: string
+                    timeZone:
+                      description: A name from the IANA database, such as Europe/Berlin or UTC.
+                      type: string
+                  required:
+                  - timeZone
+                  type: object
+                type: array
+            type: object
+          status:
+            properties:
+              conditions:
+                description: Ready, or else Stalled with the mistake in the spec.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      type: string
+                    lastUpdateTime:
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it is about.
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  type: object
+                type: array
+              observedGeneration:
+                description: The generation of the spec that the conditions are about.
+                format: int64
+                type: integer
+            type: object
+        title: ReleasePolicy
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: releaseapprovals.penstock.dev
+spec:
+  group: penstock.dev
+  names:
+    kind: ReleaseApproval
+    plural: releaseapprovals
+    singular: releaseapproval
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.releaseRef.kind
+      name: Kind
+      type: string
+    - jsonPath: .spec.releaseRef.name
+      name: Release
+      type: string
+    - jsonPath: .spec.revision
+      name: Revision
+      type: string
+    - jsonPath: .spec.approver
+      name: Approver
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Approves one revision of a release. Whoever may create one may approve.
+        properties:
+          spec:
+            description: What is approved, and by whom.
+            properties:
+              approver:
+                description: The user who creates this object, as the API server knows them.
+                type: string
+              releaseRef:
+                description: The release, in this namespace.
+                properties:
+                  kind:
+                    description: Canary, Rollout or ExtendedDaemonSet.
+                    enum:
+                    - Canary
+                    - Rollout
+                    - ExtendedDaemonSet
+                    type: string
+                  name:
+                    description: Its name.
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              revision:
+                description: The one that is under way, as the release's status.history.wanted has it.
+                type: string
+              throughFreeze:
+                description: >-
+                  Whether the revision also goes through the present freezes, and outside the
+                  windows.
+                type: boolean
+            required:
+            - releaseRef
+            - revision
+            - approver
+            type: object
+        title: ReleaseApproval
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: releasegroups.penstock.dev
+spec:
+  group: penstock.dev
+  names:
+    kind: ReleaseGroup
+    plural: releasegroups
+    shortNames:
+    - rg
+    singular: releasegroup
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Status
+      type: string
+    - jsonPath: .status.wave
+      name: Wave
+      type: string
+    - jsonPath: .status.waitingFor.message
+      name: Waiting for
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Has the releases of a namespace go out in order, and back together.
+        properties:
+          spec:
+            description: The members, and their order.
+            properties:
+              rollback:
+                description: "What a failure takes back: the releases that are Underway, which is the default, or All of the round."
+                enum:
+                - Underway
+                - All
+                type: string
+              settleTime:
+                description: How long a change waits for the rest of its sync to arrive. The default is 30s.
+                pattern: ^[0-9.]+(m|s|h)
+                type: string
+              waves:
+                description: A wave's releases start once those of the waves before it are promoted.
+                items:
+                  properties:
+                    lockstep:
+                      description: Whether none is promoted until all are ready to be.
+                      type: boolean
+                    name:
+                      description: What messages call it. The default is its number.
+                      type: string
+                    selector:
+                      description: Its Canaries, Rollouts and ExtendedDaemonSets, by their labels.
+                      properties:
+                        matchExpressions:
+                          description: Tests that must all hold.
+                          items:
+                            properties:
+                              key:
+                                description: The label.
+                                type: string
+                              operator:
+                                description: In, NotIn, Exists or DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: For In and NotIn.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that must all be there.
+                          type: object
+                      type: object
+                  required:
+                  - selector
+                  type: object
+                type: array
+            required:
+            - waves
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            properties:
+              commandLog:
+                description: The operator's record of the commands that it has answered.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              conditions:
+                description: >-
+                  Ready, Reconciling and Stalled, and Complete while a wave or a member is
+                  missing.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      type: string
+                    lastUpdateTime:
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it is about.
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  type: object
+                type: array
+              lastCommand:
+                description: The reply to the latest command.
+                properties:
+                  given:
+                    description: The value of its annotation.
+                    type: string
+                  refusal:
+                    description: Why it was not carried out, if it was not.
+                    type: string
+                type: object
+              members:
+                description: The releases that it selects, in order.
+                items:
+                  properties:
+                    cleared:
+                      description: "How far that release may go: it may Start, or go on to its Promotion."
+                      enum:
+                      - Start
+                      - Promotion
+                      - null
+                      type: string
+                    kind:
+                      description: Canary, Rollout or ExtendedDaemonSet.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    release:
+                      description: The number in its history of the release that is under way.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    revision:
+                      description: The revision of that release.
+                      type: string
+                    state:
+                      description: >-
+                        Idle, Waiting, Releasing, Promoted, Failed, RolledBack, Refused, Ambiguous or
+                        Deleted.
+                      type: string
+                    until:
+                      description: When that ends by itself, if it does.
+                      type: string
+                    waitsFor:
+                      description: What keeps it from going further.
+                      type: string
+                    wave:
+                      description: The name of its wave.
+                      type: string
+                  type: object
+                type: array
+              message:
+                description: Why it has failed, if it has.
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status is about.
+                format: int64
+                type: integer
+              phase:
+                description: Idle, Progressing, Paused, RollingBack, Failed or Succeeded.
+                type: string
+              round:
+                description: The latest round, such as round-3, which a command names.
+                type: string
+              state:
+                description: The operator's own record of the round. Not for clients to read or write.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              waitingFor:
+                description: What it waits for, if anything.
+                properties:
+                  cause:
+                    description: >-
+                      What is wrong with the pods that it waits for, if anything is. The message ends
+                      with it.
+                    type: string
+                  clockLagMillis:
+                    description: "After the clock has jumped forward: how far this status' times are behind the time of day."
+                    format: int64
+                    type: integer
+                  message:
+                    description: What it waits for, and what ends the wait.
+                    type: string
+                  reason:
+                    description: In one word, such as CanaryPods, Checks or Approval.
+                    type: string
+                  since:
+                    description: When it began to wait for this reason.
+                    type: string
+                  until:
+                    description: When the wait ends by itself, if it does.
+                    type: string
+                type: object
+              wave:
+                description: The first wave that has a release under way.
+                type: string
+            type: object
+        title: ReleaseGroup
         type: object
     served: true
     storage: true

@@ -63,6 +63,16 @@ rules:
     resources: [deployments]
     resourceNames: [flagger, argo-rollouts, extendeddaemonset]
     verbs: [list, watch]
+  - apiGroups: [penstock.dev]
+    resources: [releasepolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [penstock.dev]
+    resources: [releasepolicies/status]
+    verbs: [patch]
+  # For a policy's namespaceSelector.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
   - apiGroups: [argoproj.io]
     resources: [clusteranalysistemplates]
     verbs: [get, list, watch]
@@ -83,6 +93,16 @@ rules:
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [get, list, watch, create, delete]
+  # A group steers its members by their annotations, and an approval is deleted once it is spent.
+  - apiGroups: [penstock.dev]
+    resources: [releasegroups]
+    verbs: [get, list, watch]
+  - apiGroups: [penstock.dev]
+    resources: [releasegroups/status]
+    verbs: [patch]
+  - apiGroups: [penstock.dev]
+    resources: [releaseapprovals]
+    verbs: [get, list, watch, delete]
   # Each external metric is a resource of its own.
   - apiGroups: [external.metrics.k8s.io]
     resources: ["*"]
@@ -91,7 +111,7 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list]
-  # Canaries. Only a Canary's finalizer is ever patched. Where admission checks owner references,
+  # Canaries. Only a Canary's metadata is ever patched. Where admission checks owner references,
   # setting one takes the finalizers subresource, and changing one takes delete.
   - apiGroups: [flagger.app]
     resources: [canaries, canaries/status]
@@ -220,6 +240,9 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [rollouts, rollouts/scale, rollouts/status, analysistemplates, analysisruns, experiments]
     verbs: [create, update, patch, delete, deletecollection]
+  - apiGroups: [penstock.dev]
+    resources: [releasegroups]
+    verbs: [create, update, patch, delete, deletecollection]
 ---
 # Source: penstock/templates/user-roles.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -241,6 +264,24 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [rollouts, rollouts/scale, rollouts/status, analysistemplates, analysisruns, experiments]
     verbs: [get, list, watch]
+  - apiGroups: [penstock.dev]
+    resources: [releasegroups, releaseapprovals]
+    verbs: [get, list, watch]
+---
+# Source: penstock/templates/user-roles.yaml
+# Part of no other role, so that whoever may edit a release may not approve it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: penstock:penstock:approve
+  labels:
+    app.kubernetes.io/name: penstock
+    app.kubernetes.io/instance: "penstock"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [penstock.dev]
+    resources: [releaseapprovals]
+    verbs: [get, list, watch, create, delete]
 
 ---
 # Source: penstock/templates/rbac.yaml
@@ -480,6 +521,64 @@ spec:
         'this is tried again once Penstock has seen the change to Rollout ' + params.metadata.name
         + '. If that takes more than a moment, check that Penstock is running'
 ---
+# Source: penstock/templates/approvals.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "penstock.penstock.approver"
+  labels:
+    app.kubernetes.io/name: penstock
+    app.kubernetes.io/instance: "penstock"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: [penstock.dev]
+        apiVersions: [v1alpha1]
+        operations: ["CREATE","UPDATE"]
+        resources: [releaseapprovals]
+        scope: Namespaced
+  matchConditions:
+    - name: applies
+      expression: "oldObject == null || object.?spec != oldObject.?spec"
+  validations:
+    - expression: "object.spec.approver == request.userInfo.username"
+      messageExpression: "'spec.approver must be your own name, ' + request.userInfo.username"
+      reason: Forbidden
+---
+# Source: penstock/templates/approvals.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "penstock.penstock.position"
+  labels:
+    app.kubernetes.io/name: penstock
+    app.kubernetes.io/instance: "penstock"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: [argoproj.io]
+        apiVersions: [v1alpha1]
+        operations: ["UPDATE"]
+        resources: [rollouts/status]
+        scope: Namespaced
+  matchConditions:
+    - name: applies
+      expression: "oldObject.?status.?rules.?policies.hasValue()"
+  validations:
+    - expression: "object.?status.?state == oldObject.?status.?state && object.?status.?rules == oldObject.?status.?rules && object.?status.?history == oldObject.?status.?history && object.?status.?undo == oldObject.?status.?undo && object.?status.?guard == oldObject.?status.?guard && object.?status.?stableRS == oldObject.?status.?stableRS && object.?status.?currentPodHash == oldObject.?status.?currentPodHash && object.?status.?blueGreen.?activeSelector == oldObject.?status.?blueGreen.?activeSelector && object.?status.?canary.?weights == oldObject.?status.?canary.?weights || authorizer.group('penstock.dev').resource('releasegroups').subresource('status').namespace(request.namespace).check('patch').allowed()"
+      messageExpression: "'this Rollout is under a ReleasePolicy, so only Penstock may change where it stands: use a command'"
+      reason: Forbidden
+---
 # Source: penstock/templates/admission.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -510,4 +609,31 @@ spec:
   paramRef:
     selector: {}
     parameterNotFoundAction: Allow
+  validationActions: [Deny]
+
+---
+# Source: penstock/templates/approvals.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "penstock.penstock.approver"
+  labels:
+    app.kubernetes.io/name: penstock
+    app.kubernetes.io/instance: "penstock"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: "penstock.penstock.approver"
+  validationActions: [Deny]
+---
+# Source: penstock/templates/approvals.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "penstock.penstock.position"
+  labels:
+    app.kubernetes.io/name: penstock
+    app.kubernetes.io/instance: "penstock"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: "penstock.penstock.position"
   validationActions: [Deny]

@@ -14,9 +14,14 @@ const TRACKING: [&str; 5] = [
     "helm.sh/hook",
 ];
 
+/// In the key of each annotation that stands for a default, and that only a pass sees.
+pub const FROM_POLICY: &str = " of ReleasePolicy ";
+
 /// What may go on a generated object: no tracking key, and none that contains one of `also`.
 pub fn copyable(mut metadata: Labels, also: &[&str]) -> Labels {
-    metadata.retain(|key, _| !TRACKING.iter().chain(also).any(|part| key.contains(part)));
+    metadata.retain(|key, _| {
+        !TRACKING.iter().chain(also).chain([&FROM_POLICY]).any(|part| key.contains(part))
+    });
     metadata
 }
 

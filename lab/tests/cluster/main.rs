@@ -20,6 +20,7 @@ mod peers;
 mod restarts;
 mod rollout;
 mod routers;
+mod rules;
 mod shop;
 mod status;
 mod switch;

@@ -18,7 +18,7 @@ use crate::base::{Budget, Refusal};
 use crate::object::kind::POD_TEMPLATE;
 use crate::object::summary::{Life, Node, Pod};
 use crate::object::{Child, Cluster, Key, Object, Obstacle};
-use crate::release::past::{GUARD, Past, identity};
+use crate::release::past::{Past, identity, wants_guard};
 
 /// What a query may name, besides `interval` and `variables`.
 pub const QUERY_VALUES: [&str; 5] = ["name", "namespace", "target", "nodes", "pods"];
@@ -162,7 +162,7 @@ fn snapshot(
         sites.iter().filter(|site| trial.nodes.contains(&site.node.name)).collect()
     });
     let mut guard_checks = Vec::new();
-    if has_metrics && owner.annotation(GUARD).is_some() {
+    if has_metrics && wants_guard(owner) {
         let promoted: Vec<&Site> = sites.iter().filter(|site| site.runs(&latest)).collect();
         let stride = promoted.len().div_ceil(MOST_GUARDED_NODES).max(1);
         let sample: Vec<&Site> = promoted.into_iter().step_by(stride).collect();

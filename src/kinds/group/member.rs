@@ -5,6 +5,7 @@ use crate::engine::{WaitReason, stored_reason};
 use crate::object::{Cluster, Kind, Object, Unreadable};
 use crate::release::history::{Entry, History, Row, Trigger};
 use crate::release::overview::{Outcome, Overview, is_answered};
+use crate::release::past::Undo;
 use crate::release::rules::Record;
 
 #[derive(Clone, Copy)]
@@ -66,10 +67,11 @@ impl Member {
         let waits_for_others = stored_reason(&self.object)
             .is_none_or(|it| matches!(it, Resume | Correction | Nodes | Drift | Policy | Group));
         // An undo is stored one pass before the history shows it.
-        let goes_back = self.history.latest.as_ref().is_some_and(|latest| {
-            latest.trigger.goes_back() && latest.row.ended.is_none()
-                || self.is_undone() && self.history.live != self.history.wanted
-        });
+        let is_unshown = |undo: Undo| {
+            self.latest_number() <= undo.after && self.history.wanted != undo.to.revision
+        };
+        let goes_back = self.history.underway().is_some_and(|it| it.trigger.goes_back())
+            || Undo::of(&self.object).is_some_and(is_unshown);
         waits_for_others && !goes_back && is_answered(&self.object)
     }
 

@@ -16,7 +16,9 @@ use crate::engine::Pass;
 use crate::object::{Event, EventType, Milestone, Object};
 use crate::release::history::Row;
 
-pub const ANNOTATION: &str = "penstock.dev/guard";
+const ANNOTATION: &str = "penstock.dev/guard";
+/// Counts where that is missing or 0s. No stored object can have this key.
+pub const DEFAULT: &str = "penstock.dev/guard of ReleasePolicy defaults";
 const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
 /// For a value that cannot be read. Whoever wrote it did want a guard.
 const MEANWHILE: Duration = Duration::from_secs(15 * 60);
@@ -82,8 +84,15 @@ pub struct Rounds<'a> {
 
 /// How long a promotion is guarded, if at all.
 pub fn length(owner: &Object) -> Result<Option<Duration>, Refusal> {
-    let Some(written) = owner.annotation(ANNOTATION) else { return Ok(None) };
-    parse(written, &format!("metadata.annotations[{ANNOTATION}]"))
+    let read = |key: &str| {
+        let written = owner.annotation(key);
+        written.map_or(Ok(None), |it| parse(it, &format!("metadata.annotations[{key}]")))
+    };
+    read(ANNOTATION)?.map_or_else(|| read(DEFAULT), |own| Ok(Some(own)))
+}
+
+pub fn is_asked_for(owner: &Object) -> bool {
+    length(owner) != Ok(None)
 }
 
 pub fn parse(written: &str, field: &str) -> Result<Option<Duration>, Refusal> {
@@ -142,7 +151,7 @@ impl Past {
 
     /// Ends the guard if another revision has come, or its annotation has gone.
     pub fn keep_guard(&mut self, owner: &Object, revision: &str) {
-        self.guard.take_if(|guard| guard.revision != revision || length(owner) == Ok(None));
+        self.guard.take_if(|guard| guard.revision != revision || !is_asked_for(owner));
     }
 
     pub fn guard_failure(&self) -> Option<&str> {

@@ -9,7 +9,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use self::guard::{
-    ANNOTATION as GUARD, Finding, Guard, Rounds, length as guard_length, parse as parse_guard,
+    DEFAULT as DEFAULT_GUARD, Finding, Guard, Rounds, is_asked_for as wants_guard,
+    length as guard_length, parse as parse_guard,
 };
 pub use self::undo::{Destination, Undo, identity};
 use super::history::{History, Trigger};

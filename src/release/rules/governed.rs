@@ -36,7 +36,7 @@ impl Rules {
         let (policies, membership) =
             Policies::read(owner, &record, cluster).zip(Membership::read(owner, cluster))?;
         let has_approvals = !policies.is_empty() || approval::was_given(owner);
-        if !has_approvals && matches!(membership, Membership::Alone) {
+        if !has_approvals && record.hold.is_none() && matches!(membership, Membership::Alone) {
             return Some(None);
         }
         let approvals =

@@ -10,7 +10,7 @@ mod record;
 mod windows;
 
 pub use self::governed::Governed;
-pub use self::policies::{FROM_POLICY, selects_namespace};
+pub use self::policies::selects_namespace;
 pub use self::policy::Policy;
 pub use self::record::Record;
 use crate::api::penstock::LabelSelector;

@@ -11,11 +11,10 @@ use crate::base::{Labels, Refusal, Time, fields, text};
 use crate::engine::gates::{Barrier, Cause, Gate, Holder};
 use crate::engine::{Pass, Wait, WaitReason};
 use crate::object::kind::{NAMESPACE, RELEASE_POLICY};
+use crate::object::tracking::FROM_POLICY;
 use crate::object::{Cluster, Key, Object, Selector};
-use crate::release::past::{GUARD, guard_length};
+use crate::release::past::DEFAULT_GUARD;
 
-/// In the key of each annotation that only a pass sees.
-pub const FROM_POLICY: &str = " of ReleasePolicy ";
 /// How many openings are tried for one that all policies share.
 const MOST_OPENINGS: usize = 50;
 
@@ -110,9 +109,7 @@ impl Policies {
     pub fn with_defaults(&self, owner: &Object) -> Object {
         let mut added = Map::new();
         let guard = self.valid().filter_map(|(_, policy)| policy.guard).max();
-        if let Some(guard) = guard.filter(|_| guard_length(owner) == Ok(None)) {
-            added.insert(GUARD.to_owned(), format_duration(guard).into());
-        }
+        added.extend(guard.map(|it| (DEFAULT_GUARD.to_owned(), format_duration(it).into())));
         for (Applied { name, .. }, policy) in self.valid() {
             let key = || format!("notifications.argoproj.io/subscriptions{FROM_POLICY}{name}");
             added.extend(policy.subscriptions.clone().map(|list| (key(), Value::from(list))));

@@ -59,12 +59,11 @@ impl Sim {
                 );
             }
         }
-        let whose = if names_it {
-            format!("what {}/{name} waits for is ", player.release.name)
-        } else {
-            String::new()
-        };
-        Some(format!("{whose}taken as given at once"))
+        Some(match (awaited, names_it) {
+            (Awaited::Promotion, false) => "taken as given at once".to_owned(),
+            (Awaited::Promotion, true) => format!("{name} is promoted by hand at once"),
+            (Awaited::Approval, _) => format!("{name} is approved at once"),
+        })
     }
 
     pub(super) fn is_at_a_closed_gate(&self, player: &Player) -> bool {

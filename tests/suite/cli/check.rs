@@ -437,3 +437,50 @@ fn notification_settings_and_subscriptions_are_checked() {
         assert!(code == 1 && printed.contains(expected), "{printed}");
     }
 }
+
+#[test]
+fn policies_and_groups_are_checked_with_their_lines() {
+    let own = |kind: &str, spec: &str| {
+        format!(
+            "apiVersion: penstock.dev/v1alpha1\nkind: {kind}\nmetadata: {{name: one}}\nspec:\n{spec}\n"
+        )
+    };
+    let front = "  - selector: {matchLabels: {tier: front}}";
+    for (kind, spec, code, said) in [
+        (
+            "ReleasePolicy",
+            "  windows:\n  - {start: 9:00, end: 17:00, timeZone: Europe/Berlin}",
+            0,
+            "0 errors, 0 warnings",
+        ),
+        (
+            "ReleasePolicy",
+            "  windows:\n  - days: [Mon]\n    timeZone: CEST",
+            1,
+            r#":7: error: ReleasePolicy/one: spec.windows[0].timeZone is "CEST""#,
+        ),
+        (
+            "ReleasePolicy",
+            "  freeze: {reason: x, until: 2027-01-02}",
+            1,
+            r#"spec.freeze.until is "2027-01-02": write a date, a time and its offset"#,
+        ),
+        ("ReleasePolicy", "  approval: {before: promotion}", 1, "did you mean Promotion?"),
+        ("ReleasePolicy", "  selector: {tier: front}", 1, "spec.selector.tier is no known field"),
+        (
+            "ReleaseGroup",
+            &format!("  waves:\n{front}\n{front}"),
+            1,
+            "selects canary/web, which is in waves 1 and 2 of ReleaseGroup one, a cycle",
+        ),
+        (
+            "ReleaseGroup",
+            &format!("  waves:\n  - selector: {{matchLabels: {{tier: none}}}}\n{front}"),
+            0,
+            ":6: note: ReleaseGroup/one: spec.waves[0].selector selects no release",
+        ),
+    ] {
+        let (ended, printed) = piped("check examples/groups/web.yaml -", &own(kind, spec));
+        assert!(ended == code && printed.contains(said), "{printed}");
+    }
+}

@@ -143,3 +143,48 @@ fn a_rollouts_plugin_is_paced_by_the_request_rate_too_and_a_misspelling_is_refus
         piped("check -", files(serde_json::json!({"percent": 1, "longst": "1h"})));
     assert!(code != 0 && printed.contains("ruleOut.longst is no setting"), "{printed}");
 }
+
+#[test]
+fn a_group_is_played_as_a_whole() {
+    for (cue, result, states) in [
+        ("", "Succeeded", "Promoted Promoted"),
+        ("--fail-metric request-success-rate", "Failed", "RolledBack Failed"),
+    ] {
+        let all = timelines(&format!("examples/groups {cue}"), "");
+        let group = all
+            .iter()
+            .find(|it| it["release"].as_str().unwrap().starts_with("releasegroup/shop"))
+            .unwrap();
+        let of = |moment: &Value| {
+            format!("{} {}", moment["members"][0]["state"], moment["members"][1]["state"])
+                .replace('"', "")
+        };
+        let moments = group["timeline"].as_array().unwrap();
+        assert_eq!(
+            (of(&moments[0]), of(moments.last().unwrap())),
+            ("Releasing Waiting".into(), states.into())
+        );
+        assert_eq!(group["result"], result);
+    }
+}
+
+#[test]
+fn the_policies_of_its_namespace_hold_a_release() {
+    let namespace = |env: &str| {
+        format!(
+            "{{apiVersion: v1, kind: Namespace, metadata: {{name: default, labels: {{env: {env}}}}}}}"
+        )
+    };
+    let hours = |at: &str, env: &str| {
+        let all = timelines(
+            &format!("examples/groups/api.yaml examples/policies - --at {at}"),
+            &namespace(env),
+        );
+        assert_eq!(all[0].to_string().contains("api is approved at once"), env == "production");
+        all[0]["seconds"].as_f64().unwrap() as u64 / 3600
+    };
+    assert_eq!(hours("2027-01-08T11:00:00+01:00", "production"), 0);
+    assert_eq!(hours("2027-01-08T12:00:00+01:00", "production"), 69);
+    assert_eq!(hours("2027-01-08T12:00:00+01:00", "staging"), 0);
+    assert_eq!(hours("2027-12-27T09:00:00+01:00", "production"), 7 * 24);
+}

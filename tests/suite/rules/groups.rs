@@ -71,17 +71,11 @@ impl Site {
 fn waves_go_in_order_however_a_sync_arrives() {
     each_chain(json!({}), |mut site| {
         site.sync(["2", "2", "2"]);
-        assert_eq!(
-            site.waits_for("web"),
-            format!(
-                "ReleaseGroup shop, which waits for {} of wave 1 to be promoted",
-                site.status_of(GROUP, "shop")["waitingFor"]["message"]
-                    .as_str()
-                    .unwrap()
-                    .split(' ')
-                    .next()
-                    .unwrap()
-            )
+        let wait = site.waits_for("web");
+        assert!(
+            wait.starts_with("ReleaseGroup shop, which waits for ")
+                && wait.ends_with("/api of wave 1 to be promoted"),
+            "{wait}"
         );
         assert_eq!(
             (site.states(), site.condition("Reconciling")["status"].take()),

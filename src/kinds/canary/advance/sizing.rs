@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Advance;
 use crate::base::time::backoff;
+use crate::engine::gates::Gate;
 use crate::engine::{Machine, Wait, WaitReason};
 use crate::kinds::canary::Canaries;
 use crate::kinds::canary::messages::warning;
@@ -173,6 +174,7 @@ impl Advance<'_, '_> {
     pub(super) fn size_target(&mut self, woken: bool) -> Option<Wait> {
         let size = self.workloads.target.size();
         let idle = self.state.stage.is_at_rest()
+            || self.may_not_start()
             || matches!(
                 self.state.stage,
                 Stage::Confirming { closed: Some(_), .. }
@@ -204,19 +206,26 @@ impl Advance<'_, '_> {
         wait
     }
 
+    fn may_not_start(&self) -> bool {
+        matches!(self.state.stage, Stage::Confirming { .. }) && self.is_barred(Gate::Step)
+    }
+
     /// Parking a target that a GitOps tool keeps waking would churn pods for ever.
     fn parking_is_due(&mut self, woken: bool) -> Result<(), Option<Wait>> {
         let failed = self.state.stage.failure().is_some();
+        let must_not_run = failed || self.may_not_start();
         let mut parking = self.state.sizing.parking;
         if let (true, Parking::Due { undone }) = (woken, parking) {
             let until = self.pass.now + backoff(FIRST_REPARK, LONGEST_REPARK, undone);
-            parking = if failed {
+            parking = if must_not_run {
                 Parking::Deferred { undone: undone.saturating_add(1), until }
             } else {
                 Parking::Tolerated
             };
             let fate = if failed {
                 "it has a failed revision, so it will be parked again"
+            } else if must_not_run {
+                "its revision may not start yet, so it will be parked again"
             } else {
                 "it is left running with no traffic"
             };
@@ -231,7 +240,7 @@ impl Advance<'_, '_> {
             Parking::Deferred { undone, until } if self.pass.reached(until) => {
                 Parking::Due { undone }
             }
-            Parking::Tolerated if failed => Parking::Due { undone: 0 },
+            Parking::Tolerated if must_not_run => Parking::Due { undone: 0 },
             unchanged => unchanged,
         };
         match self.state.sizing.parking {

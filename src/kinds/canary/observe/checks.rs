@@ -5,7 +5,7 @@ use crate::analysis::resolve::{Resolver, Subject};
 use crate::analysis::{Check, Criterion, Source};
 use crate::kinds::canary::spec::Spec;
 use crate::object::Obstacle;
-use crate::release::past::GUARD;
+use crate::release::past::wants_guard;
 use crate::routers::{Backend, Route};
 
 /// What a query may name, besides `interval` and `variables`.
@@ -22,7 +22,7 @@ impl Reader<'_> {
 
     /// The checks with the primary in the canary's place. Those that are refused are left out.
     pub(super) fn guard_checks(&self, spec: &Spec, route: &Route) -> Result<Vec<Check>, Obstacle> {
-        if self.owner.annotation(GUARD).is_none() {
+        if !wants_guard(self.owner) {
             return Ok(Vec::new());
         }
         let (primary, mut checks) = (spec.primary(), Vec::new());

@@ -64,7 +64,7 @@ pub enum Parking {
     Due {
         undone: u32,
     },
-    /// Someone woke a failed revision, which can do harm even without traffic.
+    /// Someone woke a revision that has failed or is held, which can do harm even without traffic.
     Deferred {
         undone: u32,
         until: Time,

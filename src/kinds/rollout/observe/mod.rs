@@ -28,7 +28,7 @@ use crate::api::argo::RolloutStatus;
 use crate::base::{Budget, Refusal, Time};
 use crate::object::kind::{ANALYSIS_RUN, EXPERIMENT, POD, REPLICA_SET};
 use crate::object::{Cluster, Object, Obstacle, PodTemplate};
-use crate::release::past::{GUARD, Past, Undo, identity};
+use crate::release::past::{Past, Undo, identity, wants_guard};
 use crate::routers::{self, Verification};
 
 pub struct Observed {
@@ -205,7 +205,7 @@ impl<'a> Reader<'a> {
         let resolver = Resolver { cluster, namespace, budget };
         let recipes = analyses::recipes(&owner, &spec, &source, sets, revision, &resolver);
         let recipes = Obstacle::once_loaded(recipes.into_iter().collect())?;
-        let guarded = recipes.as_ref().ok().filter(|_| owner.annotation(GUARD).is_some());
+        let guarded = recipes.as_ref().ok().filter(|_| wants_guard(&owner));
         let restarting = spec.restart_at.is_some()
             && spec.restart_at != status.restarted_at.as_deref().and_then(Time::parse);
         let mut pods = Vec::new();

@@ -20,13 +20,11 @@ const HISTORY: &str = "rollout.argoproj.io/revision-history";
 const LONGEST_HISTORY: usize = 50;
 
 /// On a ReplicaSet, these would be wrong.
-const NEVER_COPIED: [&str; 6] = [
+const NEVER_COPIED: [&str; 4] = [
     "notified.notifications.argoproj.io",
     "rollout.argoproj.io/",
     command::ANNOTATION,
     notify::TEST,
-    crate::release::past::GUARD,
-    crate::release::rules::FROM_POLICY,
 ];
 
 pub fn all(snapshot: &Snapshot, decision: &Decision) -> Vec<Wanted> {
