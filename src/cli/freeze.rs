@@ -10,9 +10,9 @@ use super::releases::ClusterFlags;
 use super::screen::{Screen, print};
 use crate::base::time::parse_duration;
 use crate::base::{Time, fields};
-use crate::object::Key;
 use crate::object::kind::RELEASE_POLICY;
-use crate::release::rules::Policy;
+use crate::object::{Key, Object};
+use crate::release::rules::{Freeze, Policy};
 use crate::runtime::{Console, Failure, now};
 
 const NAME: &str = "penstock-freeze";
@@ -57,6 +57,11 @@ fn open(cluster: &ClusterFlags) -> Result<Console, Box<dyn std::error::Error>> {
     cluster.open()
 }
 
+/// The one that is in force.
+fn freeze_of(policy: &Object) -> Option<Freeze> {
+    Policy::parse(policy).ok()?.freeze.filter(|freeze| freeze.is_on(now()))
+}
+
 fn say(line: String) -> std::io::Result<()> {
     print(&Screen::new(false).line(&[line.into()]))
 }
@@ -73,10 +78,17 @@ pub fn freeze(flags: &Flags) -> Exit {
             "freeze": {"reason": flags.reason, "from": null, "until": flags.until},
         },
     });
+    let key = Key::new(&RELEASE_POLICY, "", NAME);
+    // Leave to go through a freeze that has ended must not count for this one.
+    if console
+        .list(&RELEASE_POLICY, true)?
+        .iter()
+        .any(|it| it.name() == NAME && freeze_of(it).is_none())
+    {
+        console.delete(&key)?;
+    }
     match console.create(&RELEASE_POLICY, &fields::without_nulls(policy.clone()).into()) {
-        Err(Failure::Conflict(_)) => {
-            console.patch(&Key::new(&RELEASE_POLICY, "", NAME), &policy)?
-        }
+        Err(Failure::Conflict(_)) => console.patch(&key, &policy)?,
         created => _ = created?,
     }
     let end = flags.until.map_or("penstock unfreeze".to_owned(), |time| time.to_string());
@@ -91,9 +103,7 @@ pub fn unfreeze(flags: &Unfreeze) -> Exit {
     let was_frozen = console.delete(&Key::new(&RELEASE_POLICY, "", NAME))?;
     say(if was_frozen { "Unfrozen." } else { "No penstock freeze was in force." }.to_owned())?;
     for object in console.list(&RELEASE_POLICY, true)? {
-        if let Some(freeze) =
-            Policy::parse(&object).ok().and_then(|it| it.freeze).filter(|it| it.is_on(now()))
-        {
+        if let Some(freeze) = freeze_of(&object) {
             say(format!(
                 "ReleasePolicy {} still freezes what it selects: {}",
                 object.name(),

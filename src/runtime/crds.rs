@@ -16,6 +16,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::base::time::backoff;
 use crate::object::Kind;
+use crate::object::kind::RELEASE_POLICY;
 
 const UPGRADE: &str = "penstock crds | kubectl apply --server-side --force-conflicts -f -";
 const READ_DEADLINE: Duration = Duration::from_secs(10);
@@ -98,6 +99,8 @@ impl Crds {
             Err(Unfit::Foreign(name))
         } else if status["waitingFor"]["properties"]["cause"].is_null()
             || status["history"].is_null()
+            || status["rules"].is_null()
+                && self.versions.borrow().contains_key(&RELEASE_POLICY.crd_name())
         {
             Err(Unfit::Outdated(name))
         } else {

@@ -14,13 +14,17 @@
 - apiGroups: [apps]
   resources: [controllerrevisions]
   verbs: [get, list, watch, create, delete]
-# A group steers its members by their annotations, and an approval is deleted once it is spent.
+# A group steers members of any kind by their annotations, whichever install serves them.
+- apiGroups: [flagger.app, argoproj.io, datadoghq.com]
+  resources: [canaries, rollouts, extendeddaemonsets]
+  verbs: [list, watch, patch]
 - apiGroups: [penstock.dev]
   resources: [releasegroups]
   verbs: [get, list, watch]
 - apiGroups: [penstock.dev]
   resources: [releasegroups/status]
   verbs: [patch]
+# An approval is deleted once it is spent.
 - apiGroups: [penstock.dev]
   resources: [releaseapprovals]
   verbs: [get, list, watch, delete]

@@ -10,7 +10,7 @@ that the right to send upstream's commands through a Rollout's status is no way 
   "message" "'spec.approver must be your own name, ' + request.userInfo.username") }}
 {{- if .Values.apis.rollout }}
 {{- $kept := list }}
-{{- range list "state" "rules" "history" "undo" "guard" "stableRS" "currentPodHash" "blueGreen.?activeSelector" "canary.?weights" }}
+{{- range list "state" "rules" "history" "undo" "guard" "stableRS" "currentPodHash" "blueGreen.?activeSelector" "canary.?weights" "canary.?currentExperiment" }}
 {{- $kept = append $kept (printf "object.?status.?%s == oldObject.?status.?%s" . .) }}
 {{- end }}
 {{- $_ := set $policies "position" (dict

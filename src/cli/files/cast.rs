@@ -22,11 +22,11 @@ pub fn subject(document: &Document) -> Option<&'static Release> {
 
 pub fn play<'a>(
     release: &'static Release,
-    document: &'a Document,
+    (document, files): (&'a Document, &Neighbours<'a>),
     index: &'a Index<'a>,
     script: &Script,
 ) -> Result<Timeline, Error> {
-    let (owner, files) = (&document.object, Neighbours::of(document, index));
+    let owner = &document.object;
     let player = |document: &'a Document| {
         let objects = Neighbours::of(document, index).objects();
         Some(Player { release: subject(document)?, owner: document.object.clone(), objects })
@@ -34,12 +34,12 @@ pub fn play<'a>(
     let players: Vec<Player> = match release.is_group() {
         true => {
             let members =
-                group::selected(owner, &files, &member_kinds()).into_iter().map(|it| it.key);
+                group::selected(owner, files, &member_kinds()).into_iter().map(|it| it.key);
             members
                 .filter_map(|key| player(files.find(key.kind.name, &key.namespace, &key.name)?))
                 .collect()
         }
-        false => player(document).into_iter().collect(),
+        false => vec![Player { release, owner: owner.clone(), objects: files.objects() }],
     };
     if players.is_empty() {
         let what = format!("a {} with no member in these files", GROUP.kind.name);

@@ -97,7 +97,7 @@ pub fn simulate(flags: &Flags) -> Exit {
         let Some(release) = cast::subject(document) else { continue };
         let name = format!("{}/{} in {}", release.name, document.object.name(), document.file);
         let neighbours = Neighbours::of(document, &index);
-        let timeline = match cast::play(release, document, &index, &script) {
+        let timeline = match cast::play(release, (document, &neighbours), &index, &script) {
             Ok(timeline) => timeline,
             Err(error) => {
                 let error = match &error {

@@ -3,7 +3,7 @@
 use crate::engine::gates::{Cause, Gate};
 use crate::engine::{WaitReason, stored_reason};
 use crate::object::{Cluster, Kind, Object, Unreadable};
-use crate::release::history::{Entry, History, Row, Trigger};
+use crate::release::history::{self, Entry, History, Row, Trigger};
 use crate::release::overview::{Outcome, Overview, is_answered};
 use crate::release::past::Undo;
 use crate::release::rules::Record;
@@ -31,7 +31,18 @@ pub struct Member {
 impl Member {
     /// Its release of a new revision, if one is under way.
     pub fn release(&self) -> Option<&Entry> {
-        self.history.underway().filter(|it| matches!(it.trigger, Trigger::Change | Trigger::Retry))
+        let live = &self.history.live;
+        self.history.underway().filter(|it| match it.trigger {
+            Trigger::Change | Trigger::Retry => true,
+            // The fix for a first revision that never came up.
+            Trigger::First => !live.is_empty() && it.row.revision != *live,
+            Trigger::Revert | Trigger::Undo | Trigger::Guard => false,
+        })
+    }
+
+    /// Whether its pods are late. That counts as a failure, though they may still come.
+    pub fn is_overdue(&self) -> bool {
+        self.release().is_some_and(|it| it.row.result == history::Outcome::Failed)
     }
 
     pub fn latest_number(&self) -> u32 {

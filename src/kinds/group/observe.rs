@@ -39,7 +39,7 @@ fn roll_call(
     cluster: &dyn Cluster,
     kinds: &[MemberKind],
 ) -> Option<(Vec<Selected>, BTreeSet<String>)> {
-    // A kind that cannot be read is one that this operator does not serve.
+    // The chart lets every install read all three kinds, so that all come to the same decisions.
     let outlines = |kind| match cluster.outlines(kind, owner.namespace()) {
         Err(Unreadable::Loading) => None,
         read => Some(read.unwrap_or_default()),

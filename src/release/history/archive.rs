@@ -4,12 +4,12 @@
 //! revision, and the story of the release before, which is over by then.
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Content, Entry, History, Row, VERSION};
 use crate::base::text;
 use crate::object::kind::{CONTROLLER_REVISION, HISTORY_OF};
-use crate::object::{Cluster, Key, Kind, Object, Order, Wanted};
+use crate::object::{Cluster, Key, Kind, Object, Order, Unreadable, Wanted};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -24,6 +24,24 @@ pub fn key(owner: &Object, row: &Row) -> Key {
     let name = format!("{name:.200}");
     let name = format!("{}-{digest:.8}-{}", name.trim_end_matches(['.', '-']), row.number);
     Key::new(&CONTROLLER_REVISION, owner.namespace(), &name)
+}
+
+/// That of a revision that was once promoted, if its record can still be read.
+pub fn template_of(
+    owner: &Object,
+    revision: &str,
+    cluster: &dyn Cluster,
+) -> Result<Option<Value>, Unreadable> {
+    let history = History::of(owner).unwrap_or_default();
+    let Some(row) = history.find(revision).filter(|row| row.was_promoted()) else {
+        return Ok(None);
+    };
+    match cluster.get(&key(owner, row)) {
+        Err(Unreadable::Loading) => Err(Unreadable::Loading),
+        found => {
+            Ok(found.ok().flatten().and_then(|it| Record::of(&it)).map(|it| it.content.template))
+        }
+    }
 }
 
 impl Record {

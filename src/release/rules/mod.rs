@@ -11,7 +11,7 @@ mod windows;
 
 pub use self::governed::Governed;
 pub use self::policies::selects_namespace;
-pub use self::policy::Policy;
+pub use self::policy::{Freeze, Policy};
 pub use self::record::Record;
 use crate::api::penstock::LabelSelector;
 use crate::base::Refusal;

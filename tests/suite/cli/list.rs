@@ -21,7 +21,7 @@ fn a_list_has_images_and_age_for_one_request_a_kind() {
     });
     server.says("list -l team=a -o wide", 0, "3d shop:v1,odd [2J v1-a deployment/web");
     let requests = server.requests("GET");
-    assert_eq!(requests.len(), 3);
+    assert_eq!(requests.len(), 4);
     assert!(requests.iter().all(|it| it.query.contains("labelSelector=team%3Da")), "{requests:?}");
     assert!(server.run("list").1.ends_with("3d shop:v1,odd [2J"));
     let listed: Value = serde_json::from_str(&server.run("list -o json").1).unwrap();

@@ -150,7 +150,7 @@ fn a_group_is_played_as_a_whole() {
         ("", "Succeeded", "Promoted Promoted"),
         ("--fail-metric request-success-rate", "Failed", "RolledBack Failed"),
     ] {
-        let all = timelines(&format!("examples/groups {cue}"), "");
+        let all = timelines(format!("examples/groups {cue}").trim_end(), "");
         let group = all
             .iter()
             .find(|it| it["release"].as_str().unwrap().starts_with("releasegroup/shop"))

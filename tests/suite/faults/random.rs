@@ -144,7 +144,9 @@ impl<S: Subject> Timeline<S> {
                 writes.push((write.at.as_secs_f64(), line));
             }
         }
-        lines.extend(writes.split_off(writes.len().saturating_sub(MOST_WRITES_SHOWN)));
+        let shown =
+            std::env::var("PENSTOCK_WRITES").map_or(MOST_WRITES_SHOWN, |it| it.parse().unwrap());
+        lines.extend(writes.split_off(writes.len().saturating_sub(shown)));
         lines.retain(|(time, _)| *time <= subject.elapsed().as_secs_f64());
         lines.sort_by(|a, b| a.0.total_cmp(&b.0));
         let lines: String =

@@ -328,3 +328,29 @@ fn a_group_with_a_mistake_lets_nothing_start_and_a_deleted_one_lets_all() {
     site.delete(GROUP, "shop");
     site.rests_with(&["2", "2", "2"]);
 }
+
+#[test]
+fn the_fix_for_a_first_revision_that_never_came_up_has_its_turn() {
+    for sort in ["basic", "eds-bare"] {
+        let mut site = Site::default();
+        site.add("app", sort);
+        site.push("app", "unready");
+        site.group(&[&["app"]], json!({}));
+        site.pass(60);
+        assert_eq!(site.condition("Reconciling")["reason"], "Deploying", "{sort}");
+        site.push("app", "2");
+        site.rests_with(&["2"]);
+    }
+}
+
+#[test]
+fn a_member_whose_pods_are_late_fails_its_round_once() {
+    let mut site = chain(["rollout-bare", "eds", "canary"], json!({}));
+    site.sync(["2", "2", "1"]);
+    site.until("its promotion", |it| {
+        it.status("api")["history"]["live"] == it.status("api")["history"]["wanted"]
+    });
+    site.push("api", "unready");
+    site.rests_with(&["2", "1", "1"]);
+    assert_eq!(site.said("RoundFailed").len(), 1);
+}

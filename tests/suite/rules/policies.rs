@@ -386,3 +386,66 @@ fn a_policy_subscribes_its_recipients_and_writes_no_annotation() {
         );
     }
 }
+
+#[test]
+fn an_experiment_gets_no_traffic_past_an_approval() {
+    for before in ["Traffic", "Promotion"] {
+        let mut site = Site::with("routed");
+        let experiment =
+            json!({"templates": [{"name": "new", "specRef": "canary", "weight": 100}]});
+        site.edit("app", json!({"spec": {"strategy": {"canary": {"steps": [{"experiment": experiment}], "analysis": null}}}}));
+        site.rule("four-eyes", json!({"approval": {"before": before}}));
+        site.push("app", "2");
+        site.pass(5);
+        site.edit("app", json!({"status": {"canary": {"currentExperiment": "mine"}}}));
+        site.rests_with(&["1"]);
+        assert_eq!(site.list("Experiment").len(), 0, "{before}");
+    }
+}
+
+#[test]
+fn scaling_down_leaves_a_held_release_a_stable_pod() {
+    let mut site = Site::with("basic");
+    site.rule("four-eyes", json!({"approval": {"before": "Promotion"}}));
+    site.push("app", "2");
+    site.pass(300);
+    site.edit_workload("app", json!({"replicas": 1}));
+    site.pass(300);
+    assert_eq!((site.tags("app"), site.reach("app")), ("1 2".into(), 50));
+    site.approve("app", false);
+    site.rests_with(&["2"]);
+}
+
+#[test]
+fn a_revision_does_not_inherit_the_fleet_of_an_approved_one() {
+    let mut site = Site::with("eds");
+    site.edit("app", json!({"spec": {"strategy": {"canary": {"replicas": "100%"}}}}));
+    site.rule("four-eyes", json!({"approval": {"before": "Promotion"}}));
+    site.push("app", "2");
+    site.pass(1);
+    site.approve("app", false);
+    site.until("every node", |it| it.tags("app") == "2");
+    site.push("app", "3");
+    site.rests_with(&["1"]);
+}
+
+#[test]
+fn a_template_with_the_hash_of_the_revision_before_is_no_way_back() {
+    let mut site = Site::with("routed");
+    site.edit("app", json!({"spec": {"revisionHistoryLimit": 0}}));
+    site.push("app", "2");
+    site.rests_with(&["2"]);
+    site.rule("four-eyes", json!({"approval": {"before": "Traffic"}}));
+    // Finding a collision takes minutes. A record of another template comes to the same.
+    for record in site.list("ControllerRevision") {
+        let other = text(&record["data"]["release"]).replace("app:1", "app:0");
+        site.patch(
+            "ControllerRevision",
+            &text(&record["metadata"]["name"]),
+            &json!({"data": {"release": other}}),
+        );
+    }
+    site.push("app", "1");
+    site.rests_with(&["2"]);
+    assert!(site.waits_for("app").starts_with("an approval"), "{}", site.report());
+}

@@ -188,6 +188,9 @@ impl<'a> Advance<'a, '_> {
                 checks.map_err(Wait::for_correction)?;
                 self.pass_gate(strategy, HookType::ConfirmRollout, trial)?;
             }
+            // They may be all there are.
+            let may_inherit = self.pass.gates.barrier(Gate::AllTraffic, latest.name()).is_none();
+            let earlier = if may_inherit { earlier } else { BTreeSet::new() };
             (trial.confirmed, trial.nodes, trial.since) = (true, earlier, self.pass.now);
         }
         let staffed = self.choose_nodes(strategy, trial);

@@ -44,15 +44,18 @@ impl Advance<'_, '_> {
             {
                 self.begin_round();
                 self.enrol();
-                return self.obey(verb);
+                // Ending the failed round may be all that it takes.
+                _ = self.skip(verb == Verb::PromoteFully);
             }
             (_, Stage::Failed { .. }) => return Err(CommandError::Failed),
             (_, Stage::Idle | Stage::Succeeded) => return Err(CommandError::NoRelease),
             (Verb::Pause, _) => self.state.round.stage = Stage::Paused,
             (Verb::Resume, Stage::Paused) => self.state.round.stage = Stage::Progressing,
+            (Verb::Promote | Verb::PromoteFully, Stage::Paused) => {
+                return refuse("it is paused: resume it");
+            }
             (Verb::Resume, _) => return Err(CommandError::NotPaused),
             (Verb::Promote | Verb::PromoteFully, _) => {
-                self.state.round.stage = Stage::Progressing;
                 return self.skip(verb == Verb::PromoteFully);
             }
         }

@@ -119,7 +119,9 @@ impl<'a> Advance<'a, '_> {
             Stage::Progressing | Stage::Paused => {}
             Stage::RollingBack { .. } => return,
             _ if has_news => self.begin_round(),
-            Stage::Failed { .. } if !members.iter().any(Member::has_failed) => {
+            Stage::Failed { .. }
+                if !members.iter().any(|it| it.has_failed() || it.is_overdue()) =>
+            {
                 match releasing().next() {
                     Some(_) => self.begin_round(),
                     None => return self.state.round.stage = Stage::Idle,

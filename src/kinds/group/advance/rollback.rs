@@ -9,7 +9,7 @@ use crate::kinds::group::spec::Rollback;
 use crate::kinds::group::state::{Entry, Stage};
 use crate::object::EventType;
 use crate::release::Situation;
-use crate::release::history::Outcome;
+use crate::release::history::{Outcome, Row};
 
 /// What a member has yet to do in a rollback.
 #[derive(PartialEq)]
@@ -22,19 +22,13 @@ enum Due<'a> {
 
 fn due<'a>(member: &Member, entry: &'a Entry) -> Option<Due<'a>> {
     let (back_to, history) = (entry.back_to.as_deref()?, &member.history);
-    let has_gone_back =
-        member.is_undone() || history.latest.as_ref().is_some_and(|it| it.trigger.goes_back());
+    // One that has got another revision meanwhile, or has gone back by itself, is left to that.
+    let is_unchanged =
+        member.latest_number() == entry.release && !member.is_undone() && history.wanted != back_to;
+    let can_undo = history.live != back_to && history.find(back_to).is_some_and(Row::was_promoted);
     match member.release() {
-        Some(it)
-            if it.row.number == entry.release
-                && it.row.revision != history.live
-                && !has_gone_back =>
-        {
-            Some(Due::Abort)
-        }
-        _ if history.live != back_to && !has_gone_back && history.live_row().is_some() => {
-            Some(Due::Undo(back_to))
-        }
+        Some(it) if is_unchanged && it.row.revision != history.live => Some(Due::Abort),
+        _ if is_unchanged && can_undo => Some(Due::Undo(back_to)),
         _ => (!member.is_still()).then_some(Due::Return),
     }
 }
@@ -48,7 +42,8 @@ impl<'a> Advance<'a, '_> {
             return;
         }
         let failure = |(id, entry): (&String, &Entry)| {
-            let member = self.entrant(id, entry)?;
+            let is_known = self.state.culprits.get(id) == Some(&entry.release);
+            let member = self.entrant(id, entry).filter(|_| !is_known)?;
             let latest = member.history.latest.iter().chain(&member.history.unarchived);
             let cause =
                 latest.filter(|it| it.row.number == entry.release).find_map(|it| it.cause.as_ref());

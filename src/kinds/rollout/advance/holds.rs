@@ -1,9 +1,10 @@
 //! What keeps an update from moving on, though it can still be scaled and aborted: a pause, a
 //! refused spec, or a rule.
 
-use super::{Advance, Halt};
+use super::{Advance, Halt, surge};
 use crate::engine::gates::Gate;
 use crate::engine::{Wait, WaitReason};
+use crate::kinds::rollout::spec::{Spec, Step};
 
 impl Advance<'_, '_> {
     pub(super) fn is_paused(&self) -> bool {
@@ -22,8 +23,27 @@ impl Advance<'_, '_> {
         let Some(so_far) = canary.steps.get(..=self.progress.step()) else {
             return Gate::Promotion;
         };
-        let weight = so_far.iter().rev().find_map(|step| step.weight);
-        if weight >= Some(self.snapshot.network.total()) { Gate::AllTraffic } else { Gate::Step }
+        let weight = so_far.iter().rev().find_map(|step| step.weight).unwrap_or(0);
+        let tried =
+            so_far.last().and_then(Step::experiment).into_iter().flat_map(|it| &it.templates);
+        let tried = tried
+            .filter(|it| it.spec_ref == "canary")
+            .filter_map(|it| u32::try_from(it.weight?).ok());
+        let Spec { replicas, .. } = *self.spec;
+        let has_every_pod = self.spec.is_basic()
+            && weight > 0
+            && replicas > 0
+            && surge::nearest_split(replicas, weight, canary.max_surge > 0).1 == 0;
+        let has_all = tried.fold(weight, u32::saturating_add) >= self.snapshot.network.total();
+        if has_all || has_every_pod { Gate::AllTraffic } else { Gate::Step }
+    }
+
+    /// A client can write an experiment's name into the status, which would have it created.
+    pub(super) fn drop_barred_experiment(&mut self) {
+        let exists = |name: &String| self.snapshot.experiments.iter().any(|it| it.name() == name);
+        if self.is_barred() {
+            self.progress.experiment.take_if(|name| !exists(name));
+        }
     }
 
     /// No rule holds the way back, or a blue-green update that has switched.

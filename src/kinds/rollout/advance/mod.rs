@@ -131,6 +131,7 @@ impl Advance<'_, '_> {
         self.track_routes();
         self.note_leaving();
         self.take_command();
+        self.drop_barred_experiment();
         self.abort_if_rejected();
         self.note_spec();
         let (wait, timed_out) = match self.is_withdrawn {

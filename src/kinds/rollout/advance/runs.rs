@@ -213,7 +213,7 @@ impl Advance<'_, '_> {
             Some(Extra {
                 service: service.to_owned(),
                 hash,
-                weight: if is_up { weight } else { 0 },
+                weight: if is_up && (has_it || !self.is_barred()) { weight } else { 0 },
             })
         });
         backends.collect()

@@ -74,7 +74,11 @@ impl Advance<'_, '_> {
             let all = self.snapshot.sets().map(|set| u64::from(set.size())).sum::<u64>().max(1);
             let in_proportion = (u64::from(held) * u64::from(replicas) / all).max(1);
             let new = held.min(replicas).min(in_proportion.try_into().unwrap_or(held));
-            return (new, replicas - new);
+            // Scaling down must not take the last stable pod past a rule.
+            let has_stable = self.snapshot.available(self.progress.stable.as_deref()) > 0;
+            let kept = replicas.min((has_stable && self.is_barred()).into());
+            let new = if canary.max_surge > 0 { new } else { new.min(replicas - kept) };
+            return (new, kept.max(replicas - new));
         }
         if self.spec.is_basic() {
             let (new, stable) = surge::nearest_split(replicas, weight, canary.max_surge > 0);

@@ -7,7 +7,8 @@ use crate::api::argo::RolloutStatus;
 use crate::base::{Refusal, fields};
 use crate::kinds::rollout::replica_set::{ReplicaSet, STANDS_FOR, without_additions};
 use crate::object::kind::REPLICA_SET;
-use crate::object::{Cluster, Key, Object, Obstacle, argo_hash};
+use crate::object::{Cluster, Key, Object, Obstacle, PodTemplate, argo_hash};
+use crate::release::history::archive;
 
 const MOST_COLLISIONS: u32 = 16;
 
@@ -55,7 +56,9 @@ pub fn find(
         let is_free = set.child.live.as_ref().is_none_or(|live| {
             live.controller().is_none() && !live.is_being_deleted() && is_same(&set)
         });
-        if is_free {
+        // The hash is short. Another template that has an earlier revision's is no way back to that.
+        let earlier = archive::template_of(owner, &set.hash, cluster)?.map(PodTemplate);
+        if is_free && earlier.is_none_or(|it| it.meaning() == template.meaning()) {
             return Ok((set, sets, collisions));
         }
         collisions = Some(collisions.map_or(1, |count| count.saturating_add(1)));
