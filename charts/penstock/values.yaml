@@ -63,8 +63,9 @@ readinessConditions: true
 # string or integer. They can follow a Rollout only with an integer, which breaks Argo's kubectl
 # plugin and dashboard.
 rolloutObservedGeneration: string
-# Keep a wait from passing before Penstock has seen a change to a release's Deployment. It takes
-# Kubernetes 1.30, and is left out before that. It slows a namespace that has hundreds of releases.
+# Keep a wait from passing before Penstock has seen a change to a release's Deployment, an approver
+# from giving another's name, and a patch of a Rollout's status from getting round a ReleasePolicy. It takes
+# Kubernetes 1.30, and is left out before that. The first slows a namespace that has hundreds of releases.
 admissionPolicy:
   enabled: true
 

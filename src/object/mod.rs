@@ -24,7 +24,7 @@ pub use self::cluster::{Cluster, Outlines, Unreadable};
 pub use self::event::{Event, EventType, Milestone, Severity};
 pub use self::kind::Kind;
 pub use self::obstacle::Obstacle;
-pub use self::partial::{Lenient, Unread};
+pub use self::partial::{ByName, Lenient, Unread};
 pub use self::pods::{Pods, ready_endpoints, ready_pods};
 pub use self::resource::{Key, Object};
 pub use self::revision::Revision;

@@ -1,4 +1,4 @@
-//! Views of a cluster that leave something out, for showing a release. No pass reads through these.
+//! Views of a cluster that leave something out, for the overview of a release.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -12,6 +12,19 @@ pub struct Unread;
 impl Cluster for Unread {
     fn get(&self, _: &Key) -> Result<Option<Object>, Unreadable> {
         Ok(None)
+    }
+
+    fn related(&self, _: &'static Kind, _: &str, _: &str) -> Result<Vec<Object>, Unreadable> {
+        Ok(Vec::new())
+    }
+}
+
+/// For an overview that reads what a release names, and none of its replica sets or runs.
+pub struct ByName<'a>(pub &'a dyn Cluster);
+
+impl Cluster for ByName<'_> {
+    fn get(&self, key: &Key) -> Result<Option<Object>, Unreadable> {
+        self.0.get(key)
     }
 
     fn related(&self, _: &'static Kind, _: &str, _: &str) -> Result<Vec<Object>, Unreadable> {

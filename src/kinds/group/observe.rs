@@ -7,7 +7,7 @@ use super::spec::Spec;
 use super::state::State;
 use crate::base::Refusal;
 use crate::object::kind::RELEASE_GROUP;
-use crate::object::{Cluster, Key, Object, Outlines, Unread, Unreadable};
+use crate::object::{ByName, Cluster, Key, Object, Outlines, Unread, Unreadable};
 use crate::release::history::History;
 use crate::release::rules::membership::{Place, Waves, ambiguity};
 
@@ -103,7 +103,7 @@ pub fn observe(owner: &Object, cluster: &dyn Cluster, kinds: &[MemberKind]) -> O
         let Some(object) = cluster.get(&it.key)?.filter(|it| !it.is_being_deleted()) else {
             return Ok(None);
         };
-        let view = match (it.kind.overview)(&object, cluster) {
+        let view = match (it.kind.overview)(&object, &ByName(cluster)) {
             Err(why) if why != Unreadable::Loading => (it.kind.overview)(&object, &Unread),
             view => view,
         };

@@ -73,6 +73,8 @@ pub struct Entry {
     pub release: u32,
     /// The revision that was live when it joined the round.
     pub before: String,
+    /// The latest revision that the round has made live.
+    pub promoted: Option<String>,
     pub cleared: Option<Clearance>,
     /// Whether that release is over.
     #[serde(default)]

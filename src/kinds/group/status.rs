@@ -142,7 +142,7 @@ fn of_member(observed: &Observed, next: &Next, member: &Member) -> MemberStatus 
             "Waiting"
         }
         _ if member.history.underway().is_some() => "Releasing",
-        Some(entry) if entry.before != member.history.live => "Promoted",
+        Some(entry) if entry.promoted.as_ref() == Some(&member.history.live) => "Promoted",
         _ => "Idle",
     };
     MemberStatus {

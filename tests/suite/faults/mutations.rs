@@ -197,6 +197,24 @@ const MUTATIONS: &[Mutation] = &[
         ]],
     },
     Mutation {
+        name: "13: a revision with no canary asks no gate",
+        caught_by: "groups",
+        edits: &[[
+            "kinds/daemonset/advance/canary.rs",
+            "if is_new && let Some(wait)",
+            "if !is_new && let Some(wait)",
+        ]],
+    },
+    Mutation {
+        name: "14: a wave waits only for its sync",
+        caught_by: "groups",
+        edits: &[[
+            "kinds/group/advance/clearance.rs",
+            "self.obstacles_among(|it| it < wave)",
+            "self.obstacles_among(|it| it + 1 < wave)",
+        ]],
+    },
+    Mutation {
         name: "10: a template that fits no node empties the fleet",
         caught_by: "daemon_sets",
         edits: &[["kinds/daemonset/observe.rs", "check_reach(&latest, active, &sites)?;", ""]],

@@ -354,3 +354,17 @@ fn a_member_whose_pods_are_late_fails_its_round_once() {
     site.rests_with(&["2", "1", "1"]);
     assert_eq!(site.said("RoundFailed").len(), 1);
 }
+
+#[test]
+fn a_rollback_does_not_bring_back_what_someone_reverted_in_the_round() {
+    let mut site = chain(["routed", "eds", "canary"], json!({"rollback": "All"}));
+    site.push("agent", "2");
+    site.rests_with(&["1", "2", "1"]);
+    site.push("api", "2");
+    for tag in ["3", "2", "1", "4"] {
+        site.push("agent", tag);
+        site.pass(3);
+    }
+    assert_eq!(site.say("shop", "abort"), "");
+    site.rests_with(&["1", "1", "1"]);
+}

@@ -101,6 +101,11 @@ impl<'a> Advance<'a, '_> {
                 return !observed.departed.contains(id) && !entry.has_ended;
             };
             entry.wave = member.wave;
+            let live = member
+                .row(entry.release)
+                .map(|row| &row.revision)
+                .filter(|it| **it == member.history.live);
+            entry.promoted = live.cloned().or(entry.promoted.take());
             entry.has_ended = member.row(entry.release).is_none_or(|row| row.ended.is_some());
             member.object.uid() == entry.uid
         });
@@ -132,12 +137,15 @@ impl<'a> Advance<'a, '_> {
         for (member, release) in releasing() {
             let known = self.state.round.entries.get(&member.id);
             if known.is_none_or(|entry| entry.release != release) {
+                // If someone has gone back since, that is the place to return to.
+                let known = known.filter(|it| it.promoted.as_ref() == Some(&member.history.live));
                 let entry = Entry {
                     kind: member.kind.name.to_owned(),
                     uid: member.object.uid().to_owned(),
                     wave: member.wave,
                     release,
                     before: known.map_or(&member.history.live, |entry| &entry.before).clone(),
+                    promoted: known.and_then(|entry| entry.promoted.clone()),
                     cleared: None,
                     has_ended: false,
                     back_to: None,

@@ -74,10 +74,9 @@ impl<'a> Advance<'a, '_> {
             let is_underway = row.is_some_and(|row| row.ended.is_none() && row.revision != *live);
             let is_stopped = is_underway && (entry.cleared.is_some() || waiting_too);
             let is_culprit = self.state.culprits.contains_key(id);
+            let is_promoted = entry.promoted.as_ref() == Some(live);
             entry.back_to = match self.spec.rollback {
-                Rollback::All if is_stopped || is_culprit || *live != entry.before => {
-                    Some(entry.before.clone())
-                }
+                Rollback::All if is_promoted => Some(entry.before.clone()),
                 _ => (is_stopped || is_culprit).then(|| live.clone()),
             };
             if entry.back_to.is_some() && !is_culprit {

@@ -23,9 +23,12 @@ fn uses(rollout: &Object, object: &Object, places: &[&str]) -> bool {
         state.traffic.routing.stable.is_some() || state.traffic.routing.canary.is_some()
     };
     let names = |rollout: &Object| places.iter().any(|at| rollout.text(at) == object.name());
+    // Its spec may have changed twice, and the other revision still has pods.
+    let is_leaving =
+        || state().is_some_and(|it| it.leaving_since.is_some()) && !rollout.is_being_deleted();
     let named_before = || as_accepted(rollout, state().as_ref()).is_some_and(|(it, _)| names(&it));
     (!rollout.is_being_deleted() || state().is_some_and(selects))
-        && (names(rollout) || named_before() || is_unsettled(rollout))
+        && (names(rollout) || named_before() || is_unsettled(rollout) || is_leaving())
 }
 
 /// Whether its spec has yet to be accepted, so that a name may be missing only by a typo.
