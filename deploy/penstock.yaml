@@ -93,13 +93,17 @@ rules:
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [get, list, watch, create, delete]
-  # A group steers its members by their annotations, and an approval is deleted once it is spent.
+  # A group steers members of any kind by their annotations, whichever install serves them.
+  - apiGroups: [flagger.app, argoproj.io, datadoghq.com]
+    resources: [canaries, rollouts, extendeddaemonsets]
+    verbs: [list, watch, patch]
   - apiGroups: [penstock.dev]
     resources: [releasegroups]
     verbs: [get, list, watch]
   - apiGroups: [penstock.dev]
     resources: [releasegroups/status]
     verbs: [patch]
+  # An approval is deleted once it is spent.
   - apiGroups: [penstock.dev]
     resources: [releaseapprovals]
     verbs: [get, list, watch, delete]
@@ -575,7 +579,7 @@ spec:
     - name: applies
       expression: "oldObject.?status.?rules.?policies.hasValue()"
   validations:
-    - expression: "object.?status.?state == oldObject.?status.?state && object.?status.?rules == oldObject.?status.?rules && object.?status.?history == oldObject.?status.?history && object.?status.?undo == oldObject.?status.?undo && object.?status.?guard == oldObject.?status.?guard && object.?status.?stableRS == oldObject.?status.?stableRS && object.?status.?currentPodHash == oldObject.?status.?currentPodHash && object.?status.?blueGreen.?activeSelector == oldObject.?status.?blueGreen.?activeSelector && object.?status.?canary.?weights == oldObject.?status.?canary.?weights || authorizer.group('penstock.dev').resource('releasegroups').subresource('status').namespace(request.namespace).check('patch').allowed()"
+    - expression: "object.?status.?state == oldObject.?status.?state && object.?status.?rules == oldObject.?status.?rules && object.?status.?history == oldObject.?status.?history && object.?status.?undo == oldObject.?status.?undo && object.?status.?guard == oldObject.?status.?guard && object.?status.?stableRS == oldObject.?status.?stableRS && object.?status.?currentPodHash == oldObject.?status.?currentPodHash && object.?status.?blueGreen.?activeSelector == oldObject.?status.?blueGreen.?activeSelector && object.?status.?canary.?weights == oldObject.?status.?canary.?weights && object.?status.?canary.?currentExperiment == oldObject.?status.?canary.?currentExperiment || authorizer.group('penstock.dev').resource('releasegroups').subresource('status').namespace(request.namespace).check('patch').allowed()"
       messageExpression: "'this Rollout is under a ReleasePolicy, so only Penstock may change where it stands: use a command'"
       reason: Forbidden
 ---

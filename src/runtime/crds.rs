@@ -63,10 +63,12 @@ impl Crds {
         }
     }
 
-    /// False until the CRDs have been listed.
+    pub fn is_listed(&self) -> bool {
+        !self.versions.borrow().is_empty()
+    }
+
     pub fn lacks(&self, kind: &Kind) -> bool {
-        let versions = self.versions.borrow();
-        !versions.is_empty() && !versions.contains_key(&kind.crd_name())
+        self.is_listed() && !self.versions.borrow().contains_key(&kind.crd_name())
     }
 
     /// Completes when a kind that was not served might be. A missing CRD costs no requests.
@@ -99,8 +101,7 @@ impl Crds {
             Err(Unfit::Foreign(name))
         } else if status["waitingFor"]["properties"]["cause"].is_null()
             || status["history"].is_null()
-            || status["rules"].is_null()
-                && self.versions.borrow().contains_key(&RELEASE_POLICY.crd_name())
+            || status["rules"].is_null() && self.is_listed() && !self.lacks(&RELEASE_POLICY)
         {
             Err(Unfit::Outdated(name))
         } else {

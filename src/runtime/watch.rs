@@ -94,6 +94,8 @@ async fn keep_cached<K>(
                     failures = failures.saturating_add(1);
                     break;
                 }
+                // The list of CRDs may be about to tell that.
+                Some(403) if kind.is_optional() && failures < 3 && !shared.crds.is_listed() => {}
                 // An API server that is starting up forbids everything for a moment.
                 Some(403) if !shared.cache.is_loaded(kind) => {
                     shared.cache.unavailable(kind, Unreadable::Forbidden(kind));

@@ -46,7 +46,13 @@ impl Release {
                 json!([{ "apiVersion": "v1", "kind": "Namespace", "name": namespace, "uid": uid }]);
             api.apply(MANAGER, &object).await?;
         }
-        for (role, binding) in of_kind("Role").zip(of_kind("RoleBinding")) {
+        for binding in of_kind("RoleBinding") {
+            let is_bound = |role: &&Value| {
+                role["metadata"]["name"] == binding["roleRef"]["name"]
+                    && role["kind"] == binding["roleRef"]["kind"]
+            };
+            let role =
+                of_kind("Role").find(is_bound).context("a binding names no role of the chart")?;
             let account = binding["subjects"][0]["name"].as_str().unwrap_or_default();
             account::wait_until_allowed(api, account, role).await?;
         }

@@ -368,3 +368,32 @@ fn a_rollback_does_not_bring_back_what_someone_reverted_in_the_round() {
     assert_eq!(site.say("shop", "abort"), "");
     site.rests_with(&["1", "1", "1"]);
 }
+
+/// `PENSTOCK_RECORD=1` writes the fixture if there is none. One that exists is never rewritten.
+#[test]
+fn a_round_that_format_1_stored_goes_on() {
+    let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/group-v1.jsonl");
+    let mut site = chain(["routed", "eds", "canary"], json!({"rollback": "All"}));
+    if std::env::var_os("PENSTOCK_RECORD").is_some() && !path.exists() {
+        site.rule("four-eyes", json!({"approval": {"before": "Promotion"}, "selector": {"matchLabels": {"app": "agent"}}}));
+        site.sync(["2", "2", "2"]);
+        site.pass(300);
+        std::fs::write(
+            &path,
+            site.objects().iter().map(|it| format!("{it}\n")).collect::<String>(),
+        )
+        .unwrap();
+    }
+    let stored = std::fs::read_to_string(path).unwrap();
+    let stored: Vec<Value> =
+        stored.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    *site = Sim::starting_at(1_800_001_000_000);
+    site.restore(&stored);
+    site.pass(1);
+    assert_eq!(
+        (site.states(), site.said("ReleaseHeld").len()),
+        (["Promoted", "Releasing", "Waiting"].map(String::from).into(), 0)
+    );
+    assert_eq!(site.say("agent", "abort"), "");
+    site.rests_with(&["1", "1", "1"]);
+}

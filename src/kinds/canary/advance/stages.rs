@@ -11,7 +11,7 @@ use crate::kinds::canary::messages;
 use crate::kinds::canary::spec::HookType;
 use crate::kinds::canary::state::{ClosedGate, Ending, Position, Predecessor, Run, Stage, State};
 use crate::object::Milestone;
-use crate::routers::Split;
+use crate::routers::{Pace, Split};
 
 impl Advance<'_, '_> {
     /// Keeps `promoted` true to the primary when that changed outside a promotion.
@@ -174,6 +174,11 @@ impl Advance<'_, '_> {
         self.primary_holds_applied()?;
         self.primary_ready()?;
         self.before_taking_route_over();
+        // An earlier Canary may have left the primary listed, and its pods are new all the same.
+        if self.spec.router.pace() == Pace::LoadBalancer {
+            let route = &self.snapshot.network.route;
+            self.state.lineup.rejoin(&route.stable.service, route.port);
+        }
         self.set_split(Split::IDLE);
         Ok(Stage::Switching)
     }
