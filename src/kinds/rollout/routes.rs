@@ -41,7 +41,7 @@ pub fn routes(snapshot: &Snapshot, progress: &Progress) -> Vec<Wanted> {
     if let Some(editors) = snapshot.network.editors(progress.swapped) {
         let controller = snapshot.owner.as_controller(&ROLLOUT);
         let shift = shift(snapshot, progress, &controller);
-        let is_last = snapshot.basis.is_leaving() && routing.is_plain();
+        let is_last = snapshot.basis.is_leaving() && routing.is_plain() && !progress.swapped;
         wanted.extend(if is_last { editors.put_back(&shift) } else { editors.render(&shift) });
     }
     wanted.into_iter().map(Wanted::yielding).collect()

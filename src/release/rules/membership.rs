@@ -142,8 +142,10 @@ impl Membership {
             Some(Clearance::Start) => Gate::Promotion,
             Some(Clearance::Promotion) => return vec![unseen],
         };
-        let message =
-            format!("ReleaseGroup {name}, which waits for {}", entry.waits_for.unwrap_or_default());
+        let message = match entry.waits_for {
+            Some(what) => format!("ReleaseGroup {name}, which waits for {what}"),
+            None => format!("ReleaseGroup {name} to let it be promoted"),
+        };
         let until = entry.until.as_deref().and_then(Time::parse).map(|it| pass.own_time(it));
         vec![unseen, barrier(name, Cause::Order, from, Wait { until, ..wait(message) })]
     }

@@ -204,6 +204,10 @@ impl Rules {
         }
         let (past, now) =
             (self.releases.entry(owner.uid().to_owned()).or_default(), position(owner));
+        // What a first deployment began with may never have come up.
+        if owner.text("/status/phase") == "Initializing" {
+            past.proven.clear();
+        }
         let is_proven = past.proven.iter().any(|it| it == now.revision);
         match &past.proven[..] {
             [.., last] if last == now.live => {}

@@ -241,6 +241,28 @@ fn with_ping_pong_a_router_beside_the_alb_keeps_the_fixed_services() {
 }
 
 #[test]
+fn a_rollout_that_is_deleted_on_pong_gives_ping_the_traffic_once_it_is_registered() {
+    let mut app = app(json!({"pingPong": {"pingService": "ping", "pongService": "pong"}}));
+    let service = json!({"spec": {"selector": {"app": "shop"}, "ports": [{"port": 80}]}});
+    ["ping", "pong"].iter().for_each(|name| app.patch("Service", name, &service));
+    app.pass(2 * MINUTE);
+    app.deploy("shop:2");
+    app.pass(5 * MINUTE);
+    app.say("promote");
+    app.rests_as("Healthy", &[("shop:2", 4)]);
+    let weights = |app: &App| app.rules_of_route("shop")[0].backends.clone();
+    assert_eq!(weights(&app), [("ping".to_owned(), 0), ("pong".to_owned(), 100)]);
+
+    let before = app.writes().len();
+    app.delete("Rollout", "shop");
+    app.pass(5 * MINUTE);
+    assert!(app.rollout().is_null());
+    assert_eq!(weights(&app), [("ping".to_owned(), 100)]);
+    let routes = app.writes()[before..].iter().filter(|write| write.kind == "Ingress");
+    assert_eq!(routes.count(), 1, "ping never leaves the action");
+}
+
+#[test]
 fn a_promoted_revision_keeps_its_traffic_when_it_loses_a_pod_before_the_stable_service_is_repointed()
  {
     let mut app = app(json!({"steps": []}));

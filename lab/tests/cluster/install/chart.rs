@@ -18,7 +18,9 @@ fn rendered(flags: &str) -> Vec<Value> {
 fn rights(objects: &[Value], kind: &str) -> BTreeSet<String> {
     let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
     let roles = objects.iter().filter(|it| {
-        it["kind"] == kind && !it["metadata"]["labels"].to_string().contains("aggregate")
+        let is_for_people = it["metadata"]["labels"].to_string().contains("aggregate")
+            || it["metadata"]["name"].as_str().is_some_and(|name| name.ends_with(":approve"));
+        it["kind"] == kind && !is_for_people
     });
     let pairs = |rule: Value| {
         let resources = list(&rule["resources"]);
@@ -126,10 +128,12 @@ fn the_monitor_finds_the_service_and_the_pod_gets_its_volumes() {
 #[test]
 fn the_admission_policy_is_left_out_where_it_cannot_work() {
     for (flags, count) in [
-        ("", 2),
+        ("", 4),
         ("--kube-version 1.29.9", 0),
-        ("--set readinessConditions=false", 0),
-        ("--set apis.rollout=false", 1),
+        ("--set admissionPolicy.enabled=false", 0),
+        // Those for approvals stay.
+        ("--set readinessConditions=false", 2),
+        ("--set apis.rollout=false", 2),
     ] {
         let policies =
             rendered(flags).into_iter().filter(|it| it["kind"] == "ValidatingAdmissionPolicy");
@@ -147,7 +151,7 @@ fn rights_and_crds_follow_the_switches() {
         let objects = rendered(&format!("--set-json apis={}", only(api)));
         let groups: BTreeSet<_> =
             objects.iter().filter_map(|it| it["spec"]["group"].as_str()).collect();
-        assert_eq!(groups, [group].into());
+        assert_eq!(groups, [group, "penstock.dev"].into());
         let granted = rights(&objects, "ClusterRole");
         assert!(
             granted.contains("create events") && forbidden.iter().all(|it| !granted.contains(*it)),
@@ -162,13 +166,15 @@ fn rights_and_crds_follow_the_switches() {
     let bindings = "list targetgroupbindings";
     assert!(granted("--set aws.verifyTargetGroups=true", bindings) && !granted("", bindings));
     let read_only = |resource| ["get", "list", "watch"].map(|verb| format!("{verb} {resource}"));
-    let expected = ["customresourcedefinitions", "nodes", "clusteranalysistemplates"]
-        .into_iter()
-        .flat_map(read_only)
-        .chain(
-            ["list leases", "watch leases", "list deployments", "watch deployments"]
-                .map(str::to_owned),
-        );
+    let expected =
+        ["customresourcedefinitions", "nodes", "clusteranalysistemplates", "releasepolicies"]
+            .into_iter()
+            .flat_map(read_only)
+            .chain(
+                ["list leases", "watch leases", "list deployments", "watch deployments"]
+                    .map(str::to_owned),
+            )
+            .chain(["list namespaces", "watch namespaces"].map(str::to_owned));
     let namespaced = rendered("--set namespace=shop");
     assert_eq!(rights(&namespaced, "ClusterRole"), expected.collect());
 

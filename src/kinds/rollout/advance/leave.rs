@@ -3,6 +3,7 @@
 //! the new spec.
 
 use super::Advance;
+use super::traffic::CANARY;
 use crate::base::Time;
 use crate::engine::{Wait, WaitReason};
 use crate::kinds::rollout::observe::{Basis, Service, heir};
@@ -139,6 +140,12 @@ impl Advance<'_, '_> {
             // With ping-pong, the author's route leads to the first Service.
             if !is_broken && self.progress.state.traffic.lingering.is_some() {
                 return Err(self.draining());
+            }
+            if let Err(wait) = self.is_registered(CANARY)
+                && !is_broken
+                && (wait.until.is_some() || !self.is_overdue())
+            {
+                return Err(wait);
             }
             self.progress.swapped = false;
             let traffic = &mut self.progress.state.traffic;
