@@ -34,6 +34,8 @@ pub struct Rules {
 struct Past {
     /// The revisions that have been live and were not gone back from, latest last.
     proven: Vec<String>,
+    /// The revision that is asked for, and whether it was the one before the live one at the time.
+    wanted: (String, bool),
     /// When each image was first asked for.
     asked: BTreeMap<String, Time>,
     /// An image that is asked for and not live, and since when every operator has known that.
@@ -209,9 +211,14 @@ impl Rules {
             past.proven.clear();
         }
         let is_proven = past.proven.iter().any(|it| it == now.revision);
+        if past.wanted.0 != now.revision {
+            let before = past.proven.iter().nth_back(1);
+            past.wanted = (now.revision.to_owned(), before.is_some_and(|it| it == now.revision));
+        }
+        let is_released_anew = past.wanted == (now.live.to_owned(), false);
         match &past.proven[..] {
             [.., last] if last == now.live => {}
-            [.., before, _] if before == now.live => _ = past.proven.pop(),
+            [.., before, _] if before == now.live && !is_released_anew => _ = past.proven.pop(),
             _ => past.proven.push(now.live.to_owned()),
         }
         if store.all("ReleaseGroup").next().is_some()

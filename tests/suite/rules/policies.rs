@@ -88,6 +88,22 @@ fn a_frozen_release_is_still_checked() {
 }
 
 #[test]
+fn a_second_revert_needs_no_approval_and_what_it_went_back_from_does() {
+    each(|mut site, sort| {
+        for tag in ["2", "3", "2"] {
+            site.push("app", tag);
+            site.rests_with(&[tag]);
+        }
+        site.rule("sign-off", json!({"approval": {"before": "Traffic"}}));
+        site.push("app", "1");
+        site.rests_with(&["1"]);
+        site.push("app", "2");
+        site.pass(300);
+        assert!(site.waits_for("app").contains("an approval"), "{sort}: {}", site.report());
+    });
+}
+
+#[test]
 fn a_freeze_holds_no_abort_no_undo_no_revert_and_no_scaling() {
     each_underway(|mut site, sort| {
         site.rule("stop", frozen());

@@ -13,7 +13,9 @@ impl<'a> Advance<'a, '_> {
     pub(super) fn is_reverted(&self) -> bool {
         let latest = &self.snapshot.latest;
         self.record.active != latest.name()
-            && (self.snapshot.is_undone || self.record.earlier.contains(&latest.digest()))
+            && (self.snapshot.is_undone
+                || self.record.earlier.contains(&latest.digest())
+                || self.past.history.is_revert(latest.name()))
     }
 
     /// Makes the latest revision the active one.

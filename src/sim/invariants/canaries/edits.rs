@@ -36,7 +36,9 @@ struct Application {
     has_new_target: bool,
     /// The canary side's share after the operator's last write, and the image that it was given to.
     share: u32,
-    earned_by: Option<String>,
+    earned_by: [Option<String>; 2],
+    /// The canary side's image at the last write that was made in full sight of the cluster.
+    seen: Option<String>,
     /// For 8 and 9: what is amiss, and by when that must have ended.
     overdue: [Option<(Time, String)>; 2],
     /// The pods that each Service and route in front of it leads to.
@@ -74,7 +76,8 @@ impl Applications {
             is_emptied: false,
             has_new_target: false,
             share: 0,
-            earned_by: None,
+            earned_by: [None, None],
+            seen: None,
             overdue: [None, None],
             entrances: BTreeMap::new(),
         };
@@ -100,8 +103,12 @@ impl Applications {
         it.is_aborted =
             is_new && aborts && reply["refusal"].is_null() || it.is_aborted && phase == "Failed";
         let share = sides.canary_share(store, canary);
+        let running = image_of(sides.canary).map(str::to_owned);
+        if snapshot.blind_since.is_none() {
+            it.seen.clone_from(&running);
+        }
         if share > std::mem::replace(&mut it.share, share) {
-            it.earned_by = image_of(sides.canary).map(str::to_owned);
+            it.earned_by = [running, it.seen.clone()];
         }
         promoted
     }
@@ -187,7 +194,7 @@ impl Application {
         let is_whole = ready.len() >= nodes::size(primary).max(1) as usize
             && ready.iter().all(|pod| image(pod) == held);
         let phase = self.canary.text("/status/phase");
-        let is_earned = self.earned_by.as_deref() == Some(running)
+        let is_earned = self.earned_by.iter().flatten().any(|image| image == running)
             && !["Succeeded", "Initialized"].contains(&phase)
             || [Some(held), self.promoted.as_deref()].contains(&Some(running))
                 && phase != "Succeeded"
