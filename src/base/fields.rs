@@ -75,6 +75,16 @@ pub fn exactly(wanted: &Value, live: &Value) -> Value {
     }
 }
 
+/// [`exactly`], less the fields that `live` has right already, which are then not copied.
+pub fn exactly_where_different(wanted: &Value, live: &Value) -> Value {
+    let (Value::Object(fields), Value::Object(others)) = (wanted, live) else {
+        return exactly(wanted, live);
+    };
+    let names = fields.keys().chain(others.keys().filter(|name| !fields.contains_key(*name)));
+    let different = names.filter(|name| wanted[name] != live[name]);
+    different.map(|name| (name.clone(), exactly(&wanted[name], &live[name]))).collect()
+}
+
 /// The merge patch that makes `live` equal to `wanted`, empty maps and all.
 pub fn replacement(wanted: &Value, live: &Value) -> Value {
     let Value::Object(fields) = wanted else { return wanted.clone() };

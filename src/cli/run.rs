@@ -25,7 +25,7 @@ use crate::kinds::rollout::Rollouts;
 use crate::kinds::{Machines, USUAL_NAMESPACE};
 use crate::providers;
 use crate::routers;
-use crate::runtime::{self, Connection};
+use crate::runtime::{self, Connection, Extent};
 
 /// Where Argo Rollouts is usually installed, for an operator that runs outside the cluster.
 const ARGOS_NAMESPACE: &str = "argo-rollouts";
@@ -156,6 +156,7 @@ impl Flags {
             connection: self.connection()?,
             // One watch cannot cover several, so then it covers all.
             namespace: scope.namespaces.first().filter(|_| scope.namespaces.len() == 1).cloned(),
+            extent: if self.share.serves_a_part()? { Extent::Share } else { Extent::All },
             ports: self
                 .metrics_port
                 .filter(|port| *port != 0)

@@ -86,6 +86,12 @@ impl ShareFlags {
         given(self.instance_id.clone())
     }
 
+    /// Whether it watches releases that are meant for others.
+    pub fn serves_a_part(&self) -> Result<bool, Error> {
+        let is_shard = given(self.shard_selector.clone()).or(self.instance_id()).is_some();
+        Ok(is_shard || self.scope()?.namespaces.len() > 1)
+    }
+
     pub fn scope(&self) -> Result<Scope, Error> {
         let named = self.namespace.iter().flat_map(|names| names.split(','));
         let mut namespaces: Vec<String> =

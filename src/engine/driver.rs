@@ -98,7 +98,9 @@ impl Driver {
         machine.notify(&observed, cluster, &mut status, &mut pass)?;
         let records = machine.record(&observed, &next, cluster, &mut status, &pass, &news);
         let wanted = Some(owner.at("/status")).filter(|stored| **stored != status);
-        let wanted = wanted.map(|stored| fields::under("status", fields::exactly(&status, stored)));
+        let wanted = wanted.map(|stored| {
+            fields::under("status", fields::exactly_where_different(&status, stored))
+        });
         let key = Key::new(M::KIND, owner.namespace(), owner.name());
         let aim = if M::HAS_STATUS_SUBRESOURCE { Change::PatchStatus } else { Change::Patch };
         let to_status = |patch: Value| (None, Write { key: key.clone(), change: aim(patch) });

@@ -44,6 +44,18 @@ pub struct Measured {
 #[derive(Clone, Default)]
 pub struct Meter(BTreeMap<(&'static str, String), Series>);
 
+/// A meter that is kept for each object. A map takes a kilobyte, however few series it has.
+#[derive(Default)]
+pub struct Shelved(Box<[((&'static str, String), Series)]>);
+
+impl Shelved {
+    pub fn amend(&mut self, change: impl FnOnce(&mut Meter)) {
+        let mut meter = Meter(BTreeMap::from_iter(std::mem::take(&mut self.0)));
+        change(&mut meter);
+        self.0 = meter.0.into_iter().collect();
+    }
+}
+
 #[derive(Clone)]
 enum Series {
     Counter(f64),
@@ -125,8 +137,8 @@ impl Meter {
         }
     }
 
-    pub fn include(&mut self, other: &Self) {
-        self.0.extend(other.0.clone());
+    pub fn include(&mut self, other: &Shelved) {
+        self.0.extend(other.0.iter().cloned());
     }
 }
 

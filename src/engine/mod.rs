@@ -34,7 +34,7 @@ pub use served::Served;
 
 use self::meter::Exporter;
 use crate::base::Time;
-use crate::object::{Cluster, Event, Kind, Object, Wanted};
+use crate::object::{Cluster, Event, Key, Kind, Object, Wanted};
 
 /// The behaviour of one kind. Every method is a pure function of its arguments.
 pub trait Machine: Send + Sync + 'static {
@@ -58,6 +58,11 @@ pub trait Machine: Send + Sync + 'static {
     /// Whether an object of its kind is any of its business.
     fn concerns(&self, _object: &Object) -> bool {
         true
+    }
+
+    /// The release that an object belongs to, and whose shard looks after it.
+    fn release_of(&self, _object: &Object) -> Option<Key> {
+        None
     }
 
     fn exporter(&self) -> Option<&dyn Exporter> {

@@ -1,6 +1,6 @@
 //! Patches that do not last, because admission rewrites them or another manager undoes them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -16,9 +16,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 /// A patch that has lasted this long starts with a clean record. It outlasts a Flux interval.
 const MEMORY: Duration = Duration::from_secs(3600);
 
-/// The last patch of each child.
+/// The last patch of each child. Most owners have three, and a tree would take room for eleven.
 #[derive(Clone, Default)]
-pub struct Repairs(BTreeMap<Key, Sent>);
+pub struct Repairs(HashMap<Key, Sent>);
 
 #[derive(Clone)]
 struct Sent {

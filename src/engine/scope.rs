@@ -5,10 +5,12 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::meter::Exporter;
-use super::{Driver, Plan, Served};
+use super::{Driver, Plan, Served, Write};
 use crate::base::{Time, fields};
 use crate::object::summary::Summary;
-use crate::object::{Change, Cluster, Key, Kind, Object, Outlines, Selector, Unreadable};
+use crate::object::{
+    Change, Child, Cluster, Key, Kind, Object, Order, Outlines, Selector, Unreadable,
+};
 
 #[derive(Clone, Default)]
 pub struct Scope {
@@ -66,19 +68,49 @@ impl<M: Served> Served for Scoped<M> {
         let confined =
             Confined { cluster, namespace: owner.namespace(), flag: self.scope.confined_by };
         let mut plan = self.machine.plan(driver, owner, &confined, now);
-        for (_, write) in
-            plan.queue.iter_mut().filter(|(_, it)| self.scope.heirs.contains(&it.key.kind))
-        {
-            if let Change::Create(child) = &mut write.change {
-                let value = |key: &String| (key.clone(), owner.at("/metadata/labels")[key].clone());
-                let labels: Value = self.scope.inherited.iter().map(value).collect();
-                *child = fields::without_nulls(fields::keeping(
-                    &json!({"metadata": {"labels": labels}}),
-                    child,
-                ));
-            }
+        if !self.scope.inherited.is_empty() && plan.decided.is_some() {
+            self.hand_down_labels(owner, cluster, &mut plan);
         }
         plan
+    }
+
+    fn release_of(&self, object: &Object) -> Option<Key> {
+        self.machine.release_of(object)
+    }
+}
+
+impl<M: Served> Scoped<M> {
+    /// To the heirs that are being made, and to those that were made in another shard.
+    fn hand_down_labels(&self, owner: &Object, cluster: &dyn Cluster, plan: &mut Plan) {
+        let Scope { heirs, inherited, .. } = &self.scope;
+        let value = |key: &String| (key.clone(), owner.at("/metadata/labels")[key].clone());
+        let labels =
+            json!({"metadata": {"labels": inherited.iter().map(value).collect::<Value>()}});
+        for (_, write) in plan.queue.iter_mut().filter(|(_, it)| heirs.contains(&it.key.kind)) {
+            if let Change::Create(child) = &mut write.change {
+                *child = fields::without_nulls(fields::keeping(&labels, child));
+            }
+        }
+        let is_astray = |heir: &Object| {
+            let [own, owners] = [heir, owner].map(|it| it.at("/metadata/labels"));
+            inherited.iter().any(|key| own[key] != owners[key])
+        };
+        for kind in heirs {
+            let all = cluster.related(kind, owner.namespace(), owner.uid()).unwrap_or_default();
+            for heir in all.iter().filter(|heir| is_astray(heir)) {
+                let wanted = Child::existing(kind, heir).with(Order::Record, labels.clone());
+                let is_free = plan.queue.iter().all(|(_, write)| write.key != wanted.child.key);
+                let Some(change) = wanted.change().filter(|_| is_free) else { continue };
+                // The shard that the owner has left may not know it yet, and must not fetch it back.
+                if plan.queue.iter().all(|(order, _)| order.is_some()) {
+                    let key = Key::new(self.machine.kind(), owner.namespace(), owner.name());
+                    let change = Change::PatchStatus(Change::guard(owner));
+                    plan.queue.push_front((None, Write { key, change }));
+                }
+                plan.queue
+                    .push_back((Some(Order::Record), Write { key: wanted.child.key, change }));
+            }
+        }
     }
 }
 

@@ -3,7 +3,7 @@ use serde_json::Value;
 use super::meter::Exporter;
 use super::{Driver, Machine, Plan};
 use crate::base::Time;
-use crate::object::{Cluster, Kind, Object};
+use crate::object::{Cluster, Key, Kind, Object};
 
 /// A [`Machine`] with its own types hidden, so that a host can keep a list of them.
 pub trait Served: Send + Sync {
@@ -13,6 +13,7 @@ pub trait Served: Send + Sync {
     fn revision<'a>(&self, status: &'a Value) -> Option<&'a str>;
     fn exporter(&self) -> Option<&dyn Exporter>;
     fn concerns(&self, object: &Object) -> bool;
+    fn release_of(&self, object: &Object) -> Option<Key>;
     fn plan(&self, driver: &Driver, owner: &Object, cluster: &dyn Cluster, now: Time) -> Plan;
 }
 
@@ -39,6 +40,10 @@ impl<M: Machine> Served for M {
 
     fn concerns(&self, object: &Object) -> bool {
         Machine::concerns(self, object)
+    }
+
+    fn release_of(&self, object: &Object) -> Option<Key> {
+        Machine::release_of(self, object)
     }
 
     fn plan(&self, driver: &Driver, owner: &Object, cluster: &dyn Cluster, now: Time) -> Plan {

@@ -51,7 +51,7 @@ impl Machines {
             instance_id.as_ref().map_or(&scope.selector, |_| &selector).keys().cloned().collect();
         let argo =
             Scope { selector, inherited, heirs: vec![&ANALYSIS_RUN, &EXPERIMENT], ..scope.clone() };
-        // These belong to no shard. Every shard would write the same, under a precondition.
+        // These have no shard's label. Two shards would write the same, under a precondition.
         let unsharded = Scope { selector: Selector::default(), ..scope.clone() };
         let experiments = Experiments { drain_delay: rollouts.drain_delay };
         let all = [

@@ -1,12 +1,13 @@
 //! The kinds of object that Penstock reads and writes.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use super::Object;
 use crate::api::argo::{HASH_LABEL, RUN_LABEL};
 
 /// One resource at one API version.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Kind {
     pub api_version: &'static str,
     pub name: &'static str,
@@ -106,6 +107,13 @@ impl Kind {
     /// The name of the CRD that would define this kind.
     pub fn crd_name(&self) -> String {
         format!("{}.{}", self.plural, self.group_version().0)
+    }
+}
+
+/// Every read looks its kind up, and few kinds share a name.
+impl Hash for Kind {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Shared;
 use crate::base::Time;
-use crate::engine::meter::{Meter, PassReport, USUAL_BUCKETS, about};
+use crate::engine::meter::{Meter, PassReport, Shelved, USUAL_BUCKETS, about};
 use crate::engine::{Answer, Probe, Served, WriteError};
 use crate::http::{Delivery, Measurement};
 use crate::object::{Key, Kind, Object};
@@ -20,7 +20,7 @@ pub struct Metrics {
 struct Inner {
     own: Meter,
     /// The objects being served, with what has been counted for each.
-    objects: HashMap<Key, Meter>,
+    objects: HashMap<Arc<Key>, Shelved>,
 }
 
 /// Counts as one in a gauge until it is dropped, which an aborted task also does.
@@ -49,13 +49,13 @@ impl Metrics {
         Occupant { metrics: self, gauge }
     }
 
-    pub fn pass(&self, machine: &dyn Served, key: &Key, report: &PassReport<'_>) {
+    pub fn pass(&self, machine: &dyn Served, key: &Arc<Key>, report: &PassReport<'_>) {
         let Inner { own, objects } = &mut *self.lock();
         let labels = [("kind", key.kind.name)];
         own.count("penstock_passes_total", &labels);
         own.observe("penstock_pass_seconds", &labels, USUAL_BUCKETS, report.seconds);
-        let meter = objects.entry(key.clone()).or_default();
-        machine.exporter().inspect(|exporter| exporter.tally(report, meter));
+        let counted = objects.entry(key.clone()).or_default();
+        machine.exporter().inspect(|exporter| counted.amend(|it| exporter.tally(report, it)));
     }
 
     pub fn forget(&self, key: &Key) {
@@ -116,7 +116,16 @@ pub fn scrape(shared: &Shared) -> String {
     for (api, is_served) in shared.readiness.apis() {
         meter.set("penstock_api_served", &[("kind", api.name)], is_served);
     }
-    let keys: Vec<Key> = metrics.lock().objects.keys().cloned().collect();
+    for (kind, (held, stubs)) in shared.cache.sizes() {
+        for (form, count) in [("whole", held), ("stub", stubs)] {
+            meter.add(
+                "penstock_cached_objects",
+                &[("form", form), ("kind", kind.name)],
+                count as f64,
+            );
+        }
+    }
+    let keys: Vec<Arc<Key>> = metrics.lock().objects.keys().cloned().collect();
     for machine in &metrics.machines {
         let of_kind = || keys.iter().filter(|key| key.kind == machine.kind());
         meter.set("penstock_objects", &[("kind", machine.kind().name)], of_kind().count() as f64);

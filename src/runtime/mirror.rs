@@ -7,7 +7,7 @@ use kube::Client;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
-use super::cache::{Arrival, Subscription};
+use super::cache::{Arrival, Extent, Subscription};
 use super::{Error, Shared};
 use crate::http::egress::Egress;
 use crate::object::{Cluster, Key, Kind, Object, Unreadable};
@@ -24,7 +24,14 @@ pub struct Reader {
 impl Mirror {
     /// Of one namespace, or of all.
     pub fn start(client: &Client, namespace: Option<String>) -> Result<Self, Error> {
-        let shared = Shared::start(client, namespace, Egress::new(&[], &[]), NonZeroU32::MIN, &[])?;
+        let shared = Shared::start(
+            client,
+            namespace,
+            Extent::All,
+            Egress::new(&[], &[]),
+            NonZeroU32::MIN,
+            &[],
+        )?;
         shared.writer.stop_at(Instant::now());
         Ok(Self(shared))
     }

@@ -16,12 +16,10 @@ mod mirror;
 mod outage;
 mod outbox;
 mod pace;
-mod packing;
 mod raw;
 mod readiness;
 mod rival;
 mod server;
-mod store;
 mod supervisor;
 mod survey;
 mod tail;
@@ -41,8 +39,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::Instant;
 
 pub use self::account::{Account, Failure, Right};
-pub use self::cache::Arrival;
 use self::cache::Cache;
+pub use self::cache::{Arrival, Extent};
 pub use self::connect::Connection;
 pub use self::console::{Console, Follower};
 use self::crds::Crds;
@@ -72,6 +70,7 @@ pub struct Options {
     pub connection: Connection,
     /// If set, the only namespace that is watched.
     pub namespace: Option<String>,
+    pub extent: Extent,
     /// The HTTP ports, each of which serves every endpoint.
     pub ports: BTreeSet<u16>,
     pub election: Option<Election>,
@@ -121,11 +120,12 @@ impl Shared {
     fn start(
         client: &Client,
         namespace: Option<String>,
+        extent: Extent,
         egress: Egress,
         writes_a_second: NonZeroU32,
         machines: &[Arc<dyn Served>],
     ) -> Result<Arc<Self>, Error> {
-        let (cache, wanted_kinds) = Cache::new();
+        let (cache, wanted_kinds) = Cache::new(extent);
         let shared = Arc::new(Self {
             cache,
             crds: Crds::watch(client.clone()),
@@ -139,6 +139,9 @@ impl Shared {
             readiness: Readiness::new(),
         });
         tokio::spawn(watch::as_wanted(wanted_kinds, client.clone(), namespace, shared.clone()));
+        if extent == Extent::Share {
+            tokio::spawn(fetch::keep_sweeping(shared.clone()));
+        }
         Ok(shared)
     }
 
@@ -191,6 +194,7 @@ async fn serve(options: Options, machines: Vec<Arc<dyn Served>>) -> Result<(), E
     let shared = Shared::start(
         &client,
         options.namespace.clone(),
+        options.extent,
         options.egress,
         options.writes_a_second,
         &machines,

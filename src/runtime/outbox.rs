@@ -64,11 +64,12 @@ impl Outbox {
             "lastTimestamp": time,
             "count": 1,
         });
-        let write =
-            Write { key: Key::new(&EVENT, owner.namespace(), &name), change: Change::Create(body) };
+        // Thousands may wait for the write rate, and text takes a fifth of the memory.
+        let (key, body) = (Key::new(&EVENT, owner.namespace(), &name), body.to_string());
         let shared = shared.clone();
         self.push("the API server".to_owned(), async move {
-            let turn = shared.pace.turn(Lane::Ordinary, &write.key.namespace).await;
+            let turn = shared.pace.turn(Lane::Ordinary, &key.namespace).await;
+            let write = Write { key, change: Change::Create(Object::parse(&body).json().clone()) };
             let error = Box::pin(shared.write(&write, manager, &turn)).await.err();
             if let Some(error) = error {
                 tracing::warn!(event = %write.key, ?error, "cannot record an event");

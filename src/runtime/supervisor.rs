@@ -77,14 +77,19 @@ async fn supervise(
     rival: watch::Receiver<Presence>,
 ) {
     let kind = machine.kind();
+    // Which of these are another shard's follows from their releases.
+    if kind != machine.gate() && shared.cache.spares(kind) {
+        shared.cache.until_loaded(machine.gate()).await;
+    }
+    shared.cache.serve(machine.clone());
     let mut arrivals = shared.cache.arrivals(kind);
     let mut workers = JoinSet::new();
-    let mut keys: HashMap<Id, Key> = HashMap::new();
-    let mut busy: HashSet<Key> = HashSet::new();
+    let mut keys: HashMap<Id, Arc<Key>> = HashMap::new();
+    let mut busy: HashSet<Arc<Key>> = HashSet::new();
     loop {
         let (key, pause) = tokio::select! {
             arrival = arrivals.recv() => match arrival {
-                Some(Arrival::Object(key)) => (key, Duration::ZERO),
+                Some(Arrival::Object(key)) => (Arc::new(key), Duration::ZERO),
                 Some(Arrival::Loaded) => {
                     if kind == machine.gate() && !kind.is_optional() {
                         shared.readiness.set(kind, Ok(()));
@@ -98,12 +103,11 @@ async fn supervise(
                 let (id, pause) = ended.map_or_else(|panic| (panic.id(), RETRY), |(id, ())| (id, Duration::ZERO));
                 let Some(key) = keys.remove(&id) else { continue };
                 busy.remove(&key);
+                shared.cache.note_departure();
                 (key, pause)
             }
         };
-        if !busy.contains(&key)
-            && shared.cache.peek(&key).is_some_and(|object| machine.concerns(&object))
-        {
+        if !busy.contains(&key) && shared.cache.is_served(&key) {
             let (machine, shared, owner, rival) =
                 (machine.clone(), shared.clone(), key.clone(), rival.clone());
             let task = workers.spawn(async move {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout};
 
-use super::cache::{Arrival, Subscription};
+use super::cache::{Arrival, Extent, Subscription};
 use super::{Error, Options, Shared, now};
 use crate::engine::{Rehearsal, Served};
 use crate::object::{Cluster, Key, Unreadable};
@@ -25,6 +25,7 @@ pub fn survey(options: Options, machines: &[Arc<dyn Served>]) -> Result<Vec<Rehe
         let shared = Shared::start(
             &client,
             options.namespace,
+            Extent::All,
             options.egress,
             options.writes_a_second,
             machines,

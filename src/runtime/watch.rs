@@ -23,7 +23,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(15);
 /// A watch that has failed this often in a row is given up for a fresh list.
 const PATIENCE: u32 = 4;
 /// A page is held in memory whole, even if nothing of it is kept.
-const PAGE: u32 = 200;
+const PAGE: u32 = 100;
 
 pub async fn as_wanted(
     mut kinds: mpsc::UnboundedReceiver<&'static Kind>,
@@ -33,8 +33,11 @@ pub async fn as_wanted(
 ) {
     while let Some(kind) = kinds.recv().await {
         let (client, namespace, shared) = (client.clone(), namespace.clone(), shared.clone());
-        if kind.is_on_demand() {
+        if kind.is_on_demand() || shared.cache.spares(kind) {
             tokio::spawn(fetch::keep_fetching(kind, client.clone(), shared.clone()));
+        }
+        if kind.is_on_demand() {
+            // It only says what to fetch again, and nothing of it is kept.
             tokio::spawn(keep_cached::<PartialObjectMeta<Raw>>(kind, client, namespace, shared));
         } else {
             tokio::spawn(keep_cached::<Raw>(kind, client, namespace, shared));
@@ -65,9 +68,13 @@ async fn keep_cached<K>(
         field_selector: kind.fields.map(str::to_owned),
         ..watcher::Config::default().page_size(PAGE)
     };
+    if shared.cache.spares(kind) {
+        fetch::until_all_have_asked(&shared.cache, kind).await;
+    }
     let mut failures: u32 = 0;
     loop {
-        let mut events = pin!(watcher::watcher(api.clone(), config.clone()));
+        let events = watcher::watcher(api.clone(), config.clone());
+        let mut events = pin!(events.take_until(shared.cache.until_a_list_is_wanted(kind)));
         while let Some(event) = events.next().await {
             let error = match event {
                 Ok(event) => {

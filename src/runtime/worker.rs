@@ -36,7 +36,7 @@ const AFTER_AN_OUTAGE: &str = "the API server was away, and proxies get up to a 
 pub async fn work(
     machine: Arc<dyn Served>,
     shared: Arc<Shared>,
-    key: Key,
+    key: Arc<Key>,
     rival: watch::Receiver<Presence>,
 ) {
     let mut worker = Worker {
@@ -63,7 +63,7 @@ pub async fn work(
 struct Worker {
     machine: Arc<dyn Served>,
     shared: Arc<Shared>,
-    key: Key,
+    key: Arc<Key>,
     rival: watch::Receiver<Presence>,
     uid: Option<String>,
     driver: Driver,
@@ -161,9 +161,9 @@ impl Worker {
             self.take_answer(ended.ok());
         }
         let began = Instant::now();
+        self.shared.cache.is_served(&self.key).then_some(())?;
         let planned = self.shared.cache.read(&mut self.subscription, |cluster| {
-            let owner =
-                cluster.get(&self.key).ok()?.filter(|owner| self.machine.concerns(owner))?;
+            let owner = cluster.get(&self.key).ok()??;
             let same = self.uid.get_or_insert_with(|| owner.uid().to_owned()) == owner.uid();
             same.then(|| {
                 let (now, instant) = (now(), Instant::now());
@@ -176,7 +176,10 @@ impl Worker {
             (began.elapsed().saturating_sub(LONG_PASS) * PAUSE_PER_LONG_PASS).min(LONGEST_PAUSE);
         self.passes
             .spend(PAUSE_PER_SUMMARY.mul_f64(self.subscription.summaries as f64).max(for_length));
-        planned
+        // The pass that follows the fetch decides, on all the facts.
+        planned.map(|(owner, plan)| {
+            (owner, if self.subscription.is_partial { Plan::default() } else { plan })
+        })
     }
 
     /// Says until when a write is held back, if one is.

@@ -29,8 +29,10 @@ impl Contender {
     ) -> Result<Self> {
         let built = env::var_os(Operator::VARIABLE).map(PathBuf::from);
         let api = format!("{workload:?}").to_lowercase();
-        let arguments =
-            format!("run --apis={api} --port=18080 --metrics-server={}", prometheus::url());
+        let arguments = format!(
+            "run --apis={api} --port=18080 --leader-elect=false --metrics-server={}",
+            prometheus::url()
+        );
         Ok(Self::new(
             folder,
             "penstock",

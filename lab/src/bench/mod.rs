@@ -8,6 +8,7 @@ mod population;
 mod reactions;
 mod report;
 mod scenarios;
+mod shards;
 mod workloads;
 
 use std::{fs, path::PathBuf, process::ExitCode};
@@ -55,6 +56,8 @@ enum Measure {
     Unrelated,
     /// Penstock's memory over 2,000 releases
     Soak,
+    /// The memory of each of four shards, against one operator's
+    Shards,
     /// The dashboard with twenty viewers, while up to 100 objects are released
     Dashboard,
 }

@@ -22,6 +22,8 @@ const MANAGER: &str = "bench";
 const PER_NAMESPACE: usize = 50;
 /// The last objects have a namespace each, so that all requests about one can be counted.
 const LONERS: usize = 2;
+/// Each has a part of every namespace.
+pub const SHARDS: usize = 4;
 const AT_ONCE: usize = 8;
 const PATIENCE: Duration = Duration::from_secs(3600);
 const LAB_NODES: usize = 3;
@@ -61,7 +63,7 @@ impl Population {
             api.apply(MANAGER, &shared).await?;
         }
         for_each(0..count, async |index| {
-            for object in workload.objects(&name(index)) {
+            for object in workload.objects(&name(index), index % SHARDS) {
                 population.home(index).apply(MANAGER, &object).await?;
             }
             Ok(())

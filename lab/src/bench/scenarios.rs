@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde_json::json;
 use tokio::time::sleep;
@@ -15,7 +15,7 @@ use tokio::time::sleep;
 use super::{
     Measure,
     contender::Contender,
-    population::{Population, for_each},
+    population::{Population, for_each, name},
     report::Report,
     workloads::{STEPS, Workload},
 };
@@ -61,6 +61,10 @@ impl<'a> Trial<'a> {
         self.contender.start(self.contender.haste(self.population.workload))?;
         self.population.until_at_rest(0..self.population.count, &BTreeMap::new()).await?;
         self.until_it_writes_nothing().await?;
+        if self.turn == 0 {
+            let peak = self.contender.memory("VmHWM")?;
+            self.note("Peak memory in the first deployment (MiB)", peak);
+        }
         self.start_afresh().await?;
         for measure in measures {
             match measure {
@@ -70,7 +74,11 @@ impl<'a> Trial<'a> {
                     self.single().await?
                 }
                 Measure::Reaction => self.reactions().await?,
-                Measure::Single | Measure::Unrelated | Measure::Soak | Measure::Dashboard => {}
+                Measure::Single
+                | Measure::Unrelated
+                | Measure::Soak
+                | Measure::Dashboard
+                | Measure::Shards => {}
             }
         }
         let peak = self.contender.memory("VmHWM")?;
@@ -86,6 +94,9 @@ impl<'a> Trial<'a> {
     ) -> Result<()> {
         if let Some(baseline) = baseline {
             self.memory_against(baseline).await?;
+        }
+        if measures.contains(&Measure::Shards) && self.population.workload != Workload::Daemonset {
+            self.shards().await?;
         }
         if measures.contains(&Measure::Soak) && self.population.workload != Workload::Daemonset {
             self.soak().await?;
@@ -154,7 +165,7 @@ impl<'a> Trial<'a> {
     }
 
     /// Or gives up after five minutes, since upstream may write at rest.
-    async fn until_it_writes_nothing(&mut self) -> Result<()> {
+    pub async fn until_it_writes_nothing(&mut self) -> Result<()> {
         let is_flagger =
             !self.contender.is_penstock() && self.population.workload == Workload::Canary;
         let is_busy = |it: &ApiRequest| match self.population.workload {
@@ -222,8 +233,16 @@ impl<'a> Trial<'a> {
         let before = self.population.until_at_rest(indices.clone(), &BTreeMap::new()).await?;
         let started = Instant::now();
         for_each(indices.clone(), async |index| self.population.deploy(index, tag).await).await?;
-        self.population.until_at_rest(indices, &before).await?;
-        Ok(started.elapsed())
+        self.population.until_at_rest(indices.clone(), &before).await?;
+        let (took, workload) = (started.elapsed(), self.population.workload);
+        // One that is rolled back costs less, and would flatter the figures.
+        for_each(indices, async |index| {
+            let object = self.population.home(index).get(workload.kind(), &name(index)).await?;
+            ensure!(!workload.has_failed(&object), "{} failed: {}", name(index), object["status"]);
+            Ok(())
+        })
+        .await?;
+        Ok(took)
     }
 
     async fn burst(&mut self) -> Result<()> {

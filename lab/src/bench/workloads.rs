@@ -70,6 +70,11 @@ impl Workload {
         if self == Self::Canary { kinds::DEPLOYMENT } else { self.kind() }
     }
 
+    /// Whether its latest release did not get through.
+    pub fn has_failed(self, object: &Value) -> bool {
+        ["Failed", "Degraded"].iter().any(|phase| object["status"]["phase"] == *phase)
+    }
+
     /// What each namespace has once.
     pub fn shared(self) -> Option<Value> {
         let provider = json!({"type": "prometheus", "address": prometheus::url()});
@@ -78,7 +83,7 @@ impl Workload {
             .then(|| object(Kind(kinds::CANARY.0, "MetricTemplate"), "healthy", spec))
     }
 
-    pub fn objects(self, name: &str) -> Vec<Value> {
+    pub fn objects(self, name: &str, shard: usize) -> Vec<Value> {
         let settings = json!({"data": {"FEATURES": "search,cart", "REGION": "eu-west-1", "CACHE_SECONDS": "300"}});
         let pods = json!({"replicas": 1, "selector": {"matchLabels": {"app": name}}, "template": template(name, "v1")});
         let mut objects = vec![object(kinds::CONFIG_MAP, name, settings)];
@@ -111,7 +116,9 @@ impl Workload {
             }
             Self::Daemonset => spec["template"] = template(name, "v1"),
         }
-        objects.push(object(self.kind(), name, json!({"spec": spec})));
+        let mut release = object(self.kind(), name, json!({"spec": spec}));
+        release["metadata"]["labels"]["shard"] = json!(shard.to_string());
+        objects.push(release);
         objects
     }
 

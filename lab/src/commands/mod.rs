@@ -40,7 +40,7 @@ enum Stage {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Promote a good release and roll back a bad one, under load
+    /// Promote good releases and roll back bad ones, of all three kinds
     Demo(demo::Args),
     /// Run every test of the workspace inside a lab
     Test(test::Args),

@@ -23,7 +23,7 @@ async fn a_revision_that_is_killed_for_memory_is_rolled_back_with_no_metric() {
     let cause = message(&status, "Promoted");
     // Kills go on by the clock, so a busy machine may count more than the limit.
     let told = regex::Regex::new(r"restarted (\d+) times, last after OOMKilled with exit code 137");
-    let count = told.unwrap().captures(&cause).map(|it| it[1].parse::<u32>().unwrap());
+    let count = told.unwrap().captures(cause).map(|it| it[1].parse::<u32>().unwrap());
     assert!(count >= Some(3), "{cause}");
     assert!(load.tally().served_by("shop:v2-oom3") > 0);
     assert_eq!(shop.primary_pods().await, pods);

@@ -26,14 +26,13 @@ const INVALID: &str = "InvalidSpec";
 
 pub fn status(observed: &Observed, next: &Next, integer_generation: bool, now: Time) -> Value {
     let owner = &observed.owner;
-    let before: RolloutStatus = owner.decode("status").unwrap_or_default();
     let mut status = match (&observed.snapshot, &next.decision) {
         (Ok(snapshot), Some(decision)) => {
             let (wait, undo) = (next.wait.as_ref(), next.past.undo.as_ref());
             Report { snapshot, decision, progress: &decision.progress, wait, undo }.status()
         }
         // Keep the whole status, so that a command in it is still there when the spec is corrected.
-        _ => before.clone(),
+        _ => owner.decode("status").unwrap_or_default(),
     };
     if let Some(set) = &observed.claim {
         let state = State { inherits: Some(set.name().to_owned()), ..State::default() };

@@ -480,7 +480,7 @@ fn policies_and_groups_are_checked_with_their_lines() {
             ":6: note: ReleaseGroup/one: spec.waves[0].selector selects no release",
         ),
     ] {
-        let (ended, printed) = piped("check examples/groups/web.yaml -", &own(kind, spec));
+        let (ended, printed) = piped("check examples/groups/web.yaml -", own(kind, spec));
         assert!(ended == code && printed.contains(said), "{printed}");
     }
 }

@@ -12,6 +12,7 @@ mod scenarios;
 mod schemas;
 mod scope;
 mod series;
+mod shards;
 mod uninstall;
 
 use std::path::{Path, PathBuf};

@@ -8,11 +8,17 @@ pub use self::rules::AbandonedRules;
 pub use self::services::AbandonedServices;
 use super::observe::{as_accepted, has_seen};
 use super::progress::State;
-use crate::object::Object;
+use crate::api::argo::MANAGED_BY;
+use crate::object::kind::ROLLOUT;
+use crate::object::{Key, Object};
 
 pub struct Observed {
     object: Object,
     in_use: bool,
+}
+
+fn manager_of(object: &Object) -> Option<Key> {
+    Some(Key::new(&ROLLOUT, object.namespace(), object.annotation(MANAGED_BY)?))
 }
 
 /// Whether a Rollout names the object at one of these places, or has yet to finish with a spec that

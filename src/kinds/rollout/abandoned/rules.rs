@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Observed, uses};
+use super::{Observed, manager_of, uses};
 use crate::api::argo::{self, HASH_LABEL, MANAGED_BY};
 use crate::base::Time;
 use crate::engine::{Machine, Pass};
@@ -24,9 +24,13 @@ impl Machine for AbandonedRules {
         rule.annotation(MANAGED_BY).is_some()
     }
 
+    fn release_of(&self, rule: &Object) -> Option<Key> {
+        manager_of(rule)
+    }
+
     /// Rollouts can share a rule, and its annotation names only the first.
     fn observe(&self, rule: &Object, cluster: &dyn Cluster) -> Option<Observed> {
-        let first = Key::new(&ROLLOUT, rule.namespace(), rule.annotation(MANAGED_BY)?);
+        let first = manager_of(rule)?;
         let mut users = cluster.related(&ROLLOUT, rule.namespace(), rule.name()).ok()?;
         users.extend(cluster.get(&first).ok()?);
         let in_use = users.iter().any(|rollout| uses(rollout, rule, ROLLOUT.index.as_slice()));

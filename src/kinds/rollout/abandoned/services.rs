@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Observed, uses};
+use super::{Observed, manager_of, uses};
 use crate::api::argo::{self, HASH_LABEL, MANAGED_BY};
 use crate::base::Time;
 use crate::engine::{Machine, Pass};
@@ -32,10 +32,12 @@ impl Machine for AbandonedServices {
         service.annotation(MANAGED_BY).is_some()
     }
 
+    fn release_of(&self, service: &Object) -> Option<Key> {
+        manager_of(service)
+    }
+
     fn observe(&self, service: &Object, cluster: &dyn Cluster) -> Option<Observed> {
-        let rollout = cluster
-            .get(&Key::new(&ROLLOUT, service.namespace(), service.annotation(MANAGED_BY)?))
-            .ok()?;
+        let rollout = cluster.get(&manager_of(service)?).ok()?;
         let in_use = rollout.is_some_and(|rollout| uses(&rollout, service, &REFERENCES));
         Some(Observed { object: service.clone(), in_use })
     }

@@ -58,7 +58,7 @@ pub fn stored_progress(snapshot: &Snapshot, now: Time) -> Progress {
     Progress {
         stable,
         steps,
-        collisions: snapshot.collisions,
+        collisions: snapshot.naming.collisions,
         promote_full: status.promote_full == Some(true),
         pause,
         runs: runs.into_iter().filter_map(|(role, run)| Some((role, run.clone()?))).collect(),

@@ -17,6 +17,7 @@ use self::guard::GuardRun;
 pub use self::network::{Network, Service};
 pub use self::rename::{Inheritance, OWNERS, heir};
 pub use self::review::review;
+use self::revisions::Naming;
 pub use self::revisions::has_seen;
 pub use self::template::{SCALED_DOWN_BY, Source, workload_key};
 use super::Rollouts;
@@ -71,7 +72,7 @@ pub struct Snapshot {
     pub revision: u64,
     /// The ReplicaSets of all other revisions, oldest first.
     pub others: Vec<ReplicaSet>,
-    pub collisions: Option<u32>,
+    pub naming: Naming,
     pub network: Network,
     /// Whether a route lists the preview Service, for a proxy that fails if that is empty.
     pub preview_is_listed: bool,
@@ -193,8 +194,7 @@ impl<'a> Reader<'a> {
         if let Some(set) = owned.iter().find(|set| Some(set.name()) == inherited) {
             status.stable_rs.get_or_insert_with(|| ReplicaSet::of(set).hash);
         }
-        let (current, others, collisions) =
-            revisions::find(&owner, &owned, &source, &status, cluster)?;
+        let (current, others, naming) = revisions::find(&owner, &owned, &source, &status, cluster)?;
         let highest = others.iter().map(ReplicaSet::revision).max().unwrap_or_default();
         let revision = current.revision().max(highest.saturating_add(1));
         if !owner.is_being_deleted() {
@@ -250,7 +250,7 @@ impl<'a> Reader<'a> {
             revision,
             current,
             others,
-            collisions,
+            naming,
             network,
             inheritance,
             pods,

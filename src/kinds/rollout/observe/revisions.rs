@@ -12,14 +12,20 @@ use crate::release::history::archive;
 
 const MOST_COLLISIONS: u32 = 16;
 
-/// The current ReplicaSet, the others from the oldest, and the collision count.
+/// The template's hash, which an earlier ReplicaSet of the same meaning need not have.
+pub struct Naming {
+    pub hash: String,
+    pub collisions: Option<u32>,
+}
+
+/// The current ReplicaSet, and the others from the oldest.
 pub fn find(
     owner: &Object,
     owned: &[Object],
     source: &Source,
     status: &RolloutStatus,
     cluster: &dyn Cluster,
-) -> Result<(ReplicaSet, Vec<ReplicaSet>, Option<u32>), Obstacle> {
+) -> Result<(ReplicaSet, Vec<ReplicaSet>, Naming), Obstacle> {
     let template = &source.template;
     let mut sets: Vec<ReplicaSet> =
         owned.iter().filter(|set| !set.is_being_deleted()).map(ReplicaSet::of).collect();
@@ -42,7 +48,7 @@ pub fn find(
         .or_else(|| sets.iter().position(|set| set.annotation(STANDS_FOR) == Some(&hash)))
         .or_else(|| vouched_for(owner, source, status, &sets));
     if let Some(position) = position {
-        return Ok((sets.remove(position), sets, collisions));
+        return Ok((sets.remove(position), sets, Naming { hash, collisions }));
     }
     for _ in 0..MOST_COLLISIONS {
         let hash = argo_hash::pod_template(template, collisions);
@@ -51,7 +57,7 @@ pub fn find(
             owner.namespace(),
             &format!("{}-{hash}", owner.name()),
         ))?;
-        let set = ReplicaSet { hash, child };
+        let set = ReplicaSet { hash: hash.clone(), child };
         // One that an orphaning delete of the Rollout left behind is taken back.
         let is_free = set.child.live.as_ref().is_none_or(|live| {
             live.controller().is_none() && !live.is_being_deleted() && is_same(&set)
@@ -59,7 +65,7 @@ pub fn find(
         // The hash is short. Another template that has an earlier revision's is no way back to that.
         let earlier = archive::template_of(owner, &set.hash, cluster)?.map(PodTemplate);
         if is_free && earlier.is_none_or(|it| it.meaning() == template.meaning()) {
-            return Ok((set, sets, collisions));
+            return Ok((set, sets, Naming { hash, collisions }));
         }
         collisions = Some(collisions.map_or(1, |count| count.saturating_add(1)));
     }

@@ -31,7 +31,7 @@ impl Source {
     }
 
     pub fn labels(&self) -> Labels {
-        Object::from(self.template.0.clone()).labels_at("/metadata/labels")
+        Object::from(self.template.0["metadata"]["labels"].clone()).labels_at("")
     }
 }
 

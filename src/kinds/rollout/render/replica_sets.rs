@@ -11,7 +11,7 @@ use crate::kinds::rollout::replica_set::{
 };
 use crate::object::kind::ROLLOUT;
 use crate::object::tracking::copyable;
-use crate::object::{Object, Order, Wanted, argo_hash};
+use crate::object::{Object, Order, Wanted};
 use crate::release::notify;
 
 const DESIRED: &str = "rollout.argoproj.io/desired-replicas";
@@ -77,7 +77,7 @@ fn current(snapshot: &Snapshot, decision: &Decision) -> Value {
     let mut annotations: Labels =
         copyable(snapshot.owner.labels_at("/metadata/annotations"), &NEVER_COPIED);
     annotations.insert(REVISION.to_owned(), revision.to_string());
-    let hash = argo_hash::pod_template(&snapshot.source.template, snapshot.collisions);
+    let hash = snapshot.naming.hash.clone();
     // Under another spec, the template may be the ReplicaSet's own.
     let stands_for = hash != set.hash && matches!(snapshot.basis, Basis::Live);
     annotations.extend(stands_for.then(|| (STANDS_FOR.to_owned(), hash)));

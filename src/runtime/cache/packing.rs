@@ -86,7 +86,7 @@ impl Packer {
 mod tests {
     use super::*;
 
-    const TEMPLATE: &str = include_str!("../../tests/data/full-template-stored.json");
+    const TEMPLATE: &str = include_str!("../../../tests/data/full-template-stored.json");
 
     #[test]
     fn objects_of_any_size_come_back_whole_whether_or_not_they_were_kept_parsed() {
