@@ -222,7 +222,7 @@ pub fn is_answered(owner: &Object) -> bool {
     let seen = owner.at("/status/observedGeneration");
     seen.as_i64().or_else(|| seen.as_str()?.parse().ok()) == Some(owner.generation())
         && (stored_reason(owner) == Some(WaitReason::Correction)
-            || command::pending(owner).is_empty())
+            || command::pending(owner).is_empty() && owner.at("/status/undo/inPlaceOf") != "")
 }
 
 impl Group {

@@ -28,7 +28,7 @@ pub struct Undo {
     /// The ConfigMaps and Secrets of the revision whose earlier values are not kept.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unrestored: Vec<String>,
-    /// Tells the spec's template. The undo ends when that changes.
+    /// Tells the spec's template. The undo ends when that changes. A retry empties it.
     pub in_place_of: String,
     /// The one to run, as text. Empty for a Canary, whose state has it.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -140,7 +140,8 @@ impl Past {
     /// Deals with any command but an undo while one stands, and gives the reply.
     pub fn answer_while_undone(&mut self, verb: Verb) -> Option<Result<(), CommandError>> {
         self.undo.as_ref().filter(|_| verb != Verb::Undo)?;
-        self.undo.take_if(|_| verb == Verb::Retry);
+        // This pass has read the earlier template, so it is the next one that ends the undo.
+        self.undo.iter_mut().filter(|_| verb == Verb::Retry).for_each(|it| it.in_place_of.clear());
         Some(if verb == Verb::Retry { Ok(()) } else { Err(CommandError::Failed) })
     }
 

@@ -36,8 +36,8 @@ struct Past {
     proven: Vec<String>,
     /// The revision that is asked for, and whether it was the one before the live one at the time.
     wanted: (String, bool),
-    /// When each image was first asked for.
-    asked: BTreeMap<String, Time>,
+    /// When each image was first asked for. None if it had started when it came into its wave.
+    asked: BTreeMap<String, Option<Time>>,
     /// An image that is asked for and not live, and since when every operator has known that.
     pending: Option<(String, Time)>,
     /// The images that have said they were ready for their promotion.
@@ -183,7 +183,13 @@ impl Rules {
                 images(release, store).map(|it| it.0),
             );
             past.pending.take_if(|(image, _)| regroups || Some(&*image) != asked.as_ref());
-            asked.map(|image| past.asked.entry(image).or_insert(now));
+            let Some(image) = asked else { continue };
+            let has_moved = release.name() == name && !patch["metadata"]["labels"].is_null();
+            let has_started = release.text("/status/rules/hold/gate") != "Step";
+            past.asked
+                .entry(image)
+                .and_modify(|at| _ = at.take_if(|_| has_moved && has_started))
+                .or_insert(Some(now));
         }
     }
 
@@ -268,7 +274,7 @@ impl Rules {
         let settle =
             parse_duration(group.text("/spec/settleTime")).unwrap_or(Duration::from_secs(30));
         let asked = images(owner, store)
-            .and_then(|(image, _)| self.releases.get(owner.uid())?.asked.get(&image).copied());
+            .and_then(|(image, _)| self.releases.get(owner.uid())?.asked.get(&image).copied()?);
         // The move may be about the image before, if the operator has yet to hear of this one.
         let asked = asked.filter(|at| snapshot.could_know(*at) && self.hurried_until < Some(*at));
         let (name, settled) = (owner.name(), asked.map(|at| at + settle));

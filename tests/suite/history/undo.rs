@@ -27,6 +27,23 @@ fn an_undo_needs_no_steps_writes_no_template_and_lasts_until_the_template_change
 }
 
 #[test]
+fn a_retry_after_an_undo_is_never_ready_before_its_revision_runs() {
+    each(|mut release| {
+        release.release("2");
+        assert_eq!(release.give("undo"), "");
+        release.rests_as("Failed", "1");
+        let before = release.sim.writes().len();
+        assert_eq!(release.give("retry"), "");
+        let own = release.sim.writes()[before..].iter().filter(|write| write.kind == release.kind);
+        let statuses = own.map(|write| &write.object["status"]);
+        let conditions = statuses.filter_map(|status| status["conditions"].as_array()).flatten();
+        let ready = Vec::from_iter(conditions.filter(|it| it["type"] == "Ready"));
+        assert!(!ready.is_empty() && ready.iter().all(|it| it["status"] == "False"), "{ready:?}");
+        release.rests_as("Succeeded", "2");
+    });
+}
+
+#[test]
 fn applying_the_revision_before_is_as_fast_and_applying_the_bad_one_again_is_not() {
     each(|mut release| {
         release.release("2");
