@@ -34,9 +34,11 @@ pub struct Rules {
 struct Past {
     /// The revisions that have been live and were not gone back from, latest last.
     proven: Vec<String>,
+    /// For a Rollout: whether it has ever been Healthy.
+    has_come_up: bool,
     /// The revision that is asked for, and whether it was the one before the live one at the time.
     wanted: (String, bool),
-    /// When each image was first asked for. None if it had started when it came into its wave.
+    /// When each image was first asked for. None if it was free to start when it came into its wave.
     asked: BTreeMap<String, Option<Time>>,
     /// An image that is asked for and not live, and since when every operator has known that.
     pending: Option<(String, Time)>,
@@ -185,7 +187,9 @@ impl Rules {
             past.pending.take_if(|(image, _)| regroups || Some(&*image) != asked.as_ref());
             let Some(image) = asked else { continue };
             let has_moved = release.name() == name && !patch["metadata"]["labels"].is_null();
-            let has_started = release.text("/status/rules/hold/gate") != "Step";
+            let mut members = store.all("ReleaseGroup").flat_map(|it| it.list("/status/members"));
+            let has_started = release.text("/status/rules/hold/gate") != "Step"
+                || members.any(|it| it["name"] == name && it["cleared"].is_string());
             past.asked
                 .entry(image)
                 .and_modify(|at| _ = at.take_if(|_| has_moved && has_started))
@@ -213,9 +217,11 @@ impl Rules {
         let (past, now) =
             (self.releases.entry(owner.uid().to_owned()).or_default(), position(owner));
         // What a first deployment began with may never have come up.
-        if owner.text("/status/phase") == "Initializing" {
+        let phase = owner.text("/status/phase");
+        if phase == "Initializing" || owner.text("/kind") == "Rollout" && !past.has_come_up {
             past.proven.clear();
         }
+        past.has_come_up |= phase == "Healthy";
         let is_proven = past.proven.iter().any(|it| it == now.revision);
         if past.wanted.0 != now.revision {
             let before = past.proven.iter().nth_back(1);
