@@ -30,7 +30,8 @@ impl Contender {
         let built = env::var_os(Operator::VARIABLE).map(PathBuf::from);
         let api = format!("{workload:?}").to_lowercase();
         let arguments = format!(
-            "run --apis={api} --port=18080 --leader-elect=false --metrics-server={}",
+            "run --apis={api} --port=18080 --leader-elect=false --egress-allow=127.0.0.1/32 \
+             --metrics-server={}",
             prometheus::url()
         );
         Ok(Self::new(

@@ -2,11 +2,10 @@ use futures::FutureExt;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::api::Api;
 use crate::api::argo::MANAGED_BY;
-use crate::engine::Scope;
-use crate::kinds::Machines;
-use crate::object::Selector;
+use crate::base::Time;
+use crate::engine::meter::Exporter;
+use crate::engine::{Driver, Plan};
 use crate::object::kind::{CANARY, CONFIG_MAP, NODE, ROLLOUT, SECRET, SERVICE};
 
 fn raw(name: &str, version: u64, mut body: Value) -> Raw {
@@ -44,11 +43,46 @@ fn loaded(extent: Extent) -> Cache {
     cache
 }
 
+/// Serves the Rollouts of one shard, or the Services that name a Rollout.
+struct ShardA(&'static Kind);
+
+impl Served for ShardA {
+    fn kind(&self) -> &'static Kind {
+        self.0
+    }
+
+    fn gate(&self) -> &'static Kind {
+        &ROLLOUT
+    }
+
+    fn manager(&self) -> &'static str {
+        "test"
+    }
+
+    fn revision<'a>(&self, _: &'a Value) -> Option<&'a str> {
+        None
+    }
+
+    fn exporter(&self) -> Option<&dyn Exporter> {
+        None
+    }
+
+    fn concerns(&self, object: &Object) -> bool {
+        self.release_of(object).is_some() || object.text("/metadata/labels/shard") == "a"
+    }
+
+    fn release_of(&self, object: &Object) -> Option<Key> {
+        Some(key(&ROLLOUT, object.at("/metadata/annotations")[MANAGED_BY].as_str()?))
+    }
+
+    fn plan(&self, _: &Driver, _: &Object, _: &dyn Cluster, _: Time) -> Plan {
+        Plan::default()
+    }
+}
+
 fn shard_a() -> Cache {
-    let scope = Scope { selector: Selector::from_text("shard=a").unwrap(), ..Scope::default() };
-    let machines = Machines { scope, ..crate::sim::settings::machines().unwrap() };
     let cache = Cache::new(Extent::Share).0;
-    machines.serving(&[Api::Rollout]).into_iter().for_each(|machine| cache.serve(machine));
+    [&ROLLOUT, &SERVICE].into_iter().for_each(|kind| cache.serve(Arc::new(ShardA(kind))));
     cache
 }
 

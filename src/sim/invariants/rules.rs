@@ -34,8 +34,6 @@ pub struct Rules {
 struct Past {
     /// The revisions that have been live and were not gone back from, latest last.
     proven: Vec<String>,
-    /// For a Rollout: whether it has ever been Healthy.
-    has_come_up: bool,
     /// The revision that is asked for, and whether it was the one before the live one at the time.
     wanted: (String, bool),
     /// When each image was first asked for. None if it was free to start when it came into its wave.
@@ -217,12 +215,11 @@ impl Rules {
         let (past, now) =
             (self.releases.entry(owner.uid().to_owned()).or_default(), position(owner));
         // What a first deployment began with may never have come up.
-        let phase = owner.text("/status/phase");
-        if phase == "Initializing" || owner.text("/kind") == "Rollout" && !past.has_come_up {
+        if owner.text("/status/phase") == "Initializing" {
             past.proven.clear();
         }
-        past.has_come_up |= phase == "Healthy";
-        let is_proven = past.proven.iter().any(|it| it == now.revision);
+        let is_proven = past.proven.iter().any(|it| it == now.revision)
+            || owner.text("/status/undo/to/revision") == now.revision;
         if past.wanted.0 != now.revision {
             let before = past.proven.iter().nth_back(1);
             past.wanted = (now.revision.to_owned(), before.is_some_and(|it| it == now.revision));
