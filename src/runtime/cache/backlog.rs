@@ -16,6 +16,10 @@ impl Backlog {
         self.queued.len()
     }
 
+    pub fn has(&self, address: &Address) -> bool {
+        self.queued.contains(address)
+    }
+
     pub fn push(&mut self, address: &Address) {
         if self.queued.insert(address.clone()) {
             let line = self.lines.entry(address.parts().0.to_owned()).or_default();

@@ -10,7 +10,7 @@ use crate::object::Object;
 
 const LONGEST_SAMPLE: usize = 32 << 10;
 /// One write leads to several passes in a row, which read the same objects.
-const MOST_KEPT_PARSED: usize = 32;
+const MOST_KEPT_PARSED: usize = 16;
 /// In bytes of memory. A larger object is parsed at each reading.
 const LARGEST_KEPT_PARSED: usize = 1 << 20;
 /// JSON text this short never parses to more than `LARGEST_KEPT_PARSED`.

@@ -299,8 +299,12 @@ impl Store {
     /// deleted since.
     pub fn written(&mut self, raw: Raw, claim: Claim) -> Changes {
         let ((address, version), mut changes) = (Address::of(&raw), Changes::default());
-        let is_held = !self.kind.is_on_demand() || self.knows(address.topic(self.kind)).is_ok();
-        if is_held && (version > self.horizon || self.is_listing) {
+        let (topic, is_on_demand) = (address.topic(self.kind), self.kind.is_on_demand());
+        let is_held = !is_on_demand || self.knows(topic).is_ok();
+        // A watch with no contents has only had it fetched. That fetch corrects the reply.
+        let is_on_its_way =
+            is_on_demand && (self.fetching == Some(topic) || self.backlog.has(&address));
+        if is_held && (version > self.horizon || self.is_listing || is_on_its_way) {
             self.put(raw, Claim { is_spared: false, ..claim }, &mut changes);
         }
         changes

@@ -198,6 +198,25 @@ fn an_on_demand_kind_holds_only_what_is_read() {
 }
 
 #[test]
+fn our_write_shows_even_if_the_hint_of_it_came_first() {
+    let (cache, mut reader) = (Cache::new(Extent::All).0, Subscription::default());
+    let map = key(&CONFIG_MAP, "a");
+    list(&cache, &CONFIG_MAP, []);
+    reader.finds(&cache, &map).unwrap_err();
+    assert_eq!(errands(&cache, &CONFIG_MAP), ["a"]);
+    cache.fetched(&map, None);
+    cache.watched(&CONFIG_MAP, Event::Apply(canary("a", 1, "")));
+    cache.written(&CONFIG_MAP, canary("a", 1, ""));
+    assert_eq!(reader.finds(&cache, &map), Ok(true));
+
+    // Once the fetch has found it deleted, a late reply does not bring it back.
+    assert_eq!(errands(&cache, &CONFIG_MAP), ["a"]);
+    cache.fetched(&map, None);
+    cache.written(&CONFIG_MAP, canary("a", 1, ""));
+    assert_eq!(reader.finds(&cache, &map), Ok(false));
+}
+
+#[test]
 fn namespaces_take_turns_at_being_fetched() {
     let cache = Cache::new(Extent::All).0;
     list(&cache, &SECRET, []);
