@@ -46,8 +46,10 @@ pub struct Args {
 enum Measure {
     /// Requests and CPU in a quiet minute
     Rest,
-    /// Up to 100 objects are released at once, or the whole fleet
+    /// A tenth of the objects, or at least 100, are released at once, or the whole fleet
     Burst,
+    /// Penstock's reaction to aborts in the middle of such a burst
+    Crowd,
     /// One release of five steps
     Single,
     /// The time to the first corrective write

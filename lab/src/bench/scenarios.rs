@@ -74,7 +74,14 @@ impl<'a> Trial<'a> {
                     self.single().await?
                 }
                 Measure::Reaction => self.reactions().await?,
+                Measure::Crowd
+                    if self.contender.is_penstock()
+                        && self.population.workload != Workload::Daemonset =>
+                {
+                    self.aborts_in_a_crowd().await?
+                }
                 Measure::Single
+                | Measure::Crowd
                 | Measure::Unrelated
                 | Measure::Soak
                 | Measure::Dashboard
@@ -161,7 +168,8 @@ impl<'a> Trial<'a> {
     /// The objects that are released at once.
     pub fn batch(&self) -> Range<usize> {
         let start = self.tenth(0).start;
-        start..start + (self.population.count * 4 / 10).clamp(1, BURST)
+        let count = self.population.count;
+        start..start + (count * 4 / 10).clamp(1, BURST).max(count / 10)
     }
 
     /// Or gives up after five minutes, since upstream may write at rest.

@@ -83,6 +83,7 @@ impl Workload {
             .then(|| object(Kind(kinds::CANARY.0, "MetricTemplate"), "healthy", spec))
     }
 
+    /// Services are headless, since the API server reads all addresses in use to hand out one.
     pub fn objects(self, name: &str, shard: usize) -> Vec<Value> {
         let settings = json!({"data": {"FEATURES": "search,cart", "REGION": "eu-west-1", "CACHE_SECONDS": "300"}});
         let pods = json!({"replicas": 1, "selector": {"matchLabels": {"app": name}}, "template": template(name, "v1")});
@@ -94,11 +95,11 @@ impl Workload {
                 spec["provider"] = json!("traefik");
                 spec["targetRef"] =
                     json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": name});
-                spec["service"] = json!({"port": 80, "targetPort": manifests::PORT});
+                spec["service"] =
+                    json!({"port": 80, "targetPort": manifests::PORT, "headless": true});
             }
             Self::Rollout => {
                 let [stable, canary] = ["stable", "canary"].map(|side| format!("{name}-{side}"));
-                // The API server reads all the addresses in use for each one that it hands out.
                 let mut headless = manifests::service(name);
                 headless["spec"]["clusterIP"] = json!("None");
                 for service in [&stable, &canary] {
