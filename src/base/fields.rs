@@ -107,6 +107,22 @@ pub fn keeping(wanted: &Value, live: &Value) -> Value {
     }
 }
 
+/// Carries out a JSON merge patch.
+pub fn merge(target: &mut Value, patch: &Value) {
+    match (target, patch) {
+        (Value::Object(target), Value::Object(changes)) => {
+            for (name, change) in changes {
+                if change.is_null() {
+                    target.remove(name);
+                } else {
+                    merge(target.entry(name).or_insert(Value::Null), change);
+                }
+            }
+        }
+        (target, _) => *target = without_nulls(patch.clone()),
+    }
+}
+
 /// [`keeping`], in place.
 pub fn overlay(live: &mut Value, wanted: Value) {
     match (live, wanted) {

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde::de::value::MapDeserializer;
+use serde::de::{DeserializeOwned, Deserializer};
+use serde_json::{Map, Value};
 
 use super::budget::{self, TOO_LARGE};
 use super::time::parse_duration;
@@ -50,6 +51,23 @@ pub fn check_lengths(spec: &Value, field: &str) -> Result<(), Refusal> {
 
 /// Gives a value its type, naming the part of it that does not fit.
 pub fn decode<T: DeserializeOwned>(wire: &Value, field: &str) -> Result<T, Refusal> {
+    decode_from(wire, field)
+}
+
+/// The same, as if some of its fields were absent. That saves copying them.
+pub fn decode_without<T: DeserializeOwned>(
+    wire: &Map<String, Value>,
+    field: &str,
+    skipped: &[&str],
+) -> Result<T, Refusal> {
+    let fields = wire.iter().map(|(name, value)| (name.as_str(), value));
+    decode_from(MapDeserializer::new(fields.filter(|(name, _)| !skipped.contains(name))), field)
+}
+
+fn decode_from<'a, T: DeserializeOwned>(
+    wire: impl Deserializer<'a>,
+    field: &str,
+) -> Result<T, Refusal> {
     serde_path_to_error::deserialize(wire).map_err(|error| {
         let path = format!("{field}.{}", error.path());
         let problem = format!("cannot be read: {}", error.inner());

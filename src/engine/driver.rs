@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::clock::Clock;
 use super::commands::Queue;
+use super::draft::{self, Draft};
 use super::ledger::{Ledger, Ticket};
 use super::meter::Measured;
 use super::plan::{Decided, PassError, Plan, Write, WriteError};
@@ -31,6 +32,7 @@ pub struct Driver {
     failed_passes: u32,
     complained: BTreeMap<String, Time>,
     repairs: Repairs,
+    draft: Option<Box<Draft>>,
 }
 
 /// What follows from a pass once its writes are done.
@@ -56,6 +58,12 @@ impl Driver {
         self.clock.at(now)
     }
 
+    /// Has the next pass keep no status back.
+    pub fn hurry(&mut self, now: Time) {
+        let now = self.clock.at(now);
+        self.draft.get_or_insert_with(|| Draft::due_at(now).into()).due = now;
+    }
+
     /// Plans one pass. A panic in the machine costs this object this pass, and nothing more.
     pub fn plan<M: Machine>(
         &self,
@@ -77,10 +85,12 @@ impl Driver {
     fn try_plan<M: Machine>(
         &self,
         machine: &M,
-        owner: &Object,
+        stored: &Object,
         cluster: &dyn Cluster,
         now: Time,
     ) -> Option<Plan> {
+        let drafted = self.draft.as_ref().and_then(|draft| draft.upon(stored));
+        let owner = drafted.as_ref().unwrap_or(stored);
         let observed = machine.observe(owner, cluster)?;
         let (time_of_day, now) = (now, self.clock.at(now));
         let mut pass = Pass::new(now, &self.ledger, self.write_failure.as_deref());
@@ -97,14 +107,15 @@ impl Driver {
         let mut complaints = self.publish_complaints(&mut pass);
         machine.notify(&observed, cluster, &mut status, &mut pass)?;
         let records = machine.record(&observed, &next, cluster, &mut status, &pass, &news);
-        let wanted = Some(owner.at("/status")).filter(|stored| **stored != status);
+        let wanted = Some(stored.at("/status")).filter(|stored| **stored != status);
         let wanted = wanted.map(|stored| {
             fields::under("status", fields::exactly_where_different(&status, stored))
         });
         let key = Key::new(M::KIND, owner.namespace(), owner.name());
         let aim = if M::HAS_STATUS_SUBRESOURCE { Change::PatchStatus } else { Change::Patch };
         let to_status = |patch: Value| (None, Write { key: key.clone(), change: aim(patch) });
-        let commit = wanted.and_then(|wanted| Change::guarded_patch(&wanted, owner)).map(to_status);
+        let commit =
+            wanted.and_then(|wanted| Change::guarded_patch(&wanted, stored)).map(to_status);
         let mut children = machine.render(&observed, &next);
         children.extend(records);
         // The commit outdates the owner's version, and starts the pass that can write to it.
@@ -112,7 +123,7 @@ impl Driver {
             children.extract_if(.., |wanted| commit.is_some() && wanted.child.key == key).collect();
         children.sort_by_key(|wanted| wanted.order);
 
-        let status = commit.is_some().then_some(status);
+        let mut status = commit.is_some().then_some(status);
         let mut plan = Plan {
             queue: commit.into_iter().collect(),
             is_urgent: machine.is_urgent(&next),
@@ -141,6 +152,13 @@ impl Driver {
         }
 
         complaints.extend(self.publish_complaints(&mut pass));
+        let is_quiet = !is_untried && pass.events.is_empty();
+        let draft = status.as_ref().filter(|_| is_quiet);
+        let draft = draft.and_then(|status| self.draft_for(stored, status, &plan, &pass));
+        if draft.is_some() {
+            plan.queue.clear();
+            status = None;
+        }
         let Pass { asks, events, measured, wake, .. } = pass;
         let mut size = 0;
         let calls = events.iter().flat_map(|e| machine.forward(&observed, &next, e, time_of_day));
@@ -159,11 +177,29 @@ impl Driver {
             forwarded,
             measured,
             status,
+            draft,
             children,
             deferral,
             wake,
         });
         Some(plan)
+    }
+
+    /// A status can wait only while no other write and no call rests on it.
+    fn draft_for(
+        &self,
+        stored: &Object,
+        status: &Value,
+        plan: &Plan,
+        pass: &Pass<'_>,
+    ) -> Option<Draft> {
+        let commit = plan.next().filter(|_| plan.queue.len() == 1 && plan.failure.is_none())?;
+        let (Change::Patch(patch) | Change::PatchStatus(patch)) = &commit.change else {
+            return None;
+        };
+        let is_relied_on = self.ledger.would_forget(&pass.asks)
+            || self.ledger.would_call(&pass.asks) && !draft::is_only_wording(patch);
+        Draft::of(stored, status, patch, self.draft.as_deref(), pass.now).filter(|_| !is_relied_on)
     }
 
     /// Adds the writes that are needed, allowed and worth making. Says why one is put off.
@@ -248,6 +284,12 @@ impl Driver {
             deferral = decided.deferral;
             let orders = self.ledger.settle(decided.asks, now);
             self.complained.extend(decided.complaints.into_iter().map(|message| (message, now)));
+            // A new draft starts another pass, as its write would have.
+            let redraft = decided
+                .draft
+                .as_ref()
+                .map(|draft| if self.draft.as_deref() == Some(draft) { draft.due } else { now });
+            self.draft = decided.draft.map(Box::new);
             effects = Effects {
                 events: decided.events,
                 forwarded: decided.forwarded,
@@ -255,7 +297,7 @@ impl Driver {
                 cancel: orders.cancel,
                 measured: decided.measured,
                 status: decided.status,
-                wake: decided.wake.into_iter().chain(orders.wake).min(),
+                wake: [decided.wake, orders.wake, redraft].into_iter().flatten().min(),
                 error: None,
             };
         }

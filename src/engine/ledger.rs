@@ -13,12 +13,14 @@ pub struct Ticket(u64);
 
 #[derive(Clone, Default)]
 pub struct Ledger {
-    entries: BTreeMap<String, Entry>,
+    /// Boxed, since a tree takes room for eleven.
+    entries: BTreeMap<String, Box<Entry>>,
     issued: u64,
 }
 
 #[derive(Clone, Default)]
 struct Entry {
+    has_effect: bool,
     running: Option<Ticket>,
     answer: Option<(Answer, Time)>,
 }
@@ -39,6 +41,7 @@ impl Ledger {
         for Ask { id, probe, repeat } in asks {
             let known = unwanted.remove(&id).unwrap_or_default();
             let entry = self.entries.entry(id).or_insert(known);
+            entry.has_effect = probe.has_effect();
             let due = match (&entry.running, &entry.answer) {
                 (Some(_), _) => None,
                 (None, None) => Some(now),
@@ -59,8 +62,19 @@ impl Ledger {
 
     pub fn record(&mut self, ticket: Ticket, answer: Answer, now: Time) {
         if let Some(entry) = self.entries.values_mut().find(|entry| entry.running == Some(ticket)) {
-            *entry = Entry { running: None, answer: Some((answer, now)) };
+            (entry.running, entry.answer) = (None, Some((answer, now)));
         }
+    }
+
+    /// Whether these would make a new call that has an effect.
+    pub fn would_call(&self, asks: &[Ask]) -> bool {
+        asks.iter().any(|ask| ask.probe.has_effect() && !self.entries.contains_key(&ask.id))
+    }
+
+    /// Whether these would have it forget such a call, so that only the status knows of it.
+    pub fn would_forget(&self, asks: &[Ask]) -> bool {
+        let mut calls = self.entries.iter().filter(|(_, entry)| entry.has_effect);
+        calls.any(|(id, _)| asks.iter().all(|ask| ask.id != *id))
     }
 }
 

@@ -6,6 +6,7 @@
 mod clock;
 pub mod command;
 mod commands;
+mod draft;
 mod driver;
 pub mod gates;
 mod ledger;

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use serde_json::Value;
 
+use super::draft::Draft;
 use super::meter::Measured;
 use super::{Ask, WebhookCall};
 use crate::base::Time;
@@ -45,6 +46,8 @@ pub(super) struct Decided {
     pub measured: Vec<Measured>,
     /// The status, if this pass changed it.
     pub status: Option<Value>,
+    /// In place of that, if it is kept back.
+    pub draft: Option<Draft>,
     pub children: BTreeSet<Key>,
     /// Why a write has been put off, if one has.
     pub deferral: Option<String>,

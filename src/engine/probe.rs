@@ -27,6 +27,13 @@ pub enum Probe {
     Restarts(Box<Census>),
 }
 
+impl Probe {
+    /// Whether it sets something off, as opposed to only looking.
+    pub fn has_effect(&self) -> bool {
+        matches!(self, Self::Webhook(_) | Self::Post(_))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
     /// Success, or what the caller should be told of the failure.

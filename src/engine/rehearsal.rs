@@ -47,6 +47,7 @@ impl Rehearsal {
         let (mut stage, mut driver) =
             (Stage { cluster, written: BTreeMap::new() }, Driver::default());
         for _ in 0..MOST_PASSES {
+            driver.hurry(now);
             let mut plan = machine.plan(&driver, &rehearsal.after, &stage, now);
             if plan.decided.is_none() && plan.failure.is_none() {
                 return None;

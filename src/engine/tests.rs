@@ -230,3 +230,76 @@ fn a_denied_edit_of_the_object_itself_stays_in_the_status_and_is_tried_ever_less
     }
     assert_eq!((statuses, last_wake), (vec![false, true], Some(at(4))));
 }
+
+/// Counts its passes in its status, up to three, and waits for pods. It makes a call if annotated.
+struct Counter;
+
+impl Machine for Counter {
+    type Observed = Object;
+    type Next = ();
+
+    const KIND: &'static Kind = &CANARY;
+    const MANAGER: &'static str = "toy";
+
+    fn observe(&self, owner: &Object, _: &dyn Cluster) -> Option<Object> {
+        Some(owner.clone())
+    }
+
+    fn advance(&self, owner: &Object, pass: &mut Pass<'_>) {
+        if owner.annotation("call").is_some() {
+            Toy.advance(&Vec::new(), pass);
+            pass.events.clear();
+        }
+    }
+
+    fn status(&self, owner: &Object, (): &(), _: Time) -> Value {
+        let count = 3.min(owner.count("/status/count") + 1);
+        json!({"phase": "Counting", "count": count, "waitingFor": {"reason": "CanaryPods"}})
+    }
+
+    fn render(&self, _: &Object, (): &()) -> Vec<Wanted> {
+        Vec::new()
+    }
+}
+
+/// The count that a pass stores, if any, and the millisecond at which it asks for the next.
+fn count(driver: &mut Driver, owner: &Value, millis: i64) -> (Option<u64>, Option<i64>) {
+    let now = Time::from_unix_millis(millis);
+    let mut plan = driver.plan(&Counter, &owner.clone().into(), &Stubborn("1"), now);
+    plan.report(Ok("9".into()));
+    let Effects { status, wake, .. } = driver.finish(plan, now);
+    (status.and_then(|it| it["count"].as_u64()), wake.map(Time::unix_millis))
+}
+
+fn counting(version: &str) -> Value {
+    json!({"metadata": {"resourceVersion": version}, "status": {"phase": "Counting"}})
+}
+
+#[test]
+fn statuses_in_quick_succession_are_stored_as_one() {
+    let (driver, owner) = (&mut Driver::default(), counting("1"));
+    let passes = [0, 0, 0, 0, 100, 250].map(|millis| count(driver, &owner, millis));
+    let [again, later] = [0, 250].map(|wake| (None, Some(wake)));
+    assert_eq!(passes, [again, again, again, later, later, (Some(3), None)]);
+}
+
+#[test]
+fn a_change_to_the_object_drops_its_draft_and_does_not_put_off_the_write() {
+    let driver = &mut Driver::default();
+    assert_eq!(count(driver, &counting("1"), 0).0, None);
+    assert_eq!(count(driver, &counting("2"), 200).0, None);
+    assert_eq!(count(driver, &counting("3"), 250).0, Some(1));
+}
+
+#[test]
+fn a_status_is_stored_at_once_if_a_client_or_a_call_goes_by_it() {
+    for change in [
+        json!({"status": {"phase": "Other"}}),
+        json!({"status": {"observedGeneration": 1}}),
+        json!({"status": {"conditions": [{"type": "Ready", "status": "True"}]}}),
+        json!({"metadata": {"annotations": {"call": ""}}}),
+    ] {
+        let owner = crate::base::fields::keeping(&change, &counting("1"));
+        assert_eq!(count(&mut Driver::default(), &owner, 0).0, Some(1), "{change}");
+    }
+}

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Kind;
 use crate::base::budget::{TOO_LARGE, size_once_parsed};
-use crate::base::{Labels, ObjectName, Refusal};
+use crate::base::{Labels, ObjectName, Refusal, values};
 
 /// In bytes of memory. A VirtualService with 2,000 routes fits.
 const LARGEST: usize = 16 << 20;
@@ -133,10 +133,26 @@ impl Object {
 
     /// Decodes a top-level field, naming the part of it that does not fit.
     pub fn decode<T: DeserializeOwned>(&self, field: &str) -> Result<T, Refusal> {
-        if field == "spec" {
-            crate::base::values::check_lengths(&self.0[field], field)?;
+        values::decode(self.within_limits(field)?, field)
+    }
+
+    /// The same, less large parts that are read elsewhere.
+    pub fn decode_without<T: DeserializeOwned>(
+        &self,
+        field: &str,
+        skipped: &[&str],
+    ) -> Result<T, Refusal> {
+        match self.within_limits(field)? {
+            Value::Object(fields) => values::decode_without(fields, field, skipped),
+            other => values::decode(other, field),
         }
-        crate::base::values::decode(&self.0[field], field)
+    }
+
+    fn within_limits(&self, field: &str) -> Result<&Value, Refusal> {
+        if field == "spec" {
+            values::check_lengths(&self.0[field], field)?;
+        }
+        Ok(&self.0[field])
     }
 
     /// The part that [`Cluster::outlines`](super::Cluster::outlines) gives.

@@ -102,6 +102,8 @@ pub enum Error {
 
 /// What the tasks of all kinds share.
 struct Shared {
+    /// The origin of the monotonic clock.
+    began: Instant,
     cache: Cache,
     crds: Crds,
     /// Passes queue here, and not in the runtime, where they would keep all I/O waiting.
@@ -127,6 +129,7 @@ impl Shared {
     ) -> Result<Arc<Self>, Error> {
         let (cache, wanted_kinds) = Cache::new(extent);
         let shared = Arc::new(Self {
+            began: Instant::now(),
             cache,
             crds: Crds::watch(client.clone()),
             planner: Turns::new(1, 1),

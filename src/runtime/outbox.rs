@@ -65,7 +65,8 @@ impl Outbox {
             "count": 1,
         });
         // Thousands may wait for the write rate, and text takes a fifth of the memory.
-        let (key, body) = (Key::new(&EVENT, owner.namespace(), &name), body.to_string());
+        let body = Box::<str>::from(&*body.to_string());
+        let key = Key::new(&EVENT, owner.namespace(), &name);
         let shared = shared.clone();
         self.push("the API server".to_owned(), async move {
             let turn = shared.pace.turn(Lane::Ordinary, &key.namespace).await;
@@ -97,8 +98,14 @@ impl Outbox {
         });
     }
 
-    fn push(&mut self, destination: String, delivery: impl Future<Output = ()> + Send + 'static) {
+    /// Lets go of the queues that are empty.
+    pub fn tidy(&mut self) {
         self.queues.retain(|_, queue| Arc::strong_count(&queue.backlog) > 1);
+        self.queues.shrink_to_fit();
+    }
+
+    fn push(&mut self, destination: String, delivery: impl Future<Output = ()> + Send + 'static) {
+        self.tidy();
         let queue = self.queues.entry(destination.clone()).or_default();
         if Arc::strong_count(&queue.backlog) > LONGEST_QUEUE {
             return tracing::warn!(destination, "dropping a message: too many are waiting");

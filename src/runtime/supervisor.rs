@@ -8,10 +8,11 @@ use tokio::sync::watch;
 use tokio::task::{Id, JoinSet};
 use tokio::time::sleep;
 
+use super::Shared;
 use super::cache::Arrival;
 use super::crds::Unfit;
 use super::rival::Presence;
-use super::{Shared, worker};
+use super::worker::Post;
 use crate::engine::Served;
 use crate::object::{Key, Kind};
 
@@ -108,12 +109,8 @@ async fn supervise(
             }
         };
         if !busy.contains(&key) && shared.cache.is_served(&key) {
-            let (machine, shared, owner, rival) =
-                (machine.clone(), shared.clone(), key.clone(), rival.clone());
-            let task = workers.spawn(async move {
-                sleep(pause).await;
-                worker::work(machine, shared, owner, rival).await;
-            });
+            let post = Post::new(machine.clone(), shared.clone(), key.clone(), rival.clone());
+            let task = workers.spawn(post.work(pause));
             keys.insert(task.id(), key.clone());
             busy.insert(key);
         }

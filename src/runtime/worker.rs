@@ -32,52 +32,84 @@ const PAUSE_PER_LONG_PASS: u32 = 9;
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 const AFTER_AN_OUTAGE: &str = "the API server was away, and proxies get up to a minute to catch up";
 
-/// Returns when the object is gone, or has been replaced by another of the same name.
-pub async fn work(
+/// All that is kept of an object while it is at rest. There may be tens of thousands.
+pub struct Post {
     machine: Arc<dyn Served>,
     shared: Arc<Shared>,
     key: Arc<Key>,
     rival: watch::Receiver<Presence>,
-) {
-    let mut worker = Worker {
-        machine,
-        shared,
-        key,
-        rival,
-        uid: None,
-        driver: Driver::default(),
-        subscription: Subscription::default(),
-        probes: JoinSet::new(),
-        running: HashMap::new(),
-        outbox: Outbox::default(),
-        passes: Allowance::new(),
-        began: Instant::now(),
-        planned: (now(), Instant::now()),
-    };
-    // Boxed, so that a sleeping worker does not hold the memory of a pass.
-    while let Some(wake) = Box::pin(worker.pass()).await {
-        worker.sleep(wake).await;
+    uid: Option<Box<str>>,
+    driver: Driver,
+    subscription: Subscription,
+    outbox: Outbox,
+    passes: Allowance,
+}
+
+impl Post {
+    pub fn new(
+        machine: Arc<dyn Served>,
+        shared: Arc<Shared>,
+        key: Arc<Key>,
+        rival: watch::Receiver<Presence>,
+    ) -> Self {
+        Self {
+            machine,
+            shared,
+            key,
+            rival,
+            uid: None,
+            driver: Driver::default(),
+            subscription: Subscription::default(),
+            outbox: Outbox::default(),
+            passes: Allowance::new(),
+        }
+    }
+
+    /// Begins after `pause`. Ends when the object is gone, or replaced by another of the same name.
+    #[expect(clippy::manual_async_fn, reason = "an async fn would hold `self` twice")]
+    pub fn work(mut self, pause: Duration) -> impl Future<Output = ()> {
+        async move {
+            if !pause.is_zero() {
+                Box::pin(sleep(pause)).await;
+            }
+            while Box::pin(Worker::until_at_rest(&mut self)).await.is_some() {
+                self.outbox.tidy();
+                self.subscription.changed.notified().await;
+            }
+        }
     }
 }
 
-struct Worker {
-    machine: Arc<dyn Served>,
-    shared: Arc<Shared>,
-    key: Arc<Key>,
-    rival: watch::Receiver<Presence>,
-    uid: Option<String>,
-    driver: Driver,
-    subscription: Subscription,
+impl Drop for Post {
+    fn drop(&mut self) {
+        self.shared.cache.read(&mut self.subscription, |_| ());
+        self.shared.metrics.forget(&self.key);
+    }
+}
+
+struct Worker<'a> {
+    post: &'a mut Post,
     probes: JoinSet<(Ticket, Answer)>,
     running: HashMap<Ticket, AbortHandle>,
-    outbox: Outbox,
-    passes: Allowance,
-    began: Instant,
     /// Both clocks, as the last plan read them.
     planned: (Time, Instant),
 }
 
-impl Worker {
+impl<'a> Worker<'a> {
+    /// Works until no timer and no probe is left. None if the object is gone.
+    async fn until_at_rest(post: &'a mut Post) -> Option<()> {
+        let planned = (now(), Instant::now());
+        let mut worker = Self { post, probes: JoinSet::new(), running: HashMap::new(), planned };
+        loop {
+            // Boxed, so that a sleeping worker does not hold the memory of a pass.
+            let wake = Box::pin(worker.pass()).await?;
+            if wake.is_none() && worker.running.is_empty() {
+                return Some(());
+            }
+            worker.sleep(wake).await;
+        }
+    }
+
     /// The time of day, less any jump that the driver has yet to be told of.
     fn now(&self) -> Time {
         self.planned.0 + self.planned.1.elapsed()
@@ -86,14 +118,14 @@ impl Worker {
     /// Says when to wake, unless the object is gone.
     async fn pass(&mut self) -> Option<Option<Time>> {
         self.until_upstream_has_left().await;
-        let (shared, started) = (self.shared.clone(), Instant::now());
+        let (shared, started) = (self.post.shared.clone(), Instant::now());
         let _queued = shared.metrics.occupy("penstock_queue_depth");
         let (owner, mut plan, turn) = self.plan_in_turn(&shared).await?;
         let mut held_until = None;
         if let Some(turn) = turn {
             held_until = Box::pin(self.write(&mut plan, turn)).await;
         }
-        let mut effects = self.driver.finish(plan, self.now());
+        let mut effects = self.post.driver.finish(plan, self.now());
         effects.wake = effects.wake.into_iter().chain(held_until).min();
         let report = PassReport {
             owner: &owner,
@@ -103,19 +135,21 @@ impl Worker {
             seconds: started.elapsed().as_secs_f64(),
             failed: effects.error.is_some(),
         };
-        shared.metrics.pass(&*self.machine, &self.key, &report);
+        shared.metrics.pass(&*self.post.machine, &self.post.key, &report);
         Some(self.follow_up(owner, effects))
     }
 
     /// The status is upstream's meanwhile, so an event says why nothing is done.
     async fn until_upstream_has_left(&mut self) {
-        let Some(why) = self.rival.borrow().holding(&self.key.namespace).cloned() else { return };
-        if let Some(owner) = self.shared.cache.peek(&self.key) {
+        let Some(why) = self.post.rival.borrow().holding(&self.post.key.namespace).cloned() else {
+            return;
+        };
+        if let Some(owner) = self.post.shared.cache.peek(&self.post.key) {
             let event = Event::new(EventType::Warning, "UpstreamAtWork", &why);
-            tracing::warn!(object = %self.key, reason = event.reason, "{why}");
-            self.outbox.record(&self.shared, &*self.machine, &owner, &event);
+            tracing::warn!(object = %self.post.key, reason = event.reason, "{why}");
+            self.post.outbox.record(&self.post.shared, &*self.post.machine, &owner, &event);
         }
-        _ = self.rival.wait_for(|it| it.holding(&self.key.namespace).is_none()).await;
+        _ = self.post.rival.wait_for(|it| it.holding(&self.post.key.namespace).is_none()).await;
     }
 
     /// No plan waits in the queue, where it would grow stale and keep its object's abort waiting.
@@ -124,7 +158,7 @@ impl Worker {
         &mut self,
         shared: &'s Shared,
     ) -> Option<(Object, Plan, Option<Turn<'s>>)> {
-        let namespace = self.key.namespace.clone();
+        let namespace = self.post.key.namespace.clone();
         let (mut queued, mut turn) = (pin!(shared.pace.turn(Lane::Ordinary, &namespace)), None);
         loop {
             {
@@ -152,33 +186,35 @@ impl Worker {
     }
 
     async fn plan(&mut self) -> Option<(Object, Plan)> {
-        self.passes.recovered().await;
-        let _planning = self.shared.planner.take(&self.key.namespace).await;
+        self.post.passes.recovered().await;
+        let _planning = self.post.shared.planner.take(&self.post.key.namespace).await;
         // Watches and replies come first. This pass covers all that they bring.
         tokio::task::yield_now().await;
-        self.subscription.changed.notified().now_or_never();
+        self.post.subscription.changed.notified().now_or_never();
         while let Some(ended) = self.probes.try_join_next() {
             self.take_answer(ended.ok());
         }
         let began = Instant::now();
-        self.shared.cache.is_served(&self.key).then_some(())?;
-        let planned = self.shared.cache.read(&mut self.subscription, |cluster| {
-            let owner = cluster.get(&self.key).ok()??;
-            let same = self.uid.get_or_insert_with(|| owner.uid().to_owned()) == owner.uid();
+        self.post.shared.cache.is_served(&self.post.key).then_some(())?;
+        let planned = self.post.shared.cache.read(&mut self.post.subscription, |cluster| {
+            let owner = cluster.get(&self.post.key).ok()??;
+            let same =
+                self.post.uid.get_or_insert_with(|| owner.uid().into()).as_ref() == owner.uid();
             same.then(|| {
                 let (now, instant) = (now(), Instant::now());
                 self.planned = (now, instant);
-                self.driver.set_clock(&owner, now, instant - self.began);
-                (owner.clone(), self.machine.plan(&self.driver, &owner, cluster, now))
+                self.post.driver.set_clock(&owner, now, instant - self.post.shared.began);
+                (owner.clone(), self.post.machine.plan(&self.post.driver, &owner, cluster, now))
             })
         });
         let for_length =
             (began.elapsed().saturating_sub(LONG_PASS) * PAUSE_PER_LONG_PASS).min(LONGEST_PAUSE);
-        self.passes
-            .spend(PAUSE_PER_SUMMARY.mul_f64(self.subscription.summaries as f64).max(for_length));
+        self.post.passes.spend(
+            PAUSE_PER_SUMMARY.mul_f64(self.post.subscription.summaries as f64).max(for_length),
+        );
         // The pass that follows the fetch decides, on all the facts.
         planned.map(|(owner, plan)| {
-            (owner, if self.subscription.is_partial { Plan::default() } else { plan })
+            (owner, if self.post.subscription.is_partial { Plan::default() } else { plan })
         })
     }
 
@@ -186,20 +222,22 @@ impl Worker {
     async fn write(&mut self, plan: &mut Plan, turn: Turn<'_>) -> Option<Time> {
         let mut held_until = None;
         while let Some(write) = plan.next() {
-            if let Some(lag) = self.shared.outages.lag().filter(|_| plan.next_needs_followers()) {
+            if let Some(lag) =
+                self.post.shared.outages.lag().filter(|_| plan.next_needs_followers())
+            {
                 held_until = Some(self.now() + lag);
                 plan.report(Err(WriteError::Failed(AFTER_AN_OUTAGE.to_owned())));
                 continue;
             }
-            let result = self.shared.write(write, self.machine.manager(), &turn).await;
-            tracing::debug!(owner = %self.key, object = %write.key, error = ?result.as_ref().err(), "write");
+            let result = self.post.shared.write(write, self.post.machine.manager(), &turn).await;
+            tracing::debug!(owner = %self.post.key, object = %write.key, error = ?result.as_ref().err(), "write");
             let removal = matches!(write.change, Change::Delete { .. } | Change::Evict { .. });
             let kind = write.key.kind;
             plan.report(result.map(|stored| {
                 let version = stored.meta.resource_version.clone().unwrap_or_default();
                 // An object that takes time to go comes back marked. It must not look well meanwhile.
                 if !removal || Object::parse(&stored.trimmed(kind)).is_being_deleted() {
-                    self.shared.cache.written(kind, stored);
+                    self.post.shared.cache.written(kind, stored);
                 }
                 version
             }));
@@ -209,7 +247,7 @@ impl Worker {
 
     fn follow_up(&mut self, owner: Object, effects: Effects) -> Option<Time> {
         let status = effects.status.as_ref().unwrap_or(owner.at("/status"));
-        let (object, revision) = (display(&self.key), self.machine.revision(status));
+        let (object, revision) = (display(&self.post.key), self.post.machine.revision(status));
         let (phase, waiting_for) =
             (status["phase"].as_str(), status["waitingFor"]["reason"].as_str());
         if let Some(error) = effects.error {
@@ -219,7 +257,7 @@ impl Worker {
             self.running.remove(&ticket).inspect(|probe| probe.abort());
         }
         for (ticket, probe) in effects.start {
-            let (shared, namespace) = (self.shared.clone(), self.key.namespace.clone());
+            let (shared, namespace) = (self.post.shared.clone(), self.post.key.namespace.clone());
             let task =
                 self.probes.spawn(async move { (ticket, shared.probe(&namespace, &probe).await) });
             self.running.insert(ticket, task);
@@ -234,10 +272,10 @@ impl Worker {
                     tracing::warn!(object, revision, reason, phase, waiting_for, "{message}")
                 }
             }
-            self.outbox.record(&self.shared, &*self.machine, &owner, &event);
+            self.post.outbox.record(&self.post.shared, &*self.post.machine, &owner, &event);
         }
         for call in effects.forwarded {
-            self.outbox.send(&self.shared, &self.key, call);
+            self.post.outbox.send(&self.post.shared, &self.post.key, call);
         }
         effects.wake
     }
@@ -246,7 +284,7 @@ impl Worker {
     fn take_answer(&mut self, ended: Option<(Ticket, Answer)>) {
         if let Some((ticket, answer)) = ended {
             self.running.remove(&ticket);
-            self.driver.answer(ticket, answer, self.now());
+            self.post.driver.answer(ticket, answer, self.now());
         }
     }
 
@@ -256,15 +294,8 @@ impl Worker {
             // Answers first, so that a stream of changes cannot starve them.
             biased;
             Some(ended) = self.probes.join_next() => self.take_answer(ended.ok()),
-            () = self.subscription.changed.notified() => {}
+            () = self.post.subscription.changed.notified() => {}
             Some(()) = timer => {}
         }
-    }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        self.shared.cache.read(&mut self.subscription, |_| ());
-        self.shared.metrics.forget(&self.key);
     }
 }

@@ -99,8 +99,10 @@ impl Sim {
     pub fn would_write(&self, kind: &str, name: &str) -> bool {
         let machine = self.machines.iter().find(|machine| machine.kind().name == kind);
         machine.zip(self.store.find(kind, name)).is_some_and(|(machine, owner)| {
+            let mut driver = Driver::default();
+            driver.hurry(self.now);
             machine
-                .plan(&Driver::default(), owner, &Watches::default().view(&self.store), self.now)
+                .plan(&driver, owner, &Watches::default().view(&self.store), self.now)
                 .next()
                 .is_some()
         })

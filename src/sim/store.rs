@@ -206,7 +206,7 @@ impl Store {
         }
         let mut object =
             before.as_ref().map_or_else(|| self.blank(kind, name, now), |live| live.json().clone());
-        merge_patch(&mut object, patch);
+        fields::merge(&mut object, patch);
         fields::overlay(&mut object, json!({"metadata": {"namespace": NAMESPACE}}));
         let old = before.as_ref().map_or(&Value::Null, Object::json);
         if let Some(unchanged) = before.as_ref().filter(|_| object == *old) {
@@ -326,20 +326,5 @@ fn is_idle(patch: &Value, live: &Value) -> bool {
             changes.iter().all(|(name, change)| is_idle(change, &live[name]))
         }
         _ => patch == live,
-    }
-}
-
-fn merge_patch(target: &mut Value, patch: &Value) {
-    match (target, patch) {
-        (Value::Object(target), Value::Object(changes)) => {
-            for (name, change) in changes {
-                if change.is_null() {
-                    target.remove(name);
-                } else {
-                    merge_patch(target.entry(name).or_insert(Value::Null), change);
-                }
-            }
-        }
-        (target, _) => *target = fields::without_nulls(patch.clone()),
     }
 }

@@ -5,7 +5,11 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use serde::Serialize;
 use serde_json::{Map, Value};
+
+/// Of a pod template, in bytes.
+const USUAL_LENGTH: usize = 2048;
 
 /// Rewrites a quantity, unless it is none.
 pub type Respell = fn(&str) -> Option<String>;
@@ -53,48 +57,75 @@ fn is_zero(value: &Value) -> bool {
 /// Encodes a struct of the given shape, or a list of them. Go would drop fields that it does not
 /// know. Here they follow the others, so that a change to one is still a change.
 pub fn encode(value: &Value, shape: &str, respell: Respell) -> String {
-    match value {
-        Value::Array(items) => {
-            let items: Vec<_> = items.iter().map(|item| encode(item, shape, respell)).collect();
-            format!("[{}]", items.join(","))
-        }
-        Value::Object(object) => {
-            let layout = LAYOUTS.get(shape).map_or(&[][..], Vec::as_slice);
-            let known = layout.iter().filter_map(|f| Some((f.name, f.written(object)?, f.shape)));
-            let of_entries = shape.strip_prefix('*').unwrap_or_default();
-            let mut others: Vec<_> = object
-                .iter()
-                .filter(|(name, _)| layout.iter().all(|field| field.name != *name))
-                .map(|(name, value)| (name.as_str(), value, of_entries))
-                .collect();
-            others.sort_by_key(|(name, ..)| *name);
-            let members: Vec<_> = known
-                .chain(others)
-                .map(|(name, v, shape)| format!("{}:{}", string(name), encode(v, shape, respell)))
-                .collect();
-            format!("{{{}}}", members.join(","))
-        }
-        Value::String(text) if shape == "Quantity" => {
-            string(&respell(text).unwrap_or(text.clone()))
-        }
-        Value::Number(number) if shape == "Quantity" => {
-            let float = number.as_f64().filter(|_| number.is_f64());
-            let text = float.map_or_else(|| number.to_string(), |float| float.to_string());
-            string(&respell(&text).unwrap_or(text))
-        }
-        Value::String(text) => string(text),
-        other => other.to_string(),
-    }
+    let mut encoder = Encoder { json: Vec::with_capacity(USUAL_LENGTH), respell };
+    encoder.value(value, shape);
+    let json = String::from_utf8(encoder.json).unwrap_or_default();
+    // Go also escapes what is unsafe in HTML. These can only be inside strings.
+    ['<', '>', '&', '\u{2028}', '\u{2029}'].into_iter().fold(json, |json, c| {
+        if json.contains(c) { json.replace(c, &format!("\\u{:04x}", u32::from(c))) } else { json }
+    })
 }
 
-/// Go also escapes what is unsafe in HTML.
-fn string(text: &str) -> String {
-    ['<', '>', '&', '\u{2028}', '\u{2029}']
-        .into_iter()
-        .filter(|c| text.contains(*c))
-        .fold(crate::base::text::quoted(text), |json, c| {
-            json.replace(c, &format!("\\u{:04x}", u32::from(c)))
-        })
+struct Encoder {
+    json: Vec<u8>,
+    respell: Respell,
+}
+
+impl Encoder {
+    fn value(&mut self, value: &Value, shape: &str) {
+        match value {
+            Value::Array(items) => self.each(*b"[]", items, |it, item| it.value(item, shape)),
+            Value::Object(object) => self.object(object, shape),
+            Value::String(text) if shape == "Quantity" => self.quantity(text),
+            Value::Number(number) if shape == "Quantity" => {
+                let float = number.as_f64().filter(|_| number.is_f64());
+                self.quantity(&float.map_or_else(|| number.to_string(), |it| it.to_string()));
+            }
+            plain => self.plain(plain),
+        }
+    }
+
+    fn object(&mut self, object: &Map<String, Value>, shape: &str) {
+        let layout = LAYOUTS.get(shape).map_or(&[][..], Vec::as_slice);
+        let known = layout.iter().filter_map(|f| Some((f.name, f.written(object)?, f.shape)));
+        let of_entries = shape.strip_prefix('*').unwrap_or_default();
+        let mut others: Vec<_> = object
+            .iter()
+            .filter(|(name, _)| layout.iter().all(|field| field.name != *name))
+            .map(|(name, value)| (name.as_str(), value, of_entries))
+            .collect();
+        others.sort_by_key(|(name, ..)| *name);
+        self.each(*b"{}", known.chain(others), |it, (name, value, shape)| {
+            it.plain(name);
+            it.json.push(b':');
+            it.value(value, shape);
+        });
+    }
+
+    fn each<T>(
+        &mut self,
+        [open, close]: [u8; 2],
+        items: impl IntoIterator<Item = T>,
+        write: impl Fn(&mut Self, T),
+    ) {
+        self.json.push(open);
+        for (index, item) in items.into_iter().enumerate() {
+            if index > 0 {
+                self.json.push(b',');
+            }
+            write(self, item);
+        }
+        self.json.push(close);
+    }
+
+    fn quantity(&mut self, text: &str) {
+        self.plain((self.respell)(text).as_deref().unwrap_or(text));
+    }
+
+    fn plain(&mut self, value: &(impl Serialize + ?Sized)) {
+        // Neither text nor a number can fail to go into memory.
+        _ = serde_json::to_writer(&mut self.json, value);
+    }
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-use penstock::sim::{DRAIN_DELAY, POD_START};
+use penstock::sim::{DRAIN_DELAY, POD_START, Reply};
 use serde_json::{Value, json};
 
 use crate::shop::*;
@@ -39,6 +39,24 @@ fn a_good_revision_is_promoted_step_by_step() {
         shop.status()["observedTargetGeneration"],
         shop.get("Deployment", "shop")["metadata"]["generation"]
     );
+}
+
+#[test]
+fn a_step_takes_two_status_writes_and_only_a_slow_check_shows_as_a_wait() {
+    let reasons = |shop: &Shop, from: usize| {
+        let statuses = shop.writes()[from..].iter().filter(|write| write.kind == "Canary");
+        Vec::from_iter(statuses.map(|it| it.object["status"]["waitingFor"]["reason"].clone()))
+    };
+    let mut shop = Shop::at_weight(hooks(&["rollout"]), "shop:2", 10);
+    let from = shop.writes().len();
+    shop.pass(MINUTE + 1);
+    assert_eq!(shop.status()["canaryWeight"], 20);
+    assert_eq!(reasons(&shop, from), ["Route", "Interval"]);
+
+    shop.set_reply("/rollout", Reply::Silence);
+    let from = shop.writes().len();
+    shop.pass(MINUTE + 1);
+    assert_eq!(reasons(&shop, from), ["Checks"]);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::kinds::rollout::spec::{Spec, Step};
 impl Advance<'_, '_> {
     pub(super) fn is_paused(&self) -> bool {
         // Nobody paused the way back.
-        self.spec.paused && !self.snapshot.is_undone
+        self.spec.paused && self.snapshot.undone.is_none()
             || self.progress.state.paused
             || self.snapshot.basis.refusal().is_some()
     }

@@ -74,7 +74,7 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
         return Next { decision: None, past, refusal, wait: correction };
     };
 
-    past.undo.take_if(|_| !snapshot.is_undone);
+    past.undo.take_if(|_| snapshot.undone.is_none());
     let progress = patches::stored_progress(snapshot, pass.now);
     let spec = &snapshot.spec;
     let (decision, wait) = Advance {

@@ -20,14 +20,14 @@ impl Advance<'_, '_> {
         if let Some(why) = snapshot.basis.refusal() {
             return Err(CommandError::HeldElsewhere(why.to_string()));
         }
-        self.past.stand_in(&to, &snapshot.declared.0, snapshot.template_holder(), self.pass)
+        self.past.stand_in(&to, &snapshot.declared().0, snapshot.template_holder(), self.pass)
     }
 
     pub(super) fn watch_promoted(&mut self) {
         let snapshot = self.snapshot;
         self.past.keep_guard(&snapshot.owner, &snapshot.current.hash);
         self.past.guard.take_if(|_| self.progress.state.stage != Stage::Promoted);
-        self.past.heed_guard(&snapshot.declared.0, snapshot.template_holder(), self.pass);
+        self.past.heed_guard(&snapshot.declared().0, snapshot.template_holder(), self.pass);
         let Some(guard) = self.past.guard.as_mut().filter(|it| it.failure.is_none()) else {
             return;
         };

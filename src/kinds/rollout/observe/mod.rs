@@ -9,7 +9,10 @@ mod review;
 mod revisions;
 mod template;
 
+use std::mem::replace;
 use std::time::Duration;
+
+use serde_json::Value;
 
 pub use self::analyses::Recipes;
 pub use self::basis::{Basis, as_accepted};
@@ -59,14 +62,14 @@ pub struct Snapshot {
     pub verification: Option<Verification>,
     /// The ARNs of those that a blue-green's active Service feeds, if they are to be verified.
     pub target_groups: Vec<String>,
+    /// Less its history and its state.
     pub status: RolloutStatus,
     /// None until Penstock has first acted on the Rollout.
     pub state: Option<State>,
     /// With the template of an undo, while one stands.
     pub source: Source,
-    /// The template that the user has applied.
-    pub declared: PodTemplate,
-    pub is_undone: bool,
+    /// Meanwhile, the template that the user has applied.
+    pub undone: Option<PodTemplate>,
     pub current: ReplicaSet,
     /// The number of the current revision. One that comes back gets a new number.
     pub revision: u64,
@@ -94,6 +97,11 @@ impl Snapshot {
 
     pub fn set(&self, hash: Option<&str>) -> Option<&ReplicaSet> {
         self.sets().find(|set| Some(set.hash.as_str()) == hash)
+    }
+
+    /// The template that the user has applied.
+    pub fn declared(&self) -> &PodTemplate {
+        self.undone.as_ref().unwrap_or(&self.source.template)
     }
 
     pub fn template_holder(&self) -> &Object {
@@ -166,16 +174,19 @@ impl<'a> Reader<'a> {
         mut source: Source,
         basis: Basis,
     ) -> Result<Snapshot, Obstacle> {
-        let (declared, undo) = (source.template.clone(), Undo::of(&owner));
+        let (declared, undo) = (&source.template, Undo::of(&owner));
         let earlier = undo.as_ref().map(|undo| PodTemplate(undo.template()));
         // A template that cannot be read gives way to the current revision's, and that is no change.
         let is_undone = undo.as_ref().zip(earlier.as_ref()).is_some_and(|(undo, earlier)| {
             undo.in_place_of == identity(&declared.0)
                 || !matches!(basis, Basis::Live) && earlier.meaning() == declared.meaning()
         });
-        source.template = earlier.filter(|_| is_undone).unwrap_or(source.template);
+        let undone = earlier.filter(|_| is_undone).map(|it| replace(&mut source.template, it));
         let (cluster, namespace) = (self.cluster, owner.namespace());
-        let mut status: RolloutStatus = owner.decode::<Option<_>>("status")?.unwrap_or_default();
+        let mut status: RolloutStatus = match owner.at("/status") {
+            Value::Null => RolloutStatus::default(),
+            _ => owner.decode_without("status", &["history", "state"])?,
+        };
         let budget = &Budget::default();
         let network = network::observe(&owner, &spec, &source, cluster, budget)?;
         let progress_deadline =
@@ -235,8 +246,7 @@ impl<'a> Reader<'a> {
             experiments: cluster.related(&EXPERIMENT, namespace, owner.uid())?,
             guard_run: guarded.and_then(|recipes| guard::run(&spec, recipes)),
             recipes,
-            declared,
-            is_undone,
+            undone,
             replaces_workload: template::replaces_workload(&owner, &spec, &source, cluster)?,
             drain_delay: network.pace().delay(self.settings.drain_delay),
             verification: verification.cloned(),

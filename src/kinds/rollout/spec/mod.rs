@@ -68,7 +68,7 @@ pub enum Role {
 
 impl Spec {
     pub fn parse(owner: &Object) -> Result<Self, Refusal> {
-        let wire: RolloutSpec = owner.decode("spec")?;
+        let wire: RolloutSpec = owner.decode_without("spec", &["template"])?;
         let replicas = count("spec.replicas", wire.replicas)?.unwrap_or(1);
         let (strategy, common) = match (wire.strategy.blue_green, wire.strategy.canary) {
             (Some(wire), None) => blue_green::parse(wire, replicas)?,
