@@ -9,8 +9,9 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::turns::{self, Turns};
 
-/// For each lane. A namespace may have half.
-const MOST_IN_FLIGHT: usize = 64;
+/// In all, and for one namespace. Each holds a plan and a connection, which is most of a burst's memory.
+const ORDINARY_IN_FLIGHT: (usize, usize) = (32, 8);
+const URGENT_IN_FLIGHT: (usize, usize) = (64, 32);
 /// How far ahead of its rate an allowance may be spent.
 const CREDIT: Duration = Duration::from_secs(1);
 
@@ -74,8 +75,8 @@ impl Pace {
                 of_all: Allowance::new(),
                 of_each: HashMap::new(),
             }),
-            ordinary: Turns::new(MOST_IN_FLIGHT, MOST_IN_FLIGHT / 2),
-            urgent: Turns::new(MOST_IN_FLIGHT, MOST_IN_FLIGHT / 2),
+            ordinary: Turns::new(ORDINARY_IN_FLIGHT.0, ORDINARY_IN_FLIGHT.1),
+            urgent: Turns::new(URGENT_IN_FLIGHT.0, URGENT_IN_FLIGHT.1),
         }
     }
 

@@ -103,9 +103,15 @@ fn build(command: &Command) -> Result<Option<PathBuf>> {
         Command::Install | Command::Shell(shell::Args { no_operator: true, .. }) => Ok(None),
         Command::Bench(bench::Args { operator: Some(_), .. }) => Ok(None),
         Command::Bench(_) => workspace::build(&["--release", "--bin", "penstock"]).map(Some),
-        Command::Demo(_) | Command::Shell(_) => {
-            workspace::build(&["--workspace", "--bins"]).map(Some)
-        }
+        // It is built once and never debugged, which saves a third of the operator's compile time.
+        Command::Demo(_) => workspace::build(&[
+            "--workspace",
+            "--bins",
+            "--config=profile.dev.package.penstock.debug=false",
+            "--config=profile.dev.package.penstock.incremental=false",
+        ])
+        .map(Some),
+        Command::Shell(_) => workspace::build(&["--workspace", "--bins"]).map(Some),
         Command::Test(_) => workspace::build(&["--workspace", "--bins", "--tests"]).map(Some),
     }
 }
