@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Snapshot, Violation, ensure};
+use super::{Snapshot, Violation, ensure, fleets};
 use crate::api::argo::HASH_LABEL;
 use crate::base::Time;
 use crate::base::time::parse_duration;
@@ -227,7 +227,12 @@ impl Rules {
         let is_released_anew = past.wanted == (now.live.to_owned(), false);
         match &past.proven[..] {
             [.., last] if last == now.live => {}
-            [.., before, _] if before == now.live && !is_released_anew => _ = past.proven.pop(),
+            [.., before, last] if before == now.live && !is_released_anew => {
+                // A fleet has not gone back while a pod of the later revision runs.
+                if store.placed_pods().all(|pod| pod.label(fleets::REPLICA_SET) != Some(last)) {
+                    past.proven.pop();
+                }
+            }
             _ => past.proven.push(now.live.to_owned()),
         }
         if store.all("ReleaseGroup").next().is_some()
