@@ -135,10 +135,9 @@ impl Driver {
         let is_untried = postponed.iter().any(|wanted| wanted.change().is_some());
         let deferral = deferral.or_else(|| self.write_failure.clone().filter(|_| is_untried));
         plan.confirm_routes(&children);
-        // Another leader may have stored a newer decision, which this one would undo as drift. An
-        // empty patch changes nothing, and fails if so.
+        // Another leader may have stored a newer decision, which this one would undo as drift.
         if status.is_none() && plan.queue.iter().any(|(_, write)| write.key != key) {
-            plan.queue.push_front(to_status(Change::guard(owner)));
+            plan.queue.push_front((None, Write { key, change: Change::confirming(owner) }));
         }
         // These rest on no decision. One that followed a patch which admission undoes would make
         // that patch look worth sending again, for ever.

@@ -90,14 +90,11 @@ impl Plan {
     /// Takes the `resourceVersion` that the write led to.
     pub fn report(&mut self, result: Result<String, WriteError>) {
         let Some((order, write)) = self.queue.pop_front() else { return };
-        let is_guard = write.change.is_guard();
         match (result, write.change) {
-            (Ok(version), Change::Patch(patch)) if order.is_some() && !is_guard => {
+            (Ok(version), Change::Patch(patch)) if order.is_some() => {
                 self.accepted.push((write.key, patch, version))
             }
             (Ok(_), _) => {}
-            // Admission may deny every write to a route. That is no sign of its having changed.
-            (Err(WriteError::Failed(_)), _) if order.is_some() && is_guard => {}
             // No release depends on it.
             (Err(WriteError::Failed(_)), Change::Disclaim { .. }) => {}
             (Err(error), change) => self.fail(order, Write { key: write.key, change }, error),
@@ -105,7 +102,6 @@ impl Plan {
     }
 
     /// A route that looks right in a lagging cache may still lead to the pods that are about to go.
-    /// An empty patch fails if so.
     pub(super) fn confirm_routes(&mut self, children: &[Wanted]) {
         let shrinks = |(order, _): &(Option<Order>, Write)| *order == Some(Order::Shrink);
         let Some(first_shrink) = self.queue.iter().position(shrinks) else { return };
@@ -113,8 +109,7 @@ impl Plan {
             if let Some(live) = &child.live
                 && self.queue.iter().all(|(_, write)| write.key != child.key)
             {
-                let change = Change::Patch(Change::guard(live));
-                let write = Write { key: child.key.clone(), change };
+                let write = Write { key: child.key.clone(), change: Change::confirming(live) };
                 self.queue.insert(first_shrink, (Some(Order::Route), write));
             }
         }
@@ -139,7 +134,9 @@ impl Plan {
             }
             WriteError::Stale => PassError::Stale,
             WriteError::Failed(cause) => {
-                let message = format!("cannot write {}: {cause}", write.key);
+                let is_read = matches!(write.change, Change::Confirm { .. });
+                let verb = if is_read { "read" } else { "write" };
+                let message = format!("cannot {verb} {}: {cause}", write.key);
                 if is_needed {
                     PassError::Child(write.key, message)
                 } else {

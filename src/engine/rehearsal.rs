@@ -58,7 +58,7 @@ impl Rehearsal {
                 let before = stage.carry_out(&write);
                 // Pods are read as summaries, which do not show what has been done here.
                 if !is_status
-                    && !write.change.is_guard()
+                    && !matches!(write.change, Change::Confirm { .. })
                     && !rehearsal
                         .writes
                         .iter()
@@ -103,6 +103,7 @@ impl Stage<'_> {
             }
             Change::Delete { .. } | Change::Evict { .. } => None,
             Change::Disclaim { entry, .. } => Some(before.without_claim_on_spec(*entry)),
+            Change::Confirm { .. } => return before,
         };
         self.written.insert(write.key.clone(), after.map(Object::from));
         before

@@ -104,8 +104,7 @@ impl<M: Served> Scoped<M> {
                 // The shard that the owner has left may not know it yet, and must not fetch it back.
                 if plan.queue.iter().all(|(order, _)| order.is_some()) {
                     let key = Key::new(self.machine.kind(), owner.namespace(), owner.name());
-                    let change = Change::PatchStatus(Change::guard(owner));
-                    plan.queue.push_front((None, Write { key, change }));
+                    plan.queue.push_front((None, Write { key, change: Change::confirming(owner) }));
                 }
                 plan.queue
                     .push_back((Some(Order::Record), Write { key: wanted.child.key, change }));

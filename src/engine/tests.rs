@@ -125,13 +125,13 @@ fn a_route_that_needs_no_change_is_confirmed_before_a_shrink() {
     }
     driver.finish(plan, at(0));
     let mut plan = driver.plan(&Toy, &owner, &Stubborn("2"), at(0));
-    assert!(plan.queue[2].1.change.is_guard());
+    assert_eq!(plan.queue[2].1.change, Change::Confirm { version: "2".to_owned() });
     for result in [Ok("2".into()), Ok("3".into()), Err(WriteError::Stale)] {
         plan.report(result);
     }
     assert_eq!(plan.next(), None);
-    let when_denied = pass(&mut driver, "owner", "2", "route", at(0)).0;
-    assert_eq!(when_denied, ["owner", "grow", "route", "shrink"]);
+    let when_unanswered = pass(&mut driver, "owner", "2", "route", at(0)).0;
+    assert_eq!(when_unanswered, ["owner", "grow", "route"]);
 }
 
 #[test]

@@ -114,6 +114,10 @@ pub enum Change {
         entry: usize,
         version: String,
     },
+    /// A read from etcd, which fails as a write would unless the object is still at this version.
+    Confirm {
+        version: String,
+    },
 }
 
 impl Wanted {
@@ -242,6 +246,10 @@ impl Change {
         json!({"metadata": {"resourceVersion": live.resource_version()}})
     }
 
+    pub fn confirming(live: &Object) -> Self {
+        Self::Confirm { version: live.resource_version().to_owned() }
+    }
+
     /// Whether it changes only who owns the object, as when a release is renamed.
     pub fn is_of_owners(&self) -> bool {
         let Self::Patch(patch) = self else { return false };
@@ -249,12 +257,5 @@ impl Change {
         let metadata = &patch["metadata"];
         (size(patch), size(metadata)) == (Some(1), Some(2))
             && metadata["ownerReferences"].is_array()
-    }
-
-    /// Whether it is a [`guard`](Self::guard) alone, which changes nothing.
-    pub fn is_guard(&self) -> bool {
-        let (Self::Patch(patch) | Self::PatchStatus(patch)) = self else { return false };
-        let has_one_field = |value: &Value| value.as_object().is_some_and(|map| map.len() == 1);
-        has_one_field(patch) && has_one_field(&patch["metadata"])
     }
 }

@@ -61,8 +61,8 @@ use self::writer::Writer;
 use crate::base::Time;
 use crate::engine::{Answer, Probe, Served, Write, WriteError};
 use crate::http::egress::Egress;
-use crate::object::Kind;
 use crate::object::restarts::Basis;
+use crate::object::{Change, Kind};
 use crate::outbound::Prober;
 use crate::turns::Turns;
 
@@ -157,7 +157,12 @@ impl Shared {
         let (_pending, started) = (self.metrics.occupy("penstock_writes_pending"), Instant::now());
         turn.until_next_write().await;
         let result = self.writer.write(write, manager).await;
-        self.metrics.write(write.key.kind, result.as_ref().err(), started.elapsed());
+        let (kind, error) = (write.key.kind, result.as_ref().err());
+        if let Change::Confirm { .. } = write.change {
+            self.metrics.read(kind, "get", !matches!(error, Some(WriteError::Failed(_))));
+        } else {
+            self.metrics.write(kind, error, started.elapsed());
+        }
         result
     }
 

@@ -29,6 +29,10 @@ impl Raw {
         <Self as kube::Resource>::url_path(key.kind, key.kind.namespaced.then_some(&key.namespace))
     }
 
+    pub fn version(&self) -> &str {
+        self.meta.resource_version.as_deref().unwrap_or_default()
+    }
+
     /// The text, less what no pass reads of `managedFields`, which is often a third of an object.
     pub fn trimmed(&self, kind: &Kind) -> Cow<'_, str> {
         let trim = |place: Range<usize>| {

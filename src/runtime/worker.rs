@@ -15,11 +15,12 @@ use tracing::field::display;
 use super::cache::Subscription;
 use super::outbox::Outbox;
 use super::pace::{Allowance, Lane, Turn};
+use super::raw::Raw;
 use super::rival::Presence;
 use super::{Shared, now};
 use crate::base::Time;
 use crate::engine::meter::PassReport;
-use crate::engine::{Answer, Driver, Effects, Plan, Served, Ticket, WriteError};
+use crate::engine::{Answer, Driver, Effects, Plan, Served, Ticket, Write, WriteError};
 use crate::object::{Change, Event, EventType, Key, Object};
 
 /// A pass over a fleet reads every node and pod, and each pod's change starts one. Spacing them by
@@ -231,16 +232,14 @@ impl<'a> Worker<'a> {
             }
             let result = self.post.shared.write(write, self.post.machine.manager(), &turn).await;
             tracing::debug!(owner = %self.post.key, object = %write.key, error = ?result.as_ref().err(), "write");
-            let removal = matches!(write.change, Change::Delete { .. } | Change::Evict { .. });
-            let kind = write.key.kind;
-            plan.report(result.map(|stored| {
-                let version = stored.meta.resource_version.clone().unwrap_or_default();
-                // An object that takes time to go comes back marked. It must not look well meanwhile.
-                if !removal || Object::parse(&stored.trimmed(kind)).is_being_deleted() {
-                    self.post.shared.cache.written(kind, stored);
+            let version = result.map(|stored| {
+                let version = stored.version().to_owned();
+                if shows_the_object(write, &stored) {
+                    self.post.shared.cache.written(write.key.kind, stored);
                 }
                 version
-            }));
+            });
+            plan.report(version);
         }
         held_until
     }
@@ -296,6 +295,20 @@ impl<'a> Worker<'a> {
             Some(ended) = self.probes.join_next() => self.take_answer(ended.ok()),
             () = self.post.subscription.changed.notified() => {}
             Some(()) = timer => {}
+        }
+    }
+}
+
+/// Whether the reply to a write belongs in the cache.
+fn shows_the_object(write: &Write, reply: &Raw) -> bool {
+    match write.change {
+        // An object that takes time to go comes back marked. It must not look well meanwhile.
+        Change::Delete { .. } | Change::Evict { .. } => {
+            Object::parse(&reply.trimmed(write.key.kind)).is_being_deleted()
+        }
+        Change::Confirm { .. } => false,
+        Change::Create(_) | Change::Patch(_) | Change::PatchStatus(_) | Change::Disclaim { .. } => {
+            true
         }
     }
 }

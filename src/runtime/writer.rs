@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use kube::Client;
-use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::api::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::Request;
 use serde_json::json;
 use tokio::time::{Instant, timeout};
@@ -32,7 +32,8 @@ impl Writer {
         *self.deadline.lock().unwrap_or_else(PoisonError::into_inner) = Some(deadline);
     }
 
-    /// The object as the write left it. The reply to a removal may be a mere status.
+    /// The object as the write left it. The reply to a removal may be a mere status, and that to a
+    /// confirmation has only metadata.
     pub async fn write(&self, write: &Write, manager: &str) -> Result<Raw, WriteError> {
         let failed = |cause: &dyn std::fmt::Display| {
             WriteError::Failed(text::excerpt(&cause.to_string(), 500))
@@ -79,6 +80,7 @@ impl Writer {
             Change::PatchStatus(patch) => {
                 resource.patch_subresource("status", &key.name, &patching, &Patch::Merge(patch))
             }
+            Change::Confirm { .. } => resource.get_metadata(&key.name, &GetParams::default()),
         };
         let request = request.map_err(|error| failed(&error))?;
         if self
@@ -90,7 +92,12 @@ impl Writer {
             return Err(failed(&"this replica no longer leads"));
         }
         match timeout(DEADLINE, self.client.request::<Raw>(request)).await {
-            Ok(Ok(stored)) => Ok(stored),
+            Ok(Ok(stored)) => match change {
+                Change::Confirm { version } if stored.version() != version => {
+                    Err(WriteError::Stale)
+                }
+                _ => Ok(stored),
+            },
             Ok(Err(kube::Error::Api(status))) => Err(match (status.code, change) {
                 (409, _)
                 | (
@@ -98,7 +105,8 @@ impl Writer {
                     Change::Patch(_)
                     | Change::PatchStatus(_)
                     | Change::Delete { .. }
-                    | Change::Evict { .. },
+                    | Change::Evict { .. }
+                    | Change::Confirm { .. },
                 )
                 // The entry has moved.
                 | (404 | 422, Change::Disclaim { .. }) => WriteError::Stale,

@@ -148,6 +148,10 @@ impl Store {
     /// A write by the operator, under its precondition.
     pub fn write(&mut self, write: &Write, manager: &str, now: Time) -> Result<Object, WriteError> {
         let (kind, name) = (write.key.kind.name, write.key.name.as_str());
+        if let Change::Confirm { version } = &write.change {
+            let live = self.find(kind, name).filter(|live| live.resource_version() == version);
+            return live.cloned().ok_or(WriteError::Stale);
+        }
         if self.refused.contains(&address(kind, name)) {
             return Err(WriteError::Failed(format!(
                 "denied by an admission webhook (request {})",

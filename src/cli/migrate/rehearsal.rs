@@ -50,6 +50,7 @@ fn details(rehearsal: &Rehearsal) -> Vec<String> {
         Change::Create(_) => format!("creates {key}"),
         Change::Delete { .. } | Change::Evict { .. } => format!("deletes {key}"),
         Change::Disclaim { .. } => format!("writes metadata.managedFields of {key}"),
+        Change::Confirm { .. } => format!("reads {key}"),
         Change::PatchStatus(_) => format!("writes the status of {key}"),
         Change::Patch(patch) => format!("writes {} of {key}", paths(patch).join(", ")),
     };
