@@ -32,8 +32,7 @@ pub struct Flags {
 
 pub fn diff(flags: &Flags) -> Exit {
     let (target, screen) = (flags.target.open()?, flags.output.screen());
-    let (owner, view) = target.look(&mut target.console.follow(false)?)?;
-    let (report, name) = (target.report(&owner, &view)?, target.name());
+    let ((view, report), name) = (target.whole_report()?, target.name());
     if flags.to.is_none() && matches!(view.outcome, Outcome::Unseen | Outcome::Refused(_)) {
         warn("the operator has not taken up what was last applied, so that is left out");
     }

@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 use clap::Args;
 use serde_json::json;
@@ -19,6 +20,9 @@ use crate::release::history::{self, Outcome};
 use crate::release::overview::Overview;
 use crate::runtime::{Failure, now};
 
+const RECORD_DUE: Duration = Duration::from_secs(10);
+const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
+
 #[derive(Args)]
 pub struct Flags {
     #[command(flatten)]
@@ -32,18 +36,46 @@ pub struct Flags {
 
 impl Target {
     pub(super) fn report(&self, owner: &Object, view: &Overview) -> Result<Report, Box<dyn Error>> {
-        let selector = format!("{HISTORY_OF}={}", owner.uid());
-        let records = match self.console.list_labelled(&CONTROLLER_REVISION, false, &selector) {
+        self.report_from(owner, view, &self.records()?.unwrap_or_default())
+    }
+
+    /// A record is written last, so this waits for that of a release that has only just begun.
+    pub(super) fn whole_report(&self) -> Result<(Overview, Report), Box<dyn Error>> {
+        let (mut follower, end) = (self.console.follow(false)?, Instant::now() + RECORD_DUE);
+        loop {
+            let (owner, view) = self.look(&mut follower)?;
+            let records = self.records()?;
+            let report = self.report_from(&owner, &view, records.as_deref().unwrap_or_default())?;
+            let is_due = report.unrecorded_since().is_some_and(|it| now() < it + RECORD_DUE);
+            if !is_due || records.is_none() || Instant::now() >= end {
+                return Ok((view, report));
+            }
+            follower.wait(Instant::now() + BETWEEN_LOOKS);
+        }
+    }
+
+    /// None if the user may not list them.
+    fn records(&self) -> Result<Option<Vec<Object>>, Failure> {
+        let selector = format!("{HISTORY_OF}={}", self.found.uid());
+        match self.console.list_labelled(&CONTROLLER_REVISION, false, &selector) {
             Err(Failure::Refused(_)) => {
                 warn("you may not list controllerrevisions, so what those hold is left out");
-                Vec::new()
+                Ok(None)
             }
-            records => records?,
-        };
+            records => records.map(Some),
+        }
+    }
+
+    fn report_from(
+        &self,
+        owner: &Object,
+        view: &Overview,
+        records: &[Object],
+    ) -> Result<Report, Box<dyn Error>> {
         let newer = || {
             format!("a newer Penstock keeps the history of {}: upgrade this program", self.name())
         };
-        Ok(Report::of(owner, &records, &view.metrics).ok_or_else(newer)?)
+        Ok(Report::of(owner, records, &view.metrics).ok_or_else(newer)?)
     }
 
     pub(super) fn find<'r>(
@@ -60,8 +92,7 @@ impl Target {
 
 pub fn history(flags: &Flags) -> Exit {
     let (target, screen) = (flags.target.open()?, flags.output.screen());
-    let (owner, view) = target.look(&mut target.console.follow(false)?)?;
-    let report = target.report(&owner, &view)?;
+    let (_, report) = target.whole_report()?;
     let one = flags.revision.as_ref().map(|word| target.find(&report, word)).transpose()?;
     match (one.map(|row| report.item(row)), report.items()) {
         (Some(item), _) if screen.is_json => print_json(&item)?,

@@ -74,6 +74,12 @@ impl Report {
         alike.find_map(|row| self.contents.get(&row.number))
     }
 
+    /// When the latest release began, if it has no record.
+    pub fn unrecorded_since(&self) -> Option<Time> {
+        let latest = self.history.latest.as_ref()?;
+        self.content(&latest.row).is_none().then_some(latest.started)
+    }
+
     /// The release that was live when `row` began.
     pub fn before(&self, row: &Row) -> Option<&Row> {
         self.history.rows().find(|other| Some(other.number) == row.from)
