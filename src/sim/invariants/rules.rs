@@ -34,6 +34,7 @@ pub struct Rules {
 struct Past {
     /// The revisions that have been live and were not gone back from, latest last.
     proven: Vec<String>,
+    has_been_up: bool,
     /// The revision that is asked for, and whether it was the one before the live one at the time.
     wanted: (String, bool),
     /// When each image was first asked for. None if it was free to start when it came into its wave.
@@ -131,6 +132,14 @@ fn images(release: &Object, store: &Store) -> Option<(String, String)> {
         _ => (release, store.find("ExtendedDaemonSetReplicaSet", live)?),
     };
     asked.images().pop().zip(running.images().pop())
+}
+
+fn has_pods(release: &Object) -> bool {
+    match release.text("/kind") {
+        "Canary" => release.text("/status/phase") != "Initializing",
+        "Rollout" => release.count("/status/availableReplicas") >= release.count("/spec/replicas"),
+        _ => release.count("/status/ready") > 0,
+    }
 }
 
 fn selects(selector: &Value, release: &Object) -> bool {
@@ -233,8 +242,11 @@ impl Rules {
                     past.proven.pop();
                 }
             }
+            // A first revision that never came up is nothing to go back to.
+            _ if !past.has_been_up => past.proven = vec![now.live.to_owned()],
             _ => past.proven.push(now.live.to_owned()),
         }
+        past.has_been_up |= now.revision == now.live && has_pods(owner);
         if store.all("ReleaseGroup").next().is_some()
             && let Some((asked, live)) = images(owner, store)
         {
