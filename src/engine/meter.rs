@@ -4,8 +4,8 @@
 //! client crates allow neither.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
+use lz4_flex::{compress_prepend_size, decompress_size_prepended};
 use serde_json::Value;
 
 use crate::object::{Cluster, Event, Object};
@@ -18,6 +18,7 @@ pub trait Exporter: Send + Sync {
     fn describe_process(&self, _is_leading: bool, _: &mut Meter) {}
 
     /// Gauges, which are read from the object at each scrape and so cost nothing in between.
+    /// No series may be shared with another namespace.
     fn describe(&self, object: &Object, cluster: &dyn Cluster, meter: &mut Meter);
 
     /// Adds a pass to the series that are kept for as long as its object exists.
@@ -46,13 +47,20 @@ pub struct Meter(BTreeMap<(&'static str, String), Series>);
 
 /// A meter that is kept for each object. A map takes a kilobyte, however few series it has.
 #[derive(Default)]
-pub struct Shelved(Box<[((&'static str, String), Series)]>);
+pub struct Shelved {
+    series: Box<[(&'static str, Series)]>,
+    /// A line for each. Compressed, since all of them name the object.
+    labels: Box<[u8]>,
+}
 
 impl Shelved {
     pub fn amend(&mut self, change: impl FnOnce(&mut Meter)) {
-        let mut meter = Meter(BTreeMap::from_iter(std::mem::take(&mut self.0)));
+        let mut meter = Meter::default();
+        meter.include(self);
         change(&mut meter);
-        self.0 = meter.0.into_iter().collect();
+        let labels = Vec::from_iter(meter.0.keys().map(|(_, labels)| labels.as_str())).join("\n");
+        self.labels = compress_prepend_size(labels.as_bytes()).as_slice().into();
+        self.series = meter.0.into_iter().map(|((name, _), series)| (name, series)).collect();
     }
 }
 
@@ -60,7 +68,15 @@ impl Shelved {
 enum Series {
     Counter(f64),
     Gauge(f64),
-    Histogram { bounds: &'static [f64], counts: Vec<u64>, count: u64, sum: f64 },
+    Histogram(Box<Histogram>),
+}
+
+#[derive(Clone)]
+struct Histogram {
+    bounds: &'static [f64],
+    counts: Vec<u64>,
+    count: u64,
+    sum: f64,
 }
 
 type Pairs<'a> = [(&'a str, &'a str)];
@@ -111,16 +127,14 @@ impl Meter {
         bounds: &'static [f64],
         value: f64,
     ) {
-        let empty =
-            || Series::Histogram { bounds, counts: vec![0; bounds.len()], count: 0, sum: 0.0 };
-        if let Series::Histogram { counts, count, sum, .. } =
-            self.0.entry(address(name, labels)).or_insert_with(empty)
-        {
-            counts
+        let empty = || Histogram { bounds, counts: vec![0; bounds.len()], count: 0, sum: 0.0 };
+        let series = self.0.entry(address(name, labels));
+        if let Series::Histogram(it) = series.or_insert_with(|| Series::Histogram(empty().into())) {
+            it.counts
                 .iter_mut()
                 .zip(bounds)
                 .for_each(|(below, bound)| *below += u64::from(value <= *bound));
-            (*count, *sum) = (*count + 1, *sum + value);
+            (it.count, it.sum) = (it.count + 1, it.sum + value);
         }
     }
 
@@ -138,41 +152,47 @@ impl Meter {
     }
 
     pub fn include(&mut self, other: &Shelved) {
-        self.0.extend(other.0.iter().cloned());
+        let labels = decompress_size_prepended(&other.labels).unwrap_or_default();
+        let labels = str::from_utf8(&labels).unwrap_or_default().split('\n');
+        for ((name, series), labels) in other.series.iter().zip(labels) {
+            self.0.insert((name, labels.to_owned()), series.clone());
+        }
+    }
+
+    /// The lines of each family of series, by its `# TYPE` line.
+    pub fn into_text(self) -> BTreeMap<String, String> {
+        let mut families: BTreeMap<(&str, &str), String> = BTreeMap::new();
+        for ((name, labels), series) in &self.0 {
+            *families.entry((name, series.shape())).or_default() += &series.lines(name, labels);
+        }
+        let headed = |((name, shape), lines)| (format!("# TYPE {name} {shape}\n"), lines);
+        families.into_iter().map(headed).collect()
     }
 }
 
-impl fmt::Display for Meter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut announced = "";
-        for ((name, labels), series) in &self.0 {
-            if std::mem::replace(&mut announced, name) != *name {
-                let shape = match series {
-                    Series::Counter(_) => "counter",
-                    Series::Gauge(_) => "gauge",
-                    Series::Histogram { .. } => "histogram",
-                };
-                writeln!(f, "# TYPE {name} {shape}")?;
-            }
-            let (braced, comma) = if labels.is_empty() {
-                (String::new(), "")
-            } else {
-                (format!("{{{labels}}}"), ",")
-            };
-            match series {
-                Series::Counter(value) | Series::Gauge(value) => {
-                    writeln!(f, "{name}{braced} {value}")?
-                }
-                Series::Histogram { bounds, counts, count, sum } => {
-                    for (bound, below) in bounds.iter().zip(counts) {
-                        writeln!(f, "{name}_bucket{{{labels}{comma}le=\"{bound}\"}} {below}")?;
-                    }
-                    writeln!(f, "{name}_bucket{{{labels}{comma}le=\"+Inf\"}} {count}")?;
-                    writeln!(f, "{name}_sum{braced} {sum}\n{name}_count{braced} {count}")?;
-                }
-            }
+impl Series {
+    fn shape(&self) -> &'static str {
+        match self {
+            Self::Counter(_) => "counter",
+            Self::Gauge(_) => "gauge",
+            Self::Histogram(_) => "histogram",
         }
-        Ok(())
+    }
+
+    fn lines(&self, name: &str, labels: &str) -> String {
+        let (braced, comma) =
+            if labels.is_empty() { (String::new(), "") } else { (format!("{{{labels}}}"), ",") };
+        let Histogram { bounds, counts, count, sum } = match self {
+            Self::Counter(value) | Self::Gauge(value) => {
+                return format!("{name}{braced} {value}\n");
+            }
+            Self::Histogram(it) => &**it,
+        };
+        let bounds = bounds.iter().map(f64::to_string).chain(["+Inf".to_owned()]);
+        let bucket =
+            |(bound, below)| format!("{name}_bucket{{{labels}{comma}le=\"{bound}\"}} {below}\n");
+        let buckets: String = bounds.zip(counts.iter().chain([count])).map(bucket).collect();
+        format!("{buckets}{name}_sum{braced} {sum}\n{name}_count{braced} {count}\n")
     }
 }
 
@@ -182,10 +202,12 @@ mod tests {
 
     #[test]
     fn the_text_is_prometheus_format_and_a_value_cannot_leave_its_quotes() {
-        let mut meter = Meter::default();
-        meter.count("errors", &[("why", "a\"} 1\nb\\")]);
-        meter.count("errors", &[("why", "c")]);
-        [0.5, 2.0].into_iter().for_each(|seconds| meter.observe("time", &[], &[1.0], seconds));
+        let (mut shelved, mut meter) = (Shelved::default(), Meter::default());
+        for (why, seconds) in [("a\"} 1\nb\\", 0.5), ("c", 2.0)] {
+            shelved.amend(|meter| meter.count("errors", &[("why", why)]));
+            shelved.amend(|meter| meter.observe("time", &[], &[1.0], seconds));
+        }
+        meter.include(&shelved);
         let expected = r#"# TYPE errors counter
 errors{why="a\"} 1\nb\\"} 1
 errors{why="c"} 1
@@ -195,6 +217,7 @@ time_bucket{le="+Inf"} 2
 time_sum 2.5
 time_count 2
 "#;
-        assert_eq!(meter.to_string(), expected);
+        let text = meter.into_text().into_iter().flat_map(|(heading, lines)| [heading, lines]);
+        assert_eq!(String::from_iter(text), expected);
     }
 }

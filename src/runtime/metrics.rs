@@ -5,11 +5,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::Shared;
+use super::exposition::Exposition;
 use crate::base::Time;
 use crate::engine::meter::{Meter, PassReport, Shelved, USUAL_BUCKETS, about};
 use crate::engine::{Answer, Probe, Served, WriteError};
 use crate::http::{Delivery, Measurement};
 use crate::object::{Key, Kind, Object};
+
+/// About how many objects' series are compressed together.
+const BATCH: usize = 50;
 
 pub struct Metrics {
     machines: Vec<Arc<dyn Served>>,
@@ -109,7 +113,7 @@ impl Metrics {
 }
 
 /// The locks are taken for one object at a time, so a scrape holds up no pass for long.
-pub fn scrape(shared: &Shared) -> String {
+pub fn scrape(shared: &Shared) -> Exposition {
     let (metrics, is_leading) = (&shared.metrics, shared.readiness.is_leading());
     let mut meter = metrics.lock().own.clone();
     meter.set("penstock_leader", &[], is_leading);
@@ -125,24 +129,39 @@ pub fn scrape(shared: &Shared) -> String {
             );
         }
     }
-    let keys: Vec<Arc<Key>> = metrics.lock().objects.keys().cloned().collect();
+    let mut keys: Vec<Arc<Key>> = metrics.lock().objects.keys().cloned().collect();
     for machine in &metrics.machines {
-        let of_kind = || keys.iter().filter(|key| key.kind == machine.kind());
-        meter.set("penstock_objects", &[("kind", machine.kind().name)], of_kind().count() as f64);
-        let Some(exporter) = machine.exporter() else { continue };
-        exporter.describe_process(is_leading, &mut meter);
-        for key in of_kind() {
-            metrics.lock().objects.get(key).inspect(|counted| meter.include(counted));
-            shared.cache.inspect(|cluster| {
-                if let Ok(Some(object)) = cluster.get(key) {
-                    exporter.describe(&object, cluster, &mut meter);
-                    describe_wait(key.kind, &object, &mut meter);
-                    describe_stall(key.kind, &object, &mut meter);
-                }
-            });
+        let count = keys.iter().filter(|key| key.kind == machine.kind()).count();
+        meter.set("penstock_objects", &[("kind", machine.kind().name)], count as f64);
+        machine.exporter().inspect(|exporter| exporter.describe_process(is_leading, &mut meter));
+    }
+    let (mut exposition, mut batched) = (Exposition::default(), 0);
+    keys.sort_by(|a, b| a.namespace.cmp(&b.namespace));
+    // Objects of one namespace may share a series, so they share a meter.
+    for namespace in keys.chunk_by(|a, b| a.namespace == b.namespace) {
+        namespace.iter().for_each(|key| describe(key, shared, &mut meter));
+        batched += namespace.len();
+        if batched >= BATCH {
+            exposition.add(std::mem::take(&mut meter));
+            batched = 0;
         }
     }
-    meter.to_string()
+    exposition.add(meter);
+    exposition
+}
+
+fn describe(key: &Key, Shared { metrics, cache, .. }: &Shared, meter: &mut Meter) {
+    let of_kind = metrics.machines.iter().filter(|machine| machine.kind() == key.kind);
+    for exporter in of_kind.filter_map(|machine| machine.exporter()) {
+        metrics.lock().objects.get(key).inspect(|counted| meter.include(counted));
+        cache.inspect(|cluster| {
+            if let Ok(Some(object)) = cluster.get(key) {
+                exporter.describe(&object, cluster, meter);
+                describe_wait(key.kind, &object, meter);
+                describe_stall(key.kind, &object, meter);
+            }
+        });
+    }
 }
 
 fn describe_wait(kind: &Kind, object: &Object, meter: &mut Meter) {

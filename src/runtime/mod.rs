@@ -7,6 +7,7 @@ mod census;
 mod connect;
 mod console;
 mod crds;
+mod exposition;
 mod fetch;
 mod health;
 mod inspect;

@@ -1,10 +1,15 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
+use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::stream;
+use http_body_util::combinators::BoxBody;
+use http_body_util::{BodyExt, StreamBody};
+use hyper::body::{Bytes, Frame};
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -61,22 +66,22 @@ pub(super) async fn serve(listener: TcpListener, shared: Arc<Shared>) {
 }
 
 /// `path` is None for a request that an operator made for a manifest, which is forbidden.
-fn respond(path: Option<&str>, shared: &Shared) -> Response<String> {
-    const PLAIN: &str = "text/plain; charset=utf-8";
+fn respond(path: Option<&str>, shared: &Shared) -> Response<BoxBody<Bytes, Infallible>> {
     const PROMETHEUS: &str = "text/plain; version=0.0.4; charset=utf-8";
+    let plain = |status, text: &str| (status, "text/plain; charset=utf-8", text.to_owned().boxed());
     let (status, content_type, body) =
         match (path.map(|it| it.trim_end_matches('/')), shared.readiness.report()) {
-            (None, _) => {
-                (StatusCode::FORBIDDEN, PLAIN, "a manifest may not call the operator\n".to_owned())
-            }
-            (Some("/healthz"), _) => (StatusCode::OK, PLAIN, "ok\n".to_owned()),
-            (Some("/readyz"), (true, report)) => (StatusCode::OK, PLAIN, report),
-            (Some("/readyz"), (false, report)) => (StatusCode::SERVICE_UNAVAILABLE, PLAIN, report),
+            (None, _) => plain(StatusCode::FORBIDDEN, "a manifest may not call the operator\n"),
+            (Some("/healthz"), _) => plain(StatusCode::OK, "ok\n"),
+            (Some("/readyz"), (true, report)) => plain(StatusCode::OK, &report),
+            (Some("/readyz"), (false, report)) => plain(StatusCode::SERVICE_UNAVAILABLE, &report),
             // Upstream's ExtendedDaemonSet controller serves its series at `/ksmetrics`.
             (Some("/metrics" | "/ksmetrics"), _) => {
-                (StatusCode::OK, PROMETHEUS, metrics::scrape(shared))
+                let chunks = metrics::scrape(shared).into_chunks();
+                let frames = stream::iter(chunks.map(|chunk| Ok(Frame::data(chunk.into()))));
+                (StatusCode::OK, PROMETHEUS, StreamBody::new(frames).boxed())
             }
-            _ => (StatusCode::NOT_FOUND, PLAIN, "try /healthz, /readyz or /metrics\n".to_owned()),
+            _ => plain(StatusCode::NOT_FOUND, "try /healthz, /readyz or /metrics\n"),
         };
     let mut response = Response::new(body);
     *response.status_mut() = status;

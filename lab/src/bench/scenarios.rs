@@ -20,6 +20,7 @@ use super::{
     workloads::{STEPS, Workload},
 };
 use crate::{
+    http,
     kit::{ApiRequest, AuditLog, Webhooks},
     sandbox::RunFolder,
 };
@@ -222,6 +223,16 @@ impl<'a> Trial<'a> {
         self.note("Requests in a minute at rest", self.requests(&audit).len() as f64);
         self.note("CPU at rest (millicores)", 1000.0 * used.div_duration_f64(REST));
         self.note("Memory at rest (MiB)", memory);
+        self.scrape().await
+    }
+
+    /// It counts towards the peak, as it does in any cluster with a Prometheus.
+    async fn scrape(&mut self) -> Result<()> {
+        let before = self.contender.cpu()?;
+        let size = http::get("http://127.0.0.1:18080/metrics").await?.len();
+        let used = self.contender.cpu()? - before;
+        self.note("One scrape: CPU (s)", used.as_secs_f64());
+        self.note("One scrape: size (MiB)", size as f64 / f64::from(1 << 20));
         Ok(())
     }
 
