@@ -169,7 +169,7 @@ impl Driver {
         });
         let forwarded = fitting.collect();
         let children = children.into_iter().map(|wanted| wanted.child.key).collect();
-        plan.decided = Some(Decided {
+        plan.decided = Some(Box::new(Decided {
             asks,
             events,
             complaints,
@@ -180,7 +180,7 @@ impl Driver {
             children,
             deferral,
             wake,
-        });
+        }));
         Some(plan)
     }
 

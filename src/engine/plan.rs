@@ -31,8 +31,8 @@ pub struct Plan {
     /// The status first, which has no order, then the children.
     pub(super) queue: VecDeque<(Option<Order>, Write)>,
     pub(super) is_urgent: bool,
-    /// What goes out only if the status is stored.
-    pub(super) decided: Option<Decided>,
+    /// What goes out only if the status is stored. Boxed, since each queued worker has room for plans.
+    pub(super) decided: Option<Box<Decided>>,
     pub(super) failure: Option<PassError>,
     /// Patches that the API server took, with the version that each led to.
     pub(super) accepted: Vec<(Key, Value, String)>,

@@ -9,11 +9,12 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 
-use super::pace::Lane;
+use super::pace::{Lane, Turn};
 use super::{Shared, now};
+use crate::base::Time;
 use crate::engine::{Answer, Probe, Served, WebhookCall, Write};
 use crate::object::kind::EVENT;
-use crate::object::{Change, Event, Key, Object};
+use crate::object::{Change, Event, Key};
 
 /// Beyond this backlog a destination is taken to be down, and further messages are dropped.
 const LONGEST_QUEUE: usize = 64;
@@ -31,29 +32,33 @@ struct Queue {
     backlog: Arc<()>,
 }
 
-impl Outbox {
-    pub fn record(
-        &mut self,
-        shared: &Arc<Shared>,
-        machine: &dyn Served,
-        owner: &Object,
-        event: &Event,
-    ) {
-        let manager = machine.manager();
-        let prefix: String = owner.name().chars().take(200).collect();
-        let name = format!("{}.{:x}", prefix.trim_end_matches(['-', '.']), next_serial());
-        let time = now().whole_seconds();
+/// Thousands may wait for the write rate, so the Event object is made only when it is sent.
+struct Notice {
+    owner: Arc<Key>,
+    uid: Box<str>,
+    manager: &'static str,
+    event: Event,
+    serial: i64,
+    time: Time,
+}
+
+impl Notice {
+    async fn write(&self, shared: &Shared, turn: &Turn<'_>) {
+        let Self { owner, event, manager, .. } = self;
+        let prefix: String = owner.name.chars().take(200).collect();
+        let name = format!("{}.{:x}", prefix.trim_end_matches(['-', '.']), self.serial);
+        let time = self.time.whole_seconds();
         // The core API, because that is where `source` and `kubectl describe` look.
         let body = json!({
             "apiVersion": EVENT.api_version,
             "kind": EVENT.name,
             "metadata": {"name": name},
             "involvedObject": {
-                "apiVersion": machine.kind().api_version,
-                "kind": machine.kind().name,
-                "namespace": owner.namespace(),
-                "name": owner.name(),
-                "uid": owner.uid(),
+                "apiVersion": owner.kind.api_version,
+                "kind": owner.kind.name,
+                "namespace": owner.namespace,
+                "name": owner.name,
+                "uid": self.uid,
             },
             "type": event.kind.to_string(),
             "reason": event.reason,
@@ -64,17 +69,28 @@ impl Outbox {
             "lastTimestamp": time,
             "count": 1,
         });
-        // Thousands may wait for the write rate, and text takes a fifth of the memory.
-        let body = Box::<str>::from(&*body.to_string());
-        let key = Key::new(&EVENT, owner.namespace(), &name);
+        let key = Key::new(&EVENT, &owner.namespace, &name);
+        let write = Write { key, change: Change::Create(body) };
+        if let Err(error) = shared.write(&write, manager, turn).await {
+            tracing::warn!(event = %write.key, ?error, "cannot record an event");
+        }
+    }
+}
+
+impl Outbox {
+    pub fn record(
+        &mut self,
+        shared: &Arc<Shared>,
+        machine: &dyn Served,
+        (owner, uid): (&Arc<Key>, &str),
+        event: Event,
+    ) {
+        let (owner, uid, manager) = (owner.clone(), uid.into(), machine.manager());
+        let notice = Notice { owner, uid, manager, event, serial: next_serial(), time: now() };
         let shared = shared.clone();
         self.push("the API server".to_owned(), async move {
-            let turn = shared.pace.turn(Lane::Ordinary, &key.namespace).await;
-            let write = Write { key, change: Change::Create(Object::parse(&body).json().clone()) };
-            let error = Box::pin(shared.write(&write, manager, &turn)).await.err();
-            if let Some(error) = error {
-                tracing::warn!(event = %write.key, ?error, "cannot record an event");
-            }
+            let turn = shared.pace.turn(Lane::Ordinary, &notice.owner.namespace).await;
+            Box::pin(notice.write(&shared, &turn)).await;
         });
     }
 

@@ -79,6 +79,10 @@ impl Post {
             }
         }
     }
+
+    fn record(&mut self, owner: &Object, event: Event) {
+        self.outbox.record(&self.shared, &*self.machine, (&self.key, owner.uid()), event);
+    }
 }
 
 impl Drop for Post {
@@ -148,7 +152,7 @@ impl<'a> Worker<'a> {
         if let Some(owner) = self.post.shared.cache.peek(&self.post.key) {
             let event = Event::new(EventType::Warning, "UpstreamAtWork", &why);
             tracing::warn!(object = %self.post.key, reason = event.reason, "{why}");
-            self.post.outbox.record(&self.post.shared, &*self.post.machine, &owner, &event);
+            self.post.record(&owner, event);
         }
         _ = self.post.rival.wait_for(|it| it.holding(&self.post.key.namespace).is_none()).await;
     }
@@ -246,7 +250,8 @@ impl<'a> Worker<'a> {
 
     fn follow_up(&mut self, owner: Object, effects: Effects) -> Option<Time> {
         let status = effects.status.as_ref().unwrap_or(owner.at("/status"));
-        let (object, revision) = (display(&self.post.key), self.post.machine.revision(status));
+        let (key, machine) = (self.post.key.clone(), self.post.machine.clone());
+        let (object, revision) = (display(&key), machine.revision(status));
         let (phase, waiting_for) =
             (status["phase"].as_str(), status["waitingFor"]["reason"].as_str());
         if let Some(error) = effects.error {
@@ -271,7 +276,7 @@ impl<'a> Worker<'a> {
                     tracing::warn!(object, revision, reason, phase, waiting_for, "{message}")
                 }
             }
-            self.post.outbox.record(&self.post.shared, &*self.post.machine, &owner, &event);
+            self.post.record(&owner, event);
         }
         for call in effects.forwarded {
             self.post.outbox.send(&self.post.shared, &self.post.key, call);

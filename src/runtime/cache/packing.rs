@@ -8,7 +8,10 @@ use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended
 use crate::base::budget::size_once_parsed;
 use crate::object::Object;
 
-const LONGEST_SAMPLE: usize = 32 << 10;
+/// Each packing reads all of the sample.
+const LONGEST_SAMPLE: u16 = 32 << 10;
+/// An object that shrinks by less than this factor has something that the sample lacks.
+const WELL_PACKED: usize = 8;
 /// One write leads to several passes in a row, which read the same objects.
 const MOST_KEPT_PARSED: usize = 16;
 /// In bytes of memory. A larger object is parsed at each reading.
@@ -18,8 +21,12 @@ const SURELY_SMALL: usize = 6 << 10;
 
 /// For the objects of one kind.
 pub struct Packer {
-    /// The first object packed. Later ones are much like it, and are stored as differences from it.
-    sample: Option<Box<[u8]>>,
+    /// A few objects end to end. The others are much like them, and are stored as differences.
+    /// It only grows, so that nothing has to be packed again.
+    sample: Vec<u8>,
+    /// The serial from which another object may join it. Doubling that leaves room for shapes that
+    /// come late, such as an object with a status.
+    next_sample: u64,
     packed: u64,
     /// By serial, the latest to be read first.
     parsed: RefCell<VecDeque<(u64, Object)>>,
@@ -28,23 +35,31 @@ pub struct Packer {
 pub struct Packed {
     serial: u64,
     bytes: Box<[u8]>,
+    /// How much of the sample there was.
+    sampled: u16,
     is_small: bool,
 }
 
 impl Packer {
     /// A sample outlives its object, which a Secret's text must not.
     pub fn new(takes_a_sample: bool) -> Self {
-        Self { sample: (!takes_a_sample).then(Box::default), packed: 0, parsed: RefCell::default() }
+        let next_sample = if takes_a_sample { 0 } else { u64::MAX };
+        Self { sample: Vec::new(), next_sample, packed: 0, parsed: RefCell::default() }
     }
 
     pub fn pack(&mut self, json: &str, parsed: Option<Object>) -> Packed {
-        let sample = self.sample.get_or_insert_with(|| json.bytes().take(LONGEST_SAMPLE).collect());
         // A copy, since shrinking the buffer in place would leave its tail unused.
-        let bytes = compress_prepend_size_with_dict(json.as_bytes(), sample).as_slice().into();
+        let bytes: Box<[u8]> =
+            compress_prepend_size_with_dict(json.as_bytes(), &self.sample).as_slice().into();
+        let sampled = self.sample.len().try_into().unwrap_or(LONGEST_SAMPLE);
         self.packed += 1;
+        if self.packed >= self.next_sample && bytes.len() > json.len() / WELL_PACKED {
+            self.sample.extend(json.bytes().take((LONGEST_SAMPLE - sampled).into()));
+            self.next_sample = 2 * self.packed;
+        }
         let is_small =
             json.len() <= SURELY_SMALL || size_once_parsed(json.as_bytes()) <= LARGEST_KEPT_PARSED;
-        let packed = Packed { serial: self.packed, bytes, is_small };
+        let packed = Packed { serial: self.packed, bytes, sampled, is_small };
         parsed.into_iter().for_each(|object| self.keep(&packed, object));
         packed
     }
@@ -53,9 +68,8 @@ impl Packer {
         let object = match self.take(packed) {
             Some(object) => object,
             None => {
-                let text =
-                    decompress_size_prepended_with_dict(&packed.bytes, self.sample.as_ref()?)
-                        .ok()?;
+                let sample = self.sample.get(..packed.sampled.into())?;
+                let text = decompress_size_prepended_with_dict(&packed.bytes, sample).ok()?;
                 Object::parse(str::from_utf8(&text).ok()?)
             }
         };
@@ -104,11 +118,14 @@ mod tests {
     }
 
     #[test]
-    fn an_object_like_the_first_takes_a_fraction_of_its_text() {
-        let mut packer = Packer::new(true);
-        packer.pack(TEMPLATE, None);
-        let like_it = TEMPLATE.replace("1.5Gi", "2Gi").replace("hostPID", "future");
-        assert!(packer.pack(&like_it, None).bytes.len() < like_it.len() / 20);
+    fn objects_alike_take_a_fraction_of_their_text_whatever_came_first() {
+        for unlike in [0, 1, 100] {
+            let mut packer = Packer::new(true);
+            (0..unlike).for_each(|n| _ = packer.pack(&format!(r#"{{"n":{n}}}"#), None));
+            (0..=unlike).for_each(|_| _ = packer.pack(TEMPLATE, None));
+            let like_it = TEMPLATE.replace("1.5Gi", "2Gi").replace("hostPID", "future");
+            assert!(packer.pack(&like_it, None).bytes.len() < like_it.len() / 20);
+        }
     }
 
     #[test]
@@ -117,6 +134,6 @@ mod tests {
         let packed = packer.pack(r#"{"data":"secret"}"#, None);
         packer.unpack(&packed).unwrap();
         packer.discard(packed);
-        assert_eq!((packer.sample.unwrap().len(), packer.parsed.borrow().len()), (0, 0));
+        assert_eq!((packer.sample.len(), packer.parsed.borrow().len()), (0, 0));
     }
 }
