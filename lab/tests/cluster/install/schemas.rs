@@ -75,6 +75,10 @@ fn stricter(ours: &Value, theirs: &Value, path: &str) -> Vec<String> {
     found
 }
 
+fn is_our_own(crd: &Value) -> bool {
+    crd["spec"]["group"] == "penstock.dev"
+}
+
 pub fn upstream_crds() -> Vec<Value> {
     let upstream = env::var_os("PENSTOCK_UPSTREAM").expect("set PENSTOCK_UPSTREAM");
     let files =
@@ -105,7 +109,7 @@ fn no_rule_refuses_what_upstreams_crds_accept() {
     let ours = objects(&read("crds/penstock.yaml"));
     assert!(stricter(&spec(&ours[0]), &json!({"type": "object"}), "") == [": required"]);
     let theirs = upstream_crds();
-    for crd in &ours {
+    for crd in ours.iter().filter(|crd| !is_our_own(crd)) {
         let name = crd["metadata"]["name"].as_str().unwrap();
         let theirs = theirs.iter().find(|it| it["metadata"]["name"] == name).unwrap();
         assert_eq!(stricter(&spec(crd), &spec(theirs), name), [""; 0]);
@@ -131,10 +135,15 @@ fn undescribed(ours: &Value, theirs: &Value, path: &str) -> Vec<String> {
 fn each_field_that_upstreams_crds_lack_has_a_description() {
     let schema = |crd: &Value| crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].clone();
     let theirs = upstream_crds();
+    // Our own kinds have nothing from upstream but the usual shape of a condition.
+    let canary = schema(theirs.iter().find(|it| it["spec"]["names"]["kind"] == "Canary").unwrap());
+    let conditions = &canary["properties"]["status"]["properties"]["conditions"];
+    let usual = json!({"properties": {"status": {"properties": {"conditions": conditions}}}});
     for crd in objects(&read("crds/penstock.yaml")) {
         let theirs = theirs.iter().find(|it| it["metadata"]["name"] == crd["metadata"]["name"]);
         let kind = crd["spec"]["names"]["kind"].as_str().unwrap();
-        let mut found = undescribed(&schema(&crd), &schema(theirs.unwrap()), kind);
+        let known = if is_our_own(&crd) { usual.clone() } else { schema(theirs.unwrap()) };
+        let mut found = undescribed(&schema(&crd), &known, kind);
         found.retain(|path| *path != format!("{kind}.status"));
         assert_eq!(found, [""; 0]);
     }
