@@ -134,11 +134,18 @@ fn images(release: &Object, store: &Store) -> Option<(String, String)> {
     asked.images().pop().zip(running.images().pop())
 }
 
-fn has_pods(release: &Object) -> bool {
+/// Whether the live revision has come up. A fleet's can do so while a later one is held.
+fn is_up(release: &Object, store: &Store) -> bool {
+    let Position { revision, live, .. } = position(release);
     match release.text("/kind") {
-        "Canary" => release.text("/status/phase") != "Initializing",
-        "Rollout" => release.count("/status/availableReplicas") >= release.count("/spec/replicas"),
-        _ => release.count("/status/ready") > 0,
+        "Canary" => revision == live && release.text("/status/phase") != "Initializing",
+        "Rollout" => {
+            revision == live
+                && release.count("/status/availableReplicas") >= release.count("/spec/replicas")
+        }
+        _ => store
+            .placed_pods()
+            .any(|pod| pod.is_ready() && pod.label(fleets::REPLICA_SET) == Some(live)),
     }
 }
 
@@ -246,7 +253,7 @@ impl Rules {
             _ if !past.has_been_up => past.proven = vec![now.live.to_owned()],
             _ => past.proven.push(now.live.to_owned()),
         }
-        past.has_been_up |= now.revision == now.live && has_pods(owner);
+        past.has_been_up |= is_up(owner, store);
         if store.all("ReleaseGroup").next().is_some()
             && let Some((asked, live)) = images(owner, store)
         {

@@ -104,6 +104,23 @@ fn a_second_revert_needs_no_approval_and_what_it_went_back_from_does() {
 }
 
 #[test]
+fn a_fleet_goes_back_in_a_freeze_to_a_first_revision_that_came_up_while_the_next_was_held() {
+    for sort in ["eds", "eds-bare"] {
+        let mut site = Site::default();
+        site.rule("sign-off", json!({"approval": {"before": "Traffic"}}));
+        site.add("app", sort);
+        site.pass(0);
+        site.push("app", "2");
+        site.rests_with(&["1"]);
+        site.approve("app", false);
+        site.rests_with(&["2"]);
+        site.rule("stop", frozen());
+        site.push("app", "1");
+        site.rests_with(&["1"]);
+    }
+}
+
+#[test]
 fn a_freeze_holds_no_abort_no_undo_no_revert_and_no_scaling() {
     each_underway(|mut site, sort| {
         site.rule("stop", frozen());
