@@ -18,7 +18,8 @@ const APPROVAL: Kind = Kind("penstock.dev/v1alpha1", "ReleaseApproval");
 #[tokio::test]
 async fn a_failure_in_the_second_wave_takes_the_first_back_and_drops_no_request() {
     let shop = Shop::with(json!({}), "group").await;
-    let steps = json!({"steps": [{"setWeight": 50}, {"pause": {"duration": 2}}], "scaleDownDelaySeconds": 1});
+    // The first wave stays at its pause for as long as the test looks at the second.
+    let steps = json!({"steps": [{"setWeight": 50}, {"pause": {}}], "scaleDownDelaySeconds": 1});
     let host = format!("web.{}", shop.host());
     shop.apply(&deployment("web", "web:v1", 2)).await;
     shop.apply(&ingress_route("web", &host)).await;
@@ -43,6 +44,8 @@ async fn a_failure_in_the_second_wave_takes_the_first_back_and_drops_no_request(
     shop.set_image(ROLLOUT, "shop", "shop:v2").await;
     shop.wait_for("the first wave", async || back.tally().served_by("shop:v2") > 0).await;
     let wait = "ReleaseGroup all, which waits for rollout/shop of wave shop to be promoted";
+    let is_held = |it: &Value| it["status"]["waitingFor"]["message"] == wait;
+    shop.wait_for_object(CANARY, "web", "the hold", is_held).await;
     says(&shop, "explain canary/web", 0, &[wait, "penstock explain releasegroup/all"]).await;
     assert!(shop.list(POD, "app=web").await.is_empty());
     let dashboard = shop.dashboard(None, &["-n", shop.name()]).await;
@@ -52,6 +55,9 @@ async fn a_failure_in_the_second_wave_takes_the_first_back_and_drops_no_request(
         "{page}"
     );
 
+    let is_paused = |it: &Value| it["status"]["phase"] == "Paused";
+    shop.wait_for_object(ROLLOUT, "shop", "the pause", is_paused).await;
+    says(&shop, "promote ro/shop", 0, &[]).await;
     says(&shop, "status rg/all --wait --timeout 2m", 1, &["canary/web failed"]).await;
     assert!(front.tally().pod_errors() > 0);
     let states = |it: &Value| [0, 1].map(|at| it["status"]["members"][at]["state"].clone());
