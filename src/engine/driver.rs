@@ -274,7 +274,7 @@ impl Driver {
         let (mut effects, now) = (Effects::default(), self.clock.at(now));
         let is_asking = plan.decided.as_ref().is_none_or(|decided| !decided.asks.is_empty());
         for (key, patch, version) in plan.accepted {
-            self.repairs.note(key, patch, version, now);
+            self.repairs.note(&key, &patch, &version, now);
         }
         let mut deferral = None;
         self.complained.retain(|_, last| *last + COMPLAINT_PAUSE > now);

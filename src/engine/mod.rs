@@ -56,14 +56,19 @@ pub trait Machine: Send + Sync + 'static {
     /// Where in its status a revision is named, for the log. The first that is there counts.
     const REVISION: &'static [&'static str] = &[];
 
-    /// Whether an object of its kind is any of its business.
+    /// Whether an object of its kind is any of its business, by the metadata alone.
     fn concerns(&self, _object: &Object) -> bool {
         true
     }
 
-    /// The release that an object belongs to, and whose shard looks after it.
+    /// The release that an object's metadata says it belongs to, and whose shard looks after it.
     fn release_of(&self, _object: &Object) -> Option<Key> {
         None
+    }
+
+    /// Whether a pass would have nothing to do for as long as that release keeps its generation.
+    fn rests_with(&self, _object: &Object, _release: &Object) -> bool {
+        false
     }
 
     fn exporter(&self) -> Option<&dyn Exporter> {

@@ -77,6 +77,10 @@ impl<M: Served> Served for Scoped<M> {
     fn release_of(&self, object: &Object) -> Option<Key> {
         self.machine.release_of(object)
     }
+
+    fn rests_with(&self, object: &Object, release: &Object) -> bool {
+        self.machine.rests_with(object, release)
+    }
 }
 
 impl<M: Served> Scoped<M> {

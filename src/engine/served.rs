@@ -14,6 +14,7 @@ pub trait Served: Send + Sync {
     fn exporter(&self) -> Option<&dyn Exporter>;
     fn concerns(&self, object: &Object) -> bool;
     fn release_of(&self, object: &Object) -> Option<Key>;
+    fn rests_with(&self, object: &Object, release: &Object) -> bool;
     fn plan(&self, driver: &Driver, owner: &Object, cluster: &dyn Cluster, now: Time) -> Plan;
 }
 
@@ -44,6 +45,10 @@ impl<M: Machine> Served for M {
 
     fn release_of(&self, object: &Object) -> Option<Key> {
         Machine::release_of(self, object)
+    }
+
+    fn rests_with(&self, object: &Object, release: &Object) -> bool {
+        Machine::rests_with(self, object, release)
     }
 
     fn plan(&self, driver: &Driver, owner: &Object, cluster: &dyn Cluster, now: Time) -> Plan {

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use super::Object;
+use super::summary::{Node, Pod};
+use super::{Object, Shape, pods};
 use crate::api::argo::{HASH_LABEL, RUN_LABEL};
 
 /// One resource at one API version.
@@ -31,6 +32,8 @@ pub enum Caching {
     Whole,
     /// Only the objects that a pass reads by name.
     OnDemand,
+    /// Of an EndpointSlice, only what says which pods are behind its Service.
+    Endpoints,
     /// Node and pod summaries are read only with [`Cluster::summaries`](super::Cluster::summaries).
     NodeSummaries,
     PodSummaries,
@@ -99,6 +102,16 @@ impl Kind {
         matches!(self.caching, Caching::NodeSummaries | Caching::PodSummaries)
     }
 
+    /// The parts that a pass can read.
+    pub fn shape(&self) -> Shape {
+        match self.caching {
+            Caching::Whole | Caching::OnDemand => Shape::Whole,
+            Caching::Endpoints => pods::ENDPOINTS,
+            Caching::NodeSummaries => Node::SHAPE,
+            Caching::PodSummaries => Pod::SHAPE,
+        }
+    }
+
     /// The API group and the version.
     pub fn group_version(&self) -> (&'static str, &'static str) {
         self.api_version.split_once('/').unwrap_or(("", self.api_version))
@@ -150,7 +163,8 @@ pub static NODE: Kind =
 pub static EVENT: Kind = Kind::new("v1", "Event", "events");
 pub static ENDPOINT_SLICE: Kind =
     Kind::new("discovery.k8s.io/v1", "EndpointSlice", "endpointslices")
-        .indexed_by("/metadata/labels/kubernetes.io~1service-name");
+        .indexed_by("/metadata/labels/kubernetes.io~1service-name")
+        .cached(Caching::Endpoints);
 pub static HPA: Kind =
     Kind::new("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
         .indexed_by("/spec/scaleTargetRef/name");

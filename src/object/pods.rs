@@ -3,7 +3,23 @@
 use std::collections::BTreeSet;
 
 use super::Object;
+use super::Shape::{self, Only, Whole};
 use crate::base::Time;
+
+/// What is read of an EndpointSlice.
+pub const ENDPOINTS: Shape = Only(&[
+    ("addressType", Whole),
+    (
+        "endpoints",
+        Only(&[
+            ("addresses", Whole),
+            ("conditions", Only(&[("ready", Whole)])),
+            ("targetRef", Only(&[("name", Whole)])),
+        ]),
+    ),
+    ("metadata", Only(&[("labels", Whole)])),
+    ("ports", Whole),
+]);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Pods {

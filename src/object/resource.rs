@@ -2,11 +2,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, DeserializeSeed};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::Kind;
+use super::{Kind, Shape};
 use crate::base::budget::{TOO_LARGE, size_once_parsed};
 use crate::base::{Labels, ObjectName, Refusal, values};
 
@@ -80,6 +80,13 @@ impl Object {
         }
         let usual = (json.len() <= SURELY_SMALL).then(|| serde_json::from_str::<Value>(json).ok());
         usual.flatten().unwrap_or_else(|| salvage(json, 2, &mut { LARGEST })).into()
+    }
+
+    /// It has at least the parts that `shape` names.
+    pub fn parse_parts(json: &str, shape: Shape) -> Self {
+        let parts = || shape.deserialize(&mut serde_json::Deserializer::from_str(json)).ok();
+        let usual = (json.len() <= SURELY_SMALL).then(parts).flatten();
+        usual.map_or_else(|| Self::parse(json), Self::from)
     }
 
     pub fn json(&self) -> &Value {

@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::Shape::{self, Only, Whole};
 use super::kind::Caching;
 use super::pod_problem::PodProblem;
 use super::restarts::Restarted;
@@ -85,7 +86,7 @@ impl Summary {
         match kind.caching {
             Caching::NodeSummaries => Some(Self::Node(Node::of(object).into())),
             Caching::PodSummaries => Some(Self::Pod(Pod::of(object).into())),
-            Caching::Whole | Caching::OnDemand => None,
+            Caching::Whole | Caching::OnDemand | Caching::Endpoints => None,
         }
     }
 
@@ -112,6 +113,13 @@ fn is_ready(object: &Object) -> bool {
 }
 
 impl Node {
+    /// What a summary is made from.
+    pub const SHAPE: Shape = Only(&[
+        ("metadata", Shape::IDENTITY),
+        ("spec", Only(&[("taints", Whole)])),
+        ("status", Only(&[("conditions", Only(&[("status", Whole), ("type", Whole)]))])),
+    ]);
+
     pub fn of(node: &Object) -> Self {
         Self {
             name: node.name().to_owned(),
@@ -124,6 +132,36 @@ impl Node {
 }
 
 impl Pod {
+    /// What a summary is made from, with the pod's restarts and its problem.
+    pub const SHAPE: Shape = {
+        const CONTAINERS: Shape = Only(&[("image", Whole), ("name", Whole)]);
+        const CONDITIONS: Shape =
+            Only(&[("message", Whole), ("reason", Whole), ("status", Whole), ("type", Whole)]);
+        const STATUSES: Shape = Only(&[
+            ("image", Whole),
+            ("lastState", Whole),
+            ("name", Whole),
+            ("ready", Whole),
+            ("restartCount", Whole),
+            ("state", Whole),
+        ]);
+        const SPEC: Shape = Only(&[
+            ("affinity", Only(&[("nodeAffinity", Whole)])),
+            ("containers", CONTAINERS),
+            ("initContainers", CONTAINERS),
+            ("nodeName", Whole),
+        ]);
+        const STATUS: Shape = Only(&[
+            ("conditions", CONDITIONS),
+            ("containerStatuses", STATUSES),
+            ("ephemeralContainerStatuses", STATUSES),
+            ("initContainerStatuses", STATUSES),
+            ("phase", Whole),
+            ("startTime", Whole),
+        ]);
+        Only(&[("metadata", Shape::IDENTITY), ("spec", SPEC), ("status", STATUS)])
+    };
+
     pub fn of(pod: &Object) -> Self {
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let lists = [

@@ -10,9 +10,9 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::raw::Raw;
 use crate::base::time::backoff;
-use crate::object::Object;
 use crate::object::kind::POD;
 use crate::object::restarts::{Basis, Census, Tally};
+use crate::object::summary::Pod;
 
 const LIST_DEADLINE: Duration = Duration::from_secs(15);
 const PAGE: u32 = 100;
@@ -58,7 +58,7 @@ async fn list(api: &Api<Raw>, census: &Census) -> Result<Tally, String> {
         loop {
             let page = api.list(&params).await.map_err(|error| error.to_string())?;
             for pod in &page.items {
-                census.note(&Object::parse(&pod.json), &mut tally);
+                census.note(&pod.parts(Pod::SHAPE), &mut tally);
             }
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
@@ -91,7 +91,7 @@ async fn watch(api: &Api<Raw>, census: &Census, tally: &mut Tally) -> kube::Resu
             }
             Some(WatchEvent::Error(status)) => return Err(kube::Error::Api(status)),
         };
-        let pod = Object::parse(&pod.json);
+        let pod = pod.parts(Pod::SHAPE);
         let has_changed = if is_gone { tally.forget(&pod) } else { census.note(&pod, tally) };
         end = end.or(has_changed.then(|| Instant::now() + BURST));
         pod.resource_version().clone_into(&mut tally.version);

@@ -10,19 +10,29 @@ use kube::core::PartialObjectMeta;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, ResourceExt};
-use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
+use super::raw::Raw;
 use crate::base::time::backoff;
 use crate::object::Kind;
+use crate::object::Shape::{self, Along, Only, Whole};
 use crate::object::kind::RELEASE_POLICY;
 
 const UPGRADE: &str = "penstock crds | kubectl apply --server-side --force-conflicts -f -";
 const READ_DEADLINE: Duration = Duration::from_secs(10);
 
+static CRD: Kind =
+    Kind::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions")
+        .cluster_scoped();
+/// The schema of a spec is many times as large.
+const STATUS_SCHEMAS: Shape = {
+    const SCHEMA: Shape = Along("/openAPIV3Schema/properties/status");
+    Only(&[("spec", Only(&[("versions", Only(&[("name", Whole), ("schema", SCHEMA)]))]))])
+};
+
 pub struct Crds {
-    api: Api<CustomResourceDefinition>,
+    api: Api<Raw>,
     /// The `resourceVersion` of each CRD, by name.
     versions: watch::Receiver<HashMap<String, String>>,
 }
@@ -51,7 +61,7 @@ impl Crds {
     pub fn watch(client: Client) -> Self {
         let (sender, versions) = watch::channel(HashMap::new());
         tokio::spawn(follow(Api::all(client.clone()), sender));
-        Self { api: Api::all(client), versions }
+        Self { api: Api::all_with(client, &CRD), versions }
     }
 
     /// Completes when the CRD of `kind` is no longer as it is at this call.
@@ -92,9 +102,10 @@ impl Crds {
             Ok(Err(error)) => return Err(Unfit::Unreadable(name, error.to_string())),
             Err(elapsed) => return Err(Unfit::Unreadable(name, elapsed.to_string())),
         };
-        let version =
-            crd.spec.versions.iter().find(|version| version.name == kind.group_version().1);
-        let schema = json!(version.map(|version| &version.schema));
+        let crd = crd.parts(STATUS_SCHEMAS);
+        let mut versions = crd.list("/spec/versions").iter();
+        let version = versions.find(|version| version["name"] == kind.group_version().1);
+        let schema = &version.unwrap_or_default()["schema"];
         let status = &schema["openAPIV3Schema"]["properties"]["status"]["properties"];
         // Each of ours has this field, and none of upstream's.
         if status["waitingFor"].is_null() {

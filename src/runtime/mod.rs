@@ -189,6 +189,8 @@ impl Shared {
 /// Runs until SIGTERM, SIGINT or the loss of the Lease. There is nothing to flush: every decision
 /// is in a status.
 pub fn run(options: Options, machines: Vec<Arc<dyn Served>>) -> Result<(), Error> {
+    // The allocator would keep what a list or a burst has freed, and only look again at the next.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
     // Passes run one at a time, so more threads would only hand work back and forth.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(Error::StartRuntime)?;

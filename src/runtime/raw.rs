@@ -10,13 +10,13 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::base::fields;
-use crate::object::{Key, Kind};
+use crate::object::{Key, Kind, Object, Shape};
 
 /// Nothing in an object's body can make this fail to decode, so one bad object cannot spoil the
 /// list that it is in. Text is also several times smaller than a parsed tree.
 #[derive(Clone, Debug)]
 pub struct Raw {
-    /// Name, namespace and version only.
+    /// Name, namespace, version and generation only.
     pub meta: ObjectMeta,
     pub json: Box<str>,
     /// Where in that the value of `metadata.managedFields` is.
@@ -33,14 +33,21 @@ impl Raw {
         self.meta.resource_version.as_deref().unwrap_or_default()
     }
 
+    /// For a shape that has no `managedFields`.
+    pub fn parts(&self, shape: Shape) -> Object {
+        Object::parse_parts(&self.with_managed_fields(|_| Some("[]".to_owned())), shape)
+    }
+
     /// The text, less what no pass reads of `managedFields`, which is often a third of an object.
-    pub fn trimmed(&self, kind: &Kind) -> Cow<'_, str> {
+    pub fn trimmed(&self) -> Cow<'_, str> {
+        self.with_managed_fields(|all| {
+            Some(worth_reading(serde_json::from_str(all).ok()?).to_string())
+        })
+    }
+
+    fn with_managed_fields(&self, keep: impl FnOnce(&str) -> Option<String>) -> Cow<'_, str> {
         let trim = |place: Range<usize>| {
-            let kept = if kind.is_summarised() {
-                "[]".to_owned()
-            } else {
-                worth_reading(serde_json::from_str(self.json.get(place.clone())?).ok()?).to_string()
-            };
+            let kept = keep(self.json.get(place.clone())?)?;
             Some([self.json.get(..place.start)?, &kept, self.json.get(place.end..)?].concat())
         };
         self.managed_fields.clone().and_then(trim).map_or(Cow::Borrowed(&self.json), Cow::Owned)
@@ -80,19 +87,27 @@ impl<'de> Deserialize<'de> for Raw {
             name: Option<String>,
             namespace: Option<String>,
             resource_version: Option<String>,
+            generation: Option<i64>,
             #[serde(borrow)]
             managed_fields: Option<&'a RawValue>,
         }
         let json = Box::<RawValue>::deserialize(deserializer)?;
-        let Head { metadata: Identity { name, namespace, resource_version, managed_fields } } =
+        let Head { metadata } =
             serde_json::from_str(json.get()).map_err(serde::de::Error::custom)?;
+        let Identity { name, namespace, resource_version, generation, managed_fields } = metadata;
         let managed_fields = managed_fields.map(RawValue::get).and_then(|part| {
             let start = part.as_ptr().addr().checked_sub(json.get().as_ptr().addr())?;
             Some(start..start + part.len())
         });
         Ok(Self {
             managed_fields,
-            meta: ObjectMeta { name, namespace, resource_version, ..ObjectMeta::default() },
+            meta: ObjectMeta {
+                name,
+                namespace,
+                resource_version,
+                generation,
+                ..ObjectMeta::default()
+            },
             json: json.into(),
         })
     }
@@ -138,27 +153,22 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::object::Object;
-    use crate::object::kind::{DEPLOYMENT, NODE};
 
-    fn whole_and_trimmed(kind: &Kind, managed_fields: Value) -> [Object; 2] {
+    fn whole_and_trimmed(managed_fields: Value) -> [Object; 2] {
         let object = json!({"metadata": {"annotations": {"é": "[]"}, "managedFields": managed_fields, "name": "a"}, "spec": {"replicas": 1}});
         let raw: Raw = serde_json::from_str(&format!("{object:#}")).unwrap();
-        [object.into(), Object::parse(&raw.trimmed(kind))]
+        [object.into(), Object::parse(&raw.trimmed())]
     }
 
     #[test]
     fn trimming_changes_no_answer_about_who_wrote_what() {
         let pod =
             json!({"f:containers": {r#"k:{"name":"app"}"#: {"f:image": {}}}, "f:nodeSelector": {}});
-        let [whole, trimmed] = whole_and_trimmed(
-            &DEPLOYMENT,
-            json!([
-                {"manager": "flux", "time": "then", "fieldsV1": {"f:spec": {"f:template": {"f:spec": pod}}}},
-                {"manager": "hpa", "subresource": "scale", "fieldsV1": {"f:spec": {"f:replicas": {}}}},
-                {"manager": "kube", "subresource": "status", "fieldsV1": {"f:status": {"f:replicas": {}}}},
-            ]),
-        );
+        let [whole, trimmed] = whole_and_trimmed(json!([
+            {"manager": "flux", "time": "then", "fieldsV1": {"f:spec": {"f:template": {"f:spec": pod}}}},
+            {"manager": "hpa", "subresource": "scale", "fieldsV1": {"f:spec": {"f:replicas": {}}}},
+            {"manager": "kube", "subresource": "status", "fieldsV1": {"f:status": {"f:replicas": {}}}},
+        ]));
         for (pod, has_rival) in [
             (json!({"containers": []}), true),
             (json!({"nodeSelector": {"a": "b"}}), true),
@@ -178,10 +188,8 @@ mod tests {
     #[test]
     fn the_rest_of_an_object_stays_whatever_its_managed_fields_hold() {
         for odd in [json!(null), json!("text"), json!([7, []])] {
-            let [whole, trimmed] = whole_and_trimmed(&DEPLOYMENT, odd);
+            let [whole, trimmed] = whole_and_trimmed(odd);
             assert_eq!(trimmed, whole);
         }
-        let [_, node] = whole_and_trimmed(&NODE, json!([{"manager": "kubelet"}]));
-        assert_eq!(node, whole_and_trimmed(&NODE, json!([]))[0]);
     }
 }

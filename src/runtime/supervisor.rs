@@ -78,8 +78,8 @@ async fn supervise(
     rival: watch::Receiver<Presence>,
 ) {
     let kind = machine.kind();
-    // Which of these are another shard's follows from their releases.
-    if kind != machine.gate() && shared.cache.spares(kind) {
+    // Which of these need a worker, or are another shard's, follows from their releases.
+    if kind != machine.gate() {
         shared.cache.until_loaded(machine.gate()).await;
     }
     shared.cache.serve(machine.clone());
@@ -108,7 +108,7 @@ async fn supervise(
                 (key, pause)
             }
         };
-        if !busy.contains(&key) && shared.cache.is_served(&key) {
+        if !busy.contains(&key) && shared.cache.needs_a_worker(&key) {
             let post = Post::new(machine.clone(), shared.clone(), key.clone(), rival.clone());
             let task = workers.spawn(post.work(pause));
             keys.insert(task.id(), key.clone());

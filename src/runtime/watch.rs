@@ -23,7 +23,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(15);
 /// A watch that has failed this often in a row is given up for a fresh list.
 const PATIENCE: u32 = 4;
 /// A page is held in memory whole, even if nothing of it is kept.
-const PAGE: u32 = 100;
+const PAGE: u32 = 50;
 
 pub async fn as_wanted(
     mut kinds: mpsc::UnboundedReceiver<&'static Kind>,

@@ -21,7 +21,7 @@ use super::{Shared, now};
 use crate::base::Time;
 use crate::engine::meter::PassReport;
 use crate::engine::{Answer, Driver, Effects, Plan, Served, Ticket, Write, WriteError};
-use crate::object::{Change, Event, EventType, Key, Object};
+use crate::object::{Change, Event, EventType, Key, Object, Shape};
 
 /// A pass over a fleet reads every node and pod, and each pod's change starts one. Spacing them by
 /// this much for each summary keeps the cost of an update in proportion to the fleet.
@@ -200,7 +200,7 @@ impl<'a> Worker<'a> {
             self.take_answer(ended.ok());
         }
         let began = Instant::now();
-        self.post.shared.cache.is_served(&self.post.key).then_some(())?;
+        self.post.shared.cache.needs_a_worker(&self.post.key).then_some(())?;
         let planned = self.post.shared.cache.read(&mut self.post.subscription, |cluster| {
             let owner = cluster.get(&self.post.key).ok()??;
             let same =
@@ -309,7 +309,7 @@ fn shows_the_object(write: &Write, reply: &Raw) -> bool {
     match write.change {
         // An object that takes time to go comes back marked. It must not look well meanwhile.
         Change::Delete { .. } | Change::Evict { .. } => {
-            Object::parse(&reply.trimmed(write.key.kind)).is_being_deleted()
+            reply.parts(Shape::Along("/metadata/deletionTimestamp")).is_being_deleted()
         }
         Change::Confirm { .. } => false,
         Change::Create(_) | Change::Patch(_) | Change::PatchStatus(_) | Change::Disclaim { .. } => {

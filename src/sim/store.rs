@@ -99,9 +99,10 @@ impl Store {
     /// Sets or removes an object as it is, with no new version.
     pub fn put(&mut self, kind: &str, name: &str, object: Option<&Object>) {
         self.looked_up.get_mut().clear();
-        let summary = |object| match kind {
-            "Node" => Some(Summary::Node(Node::of(object).into())),
-            "Pod" => Some(Summary::Pod(Pod::of(object).into())),
+        // From no more than the operator parses.
+        let summary = |object: &Object| match kind {
+            "Node" => Some(Summary::Node(Node::of(&Node::SHAPE.cut(object.json()).into()).into())),
+            "Pod" => Some(Summary::Pod(Pod::of(&Pod::SHAPE.cut(object.json()).into()).into())),
             _ => None,
         };
         let objects = self.objects.entry(kind.to_owned()).or_default();

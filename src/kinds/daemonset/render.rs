@@ -8,13 +8,15 @@ use super::overrides::{self, Overrides};
 use super::record::Blueprint;
 use super::revision::Revision;
 use super::{fit, names, status};
-use crate::base::{Budget, fields, text};
+use crate::base::{fields, text};
 use crate::object::summary::{Node, Pod};
 use crate::object::tracking::copyable;
 use crate::object::{Child, Key, Order, Wanted};
 
 /// These are commands, or records of the ExtendedDaemonSet itself.
 const NEVER_COPIED: [&str; 2] = ["extendeddaemonset.datadoghq.com/", "penstock.dev/"];
+/// In bytes of memory, for one pass. That is about fifty usual pods.
+const ROOM_FOR_PODS: usize = 3 << 19;
 
 pub fn render(snapshot: &Snapshot, decision: &Decision) -> Vec<Wanted> {
     let (record, work) = (&decision.record, &decision.work);
@@ -32,9 +34,13 @@ pub fn render(snapshot: &Snapshot, decision: &Decision) -> Vec<Wanted> {
     let pods = work.create.iter().filter_map(|(node, is_canary)| {
         pod(snapshot, node, if *is_canary { &snapshot.latest } else { active }, *is_canary)
     });
-    // Large pods are made a few at a time. Each starts the pass that makes more.
-    let budget = Budget::default();
-    wanted.extend(pods.take_while(|pod| budget.bytes(pod.size()).is_ok()));
+    // Each pod starts the pass that makes more.
+    let mut size = 0;
+    wanted.extend(pods.take_while(|pod| {
+        let had_room = size < ROOM_FOR_PODS;
+        size += pod.size();
+        had_room
+    }));
     wanted.extend(work.relabel.iter().map(|(pod, is_canary)| {
         child(pod).with(
             Order::Grow,

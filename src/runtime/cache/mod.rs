@@ -5,6 +5,7 @@
 
 mod address;
 mod backlog;
+mod generations;
 mod packing;
 mod store;
 mod stubs;
@@ -21,12 +22,13 @@ use kube::runtime::watcher::Event;
 use tokio::sync::{Notify, mpsc};
 
 use self::address::Address;
+use self::generations::Generations;
 use self::store::{Changes, Claim, Store};
-use self::topic::Topic;
+use self::topic::{Bell, Topic};
 use self::view::{Reading, View};
 use super::raw::Raw;
 use crate::engine::Served;
-use crate::object::{Cluster, Key, Kind, Object, Unreadable};
+use crate::object::{Cluster, Key, Kind, Object, Shape, Unreadable};
 
 /// One list costs the API server about as much as fetching this share of its objects.
 const OBJECTS_PER_FETCH: usize = 20;
@@ -58,6 +60,7 @@ struct Inner {
     /// Told of every change to the objects of a kind.
     supervisors: HashMap<&'static Kind, mpsc::UnboundedSender<Arrival>>,
     machines: HashMap<&'static Kind, Arc<dyn Served>>,
+    generations: Generations,
     /// The kinds that are to be listed again.
     to_list: Vec<&'static Kind>,
     /// By when every broken watch of a loaded kind will have been tried again.
@@ -78,7 +81,7 @@ pub enum Errand {
 /// What one task last read.
 #[derive(Default)]
 pub struct Subscription {
-    pub changed: Arc<Notify>,
+    pub changed: Bell,
     /// In order.
     subjects: Box<[(Topic, &'static Kind)]>,
     /// How many node and pod summaries the task read.
@@ -189,10 +192,12 @@ impl Cache {
         let raw =
             if let Event::Apply(it) | Event::InitApply(it) = &event { Some(it) } else { None };
         let claim = inner.claim(kind, || parsed(raw));
-        let served = raw.filter(|_| !claim.is_spared).map(|raw| Address::of(raw).0.topic(kind));
+        let has_dependents = inner.dependents(kind).next().is_some();
+        let news = has_dependents.then(|| inner.generations.note(kind, &event, claim)).flatten();
         let gone = inner.update(kind, |store| store.watched(event, claim));
+        gone.iter().for_each(|release| inner.generations.forget(*release));
         // What belongs to a release comes with it, and is every shard's business once it is gone.
-        served.into_iter().chain(gone).for_each(|release| inner.recall(kind, release));
+        news.into_iter().chain(gone).for_each(|release| inner.recall(kind, release));
         if inner.stores.values().any(|store| store.backlog.len() > 0) {
             self.errands.notify_waiters();
         }
@@ -219,6 +224,13 @@ impl Cache {
         let kind = machine.kind();
         let mut inner = self.lock();
         inner.machines.insert(kind, machine);
+        let held = inner.stores.get(kind).into_iter().flat_map(Store::addresses);
+        for address in Vec::from_iter(held.cloned()) {
+            let claim = inner.claim(kind, || inner.stores.get(kind)?.get(&address));
+            if let Some((store, release)) = inner.stores.get_mut(kind).zip(claim.release) {
+                store.file_under(&address, release);
+            }
+        }
         let has_stubs = inner.stores.get(kind).is_some_and(|store| store.sizes().1 > 0);
         drop(inner);
         if has_stubs {
@@ -226,9 +238,12 @@ impl Cache {
         }
     }
 
-    pub fn is_served(&self, key: &Key) -> bool {
+    /// An object that needs none arrives again when it may.
+    pub fn needs_a_worker(&self, key: &Key) -> bool {
         let inner = self.lock();
-        inner.get(key).is_some_and(|object| inner.is_served(key.kind, &object))
+        inner
+            .get(key)
+            .is_some_and(|it| inner.is_served(key.kind, &it) && !inner.rests(key.kind, &it))
     }
 
     /// Whether it has stubs of this kind, or may come to.
@@ -337,21 +352,32 @@ impl Inner {
         !(self.spares(kind) && machine.release_of(object).is_some_and(is_anothers))
     }
 
+    fn rests(&self, kind: &Kind, object: &Object) -> bool {
+        self.machines.get(kind).is_some_and(|machine| {
+            let release = machine.release_of(object).and_then(|key| self.get(&key));
+            release.is_some_and(|release| machine.rests_with(object, &release))
+        })
+    }
+
     fn claim(&self, kind: &Kind, object: impl FnOnce() -> Option<Object>) -> Claim {
-        let machine = self.machines.get(kind).filter(|_| self.spares(kind));
+        let machine = self.machines.get(kind).filter(|it| self.spares(kind) || it.gate() != kind);
         let Some((machine, object)) = machine.and_then(|it| Some((it, object()?))) else {
             return Claim { is_spared: self.spares(kind), release: None };
         };
         let release = machine.release_of(&object).as_ref().map(topic_of);
-        Claim { is_spared: !self.is_served(kind, &object), release }
+        Claim { is_spared: self.spares(kind) && !self.is_served(kind, &object), release }
     }
 
-    /// Has the objects that belong to this one looked at again.
-    fn recall(&mut self, kind: &Kind, release: Topic) {
-        if self.spares(kind) && self.machines.contains_key(kind) {
-            for kind in Vec::from_iter(self.machines.keys().copied()) {
-                self.update(kind, |store| store.recall(release));
-            }
+    /// The kinds whose objects may belong to releases of this one.
+    fn dependents(&self, gate: &'static Kind) -> impl Iterator<Item = &'static Kind> {
+        let machines = self.machines.values().filter(move |it| it.gate() == gate);
+        machines.map(|it| it.kind()).filter(move |kind| *kind != gate)
+    }
+
+    /// Has the objects that belong to a release looked at again.
+    fn recall(&mut self, kind: &'static Kind, release: Topic) {
+        for kind in Vec::from_iter(self.dependents(kind)) {
+            self.update(kind, |store| store.recall(release));
         }
     }
 
@@ -366,7 +392,8 @@ impl Inner {
         let Changes { topics, objects, gone } = change(store);
         if store.availability != before {
             store.readers.wake_all();
-            self.announce(kind);
+            // A store that was closed has not said which of its releases have gone.
+            self.dependents(kind).chain([kind]).for_each(|kind| self.announce(kind));
         } else if before.is_ok() {
             topics.into_iter().for_each(|topic| store.readers.wake(topic));
             self.tell(kind, objects.iter());
@@ -393,5 +420,5 @@ fn topic_of(key: &Key) -> Topic {
 }
 
 fn parsed(raw: Option<&Raw>) -> Option<Object> {
-    raw.map(|raw| Object::parse(&raw.json))
+    raw.map(|raw| raw.parts(Shape::METADATA))
 }

@@ -12,8 +12,9 @@ use crate::object::Object;
 const LONGEST_SAMPLE: u16 = 32 << 10;
 /// An object that shrinks by less than this factor has something that the sample lacks.
 const WELL_PACKED: usize = 8;
-/// One write leads to several passes in a row, which read the same objects.
-const MOST_KEPT_PARSED: usize = 16;
+/// A pass reads some objects more than once. Keeping more is slower than parsing again, since they
+/// then leave the processor's cache before they are freed.
+const MOST_KEPT_PARSED: usize = 2;
 /// In bytes of memory. A larger object is parsed at each reading.
 const LARGEST_KEPT_PARSED: usize = 1 << 20;
 /// JSON text this short never parses to more than `LARGEST_KEPT_PARSED`.
@@ -47,7 +48,7 @@ impl Packer {
         Self { sample: Vec::new(), next_sample, packed: 0, parsed: RefCell::default() }
     }
 
-    pub fn pack(&mut self, json: &str, parsed: Option<Object>) -> Packed {
+    pub fn pack(&mut self, json: &str) -> Packed {
         // A copy, since shrinking the buffer in place would leave its tail unused.
         let bytes: Box<[u8]> =
             compress_prepend_size_with_dict(json.as_bytes(), &self.sample).as_slice().into();
@@ -59,9 +60,7 @@ impl Packer {
         }
         let is_small =
             json.len() <= SURELY_SMALL || size_once_parsed(json.as_bytes()) <= LARGEST_KEPT_PARSED;
-        let packed = Packed { serial: self.packed, bytes, sampled, is_small };
-        parsed.into_iter().for_each(|object| self.keep(&packed, object));
-        packed
+        Packed { serial: self.packed, bytes, sampled, is_small }
     }
 
     pub fn unpack(&self, packed: &Packed) -> Option<Object> {
@@ -109,7 +108,7 @@ mod tests {
             let text = |n: usize| {
                 format!(r#"{{"é":"{}","n":{n},"t":{TEMPLATE}}}"#, "ü".repeat(20_000 >> (n % 16)))
             };
-            let all: Vec<Packed> = (0..80).map(|n| packer.pack(&text(n), None)).collect();
+            let all: Vec<Packed> = (0..80).map(|n| packer.pack(&text(n))).collect();
             for n in (0..80).chain((0..80).rev()) {
                 assert_eq!(packer.unpack(&all[n]), Some(Object::parse(&text(n))));
             }
@@ -121,17 +120,17 @@ mod tests {
     fn objects_alike_take_a_fraction_of_their_text_whatever_came_first() {
         for unlike in [0, 1, 100] {
             let mut packer = Packer::new(true);
-            (0..unlike).for_each(|n| _ = packer.pack(&format!(r#"{{"n":{n}}}"#), None));
-            (0..=unlike).for_each(|_| _ = packer.pack(TEMPLATE, None));
+            (0..unlike).for_each(|n| _ = packer.pack(&format!(r#"{{"n":{n}}}"#)));
+            (0..=unlike).for_each(|_| _ = packer.pack(TEMPLATE));
             let like_it = TEMPLATE.replace("1.5Gi", "2Gi").replace("hostPID", "future");
-            assert!(packer.pack(&like_it, None).bytes.len() < like_it.len() / 20);
+            assert!(packer.pack(&like_it).bytes.len() < like_it.len() / 20);
         }
     }
 
     #[test]
     fn nothing_is_left_of_a_secret_that_has_gone() {
         let mut packer = Packer::new(false);
-        let packed = packer.pack(r#"{"data":"secret"}"#, None);
+        let packed = packer.pack(r#"{"data":"secret"}"#);
         packer.unpack(&packed).unwrap();
         packer.discard(packed);
         assert_eq!((packer.sample.len(), packer.parsed.borrow().len()), (0, 0));

@@ -15,7 +15,7 @@ use super::packing::{Packed, Packer};
 use super::stubs::{Stub, Stubs};
 use super::topic::{Readers, Topic};
 use crate::object::summary::Summary;
-use crate::object::{Kind, Object, Outlines, Unreadable};
+use crate::object::{Kind, Object, Outlines, Shape, Unreadable};
 use crate::runtime::raw::Raw;
 
 pub struct Store {
@@ -25,7 +25,8 @@ pub struct Store {
     pub backlog: Backlog,
     /// The object on its way. Whatever the watch brings of it meanwhile is held, and outranks it.
     pub fetching: Option<Topic>,
-    entries: BTreeMap<Address, Entry>,
+    /// Boxed, since a list comes in order, and so leaves the tree half empty.
+    entries: BTreeMap<Address, Box<Entry>>,
     stubs: Stubs,
     packer: Packer,
     /// The objects under each indexed value or release, with their summaries if the kind has those.
@@ -317,9 +318,21 @@ impl Store {
         unread.map(|(address, _)| address.clone()).collect()
     }
 
+    /// For an object that came before anyone asked whose it is.
+    pub fn file_under(&mut self, address: &Address, release: Topic) {
+        if let Some(Entry { under: [_, place @ None], .. }) =
+            self.entries.get_mut(address).map(Box::as_mut)
+        {
+            *place = Some(release);
+            self.index.insert((release, address.clone()), None);
+        }
+    }
+
     /// Keeps only a stub of an object.
     pub fn spare(&mut self, address: &Address) {
-        let Some(&Entry { under, list, .. }) = self.entries.get(address) else { return };
+        let Some(&Entry { under, list, .. }) = self.entries.get(address).map(Box::as_ref) else {
+            return;
+        };
         self.evict(address, &mut Changes::default());
         self.stub(Stub { address: address.clone(), under, list });
     }
@@ -349,8 +362,10 @@ impl Store {
                 return;
             }
         }
-        let json = raw.trimmed(self.kind);
-        let parsed = self.kind.index.map(|_| Object::parse(&json));
+        let parsed = match self.kind.shape() {
+            Shape::Whole => self.kind.index.map(|pointer| raw.parts(Shape::Along(pointer))),
+            shape => Some(raw.parts(shape)),
+        };
         let summary = parsed.as_ref().and_then(|object| Summary::of(self.kind, object));
         let value = parsed.as_ref().zip(self.kind.index).map(|(object, at)| object.text(at));
         let related = value.map(|value| Topic::related(self.kind, address.parts().0, value));
@@ -363,10 +378,13 @@ impl Store {
         if claim.is_spared && !was_held && !self.is_read(&address, related) {
             return self.stub(Stub { address, under, list });
         }
-        let packed = summary.is_none().then(|| self.packer.pack(&json, parsed));
+        let packed = summary.is_none().then(|| match (self.kind.shape(), parsed) {
+            (Shape::Whole, _) | (_, None) => self.packer.pack(&raw.trimmed()),
+            (_, Some(parts)) => self.packer.pack(&parts.json().to_string()),
+        });
         let filed = under.into_iter().flatten();
         self.index.extend(filed.map(|topic| ((topic, address.clone()), summary.clone())));
-        self.entries.insert(address.clone(), Entry { version, list, under, packed });
+        self.entries.insert(address.clone(), Entry { version, list, under, packed }.into());
         changes.topics.extend(related.into_iter().chain([address.topic(self.kind)]));
         changes.topics.extend(self.update_outline(&address));
         changes.objects.push(address);
@@ -387,7 +405,7 @@ impl Store {
             let outlines = Topic::outlines(self.kind, address.parts().0);
             changes.topics.extend(related.into_iter().chain([topic, outlines]));
         }
-        let Some(Entry { under, packed, .. }) = self.entries.remove(address) else {
+        let Some(Entry { under, packed, .. }) = self.entries.remove(address).map(|it| *it) else {
             return false;
         };
         packed.into_iter().for_each(|packed| self.packer.discard(packed));

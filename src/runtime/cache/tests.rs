@@ -75,6 +75,10 @@ impl Served for ShardA {
         Some(key(&ROLLOUT, object.at("/metadata/annotations")[MANAGED_BY].as_str()?))
     }
 
+    fn rests_with(&self, service: &Object, rollout: &Object) -> bool {
+        rollout.text("/spec/service") == service.name()
+    }
+
     fn plan(&self, _: &Driver, _: &Object, _: &dyn Cluster, _: Time) -> Plan {
         Plan::default()
     }
@@ -306,7 +310,7 @@ fn a_service_goes_with_its_rollout_and_is_every_shards_once_that_is_gone() {
     list(&cache, &SERVICE, ["ours", "comes", "goes", "orphan"].map(service_of));
     let served = || {
         let all = ["ours", "comes", "goes", "orphan"].into_iter();
-        Vec::from_iter(all.filter(|name| cache.is_served(&key(&SERVICE, name))))
+        Vec::from_iter(all.filter(|name| cache.needs_a_worker(&key(&SERVICE, name))))
     };
     assert_eq!((served(), sizes(&cache, &ROLLOUT)), (vec!["ours", "orphan"], (1, 2)));
 
@@ -348,6 +352,47 @@ fn a_held_service_arrives_when_its_rollout_comes_back_or_is_missing_from_a_list(
     assert!(has_arrived());
     list(&cache, &ROLLOUT, []);
     assert!(has_arrived());
+}
+
+#[test]
+fn a_service_has_no_worker_until_its_rollout_lets_go_of_it() {
+    let naming = |version: u64, generation: u64, service: &str| {
+        let metadata = json!({"generation": generation, "labels": {"shard": "a"}});
+        raw("shop", version, json!({"metadata": metadata, "spec": {"service": service}}))
+    };
+    let endings: [&dyn Fn(&Cache); 4] = [
+        &|cache| cache.watched(&ROLLOUT, Event::Apply(naming(3, 2, "other"))),
+        &|cache| cache.watched(&ROLLOUT, Event::Delete(naming(3, 1, "shop"))),
+        &|cache| list(cache, &ROLLOUT, [naming(3, 1, "replaced")]),
+        &|cache| {
+            cache.unavailable(&ROLLOUT, Unreadable::NotServed(&ROLLOUT));
+            list(cache, &ROLLOUT, []);
+        },
+    ];
+    for (extent, is_listed_first) in
+        [(Extent::All, true), (Extent::All, false), (Extent::Share, false)]
+    {
+        for (number, ending) in endings.iter().enumerate() {
+            let cache = Cache::new(extent).0;
+            cache.serve(Arc::new(ShardA(&ROLLOUT)));
+            list(&cache, &ROLLOUT, [naming(1, 1, "shop")]);
+            list(&cache, &SERVICE, is_listed_first.then(|| service_of("shop")));
+            cache.serve(Arc::new(ShardA(&SERVICE)));
+            cache.watched(&SERVICE, Event::Apply(service_of("shop")));
+            cache.watched(&ROLLOUT, Event::Apply(naming(1, 1, "shop")));
+            let mut arrivals = cache.arrivals(&SERVICE);
+            let mut look = || {
+                let all = std::iter::from_fn(|| arrivals.try_recv().ok());
+                let count = all.filter(|it| matches!(it, Arrival::Object(_))).count();
+                (count > 0, cache.needs_a_worker(&key(&SERVICE, "shop")))
+            };
+            assert_eq!(look(), (true, false));
+            cache.watched(&ROLLOUT, Event::Apply(naming(2, 1, "shop")));
+            assert_eq!(look(), (false, false));
+            ending(&cache);
+            assert_eq!(look(), (true, true), "{extent:?}, {is_listed_first}, {number}");
+        }
+    }
 }
 
 #[test]

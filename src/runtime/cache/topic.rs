@@ -1,11 +1,13 @@
 //! What a pass can read, and who is to be woken when it changes.
 
-use std::collections::HashMap;
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroU64;
 use std::sync::{Arc, LazyLock};
 
 use tokio::sync::Notify;
+use tokio::sync::futures::Notified;
 
 use crate::object::Kind;
 
@@ -36,36 +38,66 @@ impl Topic {
     }
 }
 
-/// Those of one kind.
+/// Those of one kind. None stands before the readers of a topic, and is never held.
 #[derive(Default)]
-pub struct Readers(HashMap<Topic, Vec<Arc<Notify>>>);
+pub struct Readers(BTreeSet<(Topic, Option<Bell>)>);
+
+/// How one reader is woken. It equals only its own clones.
+#[derive(Clone, Default)]
+pub struct Bell(Arc<Notify>);
 
 impl Readers {
     pub fn len(&self) -> usize {
         self.0.len()
     }
 
+    fn of(&self, topic: Topic) -> impl Iterator<Item = &Bell> {
+        self.0.range((topic, None)..).take_while(move |it| it.0 == topic).flat_map(|it| &it.1)
+    }
+
     pub fn has(&self, topic: Topic) -> bool {
-        self.0.contains_key(&topic)
+        self.of(topic).next().is_some()
     }
 
-    pub fn add(&mut self, topic: Topic, reader: &Arc<Notify>) {
-        self.0.entry(topic).or_insert_with(|| Vec::with_capacity(1)).push(reader.clone());
+    pub fn add(&mut self, topic: Topic, reader: &Bell) {
+        self.0.insert((topic, Some(reader.clone())));
     }
 
-    pub fn remove(&mut self, topic: Topic, leaving: &Arc<Notify>) {
-        let Some(readers) = self.0.get_mut(&topic) else { return };
-        readers.retain(|reader| !Arc::ptr_eq(reader, leaving));
-        if readers.is_empty() {
-            self.0.remove(&topic);
-        }
+    pub fn remove(&mut self, topic: Topic, reader: &Bell) {
+        self.0.remove(&(topic, Some(reader.clone())));
     }
 
     pub fn wake(&self, topic: Topic) {
-        self.0.get(&topic).into_iter().flatten().for_each(|reader| reader.notify_one());
+        self.of(topic).for_each(|reader| reader.0.notify_one());
     }
 
     pub fn wake_all(&self) {
-        self.0.values().flatten().for_each(|reader| reader.notify_one());
+        self.0.iter().flat_map(|it| &it.1).for_each(|reader| reader.0.notify_one());
     }
 }
+
+impl Bell {
+    pub fn notified(&self) -> Notified<'_> {
+        self.0.notified()
+    }
+}
+
+impl Ord for Bell {
+    fn cmp(&self, other: &Self) -> Ordering {
+        Arc::as_ptr(&self.0).cmp(&Arc::as_ptr(&other.0))
+    }
+}
+
+impl PartialOrd for Bell {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Bell {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Bell {}

@@ -21,6 +21,15 @@ fn manager_of(object: &Object) -> Option<Key> {
     Some(Key::new(&ROLLOUT, object.namespace(), object.annotation(MANAGED_BY)?))
 }
 
+fn names(rollout: &Object, object: &Object, places: &[&str]) -> bool {
+    places.iter().any(|at| rollout.text(at) == object.name())
+}
+
+/// The usual case of [`uses`], which no status can change.
+fn plainly_uses(rollout: &Object, object: &Object, places: &[&str]) -> bool {
+    !rollout.is_being_deleted() && names(rollout, object, places)
+}
+
 /// Whether a Rollout names the object at one of these places, or has yet to finish with a spec that
 /// did. One that is being deleted lets go when it no longer selects a revision.
 fn uses(rollout: &Object, object: &Object, places: &[&str]) -> bool {
@@ -28,7 +37,7 @@ fn uses(rollout: &Object, object: &Object, places: &[&str]) -> bool {
     let selects = |state: State| {
         state.traffic.routing.stable.is_some() || state.traffic.routing.canary.is_some()
     };
-    let names = |rollout: &Object| places.iter().any(|at| rollout.text(at) == object.name());
+    let names = |rollout: &Object| names(rollout, object, places);
     // Its spec may have changed twice, and the other revision still has pods.
     let is_leaving =
         || state().is_some_and(|it| it.leaving_since.is_some()) && !rollout.is_being_deleted();

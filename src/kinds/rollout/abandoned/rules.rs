@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Observed, manager_of, uses};
+use super::{Observed, manager_of, plainly_uses, uses};
 use crate::api::argo::{self, HASH_LABEL, MANAGED_BY};
 use crate::base::Time;
 use crate::engine::{Machine, Pass};
@@ -26,6 +26,10 @@ impl Machine for AbandonedRules {
 
     fn release_of(&self, rule: &Object) -> Option<Key> {
         manager_of(rule)
+    }
+
+    fn rests_with(&self, rule: &Object, rollout: &Object) -> bool {
+        plainly_uses(rollout, rule, ROLLOUT.index.as_slice())
     }
 
     /// Rollouts can share a rule, and its annotation names only the first.

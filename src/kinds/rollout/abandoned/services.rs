@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Observed, manager_of, uses};
+use super::{Observed, manager_of, plainly_uses, uses};
 use crate::api::argo::{self, HASH_LABEL, MANAGED_BY};
 use crate::base::Time;
 use crate::engine::{Machine, Pass};
@@ -34,6 +34,10 @@ impl Machine for AbandonedServices {
 
     fn release_of(&self, service: &Object) -> Option<Key> {
         manager_of(service)
+    }
+
+    fn rests_with(&self, service: &Object, rollout: &Object) -> bool {
+        plainly_uses(rollout, service, &REFERENCES)
     }
 
     fn observe(&self, service: &Object, cluster: &dyn Cluster) -> Option<Observed> {
