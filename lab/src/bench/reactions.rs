@@ -28,6 +28,7 @@ const PACE: Duration = Duration::from_millis(400);
 const SAMPLES: usize = 300;
 /// Upstream takes ten seconds over each.
 const PODS_DELETED: usize = 20;
+const CREATION_WINDOW: Duration = Duration::from_secs(11);
 const ABORTS_IN_A_CROWD: usize = 10;
 const BETWEEN_THOSE: Duration = Duration::from_secs(4);
 const PATIENCE: Duration = Duration::from_secs(1800);
@@ -142,6 +143,8 @@ impl Trial<'_> {
 
     pub async fn reactions(&mut self) -> Result<()> {
         if self.population.workload == Workload::Daemonset {
+            // Pods that an update has just made would count against `maxParallelPodCreation`.
+            sleep(CREATION_WINDOW).await;
             // A fleet's pods have no names to tell one answer from the next.
             let mut delays = Vec::new();
             for _ in 0..PODS_DELETED {
