@@ -163,7 +163,9 @@ async fn a_release_outlives_the_api_server_and_none_is_promoted_without_promethe
     }
     let (mut canary, mut routed) =
         (Shop::new("outage-canary").await, Shop::serving("rollout", "outage-rollout").await);
-    let judged = [measured()];
+    // Kubernetes cannot take a pod out of its Service in an outage, so none may be stopping then.
+    canary.hooks.answer("/confirm-promotion", Answer::status(403));
+    let judged = [measured(), canary.with_hooks(&["confirm-promotion"])];
     let (_, routed_load) =
         tokio::join!(canary.initialize(graceful_pods(), &judged), judged_rollout(&routed));
     let canary_load = canary.load().await;
@@ -183,6 +185,7 @@ async fn a_release_outlives_the_api_server_and_none_is_promoted_without_promethe
     });
     canary.wait_for("the API server to go", async || !is_up(&canary).await).await;
     canary_load.next(150).await;
+    canary.hooks.answer("/confirm-promotion", Answer::status(200));
     drop(outage);
     canary.wait_for("the API server to be back", async || is_up(&canary).await).await;
     // A leader that could not renew its Lease exits, and a kubelet would start it again.

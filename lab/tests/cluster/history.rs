@@ -23,7 +23,9 @@ async fn history(shop: &Shop, name: &str) -> Vec<String> {
 /// `bad` is on its way, and passes its steps.
 async fn is_taken_back(shop: &Shop, name: &str, load: Load, [good, bad]: [&str; 2]) {
     says(shop, &format!("status {name} --wait --timeout 2m"), 0, &[]).await;
-    says(shop, &format!("status {name}"), 0, &["Guard for 4m"]).await;
+    let printed = says(shop, &format!("status {name}"), 0, &["Guard for"]).await;
+    // In its first second, all five minutes are left.
+    assert!(["for 4m", "for 5m more"].iter().any(|left| printed.contains(left)), "{printed}");
     says(shop, &format!("status {name} --wait --guard --timeout 2m"), 1, &["failed its guard"])
         .await;
     let expected =
