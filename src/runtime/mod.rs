@@ -149,14 +149,9 @@ impl Shared {
         Ok(shared)
     }
 
-    async fn write(
-        &self,
-        write: &Write,
-        manager: &str,
-        turn: &Turn<'_>,
-    ) -> Result<Raw, WriteError> {
+    async fn write(&self, write: &Write, manager: &str, turn: &Turn) -> Result<Raw, WriteError> {
         let (_pending, started) = (self.metrics.occupy("penstock_writes_pending"), Instant::now());
-        turn.until_next_write().await;
+        self.pace.until_next_write(turn).await;
         let result = self.writer.write(write, manager).await;
         let (kind, error) = (write.key.kind, result.as_ref().err());
         if let Change::Confirm { .. } = write.change {

@@ -18,6 +18,7 @@ use crate::object::{Change, Event, Key};
 
 /// Beyond this backlog a destination is taken to be down, and further messages are dropped.
 const LONGEST_QUEUE: usize = 64;
+const API_SERVER: &str = "the API server";
 
 #[derive(Default)]
 pub struct Outbox {
@@ -43,7 +44,7 @@ struct Notice {
 }
 
 impl Notice {
-    async fn write(&self, shared: &Shared, turn: &Turn<'_>) {
+    async fn write(&self, shared: &Shared, turn: &Turn) {
         let Self { owner, event, manager, .. } = self;
         let prefix: String = owner.name.chars().take(200).collect();
         let name = format!("{}.{:x}", prefix.trim_end_matches(['-', '.']), self.serial);
@@ -78,18 +79,30 @@ impl Notice {
 }
 
 impl Outbox {
+    /// The turn in which a pass's events can follow its writes. Were they to queue again, those of
+    /// thousands of objects would pile up.
+    pub fn lend(&mut self, turn: Turn) -> Option<Arc<Turn>> {
+        self.tidy();
+        // An earlier event may be waiting for this very turn.
+        (turn.lane == Lane::Ordinary && !self.queues.contains_key(API_SERVER)).then(|| turn.into())
+    }
+
     pub fn record(
         &mut self,
         shared: &Arc<Shared>,
         machine: &dyn Served,
         (owner, uid): (&Arc<Key>, &str),
         event: Event,
+        lent: Option<Arc<Turn>>,
     ) {
         let (owner, uid, manager) = (owner.clone(), uid.into(), machine.manager());
         let notice = Notice { owner, uid, manager, event, serial: next_serial(), time: now() };
         let shared = shared.clone();
-        self.push("the API server".to_owned(), async move {
-            let turn = shared.pace.turn(Lane::Ordinary, &notice.owner.namespace).await;
+        self.push(API_SERVER.to_owned(), async move {
+            let turn = match lent {
+                Some(turn) => turn,
+                None => shared.pace.turn(Lane::Ordinary, &notice.owner.namespace).await.into(),
+            };
             Box::pin(notice.write(&shared, &turn)).await;
         });
     }
@@ -144,4 +157,21 @@ fn next_serial() -> i64 {
     static LAST: AtomicI64 = AtomicI64::new(0);
     LAST.fetch_max(now().unix_millis().saturating_mul(1_000_000), Ordering::Relaxed);
     LAST.fetch_add(1, Ordering::Relaxed)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::num::NonZeroU32;
+
+    use super::*;
+    use crate::runtime::pace::Pace;
+
+    #[tokio::test]
+    async fn events_get_no_urgent_turn_and_none_that_an_earlier_event_may_need() {
+        let (pace, mut outbox) = (Pace::new(NonZeroU32::MIN), Outbox::default());
+        assert!(outbox.lend(pace.turn(Lane::Urgent, "shop").await).is_none());
+        assert!(outbox.lend(pace.turn(Lane::Ordinary, "shop").await).is_some());
+        outbox.push(API_SERVER.to_owned(), std::future::pending());
+        assert!(outbox.lend(pace.turn(Lane::Ordinary, "shop").await).is_none());
+    }
 }

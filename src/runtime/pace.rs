@@ -60,9 +60,8 @@ struct Allowances {
 }
 
 /// The right to have one write in flight.
-pub struct Turn<'a> {
-    pace: &'a Pace,
-    lane: Lane,
+pub struct Turn {
+    pub lane: Lane,
     namespace: String,
     _held: turns::Turn,
 }
@@ -80,30 +79,23 @@ impl Pace {
         }
     }
 
-    pub async fn turn(&self, lane: Lane, namespace: &str) -> Turn<'_> {
+    pub async fn turn(&self, lane: Lane, namespace: &str) -> Turn {
         let turns = if lane == Lane::Urgent { &self.urgent } else { &self.ordinary };
-        Turn {
-            pace: self,
-            lane,
-            namespace: namespace.to_owned(),
-            _held: turns.take(namespace).await,
-        }
+        Turn { lane, namespace: namespace.to_owned(), _held: turns.take(namespace).await }
     }
-}
 
-impl Turn<'_> {
-    pub async fn until_next_write(&self) {
-        let lock = || self.pace.allowances.lock().unwrap_or_else(PoisonError::into_inner);
+    pub async fn until_next_write(&self, turn: &Turn) {
+        let lock = || self.allowances.lock().unwrap_or_else(PoisonError::into_inner);
         let spend = |allowance: &mut Allowance| {
-            allowance.spend(self.pace.cost_of_a_write);
+            allowance.spend(self.cost_of_a_write);
             allowance.recovered()
         };
         let own = {
             let (of_each, now) = (&mut lock().of_each, Instant::now());
             of_each.retain(|_, allowance| allowance.0 > now);
-            spend(of_each.entry(self.namespace.clone()).or_insert_with(Allowance::new))
+            spend(of_each.entry(turn.namespace.clone()).or_insert_with(Allowance::new))
         };
-        if self.lane == Lane::Ordinary {
+        if turn.lane == Lane::Ordinary {
             let shared = spend(&mut lock().of_all);
             own.await;
             shared.await;
@@ -125,7 +117,7 @@ mod tests {
     async fn waits_in(pace: &Pace, lane: Lane, namespace: &str, count: usize) -> Vec<u128> {
         let began = Instant::now();
         let write = async |_| {
-            pace.turn(lane, namespace).await.until_next_write().await;
+            pace.until_next_write(&pace.turn(lane, namespace).await).await;
             began.elapsed().as_millis()
         };
         join_all((0..count).map(write)).await

@@ -80,8 +80,8 @@ impl Post {
         }
     }
 
-    fn record(&mut self, owner: &Object, event: Event) {
-        self.outbox.record(&self.shared, &*self.machine, (&self.key, owner.uid()), event);
+    fn record(&mut self, owner: &Object, event: Event, lent: Option<Arc<Turn>>) {
+        self.outbox.record(&self.shared, &*self.machine, (&self.key, owner.uid()), event, lent);
     }
 }
 
@@ -127,7 +127,7 @@ impl<'a> Worker<'a> {
         let _queued = shared.metrics.occupy("penstock_queue_depth");
         let (owner, mut plan, turn) = self.plan_in_turn(&shared).await?;
         let mut held_until = None;
-        if let Some(turn) = turn {
+        if let Some(turn) = &turn {
             held_until = Box::pin(self.write(&mut plan, turn)).await;
         }
         let mut effects = self.post.driver.finish(plan, self.now());
@@ -141,7 +141,7 @@ impl<'a> Worker<'a> {
             failed: effects.error.is_some(),
         };
         shared.metrics.pass(&*self.post.machine, &self.post.key, &report);
-        Some(self.follow_up(owner, effects))
+        Some(self.follow_up(owner, effects, turn))
     }
 
     /// The status is upstream's meanwhile, so an event says why nothing is done.
@@ -152,17 +152,14 @@ impl<'a> Worker<'a> {
         if let Some(owner) = self.post.shared.cache.peek(&self.post.key) {
             let event = Event::new(EventType::Warning, "UpstreamAtWork", &why);
             tracing::warn!(object = %self.post.key, reason = event.reason, "{why}");
-            self.post.record(&owner, event);
+            self.post.record(&owner, event, None);
         }
         _ = self.post.rival.wait_for(|it| it.holding(&self.post.key.namespace).is_none()).await;
     }
 
     /// No plan waits in the queue, where it would grow stale and keep its object's abort waiting.
     /// The worker keeps its place there, and plans again.
-    async fn plan_in_turn<'s>(
-        &mut self,
-        shared: &'s Shared,
-    ) -> Option<(Object, Plan, Option<Turn<'s>>)> {
+    async fn plan_in_turn(&mut self, shared: &Shared) -> Option<(Object, Plan, Option<Turn>)> {
         let namespace = self.post.key.namespace.clone();
         let (mut queued, mut turn) = (pin!(shared.pace.turn(Lane::Ordinary, &namespace)), None);
         loop {
@@ -224,7 +221,7 @@ impl<'a> Worker<'a> {
     }
 
     /// Says until when a write is held back, if one is.
-    async fn write(&mut self, plan: &mut Plan, turn: Turn<'_>) -> Option<Time> {
+    async fn write(&mut self, plan: &mut Plan, turn: &Turn) -> Option<Time> {
         let mut held_until = None;
         while let Some(write) = plan.next() {
             if let Some(lag) =
@@ -234,7 +231,7 @@ impl<'a> Worker<'a> {
                 plan.report(Err(WriteError::Failed(AFTER_AN_OUTAGE.to_owned())));
                 continue;
             }
-            let result = self.post.shared.write(write, self.post.machine.manager(), &turn).await;
+            let result = self.post.shared.write(write, self.post.machine.manager(), turn).await;
             tracing::debug!(owner = %self.post.key, object = %write.key, error = ?result.as_ref().err(), "write");
             let version = result.map(|stored| {
                 let version = stored.version().to_owned();
@@ -248,7 +245,7 @@ impl<'a> Worker<'a> {
         held_until
     }
 
-    fn follow_up(&mut self, owner: Object, effects: Effects) -> Option<Time> {
+    fn follow_up(&mut self, owner: Object, effects: Effects, turn: Option<Turn>) -> Option<Time> {
         let status = effects.status.as_ref().unwrap_or(owner.at("/status"));
         let (key, machine) = (self.post.key.clone(), self.post.machine.clone());
         let (object, revision) = (display(&key), machine.revision(status));
@@ -266,6 +263,7 @@ impl<'a> Worker<'a> {
                 self.probes.spawn(async move { (ticket, shared.probe(&namespace, &probe).await) });
             self.running.insert(ticket, task);
         }
+        let lent = turn.and_then(|turn| self.post.outbox.lend(turn));
         for event in effects.events {
             let Event { reason, message, .. } = &event;
             match event.kind {
@@ -276,7 +274,7 @@ impl<'a> Worker<'a> {
                     tracing::warn!(object, revision, reason, phase, waiting_for, "{message}")
                 }
             }
-            self.post.record(&owner, event);
+            self.post.record(&owner, event, lent.clone());
         }
         for call in effects.forwarded {
             self.post.outbox.send(&self.post.shared, &self.post.key, call);
