@@ -1,4 +1,4 @@
-//! Parsing only the parts of an object that are read. Skipping the rest takes a tenth of the time.
+//! Parsing only the parts of an object that are read. The rest is skipped, with no allocation.
 
 use std::fmt;
 

@@ -191,5 +191,9 @@ mod tests {
             let [whole, trimmed] = whole_and_trimmed(odd);
             assert_eq!(trimmed, whole);
         }
+        let node = |managers: Value| json!({"metadata": {"managedFields": managers, "name": "a"}});
+        let text = node(json!([{"manager": "kubelet"}])).to_string();
+        let raw: Raw = serde_json::from_str(&text).unwrap();
+        assert_eq!(*raw.parts(Shape::Whole).json(), node(json!([])));
     }
 }

@@ -15,7 +15,7 @@ use crate::object::{Child, Key, Order, Wanted};
 
 /// These are commands, or records of the ExtendedDaemonSet itself.
 const NEVER_COPIED: [&str; 2] = ["extendeddaemonset.datadoghq.com/", "penstock.dev/"];
-/// In bytes of memory, for one pass. That is about fifty usual pods.
+/// In bytes of memory, for one pass.
 const ROOM_FOR_PODS: usize = 3 << 19;
 
 pub fn render(snapshot: &Snapshot, decision: &Decision) -> Vec<Wanted> {

@@ -12,8 +12,7 @@ use crate::object::Object;
 const LONGEST_SAMPLE: u16 = 32 << 10;
 /// An object that shrinks by less than this factor has something that the sample lacks.
 const WELL_PACKED: usize = 8;
-/// A pass reads some objects more than once. Keeping more is slower than parsing again, since they
-/// then leave the processor's cache before they are freed.
+/// A pass reads some objects more than once. Keeping 16 took megabytes, and saved no CPU in a burst.
 const MOST_KEPT_PARSED: usize = 2;
 /// In bytes of memory. A larger object is parsed at each reading.
 const LARGEST_KEPT_PARSED: usize = 1 << 20;
