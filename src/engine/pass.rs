@@ -47,6 +47,8 @@ pub struct Pass<'a> {
     pub wake: Option<Time>,
     /// What keeps traffic from going back to the stable side.
     pub retreat: Option<Wait>,
+    /// Whether this pass has taken up another revision, whose waits are its own.
+    pub has_new_revision: bool,
 }
 
 impl<'a> Pass<'a> {
@@ -66,6 +68,7 @@ impl<'a> Pass<'a> {
             measured: Vec::new(),
             wake: None,
             retreat: None,
+            has_new_revision: false,
         }
     }
 
@@ -110,6 +113,8 @@ impl<'a> Pass<'a> {
     /// When a wait for pods to take traffic back runs out, the traffic moves whatever else a release
     /// waits for. So that wait is the one to show.
     pub fn wait_to_show(&mut self, wait: Option<Wait>) -> Option<Wait> {
+        let since = self.has_new_revision.then_some(self.now);
+        let wait = wait.map(|wait| Wait { since, ..wait });
         match (self.retreat.take(), wait) {
             (Some(retreat), Some(wait)) if retreat.reason == wait.reason => {
                 Some(retreat.until.into_iter().fold(wait, Wait::until))

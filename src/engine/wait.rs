@@ -12,6 +12,8 @@ pub struct Wait {
     pub message: String,
     /// What is wrong with the pods that it is about.
     pub cause: Option<String>,
+    /// When it began, if it does not go on from a stored wait with the same reason.
+    pub since: Option<Time>,
     /// When the wait ends by itself. Without it, the message names what ends it.
     pub until: Option<Time>,
 }
@@ -23,7 +25,7 @@ pub fn stored_reason(owner: &Object) -> Option<WaitReason> {
 
 impl Wait {
     pub fn new(reason: WaitReason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into(), cause: None, until: None }
+        Self { reason, message: message.into(), cause: None, since: None, until: None }
     }
 
     pub fn for_resume() -> Self {

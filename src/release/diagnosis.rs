@@ -10,8 +10,8 @@ use serde_json::Value;
 use crate::base::Time;
 use crate::base::fields::items;
 use crate::engine::{Answer, Ask, Pass, Probe, Wait, stored_reason};
-use crate::object::Object;
 use crate::object::pod_problem::{Inspection, PodProblem};
+use crate::object::{Object, images_of};
 
 /// Seconds into a wait. They end, so that pods that stay broken come to cost nothing.
 const LOOKS: [u64; 8] = [5, 15, 45, 135, 405, 1215, 3645, 10_935];
@@ -33,8 +33,8 @@ pub fn diagnose(wait: Wait, workload: &Object, release: &Object, pass: &mut Pass
     }
     let stored = release.at("/status/waitingFor");
     let goes_on = stored_reason(release) == Some(wait.reason);
-    let since =
-        stored["since"].as_str().and_then(Time::parse).filter(|_| goes_on).unwrap_or(pass.now);
+    let stored_since = stored["since"].as_str().and_then(Time::parse).filter(|_| goes_on);
+    let since = wait.since.or(stored_since).unwrap_or(pass.now);
     let looks = LOOKS.map(Duration::from_secs).into_iter();
     let Some(look) = looks.take_while(|look| pass.reached(since + *look)).last() else {
         return wait;
@@ -42,6 +42,7 @@ pub fn diagnose(wait: Wait, workload: &Object, release: &Object, pass: &mut Pass
     let inspection = Inspection {
         namespace: workload.namespace().to_owned(),
         selector: workload.labels_at("/spec/selector/matchLabels"),
+        images: images_of(workload.at("/spec/template")),
         reports_by_events: ["DaemonSet", "StatefulSet"]
             .contains(&workload.text("/kind"))
             .then(|| workload.uid().to_owned()),

@@ -8,7 +8,7 @@ use tokio::time::timeout;
 
 use super::raw::Raw;
 use crate::object::kind::{EVENT, POD};
-use crate::object::pod_problem::{Inspection, PodProblem};
+use crate::object::pod_problem::{Findings, Inspection, PodProblem};
 use crate::object::{Kind, Object};
 
 const DEADLINE: Duration = Duration::from_secs(15);
@@ -27,20 +27,19 @@ async fn find(client: &Client, inspection: &Inspection) -> kube::Result<Option<P
         |kind: &Kind| Api::<Raw>::namespaced_with(client.clone(), &inspection.namespace, kind);
     let labels: Vec<String> =
         inspection.selector.iter().map(|(key, it)| format!("{key}={it}")).collect();
-    let (mut params, mut worst) =
-        (ListParams::default().labels(&labels.join(",")).limit(PAGE), None);
+    let mut params = ListParams::default().labels(&labels.join(",")).limit(PAGE);
+    let mut findings = Findings::new(inspection);
     loop {
         let page = api(&POD).list(&params).await?;
-        let problems =
-            page.items.iter().filter_map(|pod| PodProblem::of_pod(&Object::parse(&pod.json)));
-        worst = problems.chain(worst).min();
+        page.items.iter().for_each(|pod| findings.note(&Object::parse(&pod.json)));
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() || matches!(worst, Some(PodProblem::Stuck { .. })) {
+        if params.continue_token.is_none() || findings.are_enough() {
             break;
         }
     }
-    let Some(uid) = inspection.reports_by_events.as_ref().filter(|_| worst.is_none()) else {
-        return Ok(worst);
+    let problem = findings.problem();
+    let Some(uid) = inspection.reports_by_events.as_ref().filter(|_| problem.is_none()) else {
+        return Ok(problem);
     };
     let fields = format!("involvedObject.uid={uid},reason=FailedCreate");
     let events = api(&EVENT).list(&ListParams::default().fields(&fields).limit(PAGE)).await?;

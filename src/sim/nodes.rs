@@ -10,7 +10,7 @@ use super::containers::{self, Relapse};
 use super::store::Store;
 use crate::base::{Labels, Time, fields};
 use crate::object::Object;
-use crate::object::pod_problem::PodProblem;
+use crate::object::pod_problem::{Findings, Inspection, PodProblem};
 
 /// There is no room for more of one workload.
 pub const MOST_PODS: usize = 200;
@@ -109,17 +109,18 @@ impl Nodes {
     }
 
     /// What a list of the pods with these labels would show.
-    pub fn problem(&self, selector: &Labels) -> Option<PodProblem> {
+    pub fn problem(&self, inspection: &Inspection) -> Option<PodProblem> {
+        let (selector, mut findings) = (&inspection.selector, Findings::new(inspection));
         let unready = self.pods().filter(|pod| !pod.ready);
         let chosen =
             unready.filter(|pod| selects(selector, &pod.template.labels_at("/metadata/labels")));
-        let problem = |pod: &Pod| {
+        for pod in chosen {
             let reason = image(pod.template.json()).contains("crash").then_some("CrashLoopBackOff");
             let status = json!({"phase": "Running", "containerStatuses": [{"state": {"waiting": {"reason": reason}}}]});
             let listed = json!({"metadata": {"name": pod.name}, "status": status});
-            PodProblem::of_pod(&fields::keeping(&listed, pod.template.json()).into())
-        };
-        chosen.filter_map(problem).min()
+            findings.note(&fields::keeping(&listed, pod.template.json()).into());
+        }
+        findings.problem()
     }
 
     pub fn next_change(&self, now: Time) -> Option<Time> {

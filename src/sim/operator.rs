@@ -331,7 +331,7 @@ impl Sim {
         for (ticket, probe) in take(&mut effects.start) {
             let (mut answer, delay) = self.outside.answer(&probe, serving.as_ref());
             if let Probe::Pods(inspection) = &probe {
-                answer = Answer::Pods(Ok(self.nodes.problem(&inspection.selector)));
+                answer = Answer::Pods(Ok(self.nodes.problem(inspection)));
             }
             self.invariants.note_answer(proxy::target(&bound), &answer, serving.as_ref());
             worker.answers.push((self.now + delay, ticket, answer));

@@ -71,6 +71,25 @@ fn the_reason_and_the_image_of_pods_that_do_not_start_outlast_the_failure() {
 }
 
 #[test]
+fn a_new_revision_inherits_neither_the_wait_nor_the_cause_of_the_one_before() {
+    each(|mut release| {
+        let kind = if release.1 == "Canary" { "Deployment" } else { release.1 };
+        release.0.patch(kind, release.2, &with_image("app:crash-1"));
+        let before = release.after(20)["status"]["waitingFor"].take();
+        assert!(text(&before["cause"]).contains("app:crash-1"), "{before}");
+
+        release.0.patch(kind, release.2, &with_image("app:crash-2"));
+        let wait = release.after(1)["status"]["waitingFor"].take();
+        assert_eq!(wait["reason"], before["reason"]);
+        assert!(text(&wait["since"]) > text(&before["since"]), "{wait}");
+        assert!(!wait.to_string().contains("app:crash-1"), "{wait}");
+        let later = release.after(19)["status"]["waitingFor"].take();
+        assert!(text(&later["cause"]).contains("app:crash-2"), "{later}");
+        assert_eq!(later["since"], wait["since"]);
+    });
+}
+
+#[test]
 fn a_release_at_rest_is_not_ready_while_its_pods_are_down() {
     let mut shop = Shop::initialized(json!({}));
     shop.limit_ready_pods("shop-primary", Some(0));

@@ -150,6 +150,7 @@ impl Advance<'_, '_> {
             self.state.predecessor = Some(Predecessor::Running);
         }
         self.state.configs = checksums.clone();
+        self.pass.has_new_revision |= self.state.applied != self.workloads.revision;
         self.state.applied = self.workloads.revision.clone();
     }
 

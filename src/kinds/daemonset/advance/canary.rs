@@ -81,6 +81,7 @@ impl<'a> Advance<'a, '_> {
                     &format!("Trying replica set {latest} as a canary"),
                 );
                 self.pass.mark(Milestone::Started, None);
+                self.pass.has_new_revision = true;
                 (Trial::new(latest, nodes, self.pass.now), strategy)
             }
         };

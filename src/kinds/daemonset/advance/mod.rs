@@ -98,6 +98,7 @@ pub fn advance(observed: &Observed, pass: &mut Pass<'_>) -> Next {
     // A failure is the last word only once its nodes have been restored.
     let waits = if record.failure().is_some() { [rolling, trial] } else { [trial, rolling] };
     let wait = waits.into_iter().flatten().next().filter(|_| snapshot.refusal.is_none());
+    let wait = pass.wait_to_show(wait);
     let wait = pass.with_write_failure(wait.or(correction).or(past.undo.as_ref().map(Undo::wait)));
     Next {
         decision: Some(Decision { record, paused, work, spent, now: pass.now }),

@@ -49,6 +49,7 @@ impl<'a> Advance<'a, '_> {
     }
 
     fn switch_to(&mut self, active: &str, update: Update) {
+        self.pass.has_new_revision = true;
         let record = &mut self.record;
         (record.active, record.update, record.ramp_since) = (active.to_owned(), update, None);
         (record.overridden, record.fleet_paused) = (None, false);

@@ -152,6 +152,7 @@ impl Advance<'_, '_> {
         self.progress.state.fast_track = self.is_updating()
             && (self.past.goes_back_to(&current.hash) || self.is_recent_stable());
         self.time_new_revision();
+        self.pass.has_new_revision = true;
         self.say("RolloutUpdated", &format!("Rollout updated to revision {revision}"));
         if current.child.live.is_none() {
             self.say(
