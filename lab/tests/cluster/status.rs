@@ -51,8 +51,16 @@ async fn why_pods_do_not_start_is_shown_and_outlasts_the_failure() {
     shop.patch(DEPLOYMENT, "shop", nowhere).await;
     until_cause(&shop, "is Unschedulable: 0/").await;
 
-    kubectl(&shop, &["create", "quota", "small", "--hard=pods=2"], "");
+    // The Deployment keeps the pods of the revision before, which are stuck too.
     shop.deploy("shop:v3").await;
+    until_cause(&shop, "with image shop:v3 is Unschedulable").await;
+
+    kubectl(&shop, &["create", "quota", "small", "--hard=pods=2"], "");
+    // Admission learns of a quota some time after it is stored.
+    let trial = format!("kubectl -n {} run trial --image=shop:v1 --dry-run=server", shop.name());
+    let is_in_force = async || run(&trial).is_err_and(|why| why.contains("exceeded quota"));
+    shop.wait_for("the quota to be in force", is_in_force).await;
+    shop.deploy("shop:v4").await;
     until_cause(&shop, "exceeded quota: small").await;
 }
 
