@@ -69,6 +69,10 @@ async fn with_no_rights_on_leases_it_names_the_cure_and_runs_once_the_election_i
         let mut operator = ns.idle_operator(values).await.without("--leader-elect");
         let binding = Kind("rbac.authorization.k8s.io/v1", "RoleBinding");
         ns.delete(binding, &format!("{}-election", operator.release())).await;
+        // The authorizer learns of that through a watch.
+        let (lease, user) = (operator.release(), operator.user());
+        let ask = format!("kubectl -n {} auth can-i update leases/{lease} --as {user}", ns.name());
+        ns.wait_for("the rights to go", async || run(&ask) == Err("no\n".to_owned())).await;
         operator.launch();
         operator
     };
