@@ -40,6 +40,13 @@ impl Wait {
         Self::new(WaitReason::Write, format!("a write to succeed: {failure}"))
     }
 
+    /// When it began, which is in an earlier pass if it goes on from the stored wait.
+    pub fn began(&self, owner: &Object, now: Time) -> Time {
+        let goes_on = stored_reason(owner) == Some(self.reason);
+        let stored = Time::parse(owner.text("/status/waitingFor/since")).filter(|_| goes_on);
+        self.since.or(stored).unwrap_or(now)
+    }
+
     /// Sets when the wait ends, unless it already ends earlier.
     pub fn until(self, time: Time) -> Self {
         Self { until: Some(self.until.map_or(time, |other| other.min(time))), ..self }

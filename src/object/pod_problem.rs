@@ -40,12 +40,11 @@ impl<'a> Findings<'a> {
         let revision = ["pod-template-hash", "controller-revision-hash"]
             .map(|label| pod.text(&format!("/metadata/labels/{label}")))
             .concat();
-        // Admission may have added a sidecar.
-        let images = images_of(pod.json());
-        let finding = self.by_revision.entry(revision).or_insert_with(|| Finding {
-            has_wanted_images: self.inspection.images.iter().all(|it| images.contains(it)),
-            last_created: None,
-            worst: problem.clone(),
+        let finding = self.by_revision.entry(revision).or_insert_with(|| {
+            // Admission may have added a sidecar.
+            let images = images_of(pod.json());
+            let has_wanted_images = self.inspection.images.iter().all(|it| images.contains(it));
+            Finding { has_wanted_images, last_created: None, worst: problem.clone() }
         });
         let created = Time::parse(pod.text("/metadata/creationTimestamp"));
         finding.last_created = finding.last_created.max(created);

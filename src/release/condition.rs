@@ -50,14 +50,10 @@ pub fn stored_message<'a>(owner: &'a Object, kind: &str) -> &'a str {
 }
 
 pub fn waiting_for(wait: &Wait, owner: &Object, now: Time) -> WaitingFor {
-    let reason = wait.reason.to_string();
-    let before = WaitingFor::deserialize(owner.at("/status/waitingFor")).ok();
-    let ongoing = before.filter(|earlier| earlier.reason == reason && wait.since.is_none());
-    let began = wait.since.unwrap_or(now).whole_seconds();
     WaitingFor {
         cause: wait.cause.clone(),
-        since: ongoing.map_or_else(|| began.to_string(), |earlier| earlier.since),
-        reason,
+        since: wait.began(owner, now).whole_seconds().to_string(),
+        reason: wait.reason.to_string(),
         message: text::excerpt(&wait.to_string(), 2000),
         until: wait.until.map(|time| time.whole_seconds().to_string()),
         clock_lag_millis: None,

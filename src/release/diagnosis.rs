@@ -7,9 +7,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::base::Time;
 use crate::base::fields::items;
-use crate::engine::{Answer, Ask, Pass, Probe, Wait, stored_reason};
+use crate::engine::{Answer, Ask, Pass, Probe, Wait};
 use crate::object::pod_problem::{Inspection, PodProblem};
 use crate::object::{Object, images_of};
 
@@ -31,10 +30,7 @@ pub fn diagnose(wait: Wait, workload: &Object, release: &Object, pass: &mut Pass
         let image = workload.text("/spec/template/spec/containers/0/image");
         return Wait { cause: Some(format!("{problem}. Its image is {image}")), ..wait };
     }
-    let stored = release.at("/status/waitingFor");
-    let goes_on = stored_reason(release) == Some(wait.reason);
-    let stored_since = stored["since"].as_str().and_then(Time::parse).filter(|_| goes_on);
-    let since = wait.since.or(stored_since).unwrap_or(pass.now);
+    let since = wait.began(release, pass.now);
     let looks = LOOKS.map(Duration::from_secs).into_iter();
     let Some(look) = looks.take_while(|look| pass.reached(since + *look)).last() else {
         return wait;
